@@ -1,0 +1,25 @@
+"""The error that users see, and the wording that its messages share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+_MOST_CHOICES_LISTED = 12
+
+
+class HarnessError(Exception):
+    """Bad usage or input. The message says what is wrong, where, and what to do next."""
+
+
+def suggest(given: str, choices: Iterable[str]) -> str:
+    """Return a sentence that offers the nearest choice, followed by one that lists them."""
+    names = list(dict.fromkeys(choices))
+    if not names:
+        return "There are none to choose from."
+    nearest = get_close_matches(given.lower(), names, n=1, cutoff=0.5)
+    listed = ", ".join(names[:_MOST_CHOICES_LISTED]) + (", ..." if len(names) > _MOST_CHOICES_LISTED else "")
+    return (f"Did you mean '{nearest[0]}'? " if nearest else "") + f"Choose from: {listed}."
+
+
+def reason(error: BaseException) -> str:
+    """Return an exception's own words, without the number and path that OSError adds."""
+    return getattr(error, "strerror", None) or str(error).rstrip(". ") or type(error).__name__

@@ -1,0 +1,1 @@
+"""Random and file-loaded input tensors."""

@@ -1,0 +1,112 @@
+"""What the user asked of the inputs, parsed from the flags but not yet held against a model."""
+
+import math
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from harness.errors import HarnessError
+from harness.limits import MAX_DIMENSION, MAX_RANK
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Named(Generic[T]):
+    name: str | None  # an input's name or index; None leaves the choice to the model
+    value: T
+
+
+@dataclass(frozen=True)
+class ValueRange:
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Normalisation:
+    """value = (pixel - mean) / deviation, with pixels from 0 to 255; one pair, or one for each channel."""
+
+    name: str
+    means: tuple[float, ...]
+    deviations: tuple[float, ...]
+
+
+NORMALISATIONS = {
+    entry.name: entry
+    for entry in (
+        Normalisation("0..1", (0,), (255,)),
+        Normalisation("-1..1", (127.5,), (127.5,)),
+        Normalisation("0..255", (0,), (1,)),
+        Normalisation("imagenet", (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)),
+    )
+}
+
+
+@dataclass(frozen=True)
+class InputRequest:
+    seed: int = 0
+    shapes: tuple[Named[tuple[int, ...]], ...] = ()
+    files: tuple[Named[Path], ...] = ()
+    ranges: tuple[Named[ValueRange], ...] = ()
+    normalisations: tuple[Named[Normalisation], ...] = ()
+
+
+def _split_name(text: str) -> tuple[str | None, str]:
+    # The last = separates, because a tensor's name may hold any character and numbers hold no =.
+    name, _, value = text.rpartition("=")
+    return name or None, value.strip()
+
+
+def parse_shape(text: str) -> Named[tuple[int, ...]]:
+    name, value = _split_name(text)
+    sizes = re.split(r"\s*[,x]\s*", body) if (body := value.strip("[]() ").rstrip(",")) else []
+    if not value or not all(re.fullmatch(r"[0-9]{1,18}", size) and int(size) > 0 for size in sizes):
+        raise HarnessError(f"--shape {text}: expected whole numbers above 0, as in --shape image=1,224,224,3.")
+    if len(sizes) > MAX_RANK or any(int(size) > MAX_DIMENSION for size in sizes):
+        raise HarnessError(
+            f"--shape {text}: the limits are {MAX_RANK} dimensions of {MAX_DIMENSION:,} each. Use a smaller shape."
+        )
+    return Named(name, tuple(int(size) for size in sizes))
+
+
+def _two_numbers(text: str) -> tuple[float, float] | None:
+    try:
+        # An int stays an int: 64-bit bounds do not survive a float.
+        first, second = (int(part) if part.strip().lstrip("-").isdigit() else float(part) for part in text.split(","))
+        return (first, second) if math.isfinite(first) and math.isfinite(second) else None
+    except (ValueError, OverflowError):
+        return None
+
+
+def parse_range(text: str) -> Named[ValueRange]:
+    name, value = _split_name(text)
+    bounds = _two_numbers(value)
+    if bounds is None or bounds[0] > bounds[1]:
+        raise HarnessError(f"--range {text}: expected two numbers, the lower first, as in --range ids=0,999.")
+    return Named(name, ValueRange(*bounds))
+
+
+def parse_normalisation(text: str) -> Named[Normalisation]:
+    name, value = _split_name(text)
+    if value in NORMALISATIONS:
+        return Named(name, NORMALISATIONS[value])
+    pair = _two_numbers(value)
+    if pair is None or pair[1] == 0:
+        raise HarnessError(
+            f"--normalize {text}: expected {', '.join(NORMALISATIONS)}, or MEAN,DEVIATION as in 127.5,127.5."
+        )
+    return Named(name, Normalisation(f"(pixel - {pair[0]:g}) / {pair[1]:g}", pair[:1], pair[1:]))
+
+
+def parse_file(text: str) -> Named[Path]:
+    """Parse [NAME=]FILE, where both the name and the path may contain =."""
+    readings = [(None, text)] + [(text[: at.start()], text[at.end() :]) for at in re.finditer("=", text)]
+    for name, path in readings:
+        # Shells leave a ~ alone after an =.
+        expanded = os.path.expanduser(path)  # noqa: PTH111 - pathlib's raises on an unknown user
+        if os.path.exists(expanded):  # noqa: PTH110 - pathlib's raises on a name that is too long
+            return Named(name or None, Path(expanded))
+    raise HarnessError(f"There is no file or folder '{readings[min(1, len(readings) - 1)][1]}'. Check the path.")

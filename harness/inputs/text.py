@@ -1,0 +1,159 @@
+"""Read numbers and strings from text, as editors and spreadsheets save it."""
+
+import csv
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import charset_normalizer
+import numpy as np
+
+from harness.errors import HarnessError
+from harness.inputs.dtypes import Array
+from harness.inputs.need import Need, fit_table, table_shape
+from harness.limits import MAX_TEXT_BYTES
+from harness.units import count, format_bytes
+
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+_INTEGER = re.compile(r"[+-]?[0-9]{1,20}")
+_NUMBER = re.compile(r"[+-]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]+)?|nan|inf|infinity)|true|false", re.I)
+_COMPLEX = re.compile(r"\(?[0-9.e+-]+j\)?", re.I)
+# 1,234 is a thousand in one country and a little over one in another.
+_GROUPED_OR_DECIMAL = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
+_TRUTH = {"true": "1", "false": "0"}
+
+
+@dataclass(frozen=True)
+class _Row:
+    line: int
+    cells: list[str]
+
+
+def read_text(path: Path) -> str:
+    if (size_bytes := path.stat().st_size) > MAX_TEXT_BYTES:
+        raise HarnessError(
+            f"{format_bytes(size_bytes)} of text is past the limit of {format_bytes(MAX_TEXT_BYTES)}. Save it as .npy."
+        )
+    match = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=10).best()
+    if match is None or "\0" in str(match):
+        raise HarnessError("this is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
+    return str(match)
+
+
+def _lines(text: str) -> list[str]:
+    # str.splitlines also splits at form feeds and other characters that may be part of a string.
+    return re.split(r"\r\n|\r|\n", text)
+
+
+def _split(lines: list[tuple[int, str]], delimiter: str) -> list[_Row]:
+    reader = csv.reader((line for _, line in lines), delimiter=delimiter, skipinitialspace=True)
+    try:
+        rows = [_Row(lines[reader.line_num - 1][0], [cell.strip() for cell in cells]) for cells in reader]
+    except csv.Error as error:
+        raise HarnessError(f"line {lines[reader.line_num - 1][0]}: {error}. Check its separators and quotes.") from error
+    for row in rows:
+        while row.cells and not row.cells[-1]:
+            row.cells.pop()
+    return [row for row in rows if row.cells]
+
+
+def _rows(text: str) -> list[_Row]:
+    lines = [(number, line.rstrip()) for number, line in enumerate(_lines(text), 1)]
+    lines = [(number, line) for number, line in lines if line and not line.lstrip().startswith(("#", "sep="))]
+    # Titles and headers may hold any punctuation, so only lines without words choose the separator.
+    numeric = "\n".join(line for _, line in lines if not re.search(r"[^\W\d]{2}", line)) or text
+    delimiter = next((mark for mark in ";\t|," if mark in numeric), " ")
+    return _split([(number, line.lstrip(" ")) for number, line in lines], delimiter)
+
+
+def _is_number(cell: str) -> bool:
+    return bool(_NUMBER.fullmatch(cell) or _COMPLEX.fullmatch(cell))
+
+
+def _counts_from_zero(cells: list[str]) -> bool:
+    return cells == [str(index) for index in range(len(cells))]
+
+
+def _without_headers(rows: list[_Row]) -> list[_Row]:
+    """Drop titles and column names, and the row numbers that pandas and R write under an empty name."""
+    header = None
+    # A row with any number in it is data: a typing slip in the first row must not pass for a header.
+    while rows and not any(_is_number(cell) for cell in rows[0].cells):
+        header, rows = rows[0], rows[1:]
+    if len(rows) > 1 and not rows[0].cells[0] and _counts_from_zero(rows[0].cells[1:]):
+        header, rows = rows[0], rows[1:]
+    if header and not header.cells[0] and rows and all(len(row.cells) == len(header.cells) for row in rows):
+        return [_Row(row.line, row.cells[1:]) for row in rows]
+    return rows
+
+
+def _without_numbered_header(rows: list[_Row], need: Need) -> list[_Row]:
+    """pandas names unnamed columns 0, 1, 2, which only the input's size tells from data."""
+    columns = len(rows[0].cells)
+    if len(rows) < 2 or not _counts_from_zero(rows[0].cells) or not table_shape(len(rows) - 1, columns, need.shape):
+        return rows
+    if not table_shape(len(rows), columns, need.shape):
+        return rows[1:]
+    need.warn("header_or_data", f"line {rows[0].line} may number the columns, and was read as data. If so, delete it.")
+    return rows
+
+
+def _check_cells(rows: list[_Row]) -> None:
+    for row in rows:
+        if len(row.cells) != len(rows[0].cells):
+            raise HarnessError(
+                f"line {row.line} has {count(len(row.cells), 'value')} but line {rows[0].line} has "
+                f"{len(rows[0].cells)}. Give every row the same length."
+            )
+        for column, cell in enumerate(row.cells, 1):
+            if not _is_number(cell):
+                found = f"'{cell[:40]}' is not a number" if cell else "the value is missing"
+                raise HarnessError(f"line {row.line}, column {column}: {found}. Write plain numbers, such as -1234.5.")
+    commas = [(row.line, cell) for row in rows for cell in row.cells if "," in cell]
+    points = commas and any("." in cell for row in rows for cell in row.cells)
+    if commas and (points or all(_GROUPED_OR_DECIMAL.fullmatch(cell) for _, cell in commas)):
+        raise HarnessError(
+            f"line {commas[0][0]}: the comma in '{commas[0][1]}' may mark decimals or thousands. "
+            "Write numbers as 1234.5."
+        )
+
+
+def parse_numbers(text: str, need: Need) -> Array:
+    rows = _without_headers(_rows(text.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ")))
+    if not rows:
+        raise HarnessError("there are no numbers in it. Separate numbers with commas, semicolons, tabs or spaces.")
+    _check_cells(rows)
+    rows = _without_numbered_header(rows, need)
+    cells = [_TRUTH.get(cell.lower(), cell.replace(",", ".")) for row in rows for cell in row.cells]
+    if all(_INTEGER.fullmatch(cell) for cell in cells):
+        values = whole_numbers([int(cell) for cell in cells])
+    else:
+        number = complex if any(cell.endswith(("j", "J", ")")) for cell in cells) else float
+        values = np.array([number(cell) for cell in cells])
+    return fit_table(values.reshape(len(rows), -1), need)
+
+
+def whole_numbers(numbers: list[int]) -> Array:
+    """An exact array where one exists: NumPy alone would make floats of 1 and 2**63 together."""
+    for dtype in (np.int64, np.uint64):
+        if np.iinfo(dtype).min <= min(numbers) and max(numbers) <= np.iinfo(dtype).max:
+            return np.array(numbers, dtype)
+    return np.array(numbers, np.float64)
+
+
+def parse_strings(text: str, suffix: str, need: Need) -> Array:
+    """One string for each line, or for each cell of a .csv or .tsv file."""
+    if suffix not in (".csv", ".tsv"):
+        lines = [line for line in _lines(text) if line.strip()]
+        return fit_table(np.array(lines, dtype=object).reshape(-1, 1), need)
+    lines = [line + "\n" for line in _lines(text)]
+    first = re.sub(r'"[^"]*"', "", text.lstrip())
+    delimiter = "\t" if suffix == ".tsv" else max(",;\t", key=_lines(first)[0].count)
+    rows = [row.cells for row in _split(list(enumerate(lines, 1)), delimiter)]
+    if len({len(row) for row in rows}) != 1:
+        raise HarnessError("its rows differ in length, or it has none. Quote the strings that hold a separator.")
+    # Names cannot be told from strings, except that the input has no room for them.
+    if not table_shape(len(rows), len(rows[0]), need.shape) and table_shape(len(rows) - 1, len(rows[0]), need.shape):
+        need.warn("header_or_data", "the first row was taken for a header, because the input has no room for it.")
+        rows = rows[1:]
+    return fit_table(np.array(rows, dtype=object), need)

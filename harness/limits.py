@@ -1,0 +1,15 @@
+"""The limits past which a request is refused. docs/commands.md lists them for users."""
+
+# All inputs of one cell, over all its samples. A runner holds them in memory.
+MAX_INPUT_BYTES = 2 * 1024**3
+# Parsing text costs tens of bytes of memory for each byte read.
+MAX_TEXT_BYTES = 64 * 1024**2
+# Each string is a Python object on the host.
+MAX_STRINGS = 1_000_000
+MAX_RANK = 16
+# The runtime stores a dimension as int32.
+MAX_DIMENSION = 2**31 - 1
+MAX_CELLS = 2_000
+MAX_THREADS = 256
+MAX_ROUNDS = 10_000
+MAX_RUNS_PER_ROUND = 1_000_000

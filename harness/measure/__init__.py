@@ -1,0 +1,1 @@
+"""Cells, rounds and the runner protocol."""

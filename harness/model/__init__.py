@@ -1,0 +1,1 @@
+"""Reading and writing .tflite files, with no runtime."""

@@ -1,0 +1,84 @@
+"""What the harness knows of a model: its graph, without the weights."""
+
+from dataclasses import dataclass
+
+from harness.files import HashedFile
+
+
+@dataclass(frozen=True)
+class Quantisation:
+    """real = scale * (stored - zero_point), for the whole tensor or along one axis."""
+
+    scales: tuple[float, ...]
+    zero_points: tuple[int, ...]
+    axis: int = 0
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    dtype: str
+    shape: tuple[int, ...]  # what the runtime allocates unless it is resized
+    shape_signature: tuple[int, ...]  # the same, with -1 for each dynamic dimension
+    quantisation: Quantisation | None = None
+
+
+@dataclass(frozen=True)
+class Operator:
+    name: str  # CONV_2D, or a custom op's own name
+    custom: bool
+    inputs: tuple[int, ...]  # -1 is an optional input left out
+    outputs: tuple[int, ...]
+    axis: int = 0  # of a GATHER
+    calls: tuple[int, ...] = ()  # the subgraphs that it runs
+
+
+@dataclass(frozen=True)
+class Subgraph:
+    tensors: tuple[Tensor, ...]
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    operators: tuple[Operator, ...]
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or output of a signature."""
+
+    position: int  # among the subgraph's inputs or outputs
+    tensor_index: int
+    tensor: Tensor
+    signature_name: str | None
+
+    @property
+    def name(self) -> str:
+        return self.signature_name or self.tensor.name or str(self.position)
+
+
+@dataclass(frozen=True)
+class Signature:
+    """An entry point. A model that declares none has one with no key, for its first subgraph."""
+
+    key: str | None
+    subgraph: int
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+
+
+@dataclass(frozen=True)
+class Model:
+    file: HashedFile
+    subgraphs: tuple[Subgraph, ...]
+    signatures: tuple[Signature, ...]
+
+    @property
+    def name(self) -> str:
+        return self.file.path.name
+
+    def subgraphs_run_by(self, signature: Signature) -> list[int]:
+        """The subgraphs that an inference can run, the signature's own first."""
+        found = [signature.subgraph]
+        for index in found:
+            for operator in self.subgraphs[index].operators:
+                found += [callee for callee in dict.fromkeys(operator.calls) if callee not in found]
+        return found

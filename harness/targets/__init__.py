@@ -1,0 +1,1 @@
+"""Where runners run: this machine and adb devices."""

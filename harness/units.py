@@ -1,0 +1,51 @@
+"""Quantities as people read them: three significant digits, in a unit that suits the size."""
+
+from collections.abc import Sequence
+
+_TIME_UNITS = (("ns", 1), ("us", 1e3), ("ms", 1e6), ("s", 1e9))
+_BYTE_UNITS = (("B", 1), ("kB", 1e3), ("MB", 1e6), ("GB", 1e9))
+UNKNOWN = "-"
+
+
+def significant(value: float) -> str:
+    """Three significant digits, never in exponent form."""
+    rounded = float(f"{value:.3g}")
+    decimals = 2 - int(f"{rounded:e}".split("e")[1])
+    return f"{rounded:,.{max(decimals, 0)}f}"
+
+
+def _unit_for(value: float, units: Sequence[tuple[str, float]]) -> tuple[str, float]:
+    # Rounding comes first so that 999.7 us reads 1.00 ms.
+    rounded = float(f"{value:.3g}")
+    return next((unit for unit in reversed(units) if rounded >= unit[1]), units[0])
+
+
+def _scaled(value: float | None, units: Sequence[tuple[str, float]]) -> str:
+    if value is None:
+        return UNKNOWN
+    name, scale = _unit_for(value, units)
+    return f"{value:.0f} {name}" if scale == 1 else f"{significant(value / scale)} {name}"
+
+
+def format_ns(value_ns: float | None) -> str:
+    return _scaled(value_ns, _TIME_UNITS)
+
+
+def format_bytes(value_bytes: float | None) -> str:
+    return _scaled(value_bytes, _BYTE_UNITS)
+
+
+def format_interval_ns(interval_ns: tuple[float, float] | None) -> str:
+    if interval_ns is None:
+        return UNKNOWN
+    name, scale = _unit_for(interval_ns[0], _TIME_UNITS)
+    return f"{significant(interval_ns[0] / scale)}-{significant(interval_ns[1] / scale)} {name}"
+
+
+def format_shape(shape: Sequence[int]) -> str:
+    """[?,8,8,3], where ? is a dynamic dimension."""
+    return "[" + ",".join("?" if size < 0 else str(size) for size in shape) + "]"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
