@@ -38,7 +38,9 @@ def bind_values(ports: Sequence[Port], entries: Iterable[Named[T]], flag: str) -
     bound: dict[int, list[T]] = {}
     for entry in entries:
         if entry.name is None and len(ports) > 1:
-            raise HarnessError(f"{flag} needs NAME= for a model with several inputs. {suggest('', (p.name for p in ports))}")
+            raise HarnessError(
+                f"{flag} needs NAME= for a model with several inputs. {suggest('', (p.name for p in ports))}"
+            )
         if port := find_port(ports, entry.name or "0"):
             bound.setdefault(port.position, []).append(entry.value)
     return bound

@@ -54,7 +54,9 @@ def _pixels(path: Path, sizes: dict[str, int], need: Need) -> Array:
             image = image.convert(_MODES.get(sizes.get("c", 1), "RGB"))
     except (Image.DecompressionBombError, SyntaxError, ValueError, OSError) as error:
         raise HarnessError(f"cannot read the picture: {error}. Save it again as PNG or JPEG.") from error
-    height, width = (own if sizes[axis] == -1 else sizes[axis] for axis, own in (("h", image.height), ("w", image.width)))
+    height, width = (
+        own if sizes[axis] == -1 else sizes[axis] for axis, own in (("h", image.height), ("w", image.width))
+    )
     need.require_within_limits((max(sizes.get("n", 1), 1), height, width, len(image.getbands())))
     return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR)).reshape(height, width, -1)
 

@@ -50,7 +50,9 @@ def _split(lines: list[tuple[int, str]], delimiter: str) -> list[_Row]:
     try:
         rows = [_Row(lines[reader.line_num - 1][0], [cell.strip() for cell in cells]) for cells in reader]
     except csv.Error as error:
-        raise HarnessError(f"line {lines[reader.line_num - 1][0]}: {error}. Check its separators and quotes.") from error
+        raise HarnessError(
+            f"line {lines[reader.line_num - 1][0]}: {error}. Check its separators and quotes."
+        ) from error
     for row in rows:
         while row.cells and not row.cells[-1]:
             row.cells.pop()

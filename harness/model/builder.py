@@ -134,8 +134,7 @@ def _subgraph(graph: GraphBuilder) -> Fields:
 
 def _signature(graph: GraphBuilder, index: int) -> Fields:
     inputs, outputs = (
-        [{0: name, 1: np.uint32(tensor)} for name, tensor in ports.items()]
-        for ports in (graph.inputs, graph.outputs)
+        [{0: name, 1: np.uint32(tensor)} for name, tensor in ports.items()] for ports in (graph.inputs, graph.outputs)
     )
     return {0: inputs, 1: outputs, 2: graph.signature, 4: np.uint32(index)}
 

@@ -1,0 +1,140 @@
+"""One model in one Interpreter: start it, time it, read its outputs."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import gc
+import os
+import warnings
+from array import array
+from collections.abc import Iterator
+from functools import partial
+from time import perf_counter_ns
+from typing import Any
+
+import numpy as np
+from channel import Events, Job, RunnerError
+from numpy.typing import NDArray
+from observer import Observer
+from tensors import to_bytes
+
+_RESOLVERS = {
+    "builtin": "BUILTIN_WITHOUT_DEFAULT_DELEGATES",
+    "reference": "BUILTIN_REF",
+    # This one applies XNNPACK to whatever is left when tensors are first allocated.
+    "xnnpack": "BUILTIN",
+    "external": "BUILTIN",
+}
+_NO_SUCH_SUBGRAPH = 1 << 30
+
+
+class LoadedModel:
+    def __init__(self, module: Any, job: Job, samples: list[list[tuple[int, NDArray[Any]]]], events: Events) -> None:
+        if job.delegate not in _RESOLVERS or (job.options and job.delegate != "external"):
+            raise RunnerError("unavailable", f"the Python runner cannot run {job.delegate} as asked")
+        self._module = module
+        self._job = job
+        self._samples = samples
+        self._events = events
+        self._observer = Observer()
+        self._invocations = 0
+        self._spent_ns: dict[str, int] = {}
+        self._start()
+
+    @contextlib.contextmanager
+    def _step(self, name: str) -> Iterator[None]:
+        self._events.emit("step", name=name)
+        started_ns = perf_counter_ns()
+        try:
+            yield
+        except (RuntimeError, ValueError, MemoryError) as error:
+            raise RunnerError("failed", str(error) or type(error).__name__) from error
+        self._spent_ns[name] = self._spent_ns.get(name, 0) + perf_counter_ns() - started_ns
+
+    def _start(self) -> None:
+        job = self._job
+        # TensorFlow's Interpreter warns that it is deprecated, and the time to print that is not the model's.
+        warnings.simplefilter("ignore")
+        shapes = [(tensor.index, np.array(tensor.shape, np.int32)) for tensor in job.inputs]
+        with self._step("load"):
+            self._interpreter = self._module.Interpreter(
+                model_path=os.fsencode(job.model or ""),
+                num_threads=job.threads,
+                experimental_op_resolver_type=getattr(self._module.OpResolverType, _RESOLVERS[job.delegate]),
+            )
+            # The public methods reach only the first subgraph, and apply delegates before inputs can be resized.
+            self._wrapper = self._interpreter._interpreter
+            for index, shape in shapes:
+                self._wrapper.ResizeInputTensor(index, shape, False, job.subgraph)
+        if job.delegate == "external":
+            self._apply_external()
+            self.report_plan("external")
+        if _RESOLVERS[job.delegate] == "BUILTIN":
+            # The binding applies XNNPACK and only then checks the index, which parts delegating from allocating.
+            with self._step("delegate"), contextlib.suppress(ValueError):
+                self._wrapper.AllocateTensors(_NO_SUCH_SUBGRAPH)
+        with self._step("allocate"):
+            self._wrapper.AllocateTensors(job.subgraph)
+        self._events.emit(
+            "ready", **{f"{name}_ns": self._spent_ns.get(name) for name in ("load", "delegate", "allocate")}
+        )
+
+    def _apply_external(self) -> None:
+        with self._step("delegate"):
+            try:
+                for path in self._job.preloads:
+                    ctypes.CDLL(path, ctypes.RTLD_GLOBAL)
+                self._delegate = self._module.load_delegate(self._job.delegate_library, self._job.options)
+            except (OSError, ValueError, AttributeError) as error:
+                raise RunnerError("unavailable", str(error)) from error
+            try:
+                self._wrapper.ModifyGraphWithDelegate(self._delegate._get_native_delegate_pointer())
+            except (RuntimeError, ValueError) as error:
+                # The runtime has restored the graph, and the plan will show it.
+                self._events.emit("log", message=str(error))
+
+    def report_plan(self, after: str) -> None:
+        self._events.emit("plan", after=after, subgraphs=self._observer.plans(self._wrapper))
+
+    def burst(self, warmups: int, runs: int, limit_ns: int) -> None:
+        subgraph, samples, set_tensor = self._job.subgraph, self._samples, self._wrapper.SetTensor
+        invoke = partial(self._wrapper.Invoke, subgraph)
+        clock = perf_counter_ns
+        starts, latencies = array("q"), array("q")
+        gc.disable()
+        with self._step("invoke"):
+            deadline_ns = clock() + limit_ns
+            for turn in range(self._invocations, self._invocations + warmups + runs):
+                # Every time, because the runtime may reuse an input's memory during an inference.
+                for index, values in samples[turn % len(samples)]:
+                    set_tensor(index, values, subgraph)
+                start_ns = clock()
+                invoke()
+                end_ns = clock()
+                starts.append(start_ns)
+                latencies.append(end_ns - start_ns)
+                if end_ns >= deadline_ns:
+                    break
+        self._invocations += len(starts)
+        self._events.emit(
+            "samples", warmups=min(warmups, len(starts)), start_ns=starts.tolist(), latency_ns=latencies.tolist()
+        )
+
+    def report_outputs(self) -> None:
+        subgraph = self._job.subgraph
+        for number, sample in enumerate(self._samples):
+            with self._step("invoke"):
+                self._wrapper.ResetVariableTensors()
+                for index, values in sample:
+                    self._wrapper.SetTensor(index, values, subgraph)
+                self._wrapper.Invoke(subgraph)
+            for position, tensor in enumerate(self._job.outputs):
+                shape = self._wrapper.TensorSize(tensor.index, subgraph).tolist()
+                try:
+                    data = to_bytes(self._wrapper.GetTensor(tensor.index, subgraph), tensor.dtype)
+                except ValueError:
+                    # The binding refuses tensors that are empty, unallocated or opaque.
+                    data = b""
+                self._events.emit("output", data, sample=number, position=position, shape=shape, size_bytes=len(data))
+        self._events.emit("outputs_done")

@@ -1,0 +1,53 @@
+"""Import one of the packages that have an Interpreter."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+from channel import RunnerError
+
+# Name: (package, the module that has the Interpreter, how to install it), in order of preference.
+_PACKAGES = {
+    "litert": ("ai_edge_litert", "ai_edge_litert.interpreter", "ai-edge-litert"),
+    "tflite-runtime": ("tflite_runtime", "tflite_runtime.interpreter", "tflite-runtime 'numpy<2'"),
+    "tensorflow": ("tensorflow", "tensorflow.lite.python.interpreter", "tensorflow"),
+}
+
+
+@dataclass(frozen=True)
+class Runtime:
+    name: str
+    version: str
+    module: Any
+
+    @property
+    def library(self) -> str:
+        """The native module behind the Interpreter."""
+        return str(self.module._interpreter_wrapper.__file__)
+
+
+def import_runtime(wanted: str) -> Runtime:
+    if wanted != "auto" and wanted not in _PACKAGES:
+        raise RunnerError("unavailable", f"there is no runtime named {wanted}.")
+    names = list(_PACKAGES) if wanted == "auto" else [wanted]
+    name = next((name for name in names if importlib.util.find_spec(_PACKAGES[name][0])), None)
+    install = f"{sys.executable} -m pip install"
+    if name is None:
+        cause = "no runtime is installed" if wanted == "auto" else f"{wanted} is not installed"
+        raise RunnerError("unavailable", f"{cause} for this Python. Run: {install} {_PACKAGES[names[0]][2]}")
+    package, module, requirement = _PACKAGES[name]
+    try:
+        numpy_version = importlib.import_module("numpy").__version__
+        # It imports under NumPy 2, and then raises SystemError at the first Interpreter.
+        if name == "tflite-runtime" and not numpy_version.startswith("1."):
+            raise RunnerError(
+                "unavailable", f"tflite-runtime cannot work with NumPy {numpy_version}. Run: {install} 'numpy<2'"
+            )
+        return Runtime(name, importlib.import_module(package).__version__, importlib.import_module(module))
+    except ImportError as error:
+        cause = str(error).strip().splitlines()[0]
+        raise RunnerError("unavailable", f"{name} fails to import: {cause}. Run: {install} {requirement}") from error

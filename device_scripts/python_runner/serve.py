@@ -1,0 +1,88 @@
+"""Serve one job, in this process or in a fork of it."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+
+import system
+from channel import PROTOCOL, Events, Job, RunnerError, number, read_commands, read_job
+from runtimes import Runtime, import_runtime
+
+_CAPABILITIES = ["builtin", "xnnpack", "reference", "external"]
+_MOST_RUNS_IN_A_BURST = 100_000
+
+
+def serve_forked(events: Events, runtime: str) -> None:
+    """Return in each child. The parent only imports the runtime, and ends as its first failed child does."""
+    import_runtime(runtime)
+    import model  # noqa: F401 - once here, and not in every child
+
+    while child := os.fork():
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        if status < 0:
+            if -status != signal.SIGKILL:
+                signal.signal(-status, signal.SIG_DFL)
+            os.kill(os.getpid(), -status)
+        if status:
+            os._exit(status)
+    system.die_with_parent()
+
+
+def serve_job(events: Events) -> None:
+    events.emit("hello", protocol=PROTOCOL, runner="python", pid=os.getpid())
+    job = read_job()
+    system.pin(job.cores)
+    events.emit("step", name="import")
+    runtime = import_runtime(job.runtime)
+    # A fork copies one thread only, and macOS's frameworks do not survive it.
+    forks = sys.platform == "linux" and system.thread_count() == 1
+    commands = read_commands(job.lifeline)
+    capabilities = _CAPABILITIES + ["fork"] * forks
+    events.emit(
+        "runtime", name=runtime.name, version=runtime.version, library=runtime.library, capabilities=capabilities
+    )
+    if job.model is not None:
+        _serve_model(events, job, runtime, commands)
+    events.emit("done")
+
+
+def _serve_model(events: Events, job: Job, runtime: Runtime, commands: Iterator[list[str]]) -> None:
+    # Only now is NumPy known to be there.
+    from model import LoadedModel
+    from tensors import read_samples
+
+    samples = read_samples(job)
+    baseline_rss_bytes, baseline_threads = system.peak_rss_bytes(), system.thread_count()
+    suspended_ns = system.suspended_ns()
+    model = LoadedModel(runtime.module, job, samples, events)
+    for words in commands:
+        match words:
+            case ["burst", warmups, runs, limit_ns]:
+                if number(warmups) + number(runs) > _MOST_RUNS_IN_A_BURST:
+                    raise RunnerError("job", f"a burst has {_MOST_RUNS_IN_A_BURST} runs at most")
+                model.burst(number(warmups), number(runs), number(limit_ns))
+            case ["outputs"]:
+                model.report_outputs()
+            case ["finish"]:
+                break
+            case _:
+                raise RunnerError("job", f"unknown or incomplete command: {words[0]}")
+    else:
+        raise RunnerError("job", "the commands ended before: finish")
+    threads = system.thread_count()
+    events.emit(
+        "usage",
+        baseline_rss_bytes=baseline_rss_bytes,
+        peak_rss_bytes=system.peak_rss_bytes(),
+        threads_started=None if threads is None or baseline_threads is None else threads - baseline_threads,
+        cores=system.cores_in_force(),
+        slept_ns=system.suspended_ns() - suspended_ns,
+    )
+    # Last, because observing prepares the graph again, which could change its time or memory.
+    model.report_plan("all")
+    events.emit("done")
+    # Before the model's destructors run.
+    os._exit(0)

@@ -1,0 +1,57 @@
+"""What the operating system knows of this process. Unknown is None."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+_PR_SET_PDEATHSIG = 1
+
+
+def die_with_parent() -> None:
+    """The lifeline thread cannot run while a runtime holds the interpreter lock; this signal needs no thread."""
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def _status(key: str) -> int | None:
+    with contextlib.suppress(OSError):
+        for line in Path("/proc/self/status").read_bytes().splitlines():
+            if line.startswith(key.encode() + b":"):
+                return int(line.split()[1])
+    return None
+
+
+def thread_count() -> int | None:
+    return _status("Threads")
+
+
+def peak_rss_bytes() -> int | None:
+    if sys.platform == "darwin":
+        import resource
+
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    # On Linux ru_maxrss starts from the parent's peak.
+    kibibytes = _status("VmHWM")
+    return None if kibibytes is None else kibibytes * 1024
+
+
+def pin(cores: list[int]) -> None:
+    """A refusal is no error: the host compares the mask in force with the one that it asked for."""
+    if cores and sys.platform == "linux":
+        with contextlib.suppress(OSError, OverflowError):
+            os.sched_setaffinity(0, cores)
+
+
+def cores_in_force() -> list[int] | None:
+    return sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else None
+
+
+def suspended_ns() -> int:
+    """Time asleep since boot: one of these clocks counts it and the other does not."""
+    return time.clock_gettime_ns(time.CLOCK_BOOTTIME) - time.monotonic_ns() if sys.platform == "linux" else 0

@@ -1,0 +1,69 @@
+"""Convert between the runtime's memory layout, which the protocol carries, and the arrays that its binding takes."""
+
+from __future__ import annotations
+
+import math
+import struct
+from itertools import accumulate, pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from channel import Job, RunnerError, Tensor
+from numpy.typing import NDArray
+
+# The binding takes these one value to a byte.
+_NIBBLES = {"int4": np.int8, "uint4": np.uint8}
+
+
+def _numpy_dtype(name: str) -> np.dtype[Any]:
+    try:
+        if name == "bfloat16":
+            import ml_dtypes
+
+            return np.dtype(ml_dtypes.bfloat16)
+        return np.dtype(np.uint8 if name.startswith("float8") else name)
+    except (ImportError, TypeError) as error:
+        raise RunnerError("unavailable", f"this runtime's Python binding cannot take {name} values") from error
+
+
+def _to_array(data: memoryview, tensor: Tensor) -> NDArray[Any]:
+    size = math.prod(tensor.shape)
+    if tensor.dtype == "string":
+        offsets = struct.unpack_from(f"<{size + 1}i", data, 4)
+        values = np.array([bytes(data[start:end]) for start, end in pairwise(offsets)], dtype=object)
+    elif tensor.dtype in _NIBBLES:
+        packed = np.frombuffer(data, _NIBBLES[tensor.dtype])
+        values = np.stack([packed << 4 >> 4, packed >> 4], axis=1).ravel()[:size]
+    else:
+        # A copy is aligned; the binding would otherwise make one before every inference.
+        values = np.frombuffer(data, _numpy_dtype(tensor.dtype)).copy()
+    return values.reshape(tensor.shape)
+
+
+def read_samples(job: Job) -> list[list[tuple[int, NDArray[Any]]]]:
+    """For each sample, each input's tensor index and values."""
+    if not job.inputs:
+        return [[]]
+    try:
+        with Path(job.data or "").open("rb") as stream:
+            return [
+                [
+                    (tensor.index, _to_array(memoryview(stream.read(*struct.unpack("<Q", stream.read(8)))), tensor))
+                    for tensor in job.inputs
+                ]
+                for _ in range(job.samples)
+            ]
+    except (OSError, ValueError, struct.error, MemoryError, OverflowError) as error:
+        raise RunnerError("job", f"the input data does not fit the job: {error}") from error
+
+
+def to_bytes(values: NDArray[Any], dtype: str) -> bytes:
+    if dtype == "string":
+        strings = list(values.flat)
+        offsets = accumulate((len(string) for string in strings), initial=4 * (len(strings) + 2))
+        return struct.pack(f"<{len(strings) + 2}i", len(strings), *offsets) + b"".join(strings)
+    if dtype in _NIBBLES:
+        nibbles = np.append(values.ravel(), 0).astype(np.uint8) & 0x0F
+        return bytes((nibbles[:-1:2] | nibbles[1::2] << 4).tobytes())
+    return values.tobytes()

@@ -1,0 +1,58 @@
+"""The tflite-harness command. Commands import what they need when they run, so that --help stays quick."""
+
+import io
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from harness import __version__
+from harness.cli.exit_status import BAD_USAGE, INTERRUPTED
+from harness.cli.report import report
+from harness.cli.run import run
+from harness.errors import HarnessError, reason
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="tflite-harness")
+def cli() -> None:
+    """Benchmark TFLite and LiteRT models on Android devices and on this machine."""
+
+
+cli.add_command(run)
+cli.add_command(report)
+
+
+def _fail(message: str, status: int = BAD_USAGE) -> NoReturn:
+    from harness.report.labels import printable
+
+    click.echo(f"error: {printable(message)}", err=True)
+    sys.exit(status)
+
+
+def main() -> NoReturn:
+    # CI systems cancel a job with SIGTERM, which should keep the finished rounds as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # NumPy's idle thread pool spins at start-up, on the cores that are about to be measured.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        sys.exit(cli.main(prog_name="tflite-harness", standalone_mode=False) or 0)
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        sys.exit(BAD_USAGE)
+    except click.UsageError as error:
+        _fail(f"{error.format_message()} See '{error.ctx.command_path if error.ctx else 'tflite-harness'} --help'.")
+    except HarnessError as error:
+        _fail(str(error))
+    except (click.Abort, KeyboardInterrupt):
+        _fail("interrupted.", INTERRUPTED)
+    except MemoryError:
+        _fail("This machine ran out of memory. Use smaller shapes or fewer samples.")
+    except OSError as error:
+        # Above all a full disk behind a redirected stdout, which Python would try to flush again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _fail(f"Cannot use {error.filename or 'the output'}: {reason(error)}. Check it and try again.")

@@ -1,0 +1,79 @@
+"""Progress on stderr: bars on a terminal, and plain lines in a log."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from tqdm import tqdm
+
+from harness.measure.progress import Progress
+from harness.report.labels import printable
+from harness.units import format_bytes
+
+_LOG_EVERY_S = 5
+_DRAW_EVERY_S = 0.2
+
+
+class _Lines(Progress):
+    _every_s: float = _LOG_EVERY_S
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._shown_at: dict[str, float] = {}
+
+    def say(self, message: str) -> None:
+        tqdm.write(printable(message), file=sys.stderr)
+
+    def advance(self, device: str, done: float, seconds_left: float | None, doing: str) -> None:
+        left = "" if seconds_left is None else f"about {tqdm.format_interval(seconds_left + 0.5)} left, "
+        self._update(device, done, left + doing)
+
+    def transfer(self, name: str, done_bytes: int, total_bytes: int | None) -> None:
+        done = done_bytes / total_bytes if total_bytes else 0
+        self._update(name, done, f"{format_bytes(done_bytes)} of {format_bytes(total_bytes)}")
+
+    def _update(self, name: str, done: float, detail: str) -> None:
+        with self._lock:
+            now = time.monotonic()
+            if done >= 1 or now - self._shown_at.get(name, now - self._every_s) >= self._every_s:
+                self._shown_at[name] = now
+                self._show(printable(name), min(done, 1), printable(detail))
+
+    def _show(self, name: str, done: float, detail: str) -> None:
+        if done < 1:
+            self.say(f"{name}: {done:.0%}, {detail}")
+
+    def close(self) -> None:
+        pass
+
+
+class _Bars(_Lines):
+    _every_s = _DRAW_EVERY_S
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._bars: dict[str, tqdm[Any]] = {}
+
+    def _show(self, name: str, done: float, detail: str) -> None:
+        if name not in self._bars:
+            self._bars[name] = tqdm(total=1, desc=name, leave=False, bar_format="{l_bar}{bar:20}|{postfix}")
+        self._bars[name].n = done
+        self._bars[name].set_postfix_str(detail)
+        if done >= 1:
+            self._bars.pop(name).close()
+
+    def close(self) -> None:
+        for bar in self._bars.values():
+            bar.close()
+
+
+@contextmanager
+def open_progress() -> Iterator[Progress]:
+    progress = _Bars() if sys.stderr.isatty() else _Lines()
+    try:
+        yield progress
+    finally:
+        progress.close()

@@ -1,0 +1,110 @@
+"""The host's side of the runner protocol, as data: job lines and event records. See docs/protocol.md."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from urllib.parse import quote_from_bytes
+
+PROTOCOL = 1
+Line = tuple[str | int, ...]
+
+
+def encode_lines(lines: Iterable[Line]) -> bytes:
+    """Words are percent-encoded, so that no path or name can break a line."""
+    return "".join(
+        " ".join(quote_from_bytes(os.fsencode(str(word)), safe="/:") for word in line) + "\n" for line in lines
+    ).encode()
+
+
+@dataclass(frozen=True)
+class Hello:
+    protocol: int
+    runner: str
+    pid: int
+
+
+@dataclass(frozen=True)
+class RuntimeInfo:
+    name: str
+    version: str
+    library: str
+    capabilities: list[str]
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+
+
+@dataclass(frozen=True)
+class Log:
+    message: str
+
+
+@dataclass(frozen=True)
+class Ready:
+    load_ns: int
+    delegate_ns: int | None
+    allocate_ns: int
+
+
+@dataclass(frozen=True)
+class Burst:
+    warmups: int
+    start_ns: list[int]
+    latency_ns: list[int]
+
+
+@dataclass(frozen=True)
+class Output:
+    sample: int
+    position: int
+    shape: tuple[int, ...]
+    data: bytes
+
+
+@dataclass(frozen=True)
+class OutputsDone:
+    pass
+
+
+@dataclass(frozen=True)
+class Plan:
+    after: str  # a delegate's name, or all
+    subgraphs: list[list[tuple[int, int]]]  # (node index, op code)
+
+
+@dataclass(frozen=True)
+class Usage:
+    baseline_rss_bytes: int | None
+    peak_rss_bytes: int | None
+    threads_started: int | None
+    cores: tuple[int, ...] | None
+    slept_ns: int
+
+
+@dataclass(frozen=True)
+class Error:
+    kind: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Done:
+    pass
+
+
+EVENTS: dict[str, type] = {
+    "hello": Hello,
+    "runtime": RuntimeInfo,
+    "step": Step,
+    "log": Log,
+    "ready": Ready,
+    "samples": Burst,
+    "output": Output,
+    "outputs_done": OutputsDone,
+    "plan": Plan,
+    "usage": Usage,
+    "error": Error,
+    "done": Done,
+}

@@ -1,0 +1,64 @@
+"""The words that reports use for cells, devices and comparisons."""
+
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from harness.results.records import CellRecord, DeviceFacts, Placement
+from harness.stats.comparisons import Comparison
+from harness.units import UNKNOWN, count, significant
+
+
+def printable(text: str) -> str:
+    """Names come from files and devices, and must not carry escape sequences to a terminal."""
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def _option(key: str, value: str) -> str:
+    if key in ("path", "libs"):
+        return PurePath(value).name
+    return key if value == "true" else value if key in ("precision", "backend") else f"{key}={value}"
+
+
+def configuration_labels(cells: Sequence[CellRecord]) -> dict[int, str]:
+    """By cell id. The runtime is named only where these cells differ in it."""
+    several_runtimes = len({cell.configuration.runtime for cell in cells}) > 1
+
+    def label(cell: CellRecord, brief: bool) -> str:
+        setting = cell.configuration
+        options = (_option(key, value) if brief else f"{key}={value}" for key, value in setting.options.items())
+        words = [setting.delegate, *options, f"x{setting.threads}", *([f"on {setting.cores}"] if setting.cores else [])]
+        return " ".join([setting.runtime] * several_runtimes + words)
+
+    brief = len({label(cell, True) for cell in cells}) == len({label(cell, False) for cell in cells})
+    return {cell.id: label(cell, brief) for cell in cells}
+
+
+def describe_device(device: DeviceFacts) -> str:
+    details = [detail for detail in (device.model, device.soc, device.os_version) if detail]
+    return f"{device.name} ({', '.join(details)})" if details else device.name
+
+
+def describe_placement(placement: Placement | None) -> str:
+    if placement is None:
+        return "unknown"
+    partitions = f" in {placement.partitions}" if placement.partitions and placement.partitions > 1 else ""
+    return f"{placement.delegated}/{placement.nodes}{partitions}"
+
+
+def describe_leftovers(placement: Placement) -> str:
+    ops = ", ".join(f"{name} x{number}" for name, number in (placement.left_on_cpu or {}).items())
+    text = f"left {count(placement.nodes - placement.delegated, 'node')} on the CPU" + (f": {ops}" if ops else "")
+    if placement.left_to_xnnpack:
+        text += f"; XNNPACK took {placement.left_to_xnnpack} of them"
+    return f"{text}." + (f" {placement.reason}" if placement.reason else "")
+
+
+def _ratio(value: float) -> str:
+    # Near 1 a percent matters, and three significant digits would round it away.
+    return f"{value:.3f}" if 0.1 <= value < 2 else significant(value)
+
+
+def describe_ratio(comparison: Comparison) -> tuple[str, str]:
+    """The ratio and its interval."""
+    ratio = UNKNOWN if comparison.ratio is None else _ratio(comparison.ratio)
+    return ratio, "-".join(map(_ratio, comparison.interval)) if comparison.interval else UNKNOWN

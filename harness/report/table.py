@@ -1,0 +1,138 @@
+"""The terminal report, 100 columns wide at most."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from tabulate import tabulate
+
+from harness.report.labels import (
+    configuration_labels,
+    describe_device,
+    describe_leftovers,
+    describe_placement,
+    describe_ratio,
+    printable,
+)
+from harness.runtimes.delegates import CPU_KERNELS
+from harness.stats.analysis import Analysis
+from harness.stats.summary import CellSummary
+from harness.units import UNKNOWN, format_bytes, format_interval_ns, format_ns, format_shape, significant
+
+WIDTH = 100
+_GAP = 2
+_LEAST_LABEL_WIDTH = 8
+_MOST_INPUTS_LISTED = 8
+
+
+def wrap(text: str, indent: str = "  ") -> str:
+    return textwrap.fill(printable(text), WIDTH, subsequent_indent=indent, break_on_hyphens=False)
+
+
+def fitted_table(headers: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
+    """The leading text columns wrap, to leave the figures the room that they need."""
+    cells = [[printable(cell) for cell in row] for row in (headers, *rows)]
+    widths = [max(len(row[column]) for row in cells) for column in range(len(headers))]
+    while sum(widths) + _GAP * (len(widths) - 1) > WIDTH and max(widths[:text_columns]) > _LEAST_LABEL_WIDTH:
+        widths[widths.index(max(widths[:text_columns]))] -= 1
+    # The headers go in as a row, because tabulate pads real headers by two more columns each.
+    cells.insert(1, ["-" * width for width in widths])
+    wrapped = [[textwrap.fill(cell, width) for cell, width in zip(row, widths, strict=True)] for row in cells]
+    alignment = ["left"] * text_columns + ["right"] * (len(headers) - text_columns)
+    text = tabulate(wrapped, tablefmt="plain", colalign=alignment, disable_numparse=True)
+    return "\n".join(line.rstrip() for line in text.splitlines())
+
+
+def _latency_row(label: str, summary: CellSummary) -> list[str]:
+    figures = summary.figures
+    if not figures.runs:
+        return [label, "", summary.status, *[""] * 6]
+    return [
+        label if summary.status == "ok" else f"{label} ({summary.status.upper()})",
+        f"{figures.runs:,}",
+        format_ns(figures.median_ns),
+        format_interval_ns(figures.interval_ns),
+        *map(format_ns, (figures.mean_ns, figures.min_ns, figures.p90_ns, figures.p99_ns)),
+        significant(figures.throughput_per_s) if figures.throughput_per_s else UNKNOWN,
+    ]
+
+
+def _startup_row(label: str, summary: CellSummary) -> list[str]:
+    figures = summary.figures
+    on_cpu = summary.cell.configuration.delegate in CPU_KERNELS
+    return [
+        label,
+        UNKNOWN if on_cpu else describe_placement(summary.outcome.placement),
+        *map(format_ns, (figures.load_ns, figures.delegate_ns, figures.allocate_ns, figures.first_ns)),
+        *map(format_bytes, (figures.peak_rss_bytes, figures.baseline_rss_bytes)),
+    ]
+
+
+def _heading(analysis: Analysis, group: Sequence[CellSummary]) -> Iterator[str]:
+    cell = group[0].cell
+    model = analysis.run.models[cell.model]
+    device = next(device for device in analysis.run.devices if device.name == cell.device)
+    signature = f", signature {cell.signature}" if cell.signature else ""
+    yield wrap(f"{model.label} ({format_bytes(model.size_bytes)}){signature}")
+    yield wrap(f"  device   {describe_device(device)}", " " * 11)
+    runtimes = dict.fromkeys(f"{s.cell.configuration.runtime} ({s.cell.runner} runner)" for s in group if s.cell.runner)
+    if runtimes:
+        yield wrap(f"  runtime  {', '.join(runtimes)}", " " * 11)
+    for entry in cell.inputs[:_MOST_INPUTS_LISTED]:
+        yield wrap(f"  input    {entry.name} {entry.dtype}{format_shape(entry.shape)}: {entry.source}", " " * 11)
+    if len(cell.inputs) > _MOST_INPUTS_LISTED:
+        yield f"           and {len(cell.inputs) - _MOST_INPUTS_LISTED} more, listed by --json"
+
+
+def _remarks(summary: CellSummary) -> Iterator[tuple[str, str]]:
+    if summary.message:
+        yield summary.status, summary.message
+    placement = summary.outcome.placement
+    if placement and 0 < placement.delegated < placement.nodes:
+        yield "partly delegated", describe_leftovers(placement)
+    for notice in summary.notices:
+        yield "warning", notice.message
+
+
+def _notes(group: Sequence[CellSummary], labels: dict[int, str]) -> Iterator[str]:
+    """Each remark once, with the cells that it is about."""
+    about: dict[tuple[str, str], list[str]] = {}
+    for summary in group:
+        for remark in _remarks(summary):
+            about.setdefault(remark, []).append(labels[summary.cell.id])
+    for (kind, text), names in about.items():
+        yield wrap(f"{kind}: {text}" if len(names) == len(group) else f"{kind} ({', '.join(names)}): {text}")
+
+
+def _comparisons(analysis: Analysis, labels: dict[int, str]) -> str:
+    rows = []
+    for comparison in analysis.comparisons:
+        if comparison.candidate in labels:
+            baseline_model = analysis.run.models[analysis.cells[comparison.baseline].cell.model]
+            against = baseline_model.label if comparison.kind == "model" else labels[comparison.baseline]
+            rows.append([labels[comparison.candidate], against, *describe_ratio(comparison), comparison.verdict])
+    return fitted_table(["compared", "with", "time ratio", "95% interval", "verdict"], rows, 2) if rows else ""
+
+
+def _section(analysis: Analysis, group: Sequence[CellSummary]) -> str:
+    labels = configuration_labels([summary.cell for summary in group])
+    latency_rows = [_latency_row(labels[summary.cell.id], summary) for summary in group]
+    startup_rows = [_startup_row(labels[summary.cell.id], summary) for summary in group if summary.figures.runs]
+    startup_headers = ["start-up", "delegated", "load", "delegate", "allocate", "first run", "peak RSS", "baseline"]
+    parts = [
+        "\n".join(_heading(analysis, group)),
+        fitted_table(["latency", "runs", "median", "95% interval", "mean", "min", "p90", "p99", "per s"], latency_rows),
+        fitted_table(startup_headers, startup_rows) if startup_rows else "",
+        _comparisons(analysis, labels),
+        "\n".join(_notes(group, labels)),
+    ]
+    return "\n\n".join(part for part in parts if part)
+
+
+def render_table(analysis: Analysis) -> str:
+    groups = groupby(analysis.cells, lambda s: (s.cell.model, s.cell.signature, s.cell.sweep_step, s.cell.device))
+    sections = [_section(analysis, list(group)) for _, group in groups]
+    footer = ["xN is the number of threads. RSS is the runner's memory; its baseline is before it loads the model."]
+    if not analysis.run.complete:
+        footer.append("This run is unfinished: the figures are from the rounds that it completed.")
+    return "\n\n\n".join(sections) + "\n\n" + "\n".join(footer)

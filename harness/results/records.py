@@ -1,0 +1,212 @@
+"""What a run stores. docs/results.md describes each field. A new field needs a default, so that old runs open."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from harness.notices import Notice
+
+FORMAT = 1
+Status = Literal["ok", "fallback", "mismatch", "unavailable", "failed", "crashed", "timeout"]
+CheckResult = Literal["match", "mismatch", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Cluster:
+    cores: tuple[int, ...]
+    max_khz: int | None
+
+
+@dataclass(frozen=True)
+class DeviceFacts:
+    name: str  # local, or the adb serial
+    system: str  # android, linux, darwin or windows
+    abis: tuple[str, ...]  # best first
+    identity: str | None = None  # the same over USB and Wi-Fi
+    model: str | None = None
+    soc: str | None = None
+    os_version: str | None = None
+    os_build: str | None = None
+    api_level: int | None = None
+    emulator: bool = False
+    clusters: tuple[Cluster, ...] = ()  # slowest first
+
+
+@dataclass(frozen=True)
+class Condition:
+    """None is unknown."""
+
+    thermal_status: int | None = None  # Android's scale: 0 is none, 1 light throttling, 6 shutdown
+    cpu_celsius: float | None = None
+    skin_celsius: float | None = None
+    battery_celsius: float | None = None
+    battery_percent: int | None = None
+    charging: bool | None = None
+    battery_saver: bool | None = None
+    screen_on: bool | None = None
+
+
+@dataclass(frozen=True)
+class ModelRecord:
+    label: str
+    path: str
+    sha256: str
+    size_bytes: int
+
+
+@dataclass(frozen=True)
+class RuntimeRecord:
+    label: str
+    device: str
+    runner: str
+    version: str
+    path: str
+    sha256: str
+
+
+@dataclass(frozen=True)
+class InputRecord:
+    name: str
+    dtype: str
+    shape: tuple[int, ...]
+    source: str
+
+
+@dataclass(frozen=True)
+class Configuration:
+    runtime: str
+    delegate: str
+    options: dict[str, str]
+    threads: int
+    cores: str | None
+
+
+@dataclass(frozen=True)
+class CellRecord:
+    """What was asked for."""
+
+    id: int
+    model: int  # an index into Run.models
+    signature: str | None
+    sweep_step: int
+    inputs: tuple[InputRecord, ...]
+    inputs_sha256: str | None
+    device: str
+    configuration: Configuration
+    runner: str | None
+    automatic: bool  # chosen by --delegate auto
+    delegate_sha256: str | None = None
+
+
+@dataclass(frozen=True)
+class Placement:
+    nodes: int
+    delegated: int
+    partitions: int | None
+    left_on_cpu: dict[str, int] | None  # all that the delegate left, by op; None where the runtime does not say
+    left_to_xnnpack: int | None = None  # how many of those XNNPACK then took
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class OutputDifference:
+    name: str
+    result: CheckResult
+    max_abs_error: float | None = None
+    max_rel_error: float | None = None
+    cosine_similarity: float | None = None
+    top1_agreement: float | None = None
+    tolerance: float | None = None
+    nan: bool = False
+    infinity: bool = False
+    all_zeros: bool = False
+    message: str | None = None
+
+
+@dataclass(frozen=True)
+class OutputCheck:
+    result: CheckResult
+    max_abs_error: float | None = None
+    against: str | None = None
+    message: str | None = None
+    outputs: tuple[OutputDifference, ...] = ()
+
+
+@dataclass(frozen=True)
+class OpTime:
+    subgraph: int
+    node: int
+    op: str
+    ran_on: str
+    mean_ns: int  # in one inference
+
+
+@dataclass(frozen=True)
+class Profile:
+    runner: str
+    runs: int
+    inference_ns: int  # the mean, with the profiler's own cost
+    ops: tuple[OpTime, ...]
+
+
+@dataclass(frozen=True)
+class Startup:
+    load_ns: int
+    delegate_ns: int | None  # None where there is no delegate
+    allocate_ns: int
+    first_ns: int | None = None
+
+    @property
+    def init_ns(self) -> int:
+        return self.load_ns + (self.delegate_ns or 0) + self.allocate_ns
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of a cell."""
+
+    cell: int
+    status: Status = "ok"
+    message: str | None = None
+    unfinished: bool = False  # the status is the device's fault, so --resume tries again
+    placement: Placement | None = None
+    effective: dict[str, str] = field(default_factory=dict)  # settings that the runtime reports
+    output_check: OutputCheck | None = None
+    profile: Profile | None = None
+    cold_startup: Startup | None = None  # with the delegate's cache empty
+    evidence: str | None = None
+    notices: tuple[Notice, ...] = ()
+
+
+@dataclass(frozen=True)
+class RoundRecord:
+    cell: int
+    index: int  # cells on one device with the same index took turns, so they can be paired
+    started: str
+    forked: bool  # a fork's start-up and memory differ from a new process's
+    startup: Startup
+    warmups: int
+    runs: int
+    baseline_rss_bytes: int | None
+    peak_rss_bytes: int | None
+    threads_started: int | None
+    cores: tuple[int, ...] | None
+    slept: bool = False
+    hot: bool = False
+    condition: Condition | None = None
+
+
+@dataclass
+class Run:
+    format: int
+    harness_version: str
+    started: str
+    command: list[str]  # the arguments of tflite-harness
+    working_directory: str
+    settings: dict[str, Any]
+    models: list[ModelRecord]
+    devices: list[DeviceFacts]
+    runtimes: list[RuntimeRecord]
+    cells: list[CellRecord]
+    outcomes: list[Outcome]  # in the order of the cells
+    rounds: list[RoundRecord] = field(default_factory=list)
+    complete: bool = False
