@@ -31,7 +31,7 @@ class Events:
         # Ends any line that the interpreter's start-up left unfinished.
         self._stream.write(b"\n")
 
-    def emit(self, event: str, payload: bytes = b"", **fields: object) -> None:
+    def emit(self, event: str, payload: bytes = b"", /, **fields: object) -> None:
         self._stream.write(json.dumps({"event": event, **fields}).encode() + b"\n")
         self._stream.write(payload)
         self._stream.flush()

@@ -71,14 +71,23 @@ class LoadedModel:
             self._apply_external()
             self.report_plan("external")
         if _RESOLVERS[job.delegate] == "BUILTIN":
-            # The binding applies XNNPACK and only then checks the index, which parts delegating from allocating.
-            with self._step("delegate"), contextlib.suppress(ValueError):
-                self._wrapper.AllocateTensors(_NO_SUCH_SUBGRAPH)
+            self._apply_xnnpack()
         with self._step("allocate"):
             self._wrapper.AllocateTensors(job.subgraph)
         self._events.emit(
             "ready", **{f"{name}_ns": self._spent_ns.get(name) for name in ("load", "delegate", "allocate")}
         )
+
+    def _apply_xnnpack(self) -> None:
+        nodes = self._wrapper.NumNodes()
+        # The binding applies XNNPACK and only then checks the index, which parts delegating from allocating.
+        with self._step("delegate"), contextlib.suppress(ValueError):
+            self._wrapper.AllocateTensors(_NO_SUCH_SUBGRAPH)
+        if self._wrapper.NumNodes() == nodes:
+            # Older bindings, such as tflite-runtime's, apply it only when given no index at all.
+            # A failure that matters will recur when the signature's own tensors are allocated.
+            with self._step("delegate"), contextlib.suppress(RuntimeError):
+                self._wrapper.AllocateTensors()
 
     def _apply_external(self) -> None:
         with self._step("delegate"):

@@ -21,7 +21,7 @@ def _numpy_dtype(name: str) -> np.dtype[Any]:
         if name == "bfloat16":
             import ml_dtypes
 
-            return np.dtype(ml_dtypes.bfloat16)
+            return np.empty(0, ml_dtypes.bfloat16).dtype
         return np.dtype(np.uint8 if name.startswith("float8") else name)
     except (ImportError, TypeError) as error:
         raise RunnerError("unavailable", f"this runtime's Python binding cannot take {name} values") from error

@@ -93,5 +93,5 @@ def decode(data: bytes, dtype: DType, shape: tuple[int, ...]) -> Array:
         unsigned = np.packbits(bits.reshape(-1, dtype.bits), axis=1, bitorder="little")
         # Shifting up and back down extends the sign.
         spare = 8 - dtype.bits
-        return ((unsigned << spare).view(dtype.numpy) >> spare).reshape(shape)
+        return np.reshape((unsigned << spare).view(dtype.numpy) >> spare, shape)
     return np.frombuffer(data, dtype.numpy).reshape(shape)

@@ -111,9 +111,7 @@ class DeviceSchedule:
         outcome = replace(self._writer.run.outcomes[cell.id], placement=ending.placement)
         delegate = cell.setup.delegate.name
         if delegate not in CPU_KERNELS and ending.placement and not ending.placement.delegated:
-            message = (
-                f"{delegate} took none of the model's {ending.placement.nodes} nodes, so it has no time of its own."
-            )
+            message = f"{delegate} took 0 of {ending.placement.nodes} nodes, so it has no time of its own."
             outcome = replace(outcome, status="fallback", message=message)
         self._writer.set_outcome(outcome)
         return outcome.status != "fallback"

@@ -21,13 +21,16 @@ def _option(key: str, value: str) -> str:
 
 def configuration_labels(cells: Sequence[CellRecord]) -> dict[int, str]:
     """By cell id. The runtime is named only where these cells differ in it."""
-    several_runtimes = len({cell.configuration.runtime for cell in cells}) > 1
+    runtimes = {cell.configuration.runtime for cell in cells}
+    names = {runtime: runtime.split(" ")[0] for runtime in runtimes}
+    if len(set(names.values())) < len(runtimes):
+        names = {runtime: runtime for runtime in runtimes}
 
     def label(cell: CellRecord, brief: bool) -> str:
         setting = cell.configuration
         options = (_option(key, value) if brief else f"{key}={value}" for key, value in setting.options.items())
         words = [setting.delegate, *options, f"x{setting.threads}", *([f"on {setting.cores}"] if setting.cores else [])]
-        return " ".join([setting.runtime] * several_runtimes + words)
+        return " ".join([names[setting.runtime]] * (len(runtimes) > 1) + words)
 
     brief = len({label(cell, True) for cell in cells}) == len({label(cell, False) for cell in cells})
     return {cell.id: label(cell, brief) for cell in cells}

@@ -105,7 +105,7 @@ def _notices(cell: CellRecord, device: DeviceFacts, rounds: Sequence[RoundRecord
     if 0 < cores < cell.configuration.threads:
         yield Notice(
             "threads_exceed_cores",
-            f"{cell.configuration.threads} threads share {count(cores, 'core')} and wait for each other. Lower --threads.",
+            f"{cell.configuration.threads} threads share {count(cores, 'core')} and must wait. Lower --threads.",
         )
 
 

@@ -1,0 +1,116 @@
+"""Drive the real command, and find what tests need from outside the checkout."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+TINY_CNN = ROOT / "models" / "tiny_cnn.tflite"
+ASSETS = ROOT / "build" / "test-assets"
+SHARED = Path(os.environ.get("HARNESS_TEST_SHARED", ROOT.parent / "shared"))
+ONE_ROUND = ("--rounds", "1", "--runs", "3", "--warmup", "1")
+
+
+def shared(name):
+    if not (SHARED / name).exists():
+        pytest.skip(f"needs {name} in the folder of public models and samples (HARNESS_TEST_SHARED)")
+    return SHARED / name
+
+
+def asset(name):
+    if not (ASSETS / name).exists():
+        pytest.skip(f"needs {name}: run tests/get_assets.sh")
+    return ASSETS / name
+
+
+def wait_until(condition, limit_s=60):
+    deadline = time.monotonic() + limit_s
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return result
+
+
+@dataclass
+class Result:
+    status: int
+    stdout: str
+    stderr: str
+
+    @property
+    def json(self):
+        assert self.stdout, self.stderr
+        return json.loads(self.stdout)
+
+    @property
+    def cells(self):
+        return self.json["cells"]
+
+    @property
+    def statuses(self):
+        return [cell["status"] for cell in self.cells]
+
+    @property
+    def error(self):
+        """The one message of a refusal."""
+        assert (self.status, self.stdout) == (2, ""), self.stderr
+        errors = [line for line in self.stderr.splitlines() if line.startswith("error: ")]
+        assert len(errors) == 1, self.stderr
+        return errors[0]
+
+
+def codes(cell):
+    return {warning["code"] for warning in cell["warnings"]}
+
+
+class Cli:
+    """Each test has its own folder, lock and cache, and no way to reach an adb server that is not its own."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.command = [sys.executable, "-m", "harness"]
+        (folder / "tmp").mkdir()
+        self.env = {
+            **{key: value for key, value in os.environ.items() if not key.startswith(("ANDROID_", "VK_"))},
+            "TMPDIR": str(folder / "tmp"),
+            "TFLITE_HARNESS_LOCK": str(folder / "lock"),
+            "TFLITE_HARNESS_CACHE": str(folder / "cache"),
+            # Whether the machine has a GPU must not change a result.
+            "VK_ICD_FILENAMES": str(folder / "no-gpu.json"),
+        }
+
+    def start(self, *args, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        command = [*self.command, *map(str, args)]
+        return subprocess.Popen(command, cwd=self.folder, env=self.env, text=True, stdin=subprocess.DEVNULL, **options)
+
+    def finish(self, process):
+        try:
+            stdout, stderr = process.communicate(timeout=300)
+        finally:
+            process.kill()
+        assert "Traceback" not in stderr, stderr
+        return Result(process.returncode, stdout, stderr)
+
+    def __call__(self, *args, **options):
+        return self.finish(self.start(*args, **options))
+
+    def once(self, *args):
+        """One short round, as JSON."""
+        return self("run", *ONE_ROUND, "--json", *args)
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    def await_rounds(self, out, rounds):
+        journal = self.folder / out / "journal.jsonl"
+        wait_until(lambda: journal.exists() and journal.read_text().count('{"round"') >= rounds)

@@ -1,0 +1,69 @@
+"""Bad input gets one message and status 2, and leaves no run behind."""
+
+import resource
+from pathlib import Path
+
+import pytest
+
+from tests.support import ONE_ROUND, TINY_CNN
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["missing.tflite"], "missing.tflite: No such file"),
+        (["."], "holds no .tflite file"),
+        (["--thread", "2"], "--threads"),
+        (["--delegate", "xnpack"], "Did you mean 'xnnpack'?"),
+        (["--threads", "0"], "from 1 to 256"),
+        (["--runtime", "litrt"], "Did you mean 'litert'?"),
+        (["--runtime", "python:nowhere"], "no Python at 'nowhere'"),
+        (["--signature", "serving"], "Did you mean 'serving_default'?"),
+        (["--shape", "imgae=1,96,96,3"], "Did you mean 'image'?"),
+        (["--shape", "image=1,-96"], "whole numbers above 0"),
+        (["--shape", "image=9000000,96,96,3"], "past the limit of 2.15 GB"),
+        (["--range", "image=2,1"], "the lower first"),
+        (["--input", "image=missing.npy"], "no file or folder 'missing.npy'"),
+        (["--timeout", "nan"], "expected a time"),
+        (["--rounds", "0"], "--rounds"),
+        ([*[TINY_CNN] * 20, "--threads", ",".join(map(str, range(1, 200)))], "the limit is 2,000"),
+        (["--out", TINY_CNN / "below-a-file"], "Cannot write to"),
+    ],
+)
+def test_refusals(cli, arguments, expected):
+    assert expected in cli("run", TINY_CNN, *arguments).error
+    assert not (cli.folder / "reports").exists()
+    assert not list((cli.folder / "tmp").iterdir())
+
+
+def test_an_existing_run_is_never_overwritten(cli):
+    cli.once(TINY_CNN, "--delegate", "builtin", "--out", "out")
+    before = {path: path.read_bytes() for path in (cli.folder / "out").iterdir()}
+    assert "already holds a run" in cli.once(TINY_CNN, "--out", "out").error
+    assert {path: path.read_bytes() for path in (cli.folder / "out").iterdir()} == before
+
+
+def files_up_to(size_bytes):
+    """Writes past this size fail as they do on a full disk."""
+    return lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (size_bytes, size_bytes))
+
+
+def test_a_full_disk_before_measuring(cli):
+    assert "Free some space" in cli("run", TINY_CNN, preexec_fn=files_up_to(1000)).error
+
+
+def test_a_disk_that_fills_keeps_the_rounds_before_it(cli):
+    arguments = ("run", TINY_CNN, "--delegate", "xnnpack", "--rounds", 20, "--runs", 1000, "--json", "--out", "out")
+    result = cli(*arguments, preexec_fn=files_up_to(150_000))
+    assert result.status == 3
+    assert "error: Cannot write to out" in result.stderr
+    assert 1 <= result.cells[0]["rounds"] < 20
+    assert cli("report", "out", "--format", "json").cells == result.cells
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
+def test_a_full_disk_behind_stdout_still_stores_the_run(cli):
+    with Path("/dev/full").open("w") as full:
+        result = cli("run", TINY_CNN, *ONE_ROUND, "--delegate", "builtin", "--out", "out", stdout=full)
+    assert "No space left on device" in result.stderr
+    assert cli("report", "out", "--format", "json").statuses == ["ok"]

@@ -1,0 +1,102 @@
+"""Interrupts, kills, crashes and other runs."""
+
+import signal
+
+import pandas as pd
+import psutil
+import pytest
+
+from tests import toy_models
+from tests.support import TINY_CNN, wait_until
+
+LONG_RUN = ("run", TINY_CNN, "--delegate", "xnnpack", "--rounds", 5000, "--runs", 50, "--out", "out")
+
+
+def gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def busy_runner(harness):
+    """The runner that is inside an endless model."""
+
+    def find():
+        for child in psutil.Process(harness.pid).children(recursive=True):
+            if not gone(child) and child.cpu_times().user > 2:
+                return child
+        return None
+
+    return wait_until(find)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_prints_the_finished_rounds(cli, number):
+    process = cli.start(*LONG_RUN)
+    cli.await_rounds("out", 2)
+    process.send_signal(number)
+    result = cli.finish(process)
+    assert result.status == 130
+    assert "xnnpack x1" in result.stdout
+    assert "unfinished" in result.stdout
+    assert not list((cli.folder / "tmp").iterdir())
+
+
+def test_a_kill_keeps_the_finished_rounds_and_ends_forked_runners(cli):
+    process = cli.start(*LONG_RUN)
+    cli.await_rounds("out", 6)
+    runners = wait_until(lambda: psutil.Process(process.pid).children(recursive=True))
+    process.kill()
+    cli.finish(process)
+    wait_until(lambda: all(map(gone, runners)))
+    # As if the kill had come in the middle of a write.
+    for name, fragment in (("samples.csv", "0,999,tim"), ("journal.jsonl", '{"round": {"ce')):
+        with (cli.folder / "out" / name).open("a") as stream:
+            stream.write(fragment)
+    (cell,) = cli("report", "out", "--format", "json").cells
+    assert cell["runs"] == 50 * cell["rounds"] >= 300
+
+
+def test_a_runner_stuck_in_the_model_dies_with_the_harness(cli):
+    process = cli.start("run", cli.write("m.tflite", toy_models.endless()), "--delegate", "builtin")
+    runner = busy_runner(process)
+    process.kill()
+    cli.finish(process)
+    assert wait_until(lambda: gone(runner), 10)
+
+
+def test_a_killed_runner_names_its_signal_and_the_other_cells_go_on(cli):
+    model = cli.write("m.tflite", toy_models.endless())
+    process = cli.start("run", model, TINY_CNN, "--delegate", "builtin", "--rounds", 1, "--json")
+    busy_runner(process).kill()
+    result = cli.finish(process)
+    assert (result.status, result.statuses) == (3, ["crashed", "ok"])
+    assert "SIGKILL" in result.cells[0]["message"]
+    assert "memory" in result.cells[0]["message"]
+
+
+def test_two_runs_take_turns(cli):
+    arguments = ("run", TINY_CNN, "--delegate", "builtin", "--rounds", 5, "--runs", 300, "--out")
+    results = [cli.finish(process) for process in [cli.start(*arguments, name) for name in "ab"]]
+    assert [result.status for result in results] == [0, 0]
+    spans = sorted(tuple(pd.read_csv(cli.folder / name / "samples.csv").start_ns.agg(["min", "max"])) for name in "ab")
+    assert spans[0][1] < spans[1][0]
+
+
+def test_waiting_for_another_run_has_a_limit(cli):
+    first = cli.start(*LONG_RUN)
+    try:
+        cli.await_rounds("out", 1)
+        assert "another run was still measuring" in cli("run", TINY_CNN, "--lock-wait", 0.2).error
+    finally:
+        first.kill()
+        cli.finish(first)
+
+
+def test_a_model_rewritten_during_the_run_is_not_measured_under_its_old_hash(cli):
+    model = cli.write("m.tflite", TINY_CNN.read_bytes())
+    process = cli.start("run", model, *LONG_RUN[2:], "--json")
+    cli.await_rounds("out", 1)
+    cli.write("new.tflite", toy_models.unary("ABS")).replace(model)
+    assert cli.finish(process).statuses == ["failed"]

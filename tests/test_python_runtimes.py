@@ -1,0 +1,45 @@
+"""tflite-runtime and TensorFlow, each in an environment of its own."""
+
+import subprocess
+
+from tests.support import TINY_CNN, asset, shared
+
+ALL_KERNELS = ("--delegate", "builtin,xnnpack,reference")
+
+
+def test_the_whole_tool_works_with_tflite_runtime_alone(cli):
+    python = asset("tflite-runtime/bin/python")
+    assert subprocess.run([python, "-c", "import ai_edge_litert"], capture_output=True).returncode == 1
+    cli.command = [python, "-m", "harness"]
+    result = cli.once(TINY_CNN, *ALL_KERNELS)
+    assert result.statuses == ["ok", "ok", "ok"]
+    assert {cell["runtime"] for cell in result.cells} == {"tflite-runtime 2.14.0"}
+    assert result.cells[1]["placement"]["delegated"] == 6
+
+
+def test_two_runtimes_share_a_table_and_a_fallback_has_no_time(cli):
+    model = shared("models/coral_tf2_mobilenet_v2_1.0_224_ptq.tflite")
+    other = f"python:{asset('tflite-runtime')}"
+    result = cli.once(model, "--delegate", "xnnpack", "--runtime", "litert", "--runtime", other, "--out", "out")
+    assert [(cell["runtime"].split()[0], cell["status"]) for cell in result.cells] == [
+        ("litert", "ok"),
+        ("tflite-runtime", "fallback"),
+    ]
+    rows = [line.split() for line in cli("report", "out").stdout.splitlines()]
+    assert ["tflite-runtime", "xnnpack", "x1", "fallback"] in rows
+
+
+def test_tflite_runtime_with_numpy_2_names_the_cure(cli):
+    error = cli.once(TINY_CNN, "--runtime", f"python:{asset('tflite-runtime-numpy2/bin/python')}").error
+    assert "pip install 'numpy<2'" in error
+
+
+def test_a_runtime_that_is_not_installed_names_its_package(cli):
+    assert "pip install tensorflow" in cli.once(TINY_CNN, "--runtime", f"tensorflow:{asset('tflite-runtime')}").error
+
+
+def test_tensorflow(cli):
+    result = cli.once(TINY_CNN, "--runtime", f"python:{asset('tensorflow')}", *ALL_KERNELS)
+    assert result.statuses == ["ok", "ok", "ok"]
+    assert [cell["placement"]["delegated"] for cell in result.cells] == [0, 6, 0]
+    assert result.cells[0]["runtime"].startswith("tensorflow 2.")

@@ -1,0 +1,72 @@
+"""Small models, each made to show one behaviour."""
+
+import numpy as np
+
+from harness.model.builder import ModelBuilder, Options
+
+
+def identity(shape=(2, 3), dtype="float32", quantisation=None, names=("x",)):
+    """No ops: its outputs are exactly what the runtime was given."""
+    model = ModelBuilder()
+    graph = model.graph()
+    for name in names:
+        graph.output(f"{name}_out", graph.input(name, shape, dtype, quantisation))
+    return model.to_bytes()
+
+
+def binary(op="ADD", shape=(-1, 4), dtype="float32", signature="serving_default"):
+    model = ModelBuilder()
+    graph = model.graph(signature)
+    # Not in alphabetical order, which is the order of a signature's names in the runtime.
+    operands = [graph.input("b", shape, dtype), graph.input("a", shape, dtype)]
+    graph.output("y", graph.op(op, operands, graph.tensor(shape, dtype)))
+    return model.to_bytes()
+
+
+def unary(*ops, shape=(1, 16)):
+    model = ModelBuilder()
+    graph = model.graph()
+    value = graph.input("x", shape)
+    for op in ops:
+        value = graph.op(op, [value], graph.tensor(shape))
+    graph.output("y", value)
+    return model.to_bytes()
+
+
+def two_signatures():
+    """XNNPACK has a kernel for the first signature's op and none for the second's."""
+    model = ModelBuilder()
+    for key, op in (("square", "SQUARE"), ("sign", "SIGN")):
+        graph = model.graph(key)
+        graph.output("y", graph.op(op, [graph.input("x", [-1])], graph.tensor([-1])))
+    return model.to_bytes()
+
+
+def lookup(op="GATHER", rows=5, dtype="int32", through=(), axis=0):
+    model = ModelBuilder()
+    graph = model.graph()
+    ids = graph.input("ids", [64], dtype)
+    if "RESHAPE" in through:
+        ids = graph.op("RESHAPE", [ids, graph.constant(np.array([64], np.int32))], graph.tensor([64], dtype))
+    if "CAST" in through:
+        ids = graph.op("CAST", [ids], graph.tensor([64], "int32"))
+    table = graph.constant(np.ones((200, rows) if axis else (rows, 200), np.float32))
+    output = graph.tensor([200, 64] if axis else [64, 200])
+    if op == "GATHER":
+        graph.op(op, [table, ids], output, Options("GatherOptions", {0: np.int32(axis)}))
+    else:
+        graph.op(op, [ids, table], output)
+    graph.output("y", output)
+    return model.to_bytes()
+
+
+def endless():
+    """while x == x: x = abs(x)"""
+    model = ModelBuilder()
+    main, condition, body = model.graph(), model.graph(None), model.graph(None)
+    loop = Options("WhileOptions", {0: np.int32(1), 1: np.int32(2)})
+    main.output("y", main.op("WHILE", [main.input("x", [1])], main.tensor([1]), loop))
+    value = condition.input("x", [1])
+    condition.output("go", condition.op("EQUAL", [value, value], condition.tensor([1], "bool")))
+    body.output("y", body.op("ABS", [body.input("x", [1])], body.tensor([1])))
+    return model.to_bytes()
