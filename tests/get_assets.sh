@@ -18,3 +18,46 @@ environment tflite-runtime --compile-bytecode --editable "${root}[tflite-runtime
 uv pip uninstall --quiet --python tflite-runtime ai-edge-litert
 environment tflite-runtime-numpy2 tflite-runtime==2.14.0 'numpy>=2'
 environment tensorflow --compile-bytecode tensorflow-cpu
+
+# A real runtime with both C APIs. Nothing promises that later releases export them, so it is pinned.
+compgen -G 'litert_lm_api-*.whl' >/dev/null ||
+    uv run --quiet --no-project --python 3.11 --with pip pip download --quiet --no-deps --only-binary=:all: \
+        --platform manylinux_2_27_x86_64 litert-lm-api==0.18.1
+[ -e liblitert-lm.so ] ||
+    tflite-runtime/bin/python -c "import glob, zipfile; open('liblitert-lm.so', 'wb').write(zipfile.ZipFile(glob.glob('litert_lm_api-*.whl')[0]).read('litert_lm/liblitert-lm.so'))"
+
+for name in tensorflow-lite tensorflow-lite-gpu; do
+    [ -e "$name-2.16.1.aar" ] ||
+        mvn --quiet --batch-mode dependency:copy "-Dartifact=org.tensorflow:$name:2.16.1:aar" -DoutputDirectory=.
+done
+
+# Debian packages with all that they depend on, unpacked and not installed.
+unpack() {
+    local folder=$1 state
+    shift
+    [ -d "$folder" ] && return
+    state=$(mktemp -d)
+    chmod 755 "$state"
+    mkdir -p "$state/lists/partial" "$state/cache/archives/partial" "$state/sources"
+    touch "$state/status"
+    # This machine's own Debian mirror, with its backports added.
+    local mirror
+    mirror=$(apt-get indextargets --no-release-info --format '$(REPO_URI)' 'Release: bookworm' | sed -n 1p)
+    for suite in bookworm bookworm-backports; do
+        echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $mirror $suite main"
+    done >"$state/sources.list"
+    local apt=(apt-get -qq -o "Dir::State::Lists=$state/lists" -o "Dir::Cache=$state/cache" -o Debug::NoLocking=1
+        -o "Dir::State::status=$state/status" -o "Dir::Etc::SourceList=$state/sources.list"
+        -o "Dir::Etc::SourceParts=$state/sources" -o APT::Sandbox::User="$(id -un)")
+    "${apt[@]}" update
+    "${apt[@]}" install --yes --download-only --no-install-recommends --target-release bookworm-backports "$@"
+    rm -rf "$folder.new"
+    for package in "$state"/cache/archives/*.deb; do dpkg --extract "$package" "$folder.new"; done
+    mv "$folder.new" "$folder"
+    rm -rf "$state"
+}
+
+# The test rig's devices, and a Vulkan driver that needs no GPU.
+unpack debian adbd mksh toybox
+unpack lavapipe mesa-vulkan-drivers libvulkan1
+if [ "${1:-}" = --qemu ]; then unpack qemu qemu-user-static; fi

@@ -10,7 +10,7 @@ DIAGNOSES = {
     "litert_simple_add_op_qc_v75_precompiled": ("failed", "NPU"),
     "support_whitespace_tokenizer_to_tensor": ("failed", "tftext:WhitespaceTokenizer"),
     "micro_person_detect": ("failed", "quantized_dimension"),
-    "micro_keyword_scrambled_8bit": ("crashed", "SIGSEGV"),
+    "micro_keyword_scrambled_8bit": ("crashed", "killed by SIG"),
 }
 
 

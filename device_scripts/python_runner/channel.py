@@ -54,7 +54,6 @@ class Job:
     delegate: str = "builtin"
     delegate_library: str = ""
     options: dict[str, str] = field(default_factory=dict)
-    preloads: list[str] = field(default_factory=list)
     inputs: list[Tensor] = field(default_factory=list)
     outputs: list[Tensor] = field(default_factory=list)
     data: str | None = None
@@ -86,8 +85,6 @@ def _apply(job: Job, words: list[str]) -> None:
             job.cores = [number(core) for core in cores]
         case ["option", key, value]:
             job.options[key] = value
-        case ["preload", path]:
-            job.preloads.append(path)
         case ["input", index, _, dtype, *sizes]:
             job.inputs.append(Tensor(number(index), dtype, tuple(number(size) for size in sizes)))
         case ["output", index, _, dtype]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import gc
 import os
 import warnings
@@ -92,8 +91,6 @@ class LoadedModel:
     def _apply_external(self) -> None:
         with self._step("delegate"):
             try:
-                for path in self._job.preloads:
-                    ctypes.CDLL(path, ctypes.RTLD_GLOBAL)
                 self._delegate = self._module.load_delegate(self._job.delegate_library, self._job.options)
             except (OSError, ValueError, AttributeError) as error:
                 raise RunnerError("unavailable", str(error)) from error
@@ -132,18 +129,16 @@ class LoadedModel:
 
     def report_outputs(self) -> None:
         subgraph = self._job.subgraph
-        for number, sample in enumerate(self._samples):
-            with self._step("invoke"):
-                self._wrapper.ResetVariableTensors()
-                for index, values in sample:
-                    self._wrapper.SetTensor(index, values, subgraph)
-                self._wrapper.Invoke(subgraph)
-            for position, tensor in enumerate(self._job.outputs):
+        with self._step("invoke"):
+            self._wrapper.ResetVariableTensors()
+            for index, values in self._samples[self._invocations % len(self._samples)]:
+                self._wrapper.SetTensor(index, values, subgraph)
+            self._wrapper.Invoke(subgraph)
+        self._invocations += 1
+        for position, tensor in enumerate(self._job.outputs):
+            shape, data = [], b""
+            # The binding refuses tensors that are empty, unallocated or opaque.
+            with contextlib.suppress(ValueError):
                 shape = self._wrapper.TensorSize(tensor.index, subgraph).tolist()
-                try:
-                    data = to_bytes(self._wrapper.GetTensor(tensor.index, subgraph), tensor.dtype)
-                except ValueError:
-                    # The binding refuses tensors that are empty, unallocated or opaque.
-                    data = b""
-                self._events.emit("output", data, sample=number, position=position, shape=shape, size_bytes=len(data))
-        self._events.emit("outputs_done")
+                data = to_bytes(self._wrapper.GetTensor(tensor.index, subgraph), tensor.dtype)
+            self._events.emit("output", data, position=position, shape=shape, size_bytes=len(data))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 import struct
 from itertools import accumulate, pairwise
@@ -19,10 +20,9 @@ _NIBBLES = {"int4": np.int8, "uint4": np.uint8}
 def _numpy_dtype(name: str) -> np.dtype[Any]:
     try:
         if name == "bfloat16":
-            import ml_dtypes
-
-            return np.empty(0, ml_dtypes.bfloat16).dtype
-        return np.dtype(np.uint8 if name.startswith("float8") else name)
+            # Importing it teaches NumPy the name.
+            importlib.import_module("ml_dtypes")
+        return np.dtype("uint8" if name.startswith("float8") else name)
     except (ImportError, TypeError) as error:
         raise RunnerError("unavailable", f"this runtime's Python binding cannot take {name} values") from error
 

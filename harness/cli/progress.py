@@ -1,5 +1,6 @@
 """Progress on stderr: bars on a terminal, and plain lines in a log."""
 
+import os
 import sys
 import threading
 import time
@@ -59,7 +60,16 @@ class _Bars(_Lines):
 
     def _show(self, name: str, done: float, detail: str) -> None:
         if name not in self._bars:
-            self._bars[name] = tqdm(total=1, desc=name, leave=False, bar_format="{l_bar}{bar:20}|{postfix}")
+            # Some terminals report no size, and tqdm then draws nothing.
+            columns, rows = os.get_terminal_size(sys.stderr.fileno())
+            self._bars[name] = tqdm(
+                total=1,
+                desc=name,
+                leave=False,
+                ncols=columns or 80,
+                nrows=rows or 24,
+                bar_format="{l_bar}{bar:20}|{postfix}",
+            )
         self._bars[name].n = done
         self._bars[name].set_postfix_str(detail)
         if done >= 1:

@@ -8,8 +8,11 @@ from harness.errors import HarnessError
 from harness.inputs.request import InputRequest, parse_file, parse_normalisation, parse_range, parse_shape
 from harness.limits import MAX_THREADS
 from harness.measure.settings import Effort, Settings
+from harness.outputs.comparison import parse_tolerance
 from harness.runtimes.delegates import AUTO, parse_delegates
 from harness.runtimes.specs import parse_runtime
+from harness.targets.base import Patience
+from harness.targets.cores import parse_cores_flag
 
 _SECONDS_IN = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600}
 _LONGEST_S = 1e7
@@ -35,10 +38,21 @@ def _parse_threads(texts: Iterable[str]) -> tuple[int, ...]:
     return tuple(dict.fromkeys(counts)) or (1,)
 
 
+def parse_patience(flags: Mapping[str, Any]) -> Patience:
+    return Patience(
+        *(
+            parse_seconds(f"--{name}-wait", flags[f"{name}_wait"], zero_allowed=True)
+            for name in ("lock", "device", "cool")
+        )
+    )
+
+
 def check_settings(flags: Mapping[str, Any]) -> Settings:
     return Settings(
         models=flags["models"],
         delegates=tuple(delegate for text in flags["delegate"] or [AUTO] for delegate in parse_delegates(text)),
+        devices=flags["device"],
+        cores=tuple(dict.fromkeys(name for text in flags["cores"] for name in parse_cores_flag(text))) or (None,),
         threads=_parse_threads(flags["threads"]),
         runtimes=tuple(map(parse_runtime, dict.fromkeys(flags["runtime"]))),
         signatures=flags["signature"],
@@ -56,6 +70,13 @@ def check_settings(flags: Mapping[str, Any]) -> Settings:
             budget_s=None if flags["budget"] is None else parse_seconds("--budget", flags["budget"]),
             timeout_s=parse_seconds("--timeout", flags["timeout"]),
         ),
-        lock_wait_s=parse_seconds("--lock-wait", flags["lock_wait"], zero_allowed=True),
+        patience=parse_patience(flags),
+        custom_ops=flags["custom_ops"],
+        require_full_delegation=flags["require_full_delegation"],
+        check=not flags["no_check"],
+        tolerance=None if flags["tolerance"] is None else parse_tolerance(flags["tolerance"]),
+        expected=tuple(map(parse_file, flags["expect"])),
+        save_outputs=flags["save_outputs"],
+        profile=flags["profile"],
         out=flags["out"],
     )

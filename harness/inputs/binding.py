@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -55,7 +55,7 @@ class FileTensor:
     samples: list[Source] = field(default_factory=list)
 
 
-def open_tensors(entry: Named[Path]) -> list[FileTensor]:
+def _open_tensors(entry: Named[Path]) -> list[FileTensor]:
     samples = open_samples(entry.value)
     keys = [source.key for source in samples[0]]
     for sample in samples:
@@ -74,6 +74,14 @@ def open_tensors(entry: Named[Path]) -> list[FileTensor]:
         FileTensor(entry.value, _given_name(key), [s for sample in samples for s in sample if s.key == key])
         for key in keys
     ]
+
+
+def open_for(entry: Named[Path], groups: Sequence[Sequence[Port]]) -> list[FileTensor]:
+    tensors = _open_tensors(entry)
+    # A lone array for a lone port needs no name, so the one that it was saved under does not matter.
+    if entry.name is None and len(tensors) == 1 and all(len(ports) == 1 for ports in groups):
+        return [replace(tensors[0], name=None)]
+    return tensors
 
 
 def _given_name(key: str | None) -> str | None:

@@ -18,9 +18,10 @@ _SIGNED_PIXELS = Normalisation("-128..127", (128,), (1,))
 
 
 def _layout(need: Need) -> dict[str, int]:
-    for layout in _LAYOUTS.get(len(need.shape), ()):
-        sizes = dict(zip(layout, need.shape, strict=True))
-        if sizes.get("c", 1) in (-1, *_MODES) and not need.dtype.is_string:
+    readings = [dict(zip(layout, need.shape, strict=True)) for layout in _LAYOUTS.get(len(need.shape), ())]
+    # A stated number of channels is surer than an open one: [1,3,?,?] has its channels first.
+    for sizes in sorted(readings, key=lambda sizes: sizes.get("c", -1) == -1):
+        if sizes.get("c", 1) in (-1, *_MODES):
             return sizes
     need.refuse_shape("a picture", "A picture fits height x width x 1, 3 or 4 channels, or channels first.")
 

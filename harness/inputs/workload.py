@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import HarnessError
-from harness.inputs.binding import FileTensor, bind_files, bind_values, find_port, open_tensors, require_known
+from harness.inputs.binding import FileTensor, bind_files, bind_values, find_port, open_for, require_known
 from harness.inputs.dtypes import Array, dtype_named, encode
 from harness.inputs.need import Need, accepts
 from harness.inputs.random_values import checked_range, default_range, random_tensor
@@ -51,7 +51,7 @@ class InputBinder:
     def __init__(self, request: InputRequest, signatures: Sequence[Signature]) -> None:
         self._request = request
         groups = [signature.inputs for signature in signatures]
-        self._tensors = [tensor for entry in request.files for tensor in self._open(entry, groups)]
+        self._tensors = [tensor for entry in request.files for tensor in open_for(entry, groups)]
         flags: dict[str, Iterable[Named[Any]]] = {
             "--shape": request.shapes,
             "--range": request.ranges,
@@ -61,14 +61,6 @@ class InputBinder:
         self._names += [(f"--input {tensor.origin}", tensor.name) for tensor in self._tensors if tensor.name]
         for where, name in self._names:
             require_known(name, where, groups)
-
-    @staticmethod
-    def _open(entry: Named[Path], groups: Sequence[Sequence[Port]]) -> list[FileTensor]:
-        tensors = open_tensors(entry)
-        # A lone array for a lone input needs no name, so the one it was saved under does not matter.
-        if entry.name is None and len(tensors) == 1 and all(len(ports) == 1 for ports in groups):
-            return [replace(tensors[0], name=None)]
-        return tensors
 
     def sweep(self, signature: Signature) -> list[dict[int, Shape]]:
         """The requested shapes by input position, for each step. Swept inputs advance together."""

@@ -1,17 +1,18 @@
-"""Cross subjects with configurations, and give each cell a runner that can honour it."""
+"""A cell: one subject in one setup on one device."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import product
 
-from harness.errors import HarnessError
+from harness.files import HashedFile
 from harness.measure.probe import Runner, Runtime
-from harness.measure.settings import Settings
 from harness.measure.subjects import Subject
 from harness.notices import Notice
 from harness.results.records import CellRecord, Configuration, DeviceFacts, InputRecord, Outcome
-from harness.runtimes.delegates import AUTO, Delegate
-from harness.targets.cores import resolve_cores
+from harness.runtimes.delegates import Delegate
+from harness.runtimes.plugins import plugin_files
+
+_NNAPI_DEPRECATED = Notice("nnapi_deprecated", "Android 15 deprecates NNAPI: plan to ship the GPU delegate or XNNPACK.")
+_EMULATOR = Notice("emulator", "This is an emulator: its times say nothing of a phone's. Measure on a real device.")
 
 
 @dataclass(frozen=True)
@@ -20,12 +21,29 @@ class Setup:
 
     runtime: Runtime
     delegate: Delegate
-    threads: int
-    cores: str | None
-    core_numbers: tuple[int, ...]
-    automatic: bool
-    runner: Runner | None
-    obstacle: str | None  # why there is no runner
+    threads: int = 1
+    cores: str | None = None
+    core_numbers: tuple[int, ...] = ()
+    custom_ops: str | None = None
+    automatic: bool = False
+    obstacle: str | None = None  # why it cannot run
+
+    @property
+    def capabilities(self) -> set[str]:
+        return self.delegate.capabilities | ({"custom_ops"} if self.custom_ops else set())
+
+    @property
+    def runner(self) -> Runner | None:
+        return None if self.obstacle else self.runtime.runner_for(self.capabilities)
+
+    @property
+    def delegate_files(self) -> tuple[HashedFile, ...]:
+        options = self.delegate.options
+        return plugin_files(options.get("path"), options.get("libs"))
+
+    @property
+    def custom_op_files(self) -> tuple[HashedFile, ...]:
+        return plugin_files(self.custom_ops, None)
 
 
 @dataclass(frozen=True)
@@ -51,45 +69,22 @@ class Cell:
             ),
             runner=setup.runner.record.runner if setup.runner else None,
             automatic=setup.automatic,
+            cores_asked=setup.core_numbers,
+            libraries={file.name: file.sha256 for file in setup.delegate_files + setup.custom_op_files},
         )
 
     def first_outcome(self) -> Outcome:
-        notices = tuple(self._notices())
         if self.setup.obstacle:
             return Outcome(self.id, "unavailable", self.setup.obstacle)
         if self.subject.obstacle:
             return Outcome(self.id, "failed", self.subject.obstacle)
-        return Outcome(self.id, notices=notices)
+        return Outcome(self.id, notices=tuple(self._notices()))
 
     def _notices(self) -> Iterator[Notice]:
         if workload := self.subject.workload:
             yield from workload.notices
             yield from (notice for feed in workload.feeds for notice in feed.need.notices)
-
-
-def _delegates(requested: Sequence[Delegate]) -> list[tuple[Delegate, bool]]:
-    """Each delegate once, and whether auto alone asked for it."""
-    named = [delegate for delegate in requested if delegate.name != AUTO]
-    chosen: list[Delegate] = []
-    for request in requested:
-        for delegate in [Delegate("builtin"), Delegate("xnnpack")] if request.name == AUTO else [request]:
-            if delegate not in chosen:
-                chosen.append(delegate)
-    return [(delegate, delegate not in named) for delegate in chosen]
-
-
-def make_setups(settings: Settings, device: DeviceFacts, runtimes: Sequence[Runtime]) -> list[Setup]:
-    try:
-        core_sets = {choice: resolve_cores(choice, device.clusters) if choice else () for choice in settings.cores}
-    except HarnessError as error:
-        raise HarnessError(f"{device.name}: {error}") from error
-    setups = []
-    for runtime in runtimes:
-        for delegate, automatic in _delegates(settings.delegates):
-            runner = runtime.runner_for(delegate.capabilities)
-            obstacle = None if runner else f"{runtime.label} cannot run {delegate} here."
-            setups += [
-                Setup(runtime, delegate, threads, cores, core_sets[cores], automatic, runner, obstacle)
-                for threads, cores in product(settings.threads, core_sets)
-            ]
-    return setups
+        if self.setup.delegate.name == "nnapi":
+            yield _NNAPI_DEPRECATED
+        if self.device.emulator:
+            yield _EMULATOR

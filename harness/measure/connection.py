@@ -75,28 +75,34 @@ class Connection:
     def take_stderr(self) -> str:
         return self._process.take_stderr()
 
+    def final_log(self) -> str:
+        """After `done`: all that the runtime said. A fork's stderr stays open, so its last lines may be missing."""
+        if not self.forked:
+            self._await_exit()
+        return "\n".join([*self.logs, self.take_stderr()])
+
     def close(self) -> None:
         self._process.close()
 
-    def expect(self, kind: type[E], extra_s: float = 0) -> E:
+    def expect(self, kind: type[E], extra_s: float = 0, timeout_s: float | None = None) -> E:
         """Read up to the next event of this kind. Each step gets the timeout anew, and `extra_s` on top."""
-        self._restart_clock(extra_s)
+        self._restart_clock(timeout_s or self._timeout_s, extra_s)
         while not isinstance(event := self._next_event(), kind):
             if isinstance(event, Error):
                 self._await_exit()
                 self._fail("unavailable" if event.kind == "unavailable" else "failed", event.message)
             elif isinstance(event, Step):
                 self._step = event.name
-                self._restart_clock(extra_s)
+                self._restart_clock(timeout_s or self._timeout_s, extra_s)
             elif isinstance(event, Log):
                 self.logs = [*self.logs[-_MOST_LOGS:], event.message]
             else:
                 self.passed.append(event)
         return event
 
-    def _restart_clock(self, extra_s: float) -> None:
+    def _restart_clock(self, timeout_s: float, extra_s: float) -> None:
         starting = self._step in ("start", "import")
-        self._limit_s = max(self._timeout_s, _LEAST_START_LIMIT_S) if starting else self._timeout_s
+        self._limit_s = max(timeout_s, _LEAST_START_LIMIT_S) if starting else timeout_s
         self._deadline = time.monotonic() + self._limit_s + extra_s
 
     def _next_event(self) -> Any:

@@ -1,32 +1,23 @@
-"""A whole run: check everything that can be checked, take the devices, measure them in parallel."""
+"""A whole run: plan it, store it, and measure its devices in parallel."""
 
-import json
-import tempfile
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
-from datetime import datetime
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
-from harness import __version__
-from harness.errors import HarnessError, reason
-from harness.inputs.workload import InputBinder
-from harness.measure.cells import Cell, make_setups
+from harness.measure.cells import Cell
+from harness.measure.checking import OutputChecker
 from harness.measure.launcher import Launcher
-from harness.measure.probe import Runtime, UnfitRuntimeError, probe_runtime
+from harness.measure.parallel import on_each
+from harness.measure.planning import make_plan, scratch_folder
+from harness.measure.preparation import prepare_cells
 from harness.measure.progress import Progress
-from harness.measure.schedule import DeviceSchedule
+from harness.measure.resuming import reopen
+from harness.measure.schedule import Schedule
 from harness.measure.settings import Settings
-from harness.measure.subjects import choose_signatures, find_models, make_subjects, read_models, require_cell_count
-from harness.results.records import FORMAT, Run
+from harness.measure.station import Station
 from harness.results.store import RunWriter, StorageError, require_no_run
-from harness.runtimes.specs import DEFAULT_LOCAL
-from harness.targets.base import InterruptError, Watch
-from harness.targets.local import LocalTarget
-
-T = TypeVar("T")
+from harness.targets.base import DeviceGoneError, Watch
 
 
 @dataclass(frozen=True)
@@ -36,97 +27,40 @@ class Measured:
     storage_error: StorageError | None = None  # it ended the run early; the rounds before it are stored
 
 
-def _on_each(launchers: Sequence[Launcher], work: Callable[[Launcher], T], watch: Watch) -> list[T]:
-    """Work on every device at once. An error on one, or Ctrl-C, stops them all."""
-    with ThreadPoolExecutor(len(launchers)) as pool:
-        futures = [pool.submit(work, launcher) for launcher in launchers]
-        try:
-            wait(futures, return_when="FIRST_EXCEPTION")
-            for future in futures:
-                if future.done():
-                    future.result()
-        except BaseException:
-            watch.stop.set()
-            raise
-    return [future.result() for future in futures]
-
-
-def _probe(launchers: Sequence[Launcher], settings: Settings, watch: Watch) -> list[list[Runtime]]:
-    def probe(launcher: Launcher) -> list[Runtime]:
-        runtimes = []
-        for spec in settings.runtimes or (DEFAULT_LOCAL,):
-            try:
-                runtimes.append(probe_runtime(launcher, spec))
-            except UnfitRuntimeError as error:
-                raise HarnessError(f"Cannot use {spec.text}: {error}") from error
-        return runtimes
-
-    return _on_each(launchers, probe, watch)
-
-
-def _scratch_folder(stack: ExitStack) -> Path:
+def _measure_device(station: Station, cells: Sequence[Cell], checker: OutputChecker) -> None:
     try:
-        return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tflite-harness-")))
-    except OSError as error:
-        raise HarnessError(
-            f"Cannot make a temporary folder: {reason(error)}. Free some space, or set TMPDIR."
-        ) from error
+        prepare_cells(station, cells, checker)
+        Schedule(station, cells).run()
+    except DeviceGoneError as error:
+        message = f"{error} Finish the run with: tflite-harness run --resume {station.writer.directory}"
+        for cell in filter(station.is_alive, cells):
+            station.update(cell, status="failed", message=message, unfinished=True)
+    station.progress.advance(station.target.facts.name, 1, None, "done")
 
 
-def measure(settings: Settings, command: Sequence[str], progress: Progress) -> Measured:
-    watch = Watch(progress.say)
-    if settings.out:
+def measure(settings: Settings, command: Sequence[str], progress: Progress, resume: Path | None = None) -> Measured:
+    watch = Watch(progress.say, progress.transfer)
+    if settings.out and not resume:
         require_no_run(settings.out)
-    paths = find_models(settings.models)
-    least_cells = len(settings.delegates) * len(settings.threads) * len(settings.cores)
-    require_cell_count(len(paths) * least_cells)
-    models, model_records = read_models(paths)
-    signatures = [choose_signatures(model, settings.signatures) for model in models]
-    binder = InputBinder(settings.inputs, [signature for chosen in signatures for signature in chosen])
     with ExitStack() as stack:
-        subjects = make_subjects(models, signatures, binder, least_cells, _scratch_folder(stack))
-        launchers = []
-        for target in [LocalTarget(watch)]:
-            stack.callback(target.close)
-            target.lock(settings.lock_wait_s)
-            launchers.append(Launcher(target, settings.effort.timeout_s))
-            stack.callback(launchers[-1].close)
-        devices = [launcher.target.facts for launcher in launchers]
-        runtimes = _probe(launchers, settings, watch)
-        setups = [make_setups(settings, *pair) for pair in zip(devices, runtimes, strict=True)]
-        require_cell_count(len(subjects) * sum(map(len, setups)))
-        cells: list[Cell] = []
-        for subject in subjects:
-            for device, device_setups in zip(devices, setups, strict=True):
-                cells += [Cell(len(cells) + at, subject, setup, device) for at, setup in enumerate(device_setups)]
-        run = Run(
-            format=FORMAT,
-            harness_version=__version__,
-            started=datetime.now().astimezone().isoformat(timespec="seconds"),
-            command=list(command),
-            working_directory=str(Path.cwd()),
-            settings=json.loads(json.dumps(asdict(settings), default=str)),
-            models=model_records,
-            devices=devices,
-            runtimes=[runner.record for found in runtimes for runtime in found for runner in runtime.runners],
-            cells=[cell.record() for cell in cells],
-            outcomes=[cell.first_outcome() for cell in cells],
-        )
-        writer = RunWriter.create(settings.out, run)
+        plan = make_plan(settings, command, watch, stack)
+        folders = {launcher: scratch_folder(stack) for launcher in plan.launchers}
+        writer = reopen(resume, plan.run) if resume else RunWriter.create(settings.out, plan.run)
 
         def measure_device(launcher: Launcher) -> None:
-            own = [cell for cell in cells if cell.device is launcher.target.facts]
-            DeviceSchedule(launcher, own, settings, writer, progress).run()
+            cells = [cell for cell in plan.cells if cell.device is launcher.target.facts]
+            checker = OutputChecker(cells, plan.expectations, folders[launcher])
+            _measure_device(Station(launcher, settings, writer, progress), cells, checker)
 
         try:
-            _on_each(launchers, measure_device, watch)
-            run.complete = True
+            on_each(plan.launchers, measure_device, watch)
+            writer.run.complete = not any(outcome.unfinished for outcome in writer.run.outcomes)
             writer.fold()
-        except (KeyboardInterrupt, InterruptError):
+        except KeyboardInterrupt:
             writer.fold()
             return Measured(writer.directory, interrupted=True)
         except StorageError as error:
-            if not run.rounds:
+            if not writer.run.rounds:
                 raise
             return Measured(writer.directory, storage_error=error)
         return Measured(writer.directory)

@@ -2,24 +2,46 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import PurePath
 
 from harness.files import HashedFile
 from harness.measure.cells import Cell
 from harness.measure.connection import Connection
-from harness.measure.launcher import Launcher
+from harness.measure.launcher import Launcher, Program
 from harness.measure.placement import read_placement
-from harness.measure.protocol import Burst, Done, Line, Ready, Usage
+from harness.measure.protocol import Burst, Done, Line, Ops, Output, Ready, Usage
 from harness.results.records import Placement
+from harness.runtimes.delegates import ENVIRONMENT_PREFIX, PLUGIN_PREFIX
+from harness.targets.base import Target
 
 # Between bursts the host hears from the runner, so a hang shows within this and the timeout.
 LONGEST_BURST_NS = 1_000_000_000
+_OWN_OPTIONS = ("path", "libs")
+# Where Qualcomm's DSP loader looks by default. Setting its variable replaces these.
+_DSP_FOLDERS = "/vendor/lib/rfsa/adsp;/system/lib/rfsa/adsp;/vendor/dsp/cdsp;/dsp"
+
+
+@dataclass(frozen=True)
+class Variation:
+    """How a job differs from one of the cell's plain rounds."""
+
+    fork: bool = False
+    data: HashedFile | None = None  # other inputs than the cell's own
+    samples: int | None = None
+    cache_folder: str | None = None
+    profile: bool = False
+    plain_leftovers: bool = False  # what the delegate leaves goes to the builtin kernels, not to XNNPACK
+
+
+PLAIN = Variation()
 
 
 @dataclass(frozen=True)
 class Ending:
     usage: Usage
     placement: Placement | None
+    log: str  # what the runtime said, and stderr
 
 
 class Job:
@@ -34,42 +56,78 @@ class Job:
         self._connection.send(("burst", warmups, runs, limit_ns))
         return self._connection.expect(Burst, extra_s=limit_ns / 1e9)
 
+    def outputs(self, timeout_s: float | None = None) -> list[Output]:
+        """Run the next sample from reset state."""
+        self._connection.send(("outputs",))
+        return [self._connection.expect(Output, timeout_s=timeout_s) for _ in self.cell.subject.signature.outputs]
+
+    def ops(self) -> Ops:
+        self._connection.send(("ops",))
+        return self._connection.expect(Ops)
+
     def finish(self) -> Ending:
         connection = self._connection
         connection.send(("finish",))
         usage = connection.expect(Usage)
         connection.expect(Done)
         subject = self.cell.subject
-        delegate = self.cell.setup.delegate.name
-        return Ending(usage, read_placement(subject.model, subject.signature, delegate, connection.passed))
+        placement = read_placement(subject.model, subject.signature, self.cell.setup.delegate.name, connection.passed)
+        return Ending(usage, placement, connection.final_log())
 
 
-def _lines(cell: Cell, model_path: str, data_path: str, samples: int) -> Iterator[Line]:
-    subject, setup = cell.subject, cell.setup
+def _model_lines(target: Target, cell: Cell, variation: Variation) -> Iterator[Line]:
+    subject = cell.subject
     assert subject.workload
-    yield ("model", model_path)
+    assert subject.data
+    yield ("model", *target.stage([subject.model.file]))
     yield ("signature", subject.signature.subgraph, subject.signature.key or "")
-    yield ("threads", setup.threads)
-    yield ("cores", *setup.core_numbers)
-    yield ("delegate", setup.delegate.name)
     for feed in subject.workload.feeds:
         yield ("input", feed.port.tensor_index, feed.port.signature_name or "", feed.need.dtype.name, *feed.need.shape)
     for port in subject.signature.outputs:
         yield ("output", port.tensor_index, port.signature_name or "", port.tensor.dtype)
-    yield ("data", data_path, samples)
+    yield ("data", *target.stage([variation.data or subject.data]), variation.samples or subject.workload.samples)
+
+
+def _folder(path: str) -> str:
+    return PurePath(path).parent.as_posix()
+
+
+def _with_delegate(target: Target, cell: Cell, program: Program) -> Program:
+    """Stage the delegate's libraries, and add its lines and environment."""
+    setup, delegate = cell.setup, cell.setup.delegate
+    paths, custom_paths = (
+        target.stage(files) if files else [] for files in (setup.delegate_files, setup.custom_op_files)
+    )
+    lines: list[Line] = [("delegate", delegate.name), ("threads", setup.threads), ("cores", *setup.core_numbers)]
+    lines += [("custom_ops", path) for path in custom_paths[:1]]
+    environment = {}
+    libs = _folder(paths[-1]) if paths else ""
+    if paths:
+        lines.append(("npu_folder", libs) if delegate.name == "npu" else ("delegate_library", paths[0]))
+    if "libs" in delegate.options and cell.device.system == "android":
+        environment["ADSP_LIBRARY_PATH"] = f"{libs};{_DSP_FOLDERS}"
+    for key, value in delegate.options.items():
+        if key.startswith(ENVIRONMENT_PREFIX):
+            environment[key.removeprefix(ENVIRONMENT_PREFIX)] = value.replace("{libs}", libs)
+        elif key not in _OWN_OPTIONS:
+            lines.append(("option", key.removeprefix(PLUGIN_PREFIX), value.replace("{libs}", libs)))
+    companions = (paths if "libs" in delegate.options else paths[1:]) + custom_paths[1:]
+    return replace(
+        program,
+        header=(*program.header, *lines),
+        library_folders=tuple(dict.fromkeys([*map(_folder, companions), *program.library_folders])),
+        environment=environment,
+    )
 
 
 @contextmanager
-def start_job(
-    launcher: Launcher, cell: Cell, fork: bool = False, data: tuple[HashedFile, int] | None = None
-) -> Iterator[Job]:
-    """`data` is a file of inputs with its number of samples, in place of the cell's own."""
-    subject, runner = cell.subject, cell.setup.runner
+def start_job(launcher: Launcher, cell: Cell, variation: Variation = PLAIN) -> Iterator[Job]:
+    runner = cell.setup.runtime.runner_for(cell.setup.capabilities | ({"profile"} if variation.profile else set()))
     assert runner
-    assert subject.workload
-    assert subject.data
-    data_file, samples = data or (subject.data, subject.workload.samples)
-    (model_path,), (data_path,) = (launcher.target.stage([file]) for file in (subject.model.file, data_file))
-    with launcher.connect(runner.program, fork=fork) as connection:
-        connection.begin([*runner.program.header, *_lines(cell, model_path, data_path, samples)])
+    program = _with_delegate(launcher.target, cell, runner.program)
+    lines = [*program.header, *_model_lines(launcher.target, cell, variation)]
+    lines += [("cache", variation.cache_folder)] if variation.cache_folder else []
+    lines += [(flag,) for flag in ("profile", "plain_leftovers") if getattr(variation, flag)]
+    with launcher.connect(program, variation.fork) as connection:
+        connection.begin(lines)
         yield Job(cell, connection)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from harness.measure.connection import Connection
 from harness.measure.protocol import Line
@@ -19,6 +19,8 @@ class Program:
     command: tuple[str, ...]
     header: tuple[Line, ...]
     fork_command: tuple[str, ...] | None = None
+    library_folders: tuple[str, ...] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)
 
 
 class Launcher:
@@ -28,10 +30,11 @@ class Launcher:
         self._idle_parents: dict[tuple[str, ...], list[Connection]] = {}
 
     @contextmanager
-    def connect(
-        self, program: Program, environment: Mapping[str, str] | None = None, fork: bool = False
-    ) -> Iterator[Connection]:
+    def connect(self, program: Program, fork: bool = False) -> Iterator[Connection]:
         """A runner that has said hello. Leave the block without an error only after its `done`."""
+        environment = dict(program.environment)
+        if folders := [*program.library_folders, *filter(None, [environment.get("LD_LIBRARY_PATH")])]:
+            environment["LD_LIBRARY_PATH"] = ":".join(folders)
         # A fork's environment is its parent's.
         fork_command = program.fork_command if fork and not environment else None
         idle = self._idle_parents.setdefault(fork_command, []) if fork_command else []
@@ -39,7 +42,7 @@ class Launcher:
         if idle:
             connection = idle.pop()
         else:
-            process = self.target.start(fork_command or program.command, environment or {})
+            process = self.target.start(fork_command or program.command, environment)
             connection = Connection(self.target, process, self._timeout_s, forked=bool(fork_command))
         try:
             if not connection.jobs:

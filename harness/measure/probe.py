@@ -1,17 +1,24 @@
 """Ask each runtime, once on each target, whether it loads and what it can do."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from harness.errors import HarnessError
-from harness.files import hash_file
+from harness.files import HashedFile, hash_file
 from harness.measure.connection import RunnerFailure
 from harness.measure.launcher import Launcher, Program
-from harness.measure.protocol import Done, RuntimeInfo
+from harness.measure.protocol import Done, Line, RuntimeInfo
 from harness.results.records import RuntimeRecord
-from harness.runtimes.runners import python_runner
-from harness.runtimes.specs import PythonRuntime, RuntimeSpec
+from harness.runtimes.elf import CLASSIC_API, GPU_ACCELERATOR, GPU_DELEGATE, LITERT_API, Library
+from harness.runtimes.libraries import NativeFiles, find_native
+from harness.runtimes.specs import PythonRuntime
 from harness.targets.local import LOCAL
+from harness.targets.platforms import MACHINES, c_runner, platforms_of, python_runner
+
+# Back end: (the entry point that shows its API, the one that shows a GPU library for it), in order of preference.
+# The classic API comes first because it runs more models.
+_BACKENDS = {"tflite": (CLASSIC_API, GPU_DELEGATE), "litert": (LITERT_API, GPU_ACCELERATOR)}
 
 
 @dataclass(frozen=True)
@@ -19,6 +26,7 @@ class Runner:
     program: Program
     capabilities: frozenset[str]
     record: RuntimeRecord
+    machine: str | None = None  # the processor that its plug-ins must be built for
 
 
 @dataclass(frozen=True)
@@ -27,9 +35,14 @@ class Runtime:
 
     label: str
     runners: tuple[Runner, ...]
+    obstacle: str | None = None  # why there is no runner, or none for the GPU
 
     def runner_for(self, capabilities: set[str]) -> Runner | None:
         return next((runner for runner in self.runners if capabilities <= runner.capabilities), None)
+
+    def relabelled(self, label: str) -> "Runtime":
+        runners = tuple(replace(runner, record=replace(runner.record, label=label)) for runner in self.runners)
+        return replace(self, label=label, runners=runners)
 
 
 class UnfitRuntimeError(HarnessError):
@@ -47,8 +60,10 @@ def _ask(launcher: Launcher, program: Program) -> RuntimeInfo:
     return info
 
 
-def _probe_python(launcher: Launcher, spec: PythonRuntime) -> Runtime:
-    if launcher.target.facts.name != LOCAL:
+def probe_python(launcher: Launcher, spec: PythonRuntime, wanted: Sequence[set[str]]) -> Runtime:
+    """`wanted` has the capabilities of each request. The C runner is probed only if one of them needs it."""
+    facts = launcher.target.facts
+    if facts.name != LOCAL:
         raise UnfitRuntimeError("a Python runtime runs on this machine only. Give a .aar, .apk, .whl or .so file.")
     command = (spec.python, str(python_runner()))
     info = _ask(launcher, Program(command, (("runtime", spec.package),)))
@@ -56,9 +71,59 @@ def _probe_python(launcher: Launcher, spec: PythonRuntime) -> Runtime:
     if "fork" in info.capabilities:
         program = replace(program, fork_command=(*command, "--fork", info.name))
     label = f"{info.name} {info.version}"
-    record = RuntimeRecord(label, LOCAL, "python", info.version, info.library, hash_file(Path(info.library)).sha256)
-    return Runtime(label, (Runner(program, frozenset(info.capabilities), record),))
+    # The module that Python imports can be a stub, with the runtime in a library beside it.
+    common = Path(info.library).with_name("libpywrap_litert_common.so")
+    library = hash_file(common if common.is_file() else Path(info.library))
+    record = RuntimeRecord(label, LOCAL, "python", info.version, str(library.path), library.sha256)
+    runtime = Runtime(label, (Runner(program, frozenset(info.capabilities), record),))
+    compiled_model_api = library.path.with_name("libLiteRt.so")
+    if all(map(runtime.runner_for, wanted)) or not compiled_model_api.is_file() or not platforms_of(facts):
+        return runtime
+    try:
+        native = probe_native(launcher, label, find_native(compiled_model_api, platforms_of(facts)))
+    except UnfitRuntimeError as error:
+        return replace(runtime, obstacle=str(error))
+    return replace(runtime, runners=runtime.runners + native.runners)
 
 
-def probe_runtime(launcher: Launcher, spec: RuntimeSpec) -> Runtime:
-    return _probe_python(launcher, spec)
+def _explain(error: UnfitRuntimeError, library: Library, platform: str) -> UnfitRuntimeError:
+    built_for = "linux" if "libc.so.6" in library.needs else "android" if "libc.so" in library.needs else None
+    if built_for and not platform.startswith(built_for):
+        return UnfitRuntimeError(f"it is built for {built_for.capitalize()}, which this target does not run ({error}).")
+    return error
+
+
+def probe_native(launcher: Launcher, label: str, native: NativeFiles) -> Runtime:
+    assert native.runtime
+    target = launcher.target
+    files: list[HashedFile] = [hash_file(path) for path in (native.runtime.path, *native.companions)]
+    gpu_files = [hash_file(native.gpu.path)] if native.gpu else []
+    target.expect([files, gpu_files])
+    (command,), paths = target.stage([c_runner(native.platform)]), target.stage(files)
+    library_folders = (str(PurePath(paths[0]).parent.as_posix()),) if native.companions else ()
+    runners, failures = [], []
+    for backend, (api, gpu_api) in _BACKENDS.items():
+        if api not in native.runtime.entry_points:
+            continue
+        header: list[Line] = [("runtime", paths[0]), ("backend", backend)]
+        has_gpu = bool(native.gpu and gpu_api in native.gpu.entry_points)
+        header += [("gpu_library", path) for path in target.stage(gpu_files)] if has_gpu else []
+        program = Program((command,), tuple(header), library_folders=library_folders)
+        try:
+            info = _ask(launcher, program)
+        except UnfitRuntimeError as error:
+            failures.append(_explain(error, native.runtime, native.platform))
+            continue
+        record = RuntimeRecord(
+            label,
+            target.facts.name,
+            f"c-{backend}",
+            info.version,
+            str(native.runtime.path),
+            files[0].sha256,
+            gpu_files[0].sha256 if has_gpu else None,
+        )
+        runners.append(Runner(program, frozenset(info.capabilities), record, MACHINES[native.platform]))
+    if not runners:
+        raise failures[0]
+    return Runtime(label, tuple(runners))

@@ -57,15 +57,36 @@ class Burst:
 
 @dataclass(frozen=True)
 class Output:
-    sample: int
     position: int
     shape: tuple[int, ...]
     data: bytes
 
 
 @dataclass(frozen=True)
-class OutputsDone:
-    pass
+class Op:
+    name: str
+    subgraph: int
+    node: int
+    elapsed_ns: int
+    inner: bool  # reported by a delegate, inside the node before it
+
+
+@dataclass(frozen=True)
+class Ops:
+    latency_ns: int
+    ops: list[Op]
+
+
+@dataclass(frozen=True)
+class Nodes:
+    count: int
+
+
+@dataclass(frozen=True)
+class Share:
+    delegate: str
+    delegated: int
+    partitions: int
 
 
 @dataclass(frozen=True)
@@ -102,7 +123,9 @@ EVENTS: dict[str, type] = {
     "ready": Ready,
     "samples": Burst,
     "output": Output,
-    "outputs_done": OutputsDone,
+    "ops": Ops,
+    "nodes": Nodes,
+    "share": Share,
     "plan": Plan,
     "usage": Usage,
     "error": Error,

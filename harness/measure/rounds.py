@@ -45,14 +45,13 @@ class Round:
             warmups -= burst.warmups
             runs -= len(burst.latency_ns) - burst.warmups
 
-    def calibrate(self, effort: Effort) -> Pace:
+    def calibrate(self, effort: Effort) -> None:
         """Run a cell's first round, finding from its own times the counts that every round will use."""
         if effort.warmup is None:
             self._burst(1, 0)
             self._burst(_MOST_WARMUPS - 1, 0, _WARMUP_NS)
         else:
             self.run(effort.warmup, 0)
-        warmups = sum(burst.warmups for burst in self._bursts)
         self.run(0, 1)
         latencies_ns = [latency for burst in self._bursts for latency in burst.latency_ns]
         typical_ns = max(statistics.median(latencies_ns[len(latencies_ns) // 2 :]), 1)
@@ -60,7 +59,6 @@ class Round:
             max(round(_TIMED_NS / typical_ns), 3 if typical_ns < 3 * _TIMED_NS else 1), _MOST_RUNS
         )
         self.run(0, runs - 1)
-        return Pace(warmups, runs)
 
     def finish(self, index: int) -> tuple[RoundRecord, Samples, Ending]:
         ending = self._job.finish()

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.inputs.request import InputRequest
+from harness.inputs.request import InputRequest, Named
+from harness.outputs.comparison import Tolerance
 from harness.runtimes.delegates import AUTO, Delegate
 from harness.runtimes.specs import RuntimeSpec
+from harness.targets.base import Patience
 
 
 @dataclass(frozen=True)
@@ -30,5 +32,12 @@ class Settings:
     signatures: tuple[str, ...] = ()
     inputs: InputRequest = field(default_factory=InputRequest)
     effort: Effort = field(default_factory=Effort)
-    lock_wait_s: float = 3600
+    patience: Patience = field(default_factory=Patience)
+    custom_ops: str | None = None
+    require_full_delegation: bool = False
+    check: bool = True
+    tolerance: Tolerance | None = None
+    expected: tuple[Named[Path], ...] = ()
+    save_outputs: bool = False
+    profile: bool = False
     out: Path | None = None

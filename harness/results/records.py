@@ -61,6 +61,7 @@ class RuntimeRecord:
     version: str
     path: str
     sha256: str
+    gpu_sha256: str | None = None
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,8 @@ class CellRecord:
     configuration: Configuration
     runner: str | None
     automatic: bool  # chosen by --delegate auto
-    delegate_sha256: str | None = None
+    cores_asked: tuple[int, ...] = ()
+    libraries: dict[str, str] = field(default_factory=dict)  # plug-ins and their companions: name to SHA-256
 
 
 @dataclass(frozen=True)
@@ -135,6 +137,7 @@ class OutputCheck:
 class OpTime:
     subgraph: int
     node: int
+    inner: int | None  # its place among the ops that a delegate reports inside this node
     op: str
     ran_on: str
     mean_ns: int  # in one inference
@@ -190,6 +193,7 @@ class RoundRecord:
     peak_rss_bytes: int | None
     threads_started: int | None
     cores: tuple[int, ...] | None
+    duration_ns: int = 0  # on the host, with the start of the process
     slept: bool = False
     hot: bool = False
     condition: Condition | None = None
@@ -210,3 +214,10 @@ class Run:
     outcomes: list[Outcome]  # in the order of the cells
     rounds: list[RoundRecord] = field(default_factory=list)
     complete: bool = False
+
+    @property
+    def most_comparisons(self) -> int:
+        """A cell is the candidate of one comparison between configurations and one between models, at most."""
+        alive = [cell for cell in self.cells if self.outcomes[cell.id].status == "ok"]
+        groups = {(cell.model, cell.signature, cell.sweep_step, cell.device) for cell in alive}
+        return len(alive) - len(groups) + sum(cell.model > 0 for cell in alive)

@@ -210,8 +210,12 @@ def _require_consistent(run: Run) -> None:
         raise ValueError("a cell names a model or device that is not listed")
 
 
+def read_run(directory: Path) -> Run:
+    return _read_records(directory)[0]
+
+
 def load_run(directory: Path) -> StoredRun:
-    run, _ = _read_records(directory)
+    run = read_run(directory)
     with _reading(directory / SAMPLES_FILE):
         return StoredRun(directory, run, _read_samples(directory / SAMPLES_FILE, run.rounds))
 

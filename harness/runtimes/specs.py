@@ -18,7 +18,15 @@ class PythonRuntime:
     package: str  # one of PACKAGES, or auto for the first that is installed
 
 
-RuntimeSpec = PythonRuntime
+@dataclass(frozen=True)
+class NativeRuntime:
+    """A .so, .aar, .apk or .whl file."""
+
+    text: str
+    path: Path
+
+
+RuntimeSpec = PythonRuntime | NativeRuntime
 DEFAULT_LOCAL = PythonRuntime("the default runtime", sys.executable, "auto")
 
 
@@ -38,4 +46,6 @@ def parse_runtime(text: str) -> RuntimeSpec:
         return PythonRuntime(text, _find_python(text, where), "auto" if name == "python" else name)
     if name in PACKAGES:
         return PythonRuntime(text, sys.executable, name)
-    raise HarnessError(f"--runtime: there is no runtime '{text}'. {suggest(text, (*PACKAGES, 'python:PATH'))}")
+    if os.path.isfile(text):  # noqa: PTH113 - pathlib's raises on a name that is too long
+        return NativeRuntime(text, Path(text).absolute())
+    raise HarnessError(f"--runtime: there is no runtime or file '{text}'. {suggest(text, (*PACKAGES, 'python:PATH'))}")

@@ -5,11 +5,16 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 from harness.errors import HarnessError
 from harness.files import HashedFile
 from harness.results.records import Condition, DeviceFacts
 from harness.targets.process import Process
+
+T = TypeVar("T")
+# A model that restarts the phone would otherwise be tried for ever.
+_MOST_DROPS = 3
 
 
 class InterruptError(Exception):
@@ -20,11 +25,29 @@ class DeviceLostError(HarnessError):
     """The connection to a device broke. What was under way can be repeated if it returns."""
 
 
+class DeviceGoneError(HarnessError):
+    """A lost device did not return."""
+
+
+class DeviceBusyError(HarnessError):
+    """Another run kept the device for longer than this one would wait."""
+
+
+@dataclass(frozen=True)
+class Patience:
+    """The longest waits, in seconds."""
+
+    lock_s: float = 3600
+    reconnect_s: float = 60
+    cooling_s: float = 300
+
+
 @dataclass(frozen=True)
 class Watch:
     """How long work talks to the user, and learns that it should stop."""
 
     say: Callable[[str], None] = lambda _: None
+    transfer: Callable[[str, int, int | None], None] = lambda _name, _done_bytes, _total_bytes: None
     stop: threading.Event = field(default_factory=threading.Event)
 
     def pause(self, seconds: float = 0) -> None:
@@ -45,9 +68,15 @@ class Watch:
 
 class Target(ABC):
     facts: DeviceFacts
+    boot_id: str | None = None
 
     def __init__(self, watch: Watch) -> None:
         self.watch = watch
+
+    @property
+    def key(self) -> str:
+        """The same for every connection to one device. Cheap devices share serial numbers, but not boot ids."""
+        return f"{self.facts.identity}/{self.boot_id}" if self.facts.identity or self.boot_id else self.facts.name
 
     @abstractmethod
     def try_lock(self) -> bool:
@@ -60,6 +89,9 @@ class Target(ABC):
     @abstractmethod
     def scratch_folder(self) -> str:
         """A new, empty folder on the target that lasts until close."""
+
+    @abstractmethod
+    def is_empty(self, folder: str) -> bool: ...
 
     @abstractmethod
     def start(self, command: Sequence[str], environment: Mapping[str, str]) -> Process: ...
@@ -81,16 +113,41 @@ class Target(ABC):
     def require_reachable(self) -> None:  # noqa: B027 - only remote targets act
         """Raise DeviceLostError unless the target answers."""
 
-    def reconnect(self) -> bool:
-        """One try at reaching the target again after a DeviceLostError. The lock must then be taken again."""
-        return True
+    def reconnect(self) -> None:  # noqa: B027 - only remote targets act
+        """One try at reaching the target again. It raises DeviceLostError, or leaves the lock to be taken anew."""
 
     def lock(self, limit_s: float) -> None:
-        for attempt in self.watch.attempts(limit_s, every_s=0.5):
+        for attempt in self.watch.attempts(limit_s, every_s=1):
             if self.try_lock():
                 return
             if attempt == 0:
                 self.watch.say(f"{self.facts.name}: another run is measuring here; waiting for it to finish")
-        raise HarnessError(
-            f"{self.facts.name}: another run was still measuring after {limit_s:g} s. Try later, or raise --lock-wait."
-        )
+        raise DeviceBusyError(f"another run was still measuring after {limit_s:g} s. Try later, or raise --lock-wait.")
+
+    def persist(self, work: Callable[[], T], patience: Patience) -> T:
+        """Do the work, and again after each drop from which the device returns. Raise DeviceGoneError if not."""
+        drops = 0
+        while True:
+            try:
+                return work()
+            except DeviceLostError as error:
+                drops += 1
+                if drops > _MOST_DROPS:
+                    raise DeviceGoneError(f"the device dropped {drops} times at the same step ({error}).") from error
+                self.watch.say(f"{self.facts.name}: lost ({error}); waiting up to {patience.reconnect_s:g} s for it")
+                self._await_return(patience)
+
+    def _await_return(self, patience: Patience) -> None:
+        cause = None
+        for _ in self.watch.attempts(patience.reconnect_s, every_s=0.5):
+            try:
+                self.reconnect()
+                self.lock(patience.lock_s)
+            except DeviceLostError as error:
+                cause = error
+            except DeviceBusyError as error:
+                raise DeviceGoneError(str(error)) from error
+            else:
+                self.watch.say(f"{self.facts.name}: it is back")
+                return
+        raise DeviceGoneError(f"the device was lost and did not return within {patience.reconnect_s:g} s ({cause}).")

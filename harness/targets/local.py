@@ -136,7 +136,13 @@ class LocalTarget(Target):
     def scratch_folder(self) -> str:
         return self._folders.enter_context(tempfile.TemporaryDirectory(prefix="tflite-harness-"))
 
+    def is_empty(self, folder: str) -> bool:
+        return not any(Path(folder).iterdir())
+
     def start(self, command: Sequence[str], environment: Mapping[str, str]) -> Process:
+        # The user's own libraries, such as a GPU driver's, must stay reachable.
+        if "LD_LIBRARY_PATH" in environment and (inherited := os.environ.get("LD_LIBRARY_PATH")):
+            environment = {**environment, "LD_LIBRARY_PATH": f"{environment['LD_LIBRARY_PATH']}:{inherited}"}
         try:
             return LocalProcess(command, environment)
         except OSError as error:

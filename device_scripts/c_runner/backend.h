@@ -1,0 +1,48 @@
+/* What main.c needs of a runtime, and what it offers in return. */
+#pragma once
+
+#include "job.h"
+
+typedef struct {
+    const void *data;
+    size_t bytes;
+} Bytes;
+
+typedef struct {
+    /* Loads the library and emits the runtime event. */
+    void (*open)(const Job *job);
+    /* Loads the model, applies the delegates and allocates, each between step_begin and step_end. */
+    void (*start)(void);
+    void (*set_input)(size_t position, Bytes value);
+    /* Returns once the results exist: 0, or the runtime's status. This alone is timed. */
+    int (*invoke)(void);
+    void (*reset_state)(void);
+    void (*report_output)(size_t position);
+    /* Called with true before a profiled inference and false after it, by when record_op has had its ops. */
+    void (*profile)(bool on);
+    void (*report_placement)(void);
+} Backend;
+
+extern const Backend tflite_backend, litert_backend;
+
+typedef enum { STEP_LOAD, STEP_DELEGATE, STEP_ALLOCATE, STEP_INVOKE } Step;
+void step_begin(Step step);
+void step_end(void);
+
+/* `capabilities` is a list of words, separated by spaces. */
+void emit_runtime(const Job *job, const char *version, const char *capabilities);
+void emit_output(size_t position, int rank, const int *dimensions, Bytes value);
+
+/* An inner op is one that a delegate reports inside its own node. Ops are recorded in the order they began. */
+typedef struct {
+    const char *name;
+    int64_t subgraph, node, elapsed_ns;
+    bool inner;
+} OpTime;
+/* Returns a handle for recorded_op. */
+uint32_t record_op(OpTime op);
+OpTime *recorded_op(uint32_t handle);
+
+/* For main.c: the steps' times, and the ops recorded since the last call. */
+void emit_ready(void);
+void emit_ops(int64_t latency_ns);

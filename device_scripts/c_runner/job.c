@@ -1,0 +1,140 @@
+#include "job.h"
+
+#include "events.h"
+
+enum { LONGEST_LINE = 65536 };
+
+bool same(const char *text, const char *other) { return text && strcmp(text, other) == 0; }
+
+static int next_byte(void) {
+    static unsigned char buffer[4096];
+    static ssize_t filled, taken;
+    while (taken >= filled) {
+        taken = 0;
+        filled = read(0, buffer, sizeof buffer);
+        if (filled == 0 || (filled < 0 && errno != EINTR)) return -1;
+    }
+    return buffer[taken++];
+}
+
+static int hex_digit(int character) {
+    if (character >= '0' && character <= '9') return character - '0';
+    if ((character | 0x20) >= 'a' && (character | 0x20) <= 'f') return (character | 0x20) - 'a' + 10;
+    fail("job", "a %% is not followed by two hexadecimal digits");
+}
+
+bool read_line(Line *line) {
+    static char text[LONGEST_LINE + 1];
+    static char *words[MOST_CORES + 2];
+    size_t used = 0;
+    *line = (Line){words, 1};
+    words[0] = text;
+    for (int byte; (byte = next_byte()) >= 0 && (byte != '\n' || used == 0);) {
+        if (byte == '\r' || byte == '\n') continue;
+        if (used == LONGEST_LINE || line->count > MOST_CORES + 1) fail("job", "a line is too long");
+        if (byte == ' ') {
+            text[used++] = '\0';
+            words[line->count++] = text + used;
+            continue;
+        }
+        if (byte == '%') {
+            byte = hex_digit(next_byte()) * 16;
+            byte += hex_digit(next_byte());
+        }
+        text[used++] = (char)byte;
+    }
+    text[used] = '\0';
+    return used > 0;
+}
+
+bool line_is(const Line *line, const char *key, size_t values) {
+    return same(line->words[0], key) && line->count == values + 1;
+}
+
+int64_t parse_number(const char *word, int64_t lowest, int64_t highest) {
+    int64_t value = 0;
+    size_t digits = 0;
+    for (; word[digits] >= '0' && word[digits] <= '9' && digits < 18; digits++) value = value * 10 + word[digits] - '0';
+    if (digits == 0 || word[digits] || value < lowest || value > highest) {
+        fail("job", "not a whole number from %lld to %lld: %s", (long long)lowest, (long long)highest, word);
+    }
+    return value;
+}
+
+static int parse_int(const char *word, int lowest) { return (int)parse_number(word, lowest, INT32_MAX); }
+
+static const char *keep(const char *word) { return format_text("%s", word); }
+
+static void add_port(Port **ports, size_t *count, const Line *line) {
+    if (line->count < 4 || line->count > 4 + MOST_DIMENSIONS) fail("job", "incomplete line: %s", line->words[0]);
+    /* The tensor's index is for the Python runner: the C APIs go by position or name. */
+    parse_int(line->words[1], 0);
+    *ports = resize(*ports, *count + 1, sizeof(Port));
+    Port *port = &(*ports)[(*count)++];
+    *port = (Port){.name = keep(line->words[2]), .dtype = keep(line->words[3]), .rank = (int)line->count - 4};
+    for (int axis = 0; axis < port->rank; axis++) port->dimensions[axis] = parse_int(line->words[4 + axis], 0);
+}
+
+static bool apply_text(Job *job, const Line *line) {
+    const struct { const char *key; const char **field; } fields[] = {
+        {"runtime", &job->runtime},         {"backend", &job->backend},
+        {"model", &job->model},             {"delegate", &job->delegate},
+        {"gpu_library", &job->gpu_library}, {"delegate_library", &job->delegate_library},
+        {"npu_folder", &job->npu_folder},   {"custom_ops", &job->custom_ops},
+        {"cache", &job->cache_folder},
+    };
+    for (size_t at = 0; at < sizeof fields / sizeof *fields; at++) {
+        if (line_is(line, fields[at].key, 1)) {
+            *fields[at].field = keep(line->words[1]);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void apply(Job *job, const Line *line) {
+    char **words = line->words;
+    if (apply_text(job, line)) return;
+    if (line_is(line, "signature", 2)) {
+        job->subgraph = parse_int(words[1], 0);
+        job->signature = keep(words[2]);
+    } else if (line_is(line, "data", 2)) {
+        job->data = keep(words[1]);
+        job->samples = parse_int(words[2], 1);
+    } else if (line_is(line, "option", 2)) {
+        job->option_keys = resize(job->option_keys, job->option_count + 1, sizeof(char *));
+        job->option_values = resize(job->option_values, job->option_count + 1, sizeof(char *));
+        job->option_keys[job->option_count] = keep(words[1]);
+        job->option_values[job->option_count++] = keep(words[2]);
+    } else if (same(words[0], "cores")) {
+        job->core_count = line->count - 1;
+        job->cores = resize(job->cores, job->core_count, sizeof(int));
+        for (size_t at = 1; at < line->count; at++) job->cores[at - 1] = (int)parse_number(words[at], 0, MOST_CORES - 1);
+    } else if (line_is(line, "threads", 1)) job->threads = parse_int(words[1], 1);
+    else if (same(words[0], "input")) add_port(&job->inputs, &job->input_count, line);
+    else if (same(words[0], "output")) add_port(&job->outputs, &job->output_count, line);
+    else if (line_is(line, "lifeline", 0)) job->lifeline = true;
+    else if (line_is(line, "profile", 0)) job->profile = true;
+    else if (line_is(line, "plain_leftovers", 0)) job->plain_leftovers = true;
+    else fail("job", "unknown or incomplete line: %s", words[0]);
+}
+
+void read_job(Job *job) {
+    *job = (Job){.backend = "tflite", .delegate = "builtin", .signature = "", .threads = 1, .samples = 1};
+    Line line;
+    if (!read_line(&line) || !line_is(&line, "job", 1) || !same(line.words[1], format_text("%d", PROTOCOL))) {
+        fail("job", "a job starts with the line: job %d", PROTOCOL);
+    }
+    while (read_line(&line)) {
+        if (line_is(&line, "start", 0)) return;
+        apply(job, &line);
+    }
+    fail("job", "the job ended before: start");
+}
+
+const char *job_option(const Job *job, const char *key) {
+    for (size_t at = 0; at < job->option_count; at++) {
+        if (same(job->option_keys[at], key)) return job->option_values[at];
+    }
+    return NULL;
+}

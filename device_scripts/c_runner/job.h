@@ -1,0 +1,41 @@
+/* Jobs and commands in: lines of percent-encoded words. See docs/protocol.md. */
+#pragma once
+
+#include "libc.h"
+
+enum { MOST_DIMENSIONS = 16, MOST_CORES = 1024 };
+
+typedef struct {
+    char **words;
+    size_t count;
+} Line;
+
+typedef struct {
+    const char *name; /* in the signature; empty where there is none */
+    const char *dtype;
+    int rank;
+    int dimensions[MOST_DIMENSIONS];
+} Port;
+
+typedef struct {
+    const char *runtime, *backend, *model, *signature, *data;
+    const char *delegate, *delegate_library, *gpu_library, *npu_folder, *custom_ops, *cache_folder;
+    int subgraph, threads, samples;
+    bool lifeline, profile, plain_leftovers;
+    int *cores;
+    size_t core_count;
+    Port *inputs, *outputs;
+    size_t input_count, output_count;
+    const char **option_keys, **option_values;
+    size_t option_count;
+} Job;
+
+/* False at the end of stdin. The words last until the next call. */
+bool read_line(Line *line);
+bool line_is(const Line *line, const char *key, size_t values);
+int64_t parse_number(const char *word, int64_t lowest, int64_t highest);
+
+void read_job(Job *job);
+/* NULL if the job does not set it. */
+const char *job_option(const Job *job, const char *key);
+bool same(const char *text, const char *other);

@@ -1,0 +1,147 @@
+/* The C runner: runner < job, or runner --lock FILE. docs/protocol.md is its contract. */
+#include "backend.h"
+#include "events.h"
+#include "system.h"
+
+enum { MOST_RUNS_IN_A_BURST = 100000 };
+
+static Job job;
+static const Backend *backend;
+/* For each sample, each input. */
+static Bytes *values;
+static int next_sample;
+
+static void read_samples(void) {
+    if (job.input_count == 0) return;
+    int descriptor = job.data ? open(job.data, O_RDONLY) : -1;
+    if (descriptor < 0) fail("job", "cannot open the input data");
+    for (uint64_t at = 0; at < (uint64_t)job.samples * job.input_count; at++) {
+        uint64_t bytes = 0;
+        bool whole = read_exactly(descriptor, &bytes, sizeof bytes) && bytes <= UINT32_MAX;
+        void *data = whole ? resize(NULL, bytes, 1) : NULL;
+        if (!whole || !read_exactly(descriptor, data, (size_t)bytes)) fail("job", "the input data does not fit the job");
+        /* Grown as the data arrives, so that a wrong count cannot ask for much memory. */
+        if ((at & (at + 1)) == 0) values = resize(values, 2 * at + 1, sizeof *values);
+        values[at] = (Bytes){data, (size_t)bytes};
+    }
+    close(descriptor);
+}
+
+static void set_inputs(int sample) {
+    for (size_t at = 0; at < job.input_count; at++) backend->set_input(at, values[(size_t)sample * job.input_count + at]);
+}
+
+/* Inputs are set every time, because the runtime may reuse their memory during an inference. */
+static int64_t time_inference(int sample, int64_t *start_ns) {
+    int (*const invoke)(void) = backend->invoke;
+    set_inputs(sample);
+    int64_t started_ns = now_ns();
+    int status = invoke();
+    int64_t latency_ns = now_ns() - started_ns;
+    if (status != 0) fail("failed", "the runtime returned status %d.", status);
+    *start_ns = started_ns;
+    return latency_ns;
+}
+
+static int take_sample(void) {
+    int sample = next_sample;
+    next_sample = sample + 1 < job.samples ? sample + 1 : 0;
+    return sample;
+}
+
+static void add_series(const char *key, const int64_t *series, int64_t count) {
+    event_add(",\"%s\":[", key);
+    for (int64_t at = 0; at < count; at++) event_add("%s%lld", at ? "," : "", (long long)series[at]);
+    event_add("]");
+}
+
+static void burst(const Line *line) {
+    static int64_t starts_ns[MOST_RUNS_IN_A_BURST], latencies_ns[MOST_RUNS_IN_A_BURST];
+    int64_t warmups = parse_number(line->words[1], 0, MOST_RUNS_IN_A_BURST);
+    int64_t total = warmups + parse_number(line->words[2], 0, MOST_RUNS_IN_A_BURST - warmups);
+    int64_t limit_ns = parse_number(line->words[3], 0, INT64_MAX);
+    int64_t count = 0;
+    step_begin(STEP_INVOKE);
+    for (int64_t deadline_ns = now_ns() + limit_ns; count < total;) {
+        latencies_ns[count] = time_inference(take_sample(), &starts_ns[count]);
+        count++;
+        if (starts_ns[count - 1] + latencies_ns[count - 1] >= deadline_ns) break;
+    }
+    step_end();
+    event_begin("samples");
+    event_add_number("warmups", warmups < count ? warmups : count);
+    add_series("start_ns", starts_ns, count);
+    add_series("latency_ns", latencies_ns, count);
+    event_end();
+}
+
+static void report_outputs(void) {
+    int64_t start_ns;
+    step_begin(STEP_INVOKE);
+    backend->reset_state();
+    time_inference(take_sample(), &start_ns);
+    step_end();
+    for (size_t position = 0; position < job.output_count; position++) backend->report_output(position);
+}
+
+static void profile(void) {
+    int64_t start_ns;
+    if (!job.profile) fail("job", "profiling needs the line: profile");
+    step_begin(STEP_INVOKE);
+    backend->profile(true);
+    int64_t latency_ns = time_inference(take_sample(), &start_ns);
+    backend->profile(false);
+    step_end();
+    emit_ops(latency_ns);
+}
+
+static void serve_commands(void) {
+    for (Line line; read_line(&line);) {
+        if (line_is(&line, "finish", 0)) return;
+        if (line_is(&line, "burst", 3)) burst(&line);
+        else if (line_is(&line, "outputs", 0)) report_outputs();
+        else if (line_is(&line, "ops", 0)) profile();
+        else fail("job", "unknown or incomplete command: %s", line.words[0]);
+    }
+    fail("job", "the commands ended before: finish");
+}
+
+static void serve_model(void) {
+    read_samples();
+    int64_t baseline_rss_bytes = peak_rss_bytes(), baseline_threads = thread_count(), asleep_ns = suspended_ns();
+    backend->start();
+    emit_ready();
+    serve_commands();
+    int64_t slept_ns = suspended_ns() - asleep_ns;
+    event_begin("usage");
+    event_add_number("baseline_rss_bytes", baseline_rss_bytes);
+    event_add_number("peak_rss_bytes", peak_rss_bytes());
+    event_add_number("threads_started", baseline_threads < 0 ? -1 : thread_count() - baseline_threads);
+    event_add_number("slept_ns", slept_ns > 0 ? slept_ns : 0);
+    event_add_cores();
+    event_end();
+    /* Last, because observing prepares the graph again, which could change its time or memory. */
+    backend->report_placement();
+}
+
+int main(int count, char **arguments) {
+    if (count == 3 && same(arguments[1], "--lock")) hold_lock(arguments[2]);
+    events_open();
+    event_begin("hello");
+    event_add(",\"protocol\":%d,\"runner\":\"c\",\"pid\":%d", PROTOCOL, (int)getpid());
+    event_end();
+    read_job(&job);
+    pin(&job);
+    if (job.lifeline) start_lifeline();
+    backend = same(job.backend, "tflite") ? &tflite_backend : same(job.backend, "litert") ? &litert_backend : NULL;
+    if (!backend) fail("job", "unknown backend: %s", job.backend);
+    event_begin("step");
+    event_add_text("name", "import");
+    event_end();
+    backend->open(&job);
+    if (job.model) serve_model();
+    event_begin("done");
+    event_end();
+    /* No clean-up: a runtime that crashes or hangs while it shuts down must not spoil a finished round. */
+    _exit(0);
+}

@@ -1,0 +1,103 @@
+#include "system.h"
+
+#include "events.h"
+
+enum { LOST_HOST_STATUS = 3 };
+
+static int64_t status_value(const char *key) {
+    char text[8192] = {0};
+    int descriptor = open("/proc/self/status", O_RDONLY);
+    if (descriptor < 0) return -1;
+    read_exactly(descriptor, text, sizeof text - 1);
+    close(descriptor);
+    const char *at = strstr(text, key);
+    if (!at) return -1;
+    int64_t value = 0;
+    for (at += strlen(key); *at && *at != '\n'; at++) {
+        if (*at >= '0' && *at <= '9') value = value * 10 + *at - '0';
+    }
+    return value;
+}
+
+/* Not ru_maxrss, which starts from the parent's peak. */
+int64_t peak_rss_bytes(void) { return status_value("\nVmHWM:") * 1024; }
+
+int64_t thread_count(void) { return status_value("\nThreads:"); }
+
+/* A core mask is a little-endian bit string on every processor that this is built for. */
+void pin(const Job *job) {
+    if (job->core_count == 0) return;
+    cpu_set_t set = {0};
+    for (size_t at = 0; at < job->core_count; at++) {
+        ((unsigned char *)&set)[job->cores[at] / 8] |= (unsigned char)(1 << job->cores[at] % 8);
+    }
+    sched_setaffinity(0, sizeof set, &set);
+}
+
+void event_add_cores(void) {
+    cpu_set_t set = {0};
+    if (sched_getaffinity(0, sizeof set, &set) != 0) {
+        event_add_number("cores", -1);
+        return;
+    }
+    event_add(",\"cores\":[");
+    for (int core = 0, listed = 0; core < MOST_CORES; core++) {
+        if (((unsigned char *)&set)[core / 8] >> core % 8 & 1) event_add("%s%d", listed++ ? "," : "", core);
+    }
+    event_add("]");
+}
+
+/* It reads nothing, so commands still reach the main thread. */
+static void *exit_when_stdin_closes(void *unused) {
+    (void)unused;
+    struct pollfd input = {.fd = 0, .events = POLLRDHUP};
+    while (poll(&input, 1, -1) < 0 && errno == EINTR) continue;
+    _exit(LOST_HOST_STATUS);
+}
+
+void start_lifeline(void) {
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, exit_when_stdin_closes, NULL) != 0) fail("failed", "cannot start a thread");
+}
+
+void hold_lock(const char *path) {
+    int descriptor = open(path, O_RDONLY | O_CREAT, 0666);
+    bool locked = descriptor >= 0 && flock(descriptor, LOCK_EX | LOCK_NB) == 0;
+    const char *answer = locked ? "locked\n" : errno == EWOULDBLOCK ? "busy\n" : format_text("%s\n", strerror(errno));
+    event_payload(answer, strlen(answer));
+    if (locked) exit_when_stdin_closes(NULL);
+    _exit(1);
+}
+
+bool read_exactly(int descriptor, void *buffer, size_t bytes) {
+    for (char *at = buffer; bytes > 0;) {
+        ssize_t got = read(descriptor, at, bytes);
+        if (got < 0 && errno == EINTR) continue;
+        if (got <= 0) return false;
+        at += got;
+        bytes -= (size_t)got;
+    }
+    return true;
+}
+
+void *open_library(const char *path, int flags) {
+    if (!path) fail("job", "the job names no library to load");
+    void *library = dlopen(path, RTLD_NOW | flags);
+    if (!library) fail("unavailable", "the library does not load: %s", dlerror());
+    return library;
+}
+
+Function find_function(void *library, const char *name) {
+    /* ISO C has no cast from an object pointer to a function pointer. */
+    union { void *object; Function function; } symbol = {dlsym(library, name)};
+    return symbol.function;
+}
+
+const char *bind_symbols(void *library, const Symbol *symbols, size_t count) {
+    for (size_t at = 0; at < count; at++) {
+        Function function = find_function(library, symbols[at].name);
+        if (!function && symbols[at].required) return symbols[at].name;
+        memcpy(symbols[at].field, &function, sizeof function);
+    }
+    return NULL;
+}

@@ -1,0 +1,42 @@
+/* What the runner needs of the operating system. A negative number is unknown. */
+#pragma once
+
+#include "job.h"
+
+static inline int64_t clock_ns(int clock) {
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static inline int64_t now_ns(void) { return clock_ns(CLOCK_MONOTONIC); }
+
+/* Time asleep since boot: one of these clocks counts it and the other does not. */
+static inline int64_t suspended_ns(void) { return clock_ns(CLOCK_BOOTTIME) - now_ns(); }
+
+int64_t peak_rss_bytes(void);
+int64_t thread_count(void);
+
+/* A refusal is no error: the host compares the mask in force with the one that it asked for. */
+void pin(const Job *job);
+void event_add_cores(void);
+
+/* Ends the process, even mid-inference, when the other end of stdin closes. */
+void start_lifeline(void);
+/* Prints "locked" and holds the lock until stdin closes, or prints "busy". */
+_Noreturn void hold_lock(const char *path);
+
+/* Reads exactly this many bytes, or returns false. */
+bool read_exactly(int descriptor, void *buffer, size_t bytes);
+
+typedef void (*Function)(void);
+typedef struct {
+    const char *name;
+    void *field; /* the address of a function pointer */
+    bool required;
+} Symbol;
+
+void *open_library(const char *path, int flags);
+Function find_function(void *library, const char *name);
+/* Returns the name of a required symbol that is missing, or NULL. */
+const char *bind_symbols(void *library, const Symbol *symbols, size_t count);

@@ -1,0 +1,81 @@
+"""What happens to each cell before its timed rounds: staging, a cold start, the output check, a profile."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from harness.measure.cells import Cell
+from harness.measure.checking import OutputChecker
+from harness.measure.connection import RunnerFailure
+from harness.measure.job import start_job
+from harness.measure.placement import placement_from_profile
+from harness.measure.profiling import profile_cell
+from harness.measure.station import Station
+from harness.notices import Notice
+from harness.results.records import Startup
+from harness.runtimes.delegates import CPU_KERNELS
+
+_CACHE_UNUSED = Notice("cache_unused", "The delegate wrote nothing to its cache, so every start-up here is a cold one.")
+
+
+def _stage(station: Station, cell: Cell) -> None:
+    """Now, because a push between rounds would heat the device for one cell and not for the others."""
+    assert cell.subject.data
+    for files in (
+        [cell.subject.model.file],
+        [cell.subject.data],
+        cell.setup.delegate_files,
+        cell.setup.custom_op_files,
+    ):
+        if files:
+            station.target.stage(files)
+
+
+def _start_cold(station: Station, cell: Cell) -> None:
+    """Fill the delegate's cache, so that every round is a warm start."""
+    folder = station.cache_folders[cell.id] = station.target.scratch_folder()
+    with start_job(station.launcher, cell, station.variation(cell)) as job:
+        first_ns = job.burst(1, 0).latency_ns[0]
+        ending = job.finish()
+    if station.note(cell, ending):
+        ready = job.ready
+        station.update(cell, cold_startup=Startup(ready.load_ns, ready.delegate_ns, ready.allocate_ns, first_ns))
+        if station.target.is_empty(folder):
+            station.warn(cell, _CACHE_UNUSED)
+
+
+def _name_leftovers(station: Station, cell: Cell) -> None:
+    """LiteRT 2's C API counts nodes at best. Its profiler names those that ran outside the delegate."""
+    known = station.outcome(cell).placement
+    if known and known.left_on_cpu is not None:
+        return
+    with start_job(station.launcher, cell, station.variation(cell, profile=True, plain_leftovers=True)) as job:
+        placement = placement_from_profile(cell.subject.model, job.ops())
+        ending = job.finish()
+    station.place(cell, placement, ending.log)
+
+
+def _optional(station: Station, cell: Cell, code: str, work: Callable[[Station, Cell], None]) -> None:
+    """A pass that the timed rounds do not depend on: its failure is a warning."""
+    try:
+        work(station, cell)
+    except RunnerFailure as failure:
+        station.warn(cell, Notice(code, f"A pass with the profiler failed: {' '.join(str(failure).split())}"))
+
+
+def prepare_cells(station: Station, cells: Sequence[Cell], checker: OutputChecker) -> None:
+    for number, cell in enumerate(cells):
+        setup, outcome = cell.setup, station.outcome(cell)
+        steps: list[Callable[[Station, Cell], None]] = [_stage]
+        if "cache" in setup.delegate.options and setup.delegate.name != "external":
+            steps.append(_start_cold)
+        if outcome.output_check is None:
+            steps.append(checker.check)
+        if setup.runner and setup.runner.record.runner == "c-litert" and setup.delegate.name not in CPU_KERNELS:
+            steps.append(partial(_optional, code="leftovers_unknown", work=_name_leftovers))
+        if station.settings.profile and outcome.profile is None:
+            steps.append(partial(_optional, code="no_profile", work=profile_cell))
+        for step in steps:
+            if station.is_alive(cell):
+                doing = f"checking {number + 1} of {len(cells)}: {cell.subject.model.name}, {setup.delegate.name}"
+                station.progress.advance(cell.device.name, 0, None, doing)
+                station.attempt(cell, partial(step, station, cell))

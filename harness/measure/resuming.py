@@ -1,0 +1,53 @@
+"""Take up a stored run again, if it would still be measuring the same things."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from harness.errors import HarnessError
+from harness.results.records import Run
+from harness.results.store import RunWriter, read_run
+
+
+def _changes(old: Run, new: Run) -> Iterator[str]:
+    if old.harness_version != new.harness_version:
+        yield f"tflite-harness has changed from {old.harness_version} to {new.harness_version}"
+    if len(old.models) != len(new.models):
+        yield "the list of models has changed"
+    for before, now in zip(old.models, new.models, strict=False):
+        if before.sha256 != now.sha256:
+            yield f"the model {before.label} has changed"
+    devices = {device.name: device for device in new.devices}
+    for device in old.devices:
+        current = devices.get(device.name)
+        if current is None or (current.identity, current.soc) != (device.identity, device.soc):
+            yield f"{device.name} is not the same device"
+        elif (current.os_build, current.os_version) != (device.os_build, device.os_version):
+            yield f"the OS build of {device.name} has changed"
+    runtimes = {(entry.device, entry.runner, entry.label, entry.sha256, entry.gpu_sha256) for entry in new.runtimes}
+    for entry in old.runtimes:
+        if (entry.device, entry.runner, entry.label, entry.sha256, entry.gpu_sha256) not in runtimes:
+            yield f"the runtime {entry.label} on {entry.device} has changed, or no longer loads"
+    if len(old.cells) != len(new.cells):
+        yield "the devices no longer offer the same configurations"
+    for was, cell in zip(old.cells, new.cells, strict=False):
+        if was.inputs_sha256 != cell.inputs_sha256:
+            yield f"the inputs of {old.models[was.model].label} have changed"
+        elif was.libraries != cell.libraries:
+            yield f"a library of {was.configuration.delegate} has changed"
+        elif was != cell:
+            yield f"{was.configuration.delegate} on {was.device} is no longer set up as it was"
+
+
+def reopen(directory: Path, planned: Run) -> RunWriter:
+    if change := next(_changes(read_run(directory), planned), None):
+        raise HarnessError(f"Cannot resume {directory}: {change}, so old and new rounds must not mix. Start a new run.")
+    writer = RunWriter.reopen(directory)
+    writer.run.complete = False
+    for outcome in writer.run.outcomes:
+        if outcome.unfinished:
+            wrong = outcome.output_check is not None and outcome.output_check.result == "mismatch"
+            # A mismatch is found again, with its message, by checking again.
+            check = None if wrong else outcome.output_check
+            writer.set_outcome(replace(outcome, status="ok", message=None, unfinished=False, output_check=check))
+    return writer

@@ -1,0 +1,121 @@
+"""Expand the requested delegates, threads and cores on one target, and find what stands in the way of each."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+from harness.errors import HarnessError
+from harness.inputs.request import InputRequest
+from harness.inputs.workload import InputBinder
+from harness.measure.cells import Cell, Setup
+from harness.measure.connection import RunnerFailure
+from harness.measure.diagnosis import condense, delegate_reason
+from harness.measure.job import start_job
+from harness.measure.launcher import Launcher
+from harness.measure.probe import Runtime
+from harness.measure.settings import Settings
+from harness.measure.subjects import Subject, make_subjects
+from harness.model.builder import ModelBuilder
+from harness.model.reader import read_model
+from harness.results.records import DeviceFacts
+from harness.runtimes.delegates import AUTO, Delegate
+from harness.runtimes.plugins import wrong_processor
+from harness.targets.cores import resolve_cores
+
+_CPU = [Delegate("builtin"), Delegate("xnnpack")]
+_ACCELERATORS = [Delegate("gpu", {"precision": "fp16"}), Delegate("gpu", {"precision": "fp32"}), Delegate("nnapi")]
+_FIRST_API_LEVEL_WITH_NNAPI = 27
+_GPU_LIBRARY_ADVICE = "Add its GPU library as a second --runtime, or use a runtime that has one."
+
+
+def wanted_capabilities(settings: Settings) -> list[set[str]]:
+    """What each request may need of a runner, before it is known what the target has."""
+    delegates = [
+        d for request in settings.delegates for d in (_CPU + _ACCELERATORS if request.name == AUTO else [request])
+    ]
+    extras = {"profile"} if settings.profile else set()
+    return [delegate.capabilities | extras for delegate in delegates]
+
+
+def resolve_core_sets(settings: Settings, device: DeviceFacts) -> dict[str | None, tuple[int, ...]]:
+    try:
+        return {choice: resolve_cores(choice, device.clusters) if choice else () for choice in settings.cores}
+    except HarnessError as error:
+        raise HarnessError(f"{device.name}: {error}") from error
+
+
+def _automatic(runtime: Runtime, device: DeviceFacts) -> list[Delegate]:
+    def present(delegate: Delegate) -> bool:
+        if delegate.name == "nnapi" and (device.api_level or 0) < _FIRST_API_LEVEL_WITH_NNAPI:
+            return False
+        # A GPU library that could not be had is worth a row.
+        missed = delegate.name == "gpu" and runtime.runners and runtime.obstacle
+        return bool(missed or runtime.runner_for(delegate.capabilities))
+
+    return _CPU + list(filter(present, _ACCELERATORS))
+
+
+def _delegates(requested: Sequence[Delegate], automatic: Sequence[Delegate]) -> list[tuple[Delegate, bool]]:
+    """Each delegate once, and whether auto alone asked for it."""
+    chosen: list[Delegate] = []
+    for request in requested:
+        chosen += [d for d in (automatic if request.name == AUTO else [request]) if d not in chosen]
+    return [(delegate, delegate not in requested) for delegate in chosen]
+
+
+def gpu_trial_subject(folder: Path) -> Subject:
+    """A model that any GPU delegate takes, to tell a GPU that is absent from one that refuses the user's model."""
+    builder = ModelBuilder()
+    graph = builder.graph()
+    shape = [1, 8, 8, 4]
+    graph.output("sum", graph.op("ADD", [graph.input("a", shape), graph.input("b", shape)], graph.tensor(shape)))
+    (folder / "gpu-trial.tflite").write_bytes(builder.to_bytes())
+    model = read_model(folder / "gpu-trial.tflite")
+    return make_subjects([model], [list(model.signatures)], InputBinder(InputRequest(), model.signatures), 1, folder)[0]
+
+
+def _gpu_obstacle(launcher: Launcher, setup: Setup, trial: Subject) -> str | None:
+    try:
+        with start_job(launcher, Cell(-1, trial, setup, launcher.target.facts)) as job:
+            ending = job.finish()
+        if not ending.placement or ending.placement.delegated:
+            return None
+        cause = delegate_reason(ending.log) or "It took no node of a trial model."
+    except RunnerFailure as failure:
+        cause = delegate_reason(failure.evidence) or condense(str(failure))
+    return f"no usable GPU was found. {cause}"
+
+
+def _obstacle(launcher: Launcher, setup: Setup, trial: Subject) -> str | None:
+    runtime, delegate, runner = setup.runtime, setup.delegate, setup.runner
+    if runner is None:
+        if runtime.obstacle:
+            return runtime.obstacle
+        known = {capability for other in runtime.runners for capability in other.capabilities}
+        missing = setup.capabilities - known
+        lacked = delegate.name if delegate.name in missing else " with ".join(sorted(missing or setup.capabilities))
+        advice = _GPU_LIBRARY_ADVICE if lacked == "gpu" else "See docs/delegates.md for the runtimes that do."
+        return f"{runtime.label} offers no {lacked} on this target. {advice}"
+    for library in (delegate.options.get("path"), setup.custom_ops):
+        if library and (mismatch := wrong_processor(library, runner.machine)):
+            return mismatch
+    return _gpu_obstacle(launcher, setup, trial) if delegate.name == "gpu" else None
+
+
+def make_setups(launcher: Launcher, settings: Settings, runtimes: Sequence[Runtime], trial: Subject) -> list[Setup]:
+    device = launcher.target.facts
+    core_sets = resolve_core_sets(settings, device)
+    setups = []
+    for runtime in runtimes:
+        for delegate, automatic in _delegates(settings.delegates, _automatic(runtime, device)):
+            # A device with no runtime at all is a failure, even under auto.
+            setup = Setup(
+                runtime, delegate, custom_ops=settings.custom_ops, automatic=automatic and bool(runtime.runners)
+            )
+            setup = replace(setup, obstacle=_obstacle(launcher, setup, trial))
+            sweep = list(product(settings.threads, core_sets))
+            # Threads and cores are the CPU's axes: auto does not multiply an accelerator's rows by them.
+            for threads, cores in sweep[:1] if automatic and delegate not in _CPU else sweep:
+                setups.append(replace(setup, threads=threads, cores=cores, core_numbers=core_sets[cores]))
+    return setups

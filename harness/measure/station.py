@@ -1,0 +1,117 @@
+"""One device during a run: each piece of work for a cell ends in a result or in that cell's status."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from harness.errors import HarnessError
+from harness.measure.cells import Cell
+from harness.measure.connection import RunnerFailure
+from harness.measure.diagnosis import delegate_reason, diagnose, effective_settings, log_notices
+from harness.measure.job import Ending, Variation
+from harness.measure.launcher import Launcher
+from harness.measure.progress import Progress
+from harness.measure.settings import Settings
+from harness.notices import Notice
+from harness.results.records import Outcome, Placement
+from harness.results.store import RunWriter, StorageError
+from harness.runtimes.delegates import CPU_KERNELS
+from harness.targets.base import DeviceGoneError
+from harness.units import format_shape
+
+T = TypeVar("T")
+
+_PLACEMENT_UNKNOWN = Notice(
+    "placement_unknown", "The runtime did not show where the model ran, so this may be the CPU's time. Try a newer one."
+)
+
+
+class Station:
+    def __init__(self, launcher: Launcher, settings: Settings, writer: RunWriter, progress: Progress) -> None:
+        self.launcher = launcher
+        self.target = launcher.target
+        self.settings = settings
+        self.writer = writer
+        self.progress = progress
+        self.cache_folders: dict[int, str] = {}
+
+    def outcome(self, cell: Cell) -> Outcome:
+        return self.writer.run.outcomes[cell.id]
+
+    def is_alive(self, cell: Cell) -> bool:
+        return self.outcome(cell).status in ("ok", "mismatch")
+
+    def update(self, cell: Cell, **changes: Any) -> None:
+        self.writer.set_outcome(replace(self.outcome(cell), **changes))
+
+    def warn(self, cell: Cell, *notices: Notice) -> None:
+        """One of each code."""
+        merged = {notice.code: notice for notice in (*self.outcome(cell).notices, *notices)}
+        self.update(cell, notices=tuple(merged.values()))
+
+    def variation(self, cell: Cell, **changes: Any) -> Variation:
+        return Variation(cache_folder=self.cache_folders.get(cell.id), **changes)
+
+    def persist(self, work: Callable[[], T]) -> T:
+        return self.target.persist(work, self.settings.patience)
+
+    def attempt(self, cell: Cell, work: Callable[[], T]) -> T | None:
+        """None if the work failed, which ends the cell. Only the loss of the device or the disk goes further."""
+        try:
+            return self.persist(work)
+        except RunnerFailure as failure:
+            self.fail(cell, failure)
+        except (DeviceGoneError, StorageError):
+            raise
+        except HarnessError as error:
+            self.update(cell, status="failed", message=str(error), unfinished=True)
+        return None
+
+    def fail(self, cell: Cell, failure: RunnerFailure) -> None:
+        feeds = cell.subject.workload.feeds if cell.subject.workload else ()
+        resized = [
+            f"Input '{feed.port.name}' is declared {format_shape(feed.port.tensor.shape_signature)} and got "
+            f"{format_shape(feed.need.shape)}"
+            for feed in feeds
+            if feed.need.shape != feed.port.tensor.shape or -1 in feed.port.tensor.shape_signature[1:]
+        ]
+        message = diagnose(failure, cell.subject.model, resized)
+        self.update(cell, status=failure.status, message=message, evidence=failure.evidence or None)
+
+    def note(self, cell: Cell, ending: Ending) -> bool:
+        """Record what a finished job showed, and say whether its times may be credited to the cell."""
+        delegate = cell.setup.delegate.name
+        self.update(cell, effective={**effective_settings(delegate, ending.log), **self.outcome(cell).effective})
+        self.warn(cell, *log_notices(ending.log))
+        self.place(cell, ending.placement, ending.log)
+        return self.is_alive(cell)
+
+    def place(self, cell: Cell, placement: Placement | None, log: str) -> None:
+        delegate, known = cell.setup.delegate.name, self.outcome(cell).placement
+        if placement is None or (known and known.delegated == placement.delegated and known.left_on_cpu is not None):
+            return
+        if delegate in CPU_KERNELS:
+            self.update(cell, placement=placement)
+            if placement.delegated:
+                message = f"the runtime applied a delegate although {delegate} was asked for. Try another runtime."
+                self.update(cell, status="unavailable", message=message)
+            return
+        partial = placement.delegated < placement.nodes
+        reason = (delegate_reason(log) or (known and known.reason)) if partial else None
+        self.update(cell, placement=replace(placement, reason=reason or None))
+        took = f"{delegate} took {placement.delegated} of {placement.nodes} nodes"
+        if not placement.delegated:
+            self.update(
+                cell, status="fallback", message=f"{took}, so it has no time of its own. {reason or ''}".strip()
+            )
+        elif partial and self.settings.require_full_delegation:
+            self.update(cell, status="failed", message=f"{took}, and --require-full-delegation is set.")
+
+    def require_placement(self, cell: Cell) -> None:
+        """Once every way of observing it has been tried."""
+        if self.is_alive(cell) and not self.outcome(cell).placement and cell.setup.delegate.name not in CPU_KERNELS:
+            self.warn(cell, _PLACEMENT_UNKNOWN)
+            if self.settings.require_full_delegation:
+                self.update(
+                    cell, status="failed", message="placement is unknown, and --require-full-delegation is set."
+                )

@@ -1,0 +1,1 @@
+"""Judging a delegate's outputs, and the files that hold outputs."""

@@ -1,0 +1,66 @@
+"""Read the graph for how closely an output can be expected to repeat."""
+
+from dataclasses import dataclass
+
+from harness.model.graph import Model, Operator, Port, Signature, Subgraph
+
+# A rounding error in a computed operand can change these ops' results by any amount.
+_JUMPING = {
+    *("ARG_MAX", "ARG_MIN", "TOPK_V2", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "UNIQUE", "WHERE"),
+    *("TFLite_Detection_PostProcess", "FLOOR", "CEIL", "ROUND", "SIGN", "FLOOR_DIV", "FLOOR_MOD"),
+    *("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"),
+}
+_RANDOM = {"RANDOM_UNIFORM", "RANDOM_UNIFORM_INT", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"}
+_HALF_FLOATS = ("float16", "bfloat16")
+
+
+@dataclass(frozen=True)
+class Traits:
+    quantised: bool = False  # integer arithmetic, whose rounding differs between kernels, lies before it
+    half_precision: bool = False
+    behind: str | None = None  # an op that makes it jump
+    random: bool = False
+
+    def __or__(self, other: "Traits") -> "Traits":
+        return Traits(
+            self.quantised or other.quantised,
+            self.half_precision or other.half_precision,
+            self.behind or other.behind,
+            self.random or other.random,
+        )
+
+
+def _own_traits(subgraph: Subgraph, operator: Operator, computed: set[int]) -> Traits:
+    inputs, outputs = ([subgraph.tensors[at] for at in side if at >= 0] for side in (operator.inputs, operator.outputs))
+    inexact = any(
+        at in computed and ("float" in subgraph.tensors[at].dtype or subgraph.tensors[at].quantisation)
+        for at in operator.inputs
+    )
+    truncates = operator.name == "CAST" and any("float" not in tensor.dtype for tensor in outputs)
+    return Traits(
+        # Dequantising is exact, which leaves a model with 8-bit or 16-bit weights and float kernels a float model.
+        quantised=operator.name != "DEQUANTIZE" and any(tensor.quantisation for tensor in inputs + outputs),
+        half_precision=any(tensor.dtype in _HALF_FLOATS for tensor in outputs),
+        behind=operator.name if inexact and (operator.name in _JUMPING or truncates) else None,
+        random=operator.name in _RANDOM,
+    )
+
+
+def _by_tensor(subgraph: Subgraph, called: Traits, computed: set[int]) -> dict[int, Traits]:
+    traits: dict[int, Traits] = {}
+    for operator in subgraph.operators:
+        merged = _own_traits(subgraph, operator, computed) | (called if operator.calls else Traits())
+        for at in operator.inputs:
+            merged |= traits.get(at, Traits())
+        traits.update(dict.fromkeys(operator.outputs, merged))
+        computed.update(operator.outputs)
+    return traits
+
+
+def output_traits(model: Model, signature: Signature, port: Port) -> Traits:
+    called = Traits()
+    for index in model.subgraphs_run_by(signature)[1:]:
+        subgraph = model.subgraphs[index]
+        for traits in _by_tensor(subgraph, Traits(), set(subgraph.inputs)).values():
+            called |= traits
+    return _by_tensor(model.subgraphs[signature.subgraph], called, set()).get(port.tensor_index, Traits())

@@ -1,0 +1,78 @@
+"""Outputs as arrays, and as the files of --save-outputs and --expect."""
+
+import struct
+import zipfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from harness.errors import HarnessError
+from harness.inputs.binding import FileTensor, bind_files, open_for, require_known
+from harness.inputs.casting import dequantise
+from harness.inputs.dtypes import Array, decode, dtype_named
+from harness.inputs.need import Need
+from harness.inputs.request import Named
+from harness.model.graph import Port, Signature
+
+
+def stored_values(port: Port, shape: tuple[int, ...], data: bytes) -> Array | None:
+    """None for a tensor that holds nothing readable, such as a resource or one never allocated."""
+    try:
+        dtype = dtype_named(port.tensor.dtype)
+        return decode(data, dtype, shape) if dtype.is_string or len(data) == dtype.size_bytes(shape) else None
+    except (HarnessError, ValueError, struct.error):
+        return None
+
+
+def real_values(port: Port, stored: Array) -> Array:
+    if stored.dtype == object:
+        return stored
+    quantisation = port.tensor.quantisation
+    if quantisation and stored.dtype.kind in "iu" and len(quantisation.scales) == 1:
+        return dequantise(stored, quantisation)
+    with np.errstate(invalid="ignore"):
+        return stored.astype(np.complex128 if stored.dtype.kind == "c" else np.float64)
+
+
+def save_outputs(path: Path, ports: Sequence[Port], values: Sequence[Array | None]) -> None:
+    """By name where that is unique, else by index: either is what --expect takes."""
+    names = [port.name for port in ports]
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # np.savez takes names as keyword arguments, and an output may be called `file`.
+    with zipfile.ZipFile(path, "w") as archive:
+        for port, stored in zip(ports, values, strict=True):
+            if stored is not None:
+                name = port.name if names.count(port.name) == 1 else port.position
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, stored.astype(bytes) if stored.dtype == object else stored)
+
+
+class Expectations:
+    """The user's golden outputs."""
+
+    def __init__(self, files: Sequence[Named[Path]], signatures: Sequence[Signature]) -> None:
+        groups = [signature.outputs for signature in signatures]
+        self._tensors = [tensor for entry in files for tensor in open_for(entry, groups)]
+        for tensor in self._tensors:
+            if tensor.name:
+                require_known(tensor.name, f"--expect {tensor.origin}", groups, "output")
+
+    def __bool__(self) -> bool:
+        return bool(self._tensors)
+
+    def bind(self, signature: Signature, samples: int) -> dict[int, FileTensor]:
+        """By output position."""
+        bound = bind_files(signature.outputs, self._tensors, "output")
+        for tensor in bound.values():
+            if len(tensor.samples) != samples:
+                raise HarnessError(
+                    f"--expect {tensor.origin} has {len(tensor.samples)} samples and the inputs have {samples}. "
+                    "Give one file of outputs for each file of inputs."
+                )
+        return bound
+
+
+def read_expected(tensor: FileTensor, sample: int, port: Port, shape: tuple[int, ...]) -> Array:
+    need = Need(port.name, dtype_named(port.tensor.dtype), shape, port.tensor.quantisation, role="output")
+    return tensor.samples[sample].read(need)

@@ -1,0 +1,53 @@
+"""What a shared library is for, what it needs, and which of the runtimes' entry points it has."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.errors import HarnessError, reason
+
+CLASSIC_API = "TfLiteInterpreterCreate"
+LITERT_API = "LiteRtCreateCompiledModel"
+GPU_DELEGATE = "TfLiteGpuDelegateV2Create"
+GPU_ACCELERATOR = "LiteRtAcceleratorImpl"
+MAGIC = b"\x7fELF"
+_MACHINES = {3: "x86", 40: "32-bit ARM", 62: "x86_64", 183: "arm64"}
+HEADER_BYTES = 20
+
+
+@dataclass(frozen=True)
+class Library:
+    path: Path
+    machine: str
+    needs: tuple[str, ...]
+    entry_points: frozenset[str]
+
+
+def machine_of(header: bytes) -> str | None:
+    code = int.from_bytes(header[18:20], "little")
+    return _MACHINES.get(code, f"machine {code}") if header.startswith(MAGIC) else None
+
+
+def read_library(path: Path) -> Library:
+    # Slow to import, and a plain local run has no use for it.
+    from elftools.common.exceptions import ELFError
+    from elftools.construct import ConstructError
+    from elftools.elf.dynamic import DynamicSection
+    from elftools.elf.elffile import ELFFile
+    from elftools.elf.hash import ELFHashSection, GNUHashSection
+
+    needs: list[str] = []
+    found = set()
+    try:
+        with path.open("rb") as stream:
+            if not (machine := machine_of(stream.read(HEADER_BYTES))):
+                raise HarnessError(f"{path} is not a library for Linux or Android. Pass a .so file.")
+            for section in ELFFile(stream).iter_sections():
+                if isinstance(section, DynamicSection):
+                    needs += [getattr(tag, "needed", "") for tag in section.iter_tags("DT_NEEDED")]
+                elif isinstance(section, GNUHashSection | ELFHashSection):
+                    for name in (CLASSIC_API, LITERT_API, GPU_DELEGATE, GPU_ACCELERATOR):
+                        if (symbol := section.get_symbol(name)) and symbol["st_shndx"] != "SHN_UNDEF":
+                            found.add(name)
+    except (OSError, ELFError, ConstructError, ValueError, OverflowError) as error:
+        raise HarnessError(f"cannot read the library {path}: {reason(error)}. Copy it again.") from error
+    return Library(path, machine, tuple(needs), frozenset(found))

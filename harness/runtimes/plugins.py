@@ -1,0 +1,44 @@
+"""The files that travel with a delegate or a library of custom ops."""
+
+from functools import cache
+from pathlib import Path
+
+from harness.errors import HarnessError
+from harness.files import HashedFile, hash_file
+from harness.runtimes.elf import HEADER_BYTES, machine_of, read_library
+from harness.runtimes.libraries import companions_of, is_library_name
+
+
+def _machine(path: Path) -> str | None:
+    with path.open("rb") as stream:
+        return machine_of(stream.read(HEADER_BYTES))
+
+
+@cache
+def plugin_files(library: str | None, folder: str | None) -> tuple[HashedFile, ...]:
+    """The library first, then those beside it that it needs, then all libraries in the folder."""
+    paths = []
+    if library:
+        paths = [Path(library)]
+        # On macOS and Windows a plug-in is no ELF file, and only the Python runner loads it.
+        paths += companions_of([read_library(paths[0])]) if _machine(paths[0]) else ()
+    if folder:
+        # They cannot be told from what is needed: vendors load theirs by name, and some are for a DSP.
+        found = sorted(path for path in Path(folder).iterdir() if is_library_name(path.name) and path.is_file())
+        if not found:
+            raise HarnessError(f"{folder} holds no .so file. Give the folder that has the vendor's libraries.")
+        paths += found
+    by_name: dict[str, Path] = {}
+    for path in paths:
+        by_name.setdefault(path.name, path)
+    return tuple(map(hash_file, by_name.values()))
+
+
+def wrong_processor(library: str, machine: str | None) -> str | None:
+    """Why a runner for this processor cannot load the library, if that is plain before trying."""
+    own = _machine(Path(library))
+    return (
+        f"{library} is built for {own}, and the runtime here for {machine}."
+        if own and machine and own != machine
+        else None
+    )

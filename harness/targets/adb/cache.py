@@ -1,0 +1,135 @@
+"""Our one folder on a device: files/HASH/NAME, pushed once and evicted oldest first."""
+
+import hashlib
+import os
+import secrets
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from shlex import quote
+
+from harness.errors import HarnessError
+from harness.files import HashedFile
+from harness.targets.adb.link import Link
+from harness.targets.base import Watch
+from harness.units import format_bytes
+
+_LIMIT_VARIABLE = "TFLITE_HARNESS_DEVICE_CACHE_MB"
+_DEFAULT_LIMIT_MB = 2000
+# Android misbehaves when /data is completely full.
+_RESERVE_BYTES = 50_000_000
+_NAMES_IN_A_COMMAND = 100
+_SHOWN_FROM_BYTES = 1_000_000
+_FLUSH_LIMIT_S = 120
+
+
+def _limit_bytes() -> int:
+    text = os.environ.get(_LIMIT_VARIABLE, str(_DEFAULT_LIMIT_MB))
+    if not text.isdecimal():
+        raise HarnessError(f"{_LIMIT_VARIABLE} is '{text}'. Set it to a whole number of megabytes.")
+    return int(text) * 1_000_000
+
+
+def _key(files: Sequence[HashedFile]) -> str:
+    contents = sorted((file.name, file.sha256) for file in files)
+    return hashlib.sha256(ascii(contents).encode()).hexdigest()[:32]
+
+
+class DeviceCache:
+    """Only the holder of the device's lock evicts, so the files in use are those that this object has seen."""
+
+    def __init__(self, link: Link, parent: str, watch: Watch) -> None:
+        self.root = f"{parent}/tflite-harness"
+        self._link = link
+        self._watch = watch
+        self._files = f"{self.root}/files"
+        self._limit_bytes = _limit_bytes()
+        self._in_use: set[str] = set()
+        self._sizes: dict[str, int] = {}  # by HASH/NAME
+        self._used_at: dict[str, int] = {}  # by HASH
+        self._free_bytes: int | None = None
+        self._owner = False
+
+    def refresh(self, owner: bool) -> None:
+        """Read what is there. The owner also clears what earlier runs left unfinished."""
+        self._owner = owner
+        clear = f"rm -f ./*/*.part; {self._touch(self._in_use)}; " * owner
+        text = self._link.shell(
+            f"mkdir -p {self._files} && cd {self._files} || exit 1\n{clear}"
+            "stat -f -c 'free %a %S' . 2>/dev/null; stat -c '%Y %s %n' */* 2>/dev/null; true"
+        )
+        self._sizes, self._used_at, self._free_bytes = {}, {}, None
+        for line in text.splitlines():
+            match line.split(" ", 2):
+                case ["free", blocks, block_bytes] if blocks.isdecimal() and block_bytes.isdecimal():
+                    self._free_bytes = int(blocks) * int(block_bytes)
+                case [modified, size, path] if modified.isdecimal() and size.isdecimal():
+                    self._sizes[path] = int(size)
+                    self._used_at[path.partition("/")[0]] = int(modified)
+
+    def expect(self, bundles: Iterable[Sequence[HashedFile]]) -> None:
+        self._in_use.update(map(_key, bundles))
+
+    def _touch(self, keys: Iterable[str]) -> str:
+        patterns = [f"{self._files}/{key}/*" for key in sorted(keys)[:_NAMES_IN_A_COMMAND]]
+        return f"touch -c {' '.join(patterns)} 2>/dev/null" if patterns else "true"
+
+    def mark_used_script(self) -> str:
+        return self._touch(self._in_use)
+
+    def stage(self, files: Sequence[HashedFile]) -> list[str]:
+        key = _key(files)
+        self._in_use.add(key)
+        missing = [file for file in files if self._sizes.get(f"{key}/{file.name}") != file.size_bytes]
+        if missing:
+            self._make_room(sum(file.size_bytes for file in missing))
+        for file in missing:
+            self._push(file, f"{key}/{file.name}")
+        return [f"{self._files}/{key}/{file.name}" for file in files]
+
+    def _push(self, file: HashedFile, name: str) -> None:
+        # Runs that are still waiting for the lock push their runner too, and must not share a draft.
+        draft = f"{self._files}/{name}.{'part' if self._owner else secrets.token_hex(4)}"
+
+        def progress(done_bytes: int) -> None:
+            if file.size_bytes >= _SHOWN_FROM_BYTES:
+                self._watch.transfer(f"{self._link.serial}: pushing {file.path.name}", done_bytes, file.size_bytes)
+
+        self._link.push(file, draft, progress)
+        draft = quote(draft)
+        # The final name appears only once the whole file is on flash, which also keeps write-back out of the rounds.
+        self._link.shell(
+            f'[ "$(stat -c %s {draft})" = {file.size_bytes} ] || {{ echo "a pushed file is short" >&2; exit 1; }}\n'
+            f"fsync {draft} 2>/dev/null || sync\n"
+            f"chmod 755 {draft} && touch {draft} && mv -f {draft} {quote(f'{self._files}/{name}')}",
+            _FLUSH_LIMIT_S,
+        )
+        self._sizes[name] = file.size_bytes
+        if self._free_bytes is not None:
+            self._free_bytes -= file.size_bytes
+
+    def _make_room(self, needed_bytes: int) -> None:
+        held: Counter[str] = Counter()
+        for path, size_bytes in self._sizes.items():
+            held[path.partition("/")[0]] += size_bytes
+        short_bytes = -1 if self._free_bytes is None else needed_bytes + _RESERVE_BYTES - self._free_bytes
+        spare = sorted(held.keys() - self._in_use, key=self._used_at.__getitem__) if self._owner else []
+        if self._owner and short_bytes > sum(held[key] for key in spare):
+            raise HarnessError(
+                f"the device has {format_bytes(self._free_bytes)} free and needs "
+                f"{format_bytes(needed_bytes + _RESERVE_BYTES)}. Free some space on it."
+            )
+        excess_bytes = max(short_bytes, held.total() + needed_bytes - self._limit_bytes)
+        for key in spare:
+            if excess_bytes <= 0:
+                break
+            self._link.shell(f"rm -rf {quote(f'{self._files}/{key}')}")
+            self._sizes = {path: size for path, size in self._sizes.items() if path.partition("/")[0] != key}
+            excess_bytes -= held[key]
+            if self._free_bytes is not None:
+                self._free_bytes += held[key]
+
+    def clean(self) -> int:
+        """Remove everything, and return the bytes freed."""
+        self._link.shell(f"rm -rf {self.root}")
+        freed_bytes, self._sizes = sum(self._sizes.values()), {}
+        return freed_bytes

@@ -1,0 +1,138 @@
+"""An adb device as a target."""
+
+import contextlib
+import re
+import secrets
+import time
+from collections.abc import Mapping, Sequence
+from shlex import join, quote
+
+from harness.errors import HarnessError
+from harness.files import HashedFile
+from harness.results.records import Condition, DeviceFacts
+from harness.targets.adb.cache import DeviceCache
+from harness.targets.adb.condition import condition_script, parse_condition, parse_thermal_service
+from harness.targets.adb.facts import FACTS_SCRIPT, parse_boot_id, parse_facts, parse_sections
+from harness.targets.adb.link import Link, Server
+from harness.targets.base import DeviceLostError, InterruptError, Target, Watch
+from harness.targets.platforms import c_runner, platforms_of
+from harness.targets.process import Process
+
+_QUICK_LIMIT_S = 5
+_LOCK_LIMIT_S = 30
+# A dumpsys that hung will hang again, and each try costs the whole limit.
+_REST_AFTER_HANG_S = 60
+_LOG_LINES = 60
+_CRASH_TAGS = re.compile(r"\b(DEBUG|lowmemorykiller|lmkd|linker|tflite|litert)\b")
+ADDRESS = re.compile(r"[\w.\[\]:-]+:[0-9]+")
+
+
+class AdbTarget(Target):
+    def __init__(self, server: Server, serial: str, watch: Watch) -> None:
+        super().__init__(watch)
+        self._link = Link(server, serial, watch)
+        if not self._link.has_shell_v2():
+            raise HarnessError("its adbd cannot report exit statuses. Use a device with Android 7 or later.")
+        self.facts, sections = self._ask_facts()
+        self.boot_id = parse_boot_id(sections)
+        self.cache = DeviceCache(self._link, sections.get("folder", "").strip() or "/data/local/tmp", watch)
+        self._lock: Process | None = None
+        self._scratch = f"{self.cache.root}/scratch"
+        self._own_scratch = f"{self._scratch}/{secrets.token_hex(4)}"
+        self._needs_zones = True
+        self._rest_until = 0.0
+
+    def _ask_facts(self) -> tuple[DeviceFacts, dict[str, str]]:
+        sections = parse_sections(self._link.shell(FACTS_SCRIPT))
+        return parse_facts(self._link.serial, sections), sections
+
+    def try_lock(self) -> bool:
+        platforms = platforms_of(self.facts)
+        if not platforms:
+            raise HarnessError(
+                f"there is no runner for {self.facts.system} on {self.facts.abis[0]}. Use another device."
+            )
+        self.cache.refresh(owner=False)
+        (runner,) = self.cache.stage([c_runner(platforms[0])])
+        # The kernel drops the lock when this process ends, and it ends when its connection does.
+        holder = self._link.start(f"exec {join([runner, '--lock', f'{self.cache.root}/lock'])}")
+        answer = holder.read(_LOCK_LIMIT_S)
+        if answer == b"locked\n":
+            self._lock = holder
+            self.cache.refresh(owner=True)
+            return True
+        exit = holder.exit
+        holder.close()
+        if answer == b"busy\n":
+            return False
+        if answer is None or (exit and not exit.known):
+            raise DeviceLostError("it did not answer")
+        cause = (answer.decode(errors="replace") + holder.take_stderr()).strip() or (exit and exit.signal)
+        raise HarnessError(f"the runner cannot start or take its lock: {cause}. Try `tflite-harness clean`.")
+
+    def expect(self, bundles: Sequence[Sequence[HashedFile]]) -> None:
+        self.cache.expect(bundles)
+
+    def stage(self, files: Sequence[HashedFile]) -> list[str]:
+        return self.cache.stage(files)
+
+    def scratch_folder(self) -> str:
+        folder = f"{self._own_scratch}/{secrets.token_hex(4)}"
+        # A killed run leaves its scratch behind.
+        others = f'for d in {self._scratch}/*; do [ "$d" = {self._own_scratch} ] || rm -rf "$d"; done'
+        self._link.shell(f"{others}; mkdir -p {folder}")
+        return folder
+
+    def is_empty(self, folder: str) -> bool:
+        return not self._link.shell(f"ls {quote(folder)}").strip()
+
+    def start(self, command: Sequence[str], environment: Mapping[str, str]) -> Process:
+        # If the device dropped and came back between rounds, another run may hold it now.
+        if self._lock is None or self._lock.exit is not None:
+            raise DeviceLostError("the connection broke")
+        exports = "".join(f"export {quote(f'{name}={value}')}; " for name, value in environment.items())
+        return self._link.start(f"{exports}exec {join(command)}")
+
+    def condition(self) -> Condition | None:
+        if time.monotonic() < self._rest_until:
+            return Condition()
+        answer = self._link.try_shell(condition_script(self._needs_zones), _QUICK_LIMIT_S)
+        sections = parse_sections(answer.stdout)
+        if answer.exit is None:
+            self._rest_until = time.monotonic() + _REST_AFTER_HANG_S
+        self._needs_zones = parse_thermal_service(sections.get("thermal", "")).cpu_celsius is None
+        return parse_condition(sections)
+
+    def system_log(self, pid: int | None) -> str:
+        try:
+            text = self._link.try_shell("logcat -d -v threadtime -t 500", _QUICK_LIMIT_S).stdout
+        except DeviceLostError:
+            return ""
+        lines = text.splitlines()
+        # The log is the owner's and may be private: keep our process's lines, and crash reports from then on.
+        own = [bool(re.search(rf"\b{pid}\b", line[18:])) for line in lines]
+        first = own.index(True) if any(own) else len(lines)
+        kept = [line for line, ours in zip(lines[first:], own[first:], strict=True) if ours or _CRASH_TAGS.search(line)]
+        return "\n".join(kept[-_LOG_LINES:])
+
+    def require_reachable(self) -> None:
+        self._link.shell("true", _QUICK_LIMIT_S)
+
+    def reconnect(self) -> None:
+        self._release()
+        if ADDRESS.fullmatch(self._link.serial):
+            self._link.server.connect(self._link.serial)
+        facts = self._ask_facts()[0]
+        if (facts.identity, facts.os_build) != (self.facts.identity, self.facts.os_build):
+            raise DeviceLostError("what answers now is another device, or another build")
+
+    def _release(self) -> None:
+        if self._lock:
+            self._lock.close()
+        self._lock = None
+
+    def close(self) -> None:
+        if self._lock and self._lock.exit is None:
+            with contextlib.suppress(HarnessError, InterruptError):
+                self._link.shell(f"rm -rf {self._scratch}; {self.cache.mark_used_script()}; true", _QUICK_LIMIT_S)
+        self._release()

@@ -1,0 +1,222 @@
+"""Shell commands and pushes over adbutils' connections, with deadlines and true exit statuses.
+
+adbutils' own `shell` hides a dropped connection, `shell2` cannot stream, and `push` writes with `send`, which
+may write only part of its data once the socket has a timeout. So the two small protocols are spoken here.
+"""
+
+import contextlib
+import os
+import socket
+import stat
+import struct
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import adbutils
+
+from harness.errors import HarnessError, reason
+from harness.files import HashedFile
+from harness.targets.adb.listing import Listed, parse_devices
+from harness.targets.base import DeviceLostError, Watch
+from harness.targets.process import Exit, Process
+
+_ANSWER_LIMIT_S = 10
+# A slow flash chip can stall a push for a while.
+_PUSH_IDLE_LIMIT_S = 30
+_PUSH_CHUNK_BYTES = 64 * 1024
+# Old adbd's buffer holds no more, header included.
+_STDIN_CHUNK_BYTES = 4000
+_STDIN, _STDOUT, _STDERR, _EXIT = range(4)
+# Linux's numbers, whatever the host is.
+_SIGNALS = {1: "HUP", 2: "INT", 4: "ILL", 5: "TRAP", 6: "ABRT", 7: "BUS", 8: "FPE", 9: "KILL", 11: "SEGV", 15: "TERM"}
+_LINK_ERRORS = (adbutils.AdbError, OSError, EOFError, ValueError, subprocess.SubprocessError)
+
+
+def _server_address() -> tuple[str, int]:
+    """From adb's own variables, or adbutils' one for the host."""
+    get = os.environ.get
+    host, _, port = get("ADB_SERVER_SOCKET", "").removeprefix("tcp:").rpartition(":")
+    host = host or get("ANDROID_ADB_SERVER_ADDRESS") or get("ANDROID_ADB_SERVER_HOST") or "127.0.0.1"
+    port = port or get("ANDROID_ADB_SERVER_PORT") or "5037"
+    if not port.isdecimal() or not 0 < int(port) < 65536:
+        raise HarnessError(
+            f"'{port}' is no port for the adb server. Check ADB_SERVER_SOCKET and ANDROID_ADB_SERVER_PORT."
+        )
+    return host, int(port)
+
+
+class Server:
+    def __init__(self) -> None:
+        host, port = _server_address()
+        self._remote = host not in ("127.0.0.1", "localhost")
+        self._client = adbutils.AdbClient(host, port, socket_timeout=_ANSWER_LIMIT_S)
+
+    def request(self, *commands: str) -> socket.socket:
+        """A socket on which each command has been accepted."""
+        if self._remote:
+            # adbutils answers a refused connection by starting a server here, which would not be the one meant.
+            socket.create_connection((self._client.host, self._client.port), _ANSWER_LIMIT_S).close()
+        connection = self._client.make_connection()
+        stream: socket.socket = connection.conn
+        try:
+            stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            for command in commands:
+                connection.send_command(command)
+                connection.check_okay()
+        except BaseException:
+            stream.close()
+            raise
+        return stream
+
+    def devices(self) -> list[Listed]:
+        try:
+            with self.request("host:devices") as stream:
+                return parse_devices(_receive(stream, int(_receive(stream, 4), 16)).decode(errors="replace"))
+        except _LINK_ERRORS as error:
+            if "No adb exe" in str(error) or isinstance(error, FileNotFoundError):
+                raise HarnessError(
+                    "There is no adb on this machine. Install it (apt install adb, or brew install "
+                    "android-platform-tools), or set ADBUTILS_ADB_PATH to one."
+                ) from error
+            raise HarnessError(
+                f"Cannot reach the adb server at {self._client.host}:{self._client.port}: {reason(error)}. "
+                "Check that `adb devices` works."
+            ) from error
+
+    def connect(self, address: str) -> None:
+        """Whether it worked shows in the list of devices."""
+        with contextlib.suppress(*_LINK_ERRORS):
+            self._client.connect(address, timeout=_ANSWER_LIMIT_S)
+
+
+def _receive(stream: socket.socket, size_bytes: int) -> bytes:
+    data = bytearray()
+    while len(data) < size_bytes:
+        if not (chunk := stream.recv(size_bytes - len(data))):
+            raise EOFError("the connection closed")
+        data += chunk
+    return bytes(data)
+
+
+class ShellProcess(Process):
+    """Version 2 of adb's shell protocol: packets of a kind, a length and data."""
+
+    def __init__(self, stream: socket.socket) -> None:
+        super().__init__()
+        self._stream = stream
+        self._pump = threading.Thread(target=self._run, daemon=True)
+        self._pump.start()
+
+    def _run(self) -> None:
+        exit = Exit()
+        with contextlib.suppress(OSError, EOFError):
+            while not exit.known:
+                # The socket's timeout is for writes and half packets. Whoever reads sets the limit on silence.
+                try:
+                    kind = _receive(self._stream, 1)[0]
+                except TimeoutError:
+                    continue
+                data = _receive(self._stream, int.from_bytes(_receive(self._stream, 4), "little"))
+                if kind == _STDOUT:
+                    self._on_stdout(data)
+                elif kind == _STDERR:
+                    self._on_stderr(data)
+                elif kind == _EXIT:
+                    # adbd reports a signal as 128 plus its number.
+                    number = data[0] - 128
+                    name = f"SIG{_SIGNALS[number]}" if number in _SIGNALS else f"signal {number}"
+                    exit = Exit(signal=name) if 0 < number <= 64 else Exit(data[0])
+        self._end(exit)
+
+    def send(self, data: bytes) -> None:
+        with contextlib.suppress(OSError):
+            for start in range(0, len(data), _STDIN_CHUNK_BYTES):
+                chunk = data[start : start + _STDIN_CHUNK_BYTES]
+                self._stream.sendall(struct.pack("<BI", _STDIN, len(chunk)) + chunk)
+
+    def close(self) -> None:
+        # adbd then hangs up on the process and closes its stdin.
+        with contextlib.suppress(OSError):
+            self._stream.shutdown(socket.SHUT_RDWR)
+        self._pump.join(_ANSWER_LIMIT_S)
+        self._stream.close()
+
+
+@dataclass(frozen=True)
+class Answer:
+    stdout: str
+    stderr: str
+    exit: Exit | None  # None if the deadline came first
+
+
+class Link:
+    def __init__(self, server: Server, serial: str, watch: Watch) -> None:
+        self.server = server
+        self.serial = serial
+        self._watch = watch
+
+    @contextlib.contextmanager
+    def _faults(self) -> Iterator[None]:
+        try:
+            yield
+        except _LINK_ERRORS as error:
+            raise DeviceLostError(reason(error).splitlines()[0]) from error
+
+    def _open(self, service: str) -> socket.socket:
+        with self._faults():
+            return self.server.request(f"host:transport:{self.serial}", service)
+
+    def has_shell_v2(self) -> bool:
+        with self._faults(), self.server.request(f"host-serial:{self.serial}:features") as stream:
+            return b"shell_v2" in _receive(stream, int(_receive(stream, 4), 16))
+
+    def start(self, script: str) -> Process:
+        return ShellProcess(self._open(f"shell,v2,raw:{script}"))
+
+    def try_shell(self, script: str, limit_s: float) -> Answer:
+        # adbd hangs up on the shell alone, and a stuck dumpsys would outlive it.
+        process = self.start(f"trap 'kill -9 -$$' HUP; (\n{script}\n) & wait $!")
+        deadline = time.monotonic() + limit_s
+        stdout = bytearray()
+        with contextlib.closing(process):
+            while (data := process.read(0.1)) != b"" and time.monotonic() < deadline:
+                self._watch.pause()
+                stdout += data or b""
+            exit = process.exit if data == b"" else None
+        if exit and not exit.known:
+            raise DeviceLostError("the connection broke")
+        return Answer(stdout.decode(errors="replace"), process.take_stderr(), exit)
+
+    def shell(self, script: str, limit_s: float = 30) -> str:
+        answer = self.try_shell(script, limit_s)
+        if answer.exit is None:
+            raise DeviceLostError(f"it did not answer within {limit_s:g} s")
+        if answer.exit.status != 0:
+            cause = answer.stderr.strip().splitlines()[-1:] or [answer.exit.signal or f"status {answer.exit.status}"]
+            raise HarnessError(f"a command failed on the device: {cause[0]}. Check its storage, or restart it.")
+        return answer.stdout
+
+    def push(self, file: HashedFile, destination: str, progress: Callable[[int], None]) -> None:
+        """adb's sync protocol: SEND, any number of DATA, DONE; the answer is OKAY or FAIL."""
+        file.require_unchanged()
+        header = f"{destination},{stat.S_IFREG | 0o755}".encode()
+        with file.path.open("rb") as source, self._open("sync:") as stream, self._faults():
+            stream.settimeout(_PUSH_IDLE_LIMIT_S)
+            stream.sendall(_packet(b"SEND", header))
+            while chunk := source.read(_PUSH_CHUNK_BYTES):
+                self._watch.pause()
+                stream.sendall(_packet(b"DATA", chunk))
+                progress(source.tell())
+            stream.sendall(struct.pack("<4sI", b"DONE", int(time.time())))
+            word, length = struct.unpack("<4sI", _receive(stream, 8))
+            if word != b"OKAY":
+                refusal = _receive(stream, length).decode(errors="replace")
+                raise HarnessError(f"the device refused {file.path.name}: {refusal}. Check its storage.")
+        file.require_unchanged()
+
+
+def _packet(word: bytes, data: bytes) -> bytes:
+    return struct.pack("<4sI", word, len(data)) + data

@@ -1,0 +1,89 @@
+"""Turn --device into targets."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from harness.errors import HarnessError, suggest
+from harness.targets.adb.listing import Listed
+from harness.targets.base import Target, Watch
+from harness.targets.local import LOCAL, LocalTarget
+
+if TYPE_CHECKING:
+    from harness.targets.adb.device import AdbTarget
+
+ALL = "all"
+NO_DEVICE = "adb sees no device. Connect one and turn on USB debugging in its developer options."
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """One row of adb's list."""
+
+    serial: str
+    target: "AdbTarget | None" = None
+    problem: str | None = None
+    same_as: str | None = None  # the serial under which this device is used
+
+
+def survey(names: Sequence[str], watch: Watch) -> list[Sighting]:
+    """Look at the adb devices with these serials, or at all of them."""
+    # adbutils takes a while to import, and a local run has no use for it.
+    from harness.targets.adb.device import ADDRESS, AdbTarget
+    from harness.targets.adb.link import Server
+
+    server = Server()
+    listed = server.devices()
+    if unknown := [name for name in names if ADDRESS.fullmatch(name) and Listed(name, "device") not in listed]:
+        for address in unknown:
+            server.connect(address)
+        listed = server.devices()
+    by_name = {row.serial.strip(): row for row in listed}
+    for name in names:
+        if name != ALL and name.strip() not in by_name:
+            raise HarnessError(f"--device: adb sees no device '{name}'. {suggest(name, [*by_name, LOCAL, ALL])}")
+    rows = listed if ALL in names else list(dict.fromkeys(by_name[name.strip()] for name in names))
+
+    def look(row: Listed) -> Sighting:
+        try:
+            return Sighting(row.serial, None if row.problem else AdbTarget(server, row.serial, watch), row.problem)
+        except HarnessError as error:
+            return Sighting(row.serial, problem=f"not usable: {error}")
+
+    # Of one phone's two connections, the cable is the steadier.
+    rows.sort(key=lambda row: row.wireless)
+    with ThreadPoolExecutor() as pool:
+        return _mark_twins(list(pool.map(look, rows)))
+
+
+def _mark_twins(sightings: list[Sighting]) -> list[Sighting]:
+    first: dict[str, str] = {}
+    marked = []
+    for sighting in sightings:
+        serial = first.setdefault(sighting.target.key, sighting.serial) if sighting.target else sighting.serial
+        marked.append(sighting if serial == sighting.serial else Sighting(sighting.serial, same_as=serial))
+    return marked
+
+
+def open_targets(names: Sequence[str], watch: Watch) -> list[Target]:
+    """ANDROID_SERIAL is the default, and narrows `all`: a device farm sets it to keep jobs off each other's phones."""
+    if (serial := os.environ.get("ANDROID_SERIAL")) and (not names or ALL in names):
+        watch.say(f"ANDROID_SERIAL chooses the device {serial}")
+        names = [serial if name == ALL else name for name in names or [ALL]]
+    targets: list[Target] = [LocalTarget(watch)] if not names or LOCAL in names else []
+    if not (remote := [name for name in names if name != LOCAL]):
+        return targets
+    sightings = survey(remote, watch)
+    usable = [sighting.target for sighting in sightings if sighting.target]
+    for sighting in sightings:
+        if sighting.problem and (not usable or sighting.serial.strip() in map(str.strip, remote)):
+            raise HarnessError(f"{sighting.serial} is {sighting.problem}")
+        if not sighting.target:
+            watch.say(
+                f"Leaving out {sighting.serial}: it is {sighting.problem or f'the same device as {sighting.same_as}'}"
+            )
+    if not usable:
+        raise HarnessError(NO_DEVICE)
+    return [*targets, *usable]
