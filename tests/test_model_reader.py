@@ -1,6 +1,5 @@
 import csv
 import importlib.util
-import runpy
 
 import numpy as np
 import pytest
@@ -11,8 +10,9 @@ from harness.errors import HarnessError
 from harness.model.catalogue import CODES
 from harness.model.flatbuffer import DamagedError
 from harness.model.reader import parse_graph, read_model
+from harness.model.recipes import tiny_cnn
 from tests import toy_models
-from tests.support import ROOT, TINY_CNN, shared
+from tests.support import TINY_CNN, shared
 
 needs_litert = pytest.mark.skipif(not importlib.util.find_spec("ai_edge_litert"), reason="needs ai-edge-litert")
 
@@ -44,7 +44,7 @@ def test_the_catalogue_agrees_with_the_runtimes_schema():
 def test_the_committed_model_is_what_its_script_makes():
     from ai_edge_litert.interpreter import Interpreter
 
-    made = runpy.run_path(str(ROOT / "models" / "make_models.py"))["tiny_cnn"]()
+    made = tiny_cnn()
     image = np.random.default_rng(0).random((1, 96, 96, 3), np.float32)
     scores = [
         Interpreter(model_content=content).get_signature_runner()(image=image)["scores"]

@@ -77,6 +77,7 @@ void emit_ops(int64_t latency_ns) {
         const OpTime *op = &ops[at];
         event_add("%s{\"subgraph\":%lld,\"node\":%lld,\"elapsed_ns\":%lld,\"inner\":%s", at ? "," : "",
                   (long long)op->subgraph, (long long)op->node, (long long)op->elapsed_ns, op->inner ? "true" : "false");
+        event_add_number("parent", op->inner ? op->parent : -1);
         event_add_text("name", op->name);
         event_add("}");
     }

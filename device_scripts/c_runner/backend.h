@@ -33,11 +33,12 @@ void step_end(void);
 void emit_runtime(const Job *job, const char *version, const char *capabilities);
 void emit_output(size_t position, int rank, const int *dimensions, Bytes value);
 
-/* An inner op is one that a delegate reports inside its own node. Ops are recorded in the order they began. */
+/* An inner op is one that a delegate reports of its own work. Ops are recorded in the order they began. */
 typedef struct {
     const char *name;
     int64_t subgraph, node, elapsed_ns;
     bool inner;
+    int64_t parent; /* of an inner op: the handle of the node being timed around it, or -1 */
 } OpTime;
 /* Returns a handle for recorded_op. */
 uint32_t record_op(OpTime op);

@@ -158,10 +158,12 @@ static void profile(bool on) {
     LRT(GetNumProfilerEvents, profiler, &count);
     events = resize(events, (uint64_t)count, sizeof *events);
     if (count > 0) LRT(GetProfilerEvents, profiler, count, events);
+    int64_t last_node = -1;
     for (const LrtProfileEvent *event = events; event < events + count; event++) {
-        bool inner = event->type == LRT_DELEGATE_OP_EVENT || event->type == LRT_DELEGATE_PROFILED_OP_EVENT;
-        if (!inner && event->type != LRT_OP_EVENT) continue;
-        record_op((OpTime){event->name, (int64_t)event->subgraph, (int64_t)event->node, (int64_t)event->elapsed_us * 1000, inner});
+        OpTime op = {event->name, (int64_t)event->subgraph, (int64_t)event->node, (int64_t)event->elapsed_us * 1000,
+                     .inner = event->type != LRT_OP_EVENT, .parent = event->type == LRT_DELEGATE_OP_EVENT ? last_node : -1};
+        if (event->type == LRT_OP_EVENT) last_node = record_op(op);
+        else if (event->type == LRT_DELEGATE_OP_EVENT || event->type == LRT_DELEGATE_PROFILED_OP_EVENT) record_op(op);
     }
 }
 

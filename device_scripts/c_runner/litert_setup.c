@@ -28,9 +28,11 @@ void open_litert(const Job *job) {
     const char *abi = NULL;
     if (lrt.GetRuntimeAbiVersion) LRT(GetRuntimeAbiVersion, &abi);
     if (abi && strncmp(abi, "1.", 2) != 0) fail("unavailable", "%s (ABI 1), and this has ABI %s.", supported, abi);
+    /* 2.2 and 2.3 accept the reference mode and run the builtin kernels. Only 2.4, with its ABI version, is told apart. */
     emit_runtime(job, abi ? format_text("ABI %s", abi) : "",
-                 "builtin reference xnnpack xnnpack:fp16 xnnpack:cache npu npu:libs profile gpu gpu:precision gpu:cache "
-                 "gpu:backend=opencl gpu:backend=opengl gpu:backend=webgpu");
+                 format_text("builtin%s xnnpack xnnpack:fp16 xnnpack:cache npu npu:libs profile gpu gpu:precision "
+                             "gpu:cache gpu:backend=opencl gpu:backend=opengl gpu:backend=webgpu",
+                             abi ? " reference" : ""));
 }
 
 static int hardware(const Job *job) {
@@ -83,8 +85,10 @@ static void add_toml(void *options, const char *identifier, char *toml) {
 static char *cpu_toml(const Job *job) {
     bool xnnpack = same(job->delegate, "xnnpack");
     bool plain = same(job->delegate, "builtin") || (job->plain_leftovers && !xnnpack);
-    const char *mode = same(job->delegate, "reference") ? "reference" : plain ? "builtin" : "delegate";
-    char *toml = format_text("num_threads = %d\nkernel_mode = \"%s\"\n", job->threads, mode);
+    const char *mode = same(job->delegate, "reference") ? "reference" : plain ? "builtin" : NULL;
+    char *toml = format_text("num_threads = %d\n", job->threads);
+    /* XNNPACK is the default, and its mode's name differs between releases. */
+    if (mode) toml = format_text("%skernel_mode = \"%s\"\n", toml, mode);
     if (xnnpack && job_option(job, "fp16")) {
         toml = format_text("%sflags = %d\n", toml, XNNPACK_8_BIT_KERNELS | XNNPACK_FORCE_FP16);
     }

@@ -9,6 +9,7 @@ enum { ALLOW_DYNAMIC_TENSORS = 1 };
 
 static int plans_listed;
 static bool profiling;
+static int64_t open_op = -1;
 
 static int add_plan(TfContext *context, TfDelegate *delegate) {
     (void)delegate;
@@ -43,6 +44,7 @@ static uint32_t begin_op(TfProfiler *profiler, const char *name, int64_t node, i
     (void)profiler;
     if (!profiling) return UINT32_MAX;
     uint32_t handle = record_op((OpTime){.name = name, .subgraph = subgraph, .node = node});
+    open_op = handle;
     /* It holds the start until end_op. */
     recorded_op(handle)->elapsed_ns = now_ns();
     return handle;
@@ -51,12 +53,13 @@ static uint32_t begin_op(TfProfiler *profiler, const char *name, int64_t node, i
 static void end_op(TfProfiler *profiler, uint32_t handle) {
     (void)profiler;
     OpTime *op = recorded_op(handle);
+    open_op = -1;
     if (op) op->elapsed_ns = now_ns() - op->elapsed_ns;
 }
 
 static void inner_op(TfProfiler *profiler, const char *name, uint64_t elapsed_us, int64_t node, int64_t subgraph) {
     (void)profiler;
-    if (profiling) record_op((OpTime){name, subgraph, node, (int64_t)elapsed_us * 1000, .inner = true});
+    if (profiling) record_op((OpTime){name, subgraph, node, (int64_t)elapsed_us * 1000, true, open_op});
 }
 
 /* The runtime calls every callback without checking for NULL. */

@@ -9,6 +9,9 @@ from typing import NoReturn
 import click
 
 from harness import __version__
+from harness.cli.clean import clean
+from harness.cli.devices import devices
+from harness.cli.doctor import doctor
 from harness.cli.exit_status import BAD_USAGE, INTERRUPTED
 from harness.cli.report import report
 from harness.cli.run import run
@@ -23,6 +26,9 @@ def cli() -> None:
 
 cli.add_command(run)
 cli.add_command(report)
+cli.add_command(devices)
+cli.add_command(doctor)
+cli.add_command(clean)
 
 
 def _fail(message: str, status: int = BAD_USAGE) -> NoReturn:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from harness.measure.op_times import place_ops
 from harness.measure.protocol import Nodes, Ops, Plan, Share
 from harness.model.catalogue import CODES, OPERATORS
 from harness.model.graph import Model, Signature
@@ -45,13 +46,18 @@ def _from_plan(model: Model, signature: Signature, plan: Plan) -> Placement | No
 
 def _from_metrics(model: Model, delegate: str, events: Sequence[object]) -> Placement | None:
     nodes = next((event.count for event in events if isinstance(event, Nodes)), None)
-    shares = {event.delegate: event for event in events if isinstance(event, Share)}
-    own = shares.pop("xnnpack" if delegate in CPU_KERNELS else delegate, Share(delegate, 0, 0))
+    # A runtime can have several accelerators for one kind of hardware.
+    delegated: Counter[str] = Counter()
+    partitions: Counter[str] = Counter()
+    for share in (event for event in events if isinstance(event, Share)):
+        delegated[share.delegate] += share.delegated
+        partitions[share.delegate] += share.partitions
+    own = "xnnpack" if delegate in CPU_KERNELS else delegate
     # The metrics are the whole model's. Of one signature among several they can only say "none".
-    if nodes is None or (own.delegated and len(model.signatures) > 1):
+    if nodes is None or (delegated[own] and len(model.signatures) > 1):
         return None
-    second = shares["xnnpack"].delegated if "xnnpack" in shares else None
-    return Placement(nodes, own.delegated, own.partitions, {} if own.delegated == nodes else None, second)
+    second = None if own == "xnnpack" else delegated["xnnpack"]
+    return Placement(nodes, delegated[own], partitions[own], {} if delegated[own] == nodes else None, second)
 
 
 def read_placement(model: Model, signature: Signature, delegate: str, events: Sequence[object]) -> Placement | None:
@@ -71,12 +77,17 @@ def read_placement(model: Model, signature: Signature, delegate: str, events: Se
     return replace(own, left_to_xnnpack=final.delegated - own.delegated)
 
 
-def placement_from_profile(model: Model, ops: Ops) -> Placement | None:
-    """Any node that ran and is not the model's own is a delegate's. Branches not taken are not counted."""
-    plans: dict[int, list[tuple[int, int]]] = {}
-    for subgraph, node in dict.fromkeys((op.subgraph, op.node) for op in ops.ops if not op.inner):
-        if not 0 <= subgraph < len(model.subgraphs):
-            return None
-        own = node < len(model.subgraphs[subgraph].operators)
-        plans.setdefault(subgraph, []).append((node, 0 if own else _DELEGATE_NODE))
-    return _count(model, plans) if plans else None
+def placement_from_profile(model: Model, signature: Signature, ops: Ops) -> Placement | None:
+    """The model's own nodes that ran are the CPU's, and the rest a delegate's."""
+    # A node in a branch not taken would pass for delegated.
+    operators = model.subgraphs[signature.subgraph].operators
+    if not ops.ops or any(operator.name in ("IF", "WHILE") for operator in operators):
+        return None
+    placed = [
+        entry
+        for entry in place_ops(model, ops)
+        if entry.partition is not None or entry.op.subgraph == signature.subgraph
+    ]
+    nodes = dict.fromkeys(entry.op.node for entry in placed if entry.partition is None)
+    partitions = {entry.partition for entry in placed} - {None}
+    return _count(model, {signature.subgraph: [(node, 0) for node in nodes] + [(0, _DELEGATE_NODE)] * len(partitions)})

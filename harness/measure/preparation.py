@@ -49,7 +49,7 @@ def _name_leftovers(station: Station, cell: Cell) -> None:
     if known and known.left_on_cpu is not None:
         return
     with start_job(station.launcher, cell, station.variation(cell, profile=True, plain_leftovers=True)) as job:
-        placement = placement_from_profile(cell.subject.model, job.ops())
+        placement = placement_from_profile(cell.subject.model, cell.subject.signature, job.ops())
         ending = job.finish()
     station.place(cell, placement, ending.log)
 

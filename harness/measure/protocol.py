@@ -68,7 +68,8 @@ class Op:
     subgraph: int
     node: int
     elapsed_ns: int
-    inner: bool  # reported by a delegate, inside the node before it
+    inner: bool  # a delegate reported it, and `node` is its place in that delegate's partition
+    parent: int | None  # where in the list the node timed around it is; XNNPACK's nodes are not timed
 
 
 @dataclass(frozen=True)

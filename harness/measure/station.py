@@ -84,11 +84,21 @@ class Station:
         self.update(cell, effective={**effective_settings(delegate, ending.log), **self.outcome(cell).effective})
         self.warn(cell, *log_notices(ending.log))
         self.place(cell, ending.placement, ending.log)
+        asked, used = cell.setup.delegate.options.get("backend"), self.outcome(cell).effective.get("backend")
+        # LiteRT 2 ignores a back end that its accelerator library lacks.
+        if asked and used and asked != used and self.is_alive(cell):
+            if used == "unknown":
+                self.warn(cell, Notice("backend_unconfirmed", f"The runtime did not confirm that it used {asked}."))
+            else:
+                self.update(cell, status="unavailable", message=f"this runtime's GPU library uses {used}, not {asked}.")
         return self.is_alive(cell)
 
     def place(self, cell: Cell, placement: Placement | None, log: str) -> None:
         delegate, known = cell.setup.delegate.name, self.outcome(cell).placement
-        if placement is None or (known and known.delegated == placement.delegated and known.left_on_cpu is not None):
+        if placement is None:
+            return
+        # Counts alone must not replace what names the ops, unless they show that the delegate gave way.
+        if known and known.left_on_cpu is not None and placement.left_on_cpu is None and placement.delegated:
             return
         if delegate in CPU_KERNELS:
             self.update(cell, placement=placement)
@@ -98,7 +108,8 @@ class Station:
             return
         partial = placement.delegated < placement.nodes
         reason = (delegate_reason(log) or (known and known.reason)) if partial else None
-        self.update(cell, placement=replace(placement, reason=reason or None))
+        second = known.left_to_xnnpack if known and placement.left_to_xnnpack is None else placement.left_to_xnnpack
+        self.update(cell, placement=replace(placement, reason=reason or None, left_to_xnnpack=second))
         took = f"{delegate} took {placement.delegated} of {placement.nodes} nodes"
         if not placement.delegated:
             self.update(

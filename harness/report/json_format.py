@@ -11,6 +11,10 @@ from harness.stats.summary import CellSummary
 
 def _cell(analysis: Analysis, summary: CellSummary) -> dict[str, Any]:
     cell, outcome = summary.cell, asdict(summary.outcome)
+    if profile := summary.outcome.profile:
+        outcome["profile"]["op_types"] = [
+            dict(zip(("op", "ran_on", "count", "mean_ns"), row, strict=True)) for row in profile.by_type()
+        ]
     model = analysis.run.models[cell.model]
     return {
         "id": cell.id,

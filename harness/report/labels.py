@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from harness.results.records import CellRecord, DeviceFacts, Placement
+from harness.results.records import CellRecord, Condition, DeviceFacts, OpTime, Placement
 from harness.stats.comparisons import Comparison
 from harness.units import UNKNOWN, count, significant
 
@@ -41,11 +41,40 @@ def describe_device(device: DeviceFacts) -> str:
     return f"{device.name} ({', '.join(details)})" if details else device.name
 
 
+def describe_conditions(conditions: Sequence[Condition]) -> str:
+    """The range of each reading."""
+
+    def span(name: str, pattern: str) -> str | None:
+        values = [value for condition in conditions if (value := getattr(condition, name)) is not None]
+        return (
+            pattern.format("-".join(dict.fromkeys(f"{end:.0f}" for end in (min(values), max(values)))))
+            if values
+            else None
+        )
+
+    def state(name: str, yes: str, no: str | None) -> str | None:
+        values = {getattr(condition, name) for condition in conditions}
+        return " and ".join(word for value, word in ((True, yes), (False, no)) if value in values and word) or None
+
+    parts = [
+        span("thermal_status", "thermal status {}") or "thermal status unknown",
+        span("cpu_celsius", "CPU {} C"),
+        span("battery_percent", "battery {}%"),
+        span("battery_celsius", "battery {} C"),
+        state("charging", "plugged in", "unplugged"),
+        state("battery_saver", "battery saver", None),
+        state("screen_on", "screen on", "screen off"),
+    ]
+    return ", ".join(part for part in parts if part)
+
+
 def describe_placement(placement: Placement | None) -> str:
-    if placement is None:
-        return "unknown"
-    partitions = f" in {placement.partitions}" if placement.partitions and placement.partitions > 1 else ""
-    return f"{placement.delegated}/{placement.nodes}{partitions}"
+    return f"{placement.delegated} of {placement.nodes}" if placement else "unknown"
+
+
+def describe_op_place(op: OpTime) -> str:
+    place = f"node {op.index}" if op.partition is None else f"partition {op.partition}, op {op.index}"
+    return f"subgraph {op.subgraph}, {place}" if op.subgraph else place
 
 
 def describe_leftovers(placement: Placement) -> str:

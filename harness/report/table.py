@@ -8,12 +8,15 @@ from tabulate import tabulate
 
 from harness.report.labels import (
     configuration_labels,
+    describe_conditions,
     describe_device,
     describe_leftovers,
+    describe_op_place,
     describe_placement,
     describe_ratio,
     printable,
 )
+from harness.results.records import Profile
 from harness.runtimes.delegates import CPU_KERNELS
 from harness.stats.analysis import Analysis
 from harness.stats.summary import CellSummary
@@ -23,6 +26,7 @@ WIDTH = 100
 _GAP = 2
 _LEAST_LABEL_WIDTH = 8
 _MOST_INPUTS_LISTED = 8
+_MOST_OPS_LISTED = 10
 
 
 def wrap(text: str, indent: str = "  ") -> str:
@@ -57,15 +61,52 @@ def _latency_row(label: str, summary: CellSummary) -> list[str]:
     ]
 
 
-def _startup_row(label: str, summary: CellSummary) -> list[str]:
-    figures = summary.figures
-    on_cpu = summary.cell.configuration.delegate in CPU_KERNELS
-    return [
-        label,
-        UNKNOWN if on_cpu else describe_placement(summary.outcome.placement),
+def _startup_rows(label: str, summary: CellSummary) -> Iterator[list[str]]:
+    figures, cold = summary.figures, summary.outcome.cold_startup
+    yield [
+        f"{label} (warm)" if cold else label,
         *map(format_ns, (figures.load_ns, figures.delegate_ns, figures.allocate_ns, figures.first_ns)),
         *map(format_bytes, (figures.peak_rss_bytes, figures.baseline_rss_bytes)),
     ]
+    if cold:
+        yield [
+            f"{label} (cold)",
+            *map(format_ns, (cold.load_ns, cold.delegate_ns, cold.allocate_ns, cold.first_ns)),
+            "",
+            "",
+        ]
+
+
+def _proof_row(label: str, summary: CellSummary) -> list[str]:
+    placement, check = summary.outcome.placement, summary.outcome.output_check
+    on_cpu = summary.cell.configuration.delegate in CPU_KERNELS
+    partitions = UNKNOWN if on_cpu or not placement else str(placement.partitions)
+    error = UNKNOWN if not check or check.max_abs_error is None else f"{check.max_abs_error:.2g}"
+    return [
+        label,
+        UNKNOWN if on_cpu else describe_placement(placement),
+        partitions,
+        check.result if check else "not checked",
+        error,
+    ]
+
+
+def _profile(label: str, profile: Profile) -> str:
+    total_ns = sum(op.mean_ns for op in profile.ops) or 1
+    by_type = [
+        [name, ran_on, str(number), format_ns(spent_ns), f"{spent_ns / total_ns:.1%}"]
+        for name, ran_on, number, spent_ns in profile.by_type()
+    ]
+    slowest = [
+        [op.op, op.ran_on, describe_op_place(op), format_ns(op.mean_ns), f"{op.mean_ns / total_ns:.1%}"]
+        for op in sorted(profile.ops, key=lambda op: -op.mean_ns)[:_MOST_OPS_LISTED]
+    ]
+    heading = f"profile of {label}: the mean of {profile.runs} runs in the {profile.runner} runner; --json has every op"
+    tables = [
+        fitted_table(["op type", "ran on", "count", "time", "share"], by_type[:_MOST_OPS_LISTED], 2),
+        fitted_table(["slowest ops", "ran on", "place", "time", "share"], slowest, 3),
+    ]
+    return "\n\n".join([wrap(heading), *tables])
 
 
 def _heading(analysis: Analysis, group: Sequence[CellSummary]) -> Iterator[str]:
@@ -78,6 +119,9 @@ def _heading(analysis: Analysis, group: Sequence[CellSummary]) -> Iterator[str]:
     runtimes = dict.fromkeys(f"{s.cell.configuration.runtime} ({s.cell.runner} runner)" for s in group if s.cell.runner)
     if runtimes:
         yield wrap(f"  runtime  {', '.join(runtimes)}", " " * 11)
+    conditions = [record.condition for summary in group for record in summary.rounds if record.condition]
+    if conditions:
+        yield wrap(f"  state    {describe_conditions(conditions)}", " " * 11)
     for entry in cell.inputs[:_MOST_INPUTS_LISTED]:
         yield wrap(f"  input    {entry.name} {entry.dtype}{format_shape(entry.shape)}: {entry.source}", " " * 11)
     if len(cell.inputs) > _MOST_INPUTS_LISTED:
@@ -85,9 +129,20 @@ def _heading(analysis: Analysis, group: Sequence[CellSummary]) -> Iterator[str]:
 
 
 def _remarks(summary: CellSummary) -> Iterator[tuple[str, str]]:
+    outcome = summary.outcome
     if summary.message:
-        yield summary.status, summary.message
-    placement = summary.outcome.placement
+        yield (
+            summary.status,
+            summary.message + (" Its logs are in run.json, under evidence." if outcome.evidence else ""),
+        )
+    if outcome.effective and summary.figures.runs:
+        yield "in effect", ", ".join(f"{key} {value}" for key, value in outcome.effective.items())
+    if (check := outcome.output_check) and summary.figures.runs:
+        if check.result == "inconclusive":
+            yield "output check inconclusive", check.message or ""
+        if check.against == "xnnpack":
+            yield "output check", "the builtin kernels cannot run this model, so XNNPACK is the reference."
+    placement = outcome.placement
     if placement and 0 < placement.delegated < placement.nodes:
         yield "partly delegated", describe_leftovers(placement)
     for notice in summary.notices:
@@ -110,21 +165,29 @@ def _comparisons(analysis: Analysis, labels: dict[int, str]) -> str:
         if comparison.candidate in labels:
             baseline_model = analysis.run.models[analysis.cells[comparison.baseline].cell.model]
             against = baseline_model.label if comparison.kind == "model" else labels[comparison.baseline]
-            rows.append([labels[comparison.candidate], against, *describe_ratio(comparison), comparison.verdict])
+            placement = analysis.cells[comparison.candidate].outcome.placement
+            partly = " (partly delegated)" if placement and 0 < placement.delegated < placement.nodes else ""
+            rows.append(
+                [labels[comparison.candidate] + partly, against, *describe_ratio(comparison), comparison.verdict]
+            )
     return fitted_table(["compared", "with", "time ratio", "95% interval", "verdict"], rows, 2) if rows else ""
 
 
 def _section(analysis: Analysis, group: Sequence[CellSummary]) -> str:
     labels = configuration_labels([summary.cell for summary in group])
     latency_rows = [_latency_row(labels[summary.cell.id], summary) for summary in group]
-    startup_rows = [_startup_row(labels[summary.cell.id], summary) for summary in group if summary.figures.runs]
-    startup_headers = ["start-up", "delegated", "load", "delegate", "allocate", "first run", "peak RSS", "baseline"]
+    measured = [(labels[summary.cell.id], summary) for summary in group if summary.figures.runs]
+    startup_rows = [row for entry in measured for row in _startup_rows(*entry)]
+    startup_headers = ["start-up", "load", "delegate", "allocate", "first run", "peak RSS", "baseline"]
+    proof_headers = ["what ran", "nodes delegated", "partitions", "outputs", "largest error"]
     parts = [
         "\n".join(_heading(analysis, group)),
         fitted_table(["latency", "runs", "median", "95% interval", "mean", "min", "p90", "p99", "per s"], latency_rows),
-        fitted_table(startup_headers, startup_rows) if startup_rows else "",
+        fitted_table(startup_headers, startup_rows) if measured else "",
+        fitted_table(proof_headers, [_proof_row(*entry) for entry in measured]) if measured else "",
         _comparisons(analysis, labels),
         "\n".join(_notes(group, labels)),
+        *(_profile(label, summary.outcome.profile) for label, summary in measured if summary.outcome.profile),
     ]
     return "\n\n".join(part for part in parts if part)
 

@@ -136,8 +136,8 @@ class OutputCheck:
 @dataclass(frozen=True)
 class OpTime:
     subgraph: int
-    node: int
-    inner: int | None  # its place among the ops that a delegate reports inside this node
+    partition: int | None  # the delegates' partitions, in the order in which they ran; None for the CPU's ops
+    index: int  # the model's node, or the op's place in its partition
     op: str
     ran_on: str
     mean_ns: int  # in one inference
@@ -149,6 +149,13 @@ class Profile:
     runs: int
     inference_ns: int  # the mean, with the profiler's own cost
     ops: tuple[OpTime, ...]
+
+    def by_type(self) -> list[tuple[str, str, int, int]]:
+        """(op, where it ran, how many there are, their time in ns), slowest first."""
+        groups: dict[tuple[str, str], list[int]] = {}
+        for op in self.ops:
+            groups.setdefault((op.op, op.ran_on), []).append(op.mean_ns)
+        return sorted(((*key, len(times), sum(times)) for key, times in groups.items()), key=lambda row: -row[3])
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """The figures for each cell of a stored run."""
 
 import statistics
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from harness.notices import Notice
 from harness.results.records import CellRecord, DeviceFacts, Outcome, RoundRecord, Status
 from harness.results.store import Samples, StoredRun
-from harness.stats.intervals import least_rounds, median_interval
-from harness.units import count
+from harness.stats.caveats import round_notices
+from harness.stats.intervals import median_interval
 
 # With fewer, the percentile is the largest sample or an extrapolation towards it.
 _LEAST_RUNS_FOR = {90: 10, 99: 100}
@@ -92,23 +92,6 @@ def _figures(rounds: Sequence[RoundRecord], timed_ns: Sequence[NDArray[np.int64]
     )
 
 
-def _notices(cell: CellRecord, device: DeviceFacts, rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
-    if len(rounds) < least_rounds(1):
-        yield Notice(
-            "few_rounds",
-            f"{count(len(rounds), 'round')} cannot give a 95% interval, which takes {least_rounds(1)}. "
-            "Raise --rounds or --budget.",
-        )
-    if not rounds[0].warmups:
-        yield Notice("no_warmup", "The figures include each round's first inference. Raise --warmup to leave it out.")
-    cores = len(rounds[0].cores or [core for cluster in device.clusters for core in cluster.cores])
-    if 0 < cores < cell.configuration.threads:
-        yield Notice(
-            "threads_exceed_cores",
-            f"{cell.configuration.threads} threads share {count(cores, 'core')} and must wait. Lower --threads.",
-        )
-
-
 def _summarise_cell(
     cell: CellRecord, outcome: Outcome, device: DeviceFacts, rounds: Sequence[RoundRecord], samples: Sequence[Samples]
 ) -> CellSummary:
@@ -117,7 +100,7 @@ def _summarise_cell(
         status, message = "failed", "the run stopped before this cell finished a round."
     timed_ns = [entry.latency_ns[entry.timed] for entry in samples]
     medians_ns = {record.index: float(np.median(timed)) for record, timed in zip(rounds, timed_ns, strict=True)}
-    notices = (*outcome.notices, *(_notices(cell, device, rounds) if rounds else ()))
+    notices = (*outcome.notices, *(round_notices(cell, device, rounds) if rounds else ()))
     figures = _figures(rounds, timed_ns, list(medians_ns.values()))
     return CellSummary(cell, outcome, status, message, figures, tuple(rounds), medians_ns, notices)
 
@@ -128,7 +111,7 @@ def summarise(stored: StoredRun) -> list[CellSummary]:
     rounds: dict[int, list[RoundRecord]] = {cell.id: [] for cell in run.cells}
     for record in run.rounds:
         # A delegate that gave way in a later round cannot be credited with the earlier ones either.
-        if run.outcomes[record.cell].status != "fallback":
+        if run.outcomes[record.cell].status not in ("fallback", "unavailable"):
             rounds[record.cell].append(record)
     return [
         _summarise_cell(

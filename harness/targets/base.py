@@ -102,6 +102,10 @@ class Target(ABC):
     def expect(self, bundles: Sequence[Sequence[HashedFile]]) -> None:  # noqa: B027 - only remote targets act
         """Say what will be staged, so that none of it is evicted to make room for the rest."""
 
+    def clean(self) -> int:
+        """Remove what runs have left on the target, and return the bytes freed."""
+        return 0
+
     def condition(self) -> Condition | None:
         """Heat and power, where the target can tell."""
         return None

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from harness.errors import HarnessError, suggest
+from harness.results.records import Condition
 from harness.targets.adb.listing import Listed
 from harness.targets.base import Target, Watch
 from harness.targets.local import LOCAL, LocalTarget
@@ -26,9 +27,14 @@ class Sighting:
     target: "AdbTarget | None" = None
     problem: str | None = None
     same_as: str | None = None  # the serial under which this device is used
+    condition: Condition | None = None
+
+    @property
+    def why_unused(self) -> str:
+        return self.problem or f"the same device as {self.same_as}."
 
 
-def survey(names: Sequence[str], watch: Watch) -> list[Sighting]:
+def survey(names: Sequence[str], watch: Watch, with_condition: bool = False) -> list[Sighting]:
     """Look at the adb devices with these serials, or at all of them."""
     # adbutils takes a while to import, and a local run has no use for it.
     from harness.targets.adb.device import ADDRESS, AdbTarget
@@ -47,8 +53,11 @@ def survey(names: Sequence[str], watch: Watch) -> list[Sighting]:
     rows = listed if ALL in names else list(dict.fromkeys(by_name[name.strip()] for name in names))
 
     def look(row: Listed) -> Sighting:
+        if row.problem:
+            return Sighting(row.serial, problem=row.problem)
         try:
-            return Sighting(row.serial, None if row.problem else AdbTarget(server, row.serial, watch), row.problem)
+            target = AdbTarget(server, row.serial, watch)
+            return Sighting(row.serial, target, condition=target.condition() if with_condition else None)
         except HarnessError as error:
             return Sighting(row.serial, problem=f"not usable: {error}")
 
@@ -81,9 +90,7 @@ def open_targets(names: Sequence[str], watch: Watch) -> list[Target]:
         if sighting.problem and (not usable or sighting.serial.strip() in map(str.strip, remote)):
             raise HarnessError(f"{sighting.serial} is {sighting.problem}")
         if not sighting.target:
-            watch.say(
-                f"Leaving out {sighting.serial}: it is {sighting.problem or f'the same device as {sighting.same_as}'}"
-            )
+            watch.say(f"Leaving out {sighting.serial}: it is {sighting.why_unused}")
     if not usable:
         raise HarnessError(NO_DEVICE)
     return [*targets, *usable]

@@ -14,7 +14,7 @@ from harness.targets.adb.cache import DeviceCache
 from harness.targets.adb.condition import condition_script, parse_condition, parse_thermal_service
 from harness.targets.adb.facts import FACTS_SCRIPT, parse_boot_id, parse_facts, parse_sections
 from harness.targets.adb.link import Link, Server
-from harness.targets.base import DeviceLostError, InterruptError, Target, Watch
+from harness.targets.base import DeviceBusyError, DeviceLostError, InterruptError, Target, Watch
 from harness.targets.platforms import c_runner, platforms_of
 from harness.targets.process import Process
 
@@ -92,6 +92,17 @@ class AdbTarget(Target):
             raise DeviceLostError("the connection broke")
         exports = "".join(f"export {quote(f'{name}={value}')}; " for name, value in environment.items())
         return self._link.start(f"{exports}exec {join(command)}")
+
+    def clean(self) -> int:
+        try:
+            if not self.try_lock():
+                raise DeviceBusyError("a run is using it. Try again when that has finished.")
+        except (DeviceBusyError, DeviceLostError):
+            raise
+        except HarnessError as error:
+            # A broken runner or a full disk is the very reason to clean, and no run can be under way then.
+            self.watch.say(f"{self.facts.name}: cleaning without the lock, because {error}")
+        return self.cache.clean()
 
     def condition(self) -> Condition | None:
         if time.monotonic() < self._rest_until:

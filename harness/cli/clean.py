@@ -1,0 +1,23 @@
+"""tflite-harness clean"""
+
+import click
+
+
+@click.command()
+@click.option("--device", metavar="all|SERIAL", multiple=True, default=["all"], show_default=True, help="Repeatable.")
+def clean(device: tuple[str, ...]) -> None:
+    """Remove everything that tflite-harness has put on devices."""
+    from contextlib import closing
+
+    from harness.errors import HarnessError
+    from harness.report.labels import printable
+    from harness.targets.base import Watch
+    from harness.targets.discovery import open_targets
+    from harness.units import format_bytes
+
+    for target in open_targets(device, Watch(lambda message: click.echo(printable(message), err=True))):
+        with closing(target):
+            try:
+                click.echo(printable(f"{target.facts.name}: removed {format_bytes(target.clean())}"))
+            except HarnessError as error:
+                raise HarnessError(f"{target.facts.name}: {error}") from error

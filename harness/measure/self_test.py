@@ -1,0 +1,42 @@
+"""A short run of a built-in model that takes every step of a real one."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from harness.errors import HarnessError
+from harness.measure.engine import measure
+from harness.measure.planning import scratch_folder
+from harness.measure.progress import Progress
+from harness.measure.settings import Effort, Settings
+from harness.model.recipes import tiny_cnn
+from harness.results.store import StoredRun, load_run
+from harness.runtimes.specs import RuntimeSpec
+
+
+@dataclass(frozen=True)
+class SelfTest:
+    stored: StoredRun | None = None
+    error: str | None = None
+
+
+def run_self_test(devices: Sequence[str], runtimes: Sequence[RuntimeSpec], progress: Progress) -> SelfTest:
+    with ExitStack() as stack:
+        folder = scratch_folder(stack)
+        (folder / "tiny_cnn.tflite").write_bytes(tiny_cnn())
+        settings = Settings(
+            models=(folder / "tiny_cnn.tflite",),
+            devices=tuple(devices),
+            threads=(1, 2),
+            runtimes=tuple(runtimes),
+            effort=Effort(rounds=6),
+            profile=True,
+            out=folder / "run",
+        )
+        try:
+            measured = measure(settings, ["doctor"], progress)
+        except HarnessError as error:
+            return SelfTest(error=str(error))
+        if measured.interrupted:
+            raise KeyboardInterrupt
+        return SelfTest(load_run(measured.directory))

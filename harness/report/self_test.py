@@ -1,0 +1,48 @@
+"""The report of `doctor`: what a maintainer needs to understand a device that they cannot hold."""
+
+import platform
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from harness import __version__
+from harness.report.devices import render_device
+from harness.report.labels import printable
+from harness.report.table import render_table, wrap
+from harness.stats.analysis import Analysis
+
+
+def _details(analysis: Analysis) -> Iterator[str]:
+    for device in analysis.run.devices:
+        yield from render_device(device, None)
+        yield wrap(f"  build   {device.os_build}")
+        for runtime in analysis.run.runtimes:
+            if runtime.device == device.name:
+                yield wrap(f"  runtime {runtime.label}, {runtime.runner} {runtime.version}, {runtime.sha256[:12]}")
+    # That the profiler worked is worth a line, and its tables are not.
+    brief = [replace(entry, outcome=replace(entry.outcome, profile=None)) for entry in analysis.cells]
+    yield "\n" + render_table(replace(analysis, cells=brief))
+    yield f"\nProfiled {sum(bool(entry.outcome.profile) for entry in analysis.cells)} of {len(brief)} cells."
+    for entry in analysis.cells:
+        if entry.outcome.evidence:
+            yield f"\nLogs of {entry.cell.configuration.delegate} on {printable(entry.cell.device)}:"
+            yield from map(printable, entry.outcome.evidence.splitlines())
+
+
+def render_self_test(analysis: Analysis | None, error: str | None) -> str:
+    """Devices are numbered and the home folder is shortened, so that it can be posted."""
+    lines = [f"tflite-harness {__version__}, Python {platform.python_version()}, {platform.platform()}\n"]
+    if analysis:
+        names = {device.name: f"device {number}" for number, device in enumerate(analysis.run.devices, 1)}
+        run = replace(
+            analysis.run,
+            devices=[replace(device, name=names[device.name]) for device in analysis.run.devices],
+            runtimes=[replace(runtime, device=names[runtime.device]) for runtime in analysis.run.runtimes],
+        )
+        cells = [replace(entry, cell=replace(entry.cell, device=names[entry.cell.device])) for entry in analysis.cells]
+        lines += _details(replace(analysis, run=run, cells=cells))
+    failed = analysis is None or analysis.lacks_a_result
+    lines.append(
+        "\n" + wrap(f"FAILED: {error or 'see the rows above.'}" if failed else "PASSED: the whole path works.")
+    )
+    return "\n".join(lines).replace(f"{Path.home()}/", "~/")

@@ -1,0 +1,73 @@
+"""Warnings that follow from a cell's stored rounds."""
+
+from collections.abc import Iterator, Sequence
+
+from harness.notices import Notice
+from harness.results.records import CellRecord, DeviceFacts, RoundRecord
+from harness.stats.intervals import least_rounds
+from harness.targets.cores import format_core_list
+from harness.units import count
+
+# Phones start to save power here.
+_LOW_BATTERY_PERCENT = 20
+_CPU_DELEGATES = ("builtin", "reference", "xnnpack")
+
+
+def _method(rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
+    if len(rounds) < least_rounds(1):
+        yield Notice(
+            "few_rounds",
+            f"{count(len(rounds), 'round')} cannot give a 95% interval, which takes {least_rounds(1)}. "
+            "Raise --rounds or --budget.",
+        )
+    if not rounds[0].warmups:
+        yield Notice("no_warmup", "The figures include each round's first inference. Raise --warmup to leave it out.")
+
+
+def _cores_and_threads(cell: CellRecord, device: DeviceFacts, rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
+    threads = cell.configuration.threads
+    cores = len(rounds[0].cores or [core for cluster in device.clusters for core in cluster.cores])
+    if 0 < cores < threads:
+        yield Notice("threads_exceed_cores", f"{threads} threads share {count(cores, 'core')}. Lower --threads.")
+    refused = [record for record in rounds if cell.cores_asked and record.cores != cell.cores_asked]
+    if refused:
+        used = format_core_list(refused[0].cores) if refused[0].cores else "unknown"
+        yield Notice(
+            "cores_refused",
+            f"Cores {format_core_list(cell.cores_asked)} were asked for, and the mask in force was {used} in "
+            f"{count(len(refused), 'round')}. The system keeps the others offline or for itself: change --cores.",
+        )
+    started = [record.threads_started for record in rounds if record.threads_started is not None]
+    if started and cell.configuration.delegate in _CPU_DELEGATES:
+        # The builtin kernels may keep two pools, so more threads than asked for means nothing unless one was asked.
+        used_threads = max(started) + 1
+        if used_threads < threads or (threads == 1 < used_threads):
+            yield Notice(
+                "threads_not_applied",
+                f"The runtime used {count(used_threads, 'thread')}, not {threads}. Its kernels for this model "
+                "choose for themselves, so this row does not show that thread count.",
+            )
+
+
+def _device_state(rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
+    conditions = [record.condition for record in rounds if record.condition]
+    if hot := sum(record.hot for record in rounds):
+        yield Notice(
+            "hot", f"{hot} of {count(len(rounds), 'round')} ran on a hot device. Cool it, or raise --cool-wait."
+        )
+    if slept := sum(record.slept for record in rounds):
+        yield Notice(
+            "slept",
+            f"The device slept during {count(slept, 'round')}, which can slow the runs after it wakes. "
+            "Keep it awake: adb shell svc power stayon true",
+        )
+    if any(entry.battery_percent is not None and entry.battery_percent < _LOW_BATTERY_PERCENT for entry in conditions):
+        yield Notice(
+            "low_battery", f"The battery was under {_LOW_BATTERY_PERCENT}%, where phones slow down. Charge it."
+        )
+    if any(entry.battery_saver for entry in conditions):
+        yield Notice("battery_saver", "Battery saver was on, and it limits the processor. Turn it off.")
+
+
+def round_notices(cell: CellRecord, device: DeviceFacts, rounds: Sequence[RoundRecord]) -> list[Notice]:
+    return [*_method(rounds), *_cores_and_threads(cell, device, rounds), *_device_state(rounds)]
