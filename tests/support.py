@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import subprocess
 import sys
 import time
@@ -27,6 +28,17 @@ def asset(name):
     if not (ASSETS / name).exists():
         pytest.skip(f"needs {name}: run tests/get_assets.sh")
     return ASSETS / name
+
+
+def require_linux_x86_64():
+    if (sys.platform, platform.machine()) != ("linux", "x86_64"):
+        pytest.skip("needs Linux on x86_64")
+
+
+def litert_library():
+    """LiteRT 2's C API, from the ai-edge-litert wheel."""
+    require_linux_x86_64()
+    return Path(pytest.importorskip("ai_edge_litert").__file__).with_name("libLiteRt.so")
 
 
 def wait_until(condition, limit_s=60):

@@ -2,6 +2,7 @@
 
 import signal
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
@@ -100,3 +101,20 @@ def test_a_model_rewritten_during_the_run_is_not_measured_under_its_old_hash(cli
     cli.await_rounds("out", 1)
     cli.write("new.tflite", toy_models.unary("ABS")).replace(model)
     assert cli.finish(process).statuses == ["failed"]
+
+
+@pytest.mark.parametrize("changed", ["m.tflite", "x.npy"])
+def test_resume_finishes_a_killed_run_unless_something_changed(cli, changed):
+    cli.write("m.tflite", toy_models.unary("NEG"))
+    np.save(cli.folder / "x.npy", np.ones(16, np.float32))
+    process = cli.start("run", "m.tflite", "--input", "x.npy", "--delegate", "builtin", "--rounds", 25, "--out", "out")
+    cli.await_rounds("out", 1)
+    process.kill()
+    cli.finish(process)
+    original = (cli.folder / changed).read_bytes()
+    cli.write(changed, original[:-1] + b"\1" if changed == "x.npy" else toy_models.unary("ABS"))
+    assert "changed" in cli("run", "--resume", "out").error
+    cli.write(changed, original)
+    assert "give only --json" in cli("run", "--resume", "out", "--rounds", 3).error
+    result = cli("run", "--resume", "out", "--json")
+    assert (result.status, result.cells[0]["rounds"], result.json["complete"]) == (0, 25, True)

@@ -46,3 +46,16 @@ def test_placement_agrees_with_litert_s_own_metrics(cells, model, expected):
     placement = cells[model, "xnnpack"]["placement"]
     assert (placement["delegated"], placement["nodes"], placement["partitions"]) == expected
     assert sum(placement["left_on_cpu"].values()) == expected[1] - expected[0]
+
+
+def test_no_right_kernel_is_a_mismatch_and_float_models_match(cells):
+    checks = {key: cell["output_check"]["result"] for key, cell in cells.items() if cell["runs"]}
+    assert "mismatch" not in checks.values()
+    floats = (
+        "tiny_vww_96_float",
+        "tiny_pretrainedResnet",
+        "support_deeplabv3",
+        "micro_trained_lstm",
+        "support_movie_review",
+    )
+    assert [checks[model, "xnnpack"] for model in floats] == ["match"] * len(floats)

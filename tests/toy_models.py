@@ -14,6 +14,15 @@ def identity(shape=(2, 3), dtype="float32", quantisation=None, names=("x",)):
     return model.to_bytes()
 
 
+def reshape(shape, dtype):
+    model = ModelBuilder()
+    graph = model.graph()
+    size = int(np.prod(shape))
+    operands = [graph.input("x", shape, dtype), graph.constant(np.array([size], np.int32))]
+    graph.output("y", graph.op("RESHAPE", operands, graph.tensor([size], dtype)))
+    return model.to_bytes()
+
+
 def binary(op="ADD", shape=(-1, 4), dtype="float32", signature="serving_default"):
     model = ModelBuilder()
     graph = model.graph(signature)
@@ -30,6 +39,29 @@ def unary(*ops, shape=(1, 16)):
     for op in ops:
         value = graph.op(op, [value], graph.tensor(shape))
     graph.output("y", value)
+    return model.to_bytes()
+
+
+def negations():
+    """The stand-in delegate takes three nodes in two partitions, XNNPACK one more, and SIGN is left to the CPU."""
+    model = ModelBuilder()
+    graph = model.graph()
+    value = graph.input("x", [1, 16])
+    graph.output("sign", graph.op("SIGN", [value], graph.tensor([1, 16])))
+    for op in ("NEG", "SQUARE", "ABS", "NEG"):
+        value = graph.op(op, [value], graph.tensor([1, 16]))
+    graph.output("y", value)
+    return model.to_bytes()
+
+
+def convolution(side, channels):
+    model = ModelBuilder()
+    graph = model.graph()
+    shape = [1, side, side, channels]
+    kernel = np.random.RandomState(0).uniform(-0.1, 0.1, (channels, 3, 3, channels)).astype(np.float32)
+    operands = [graph.input("x", shape), graph.constant(kernel), graph.constant(np.zeros(channels, np.float32))]
+    unit_strides = Options("Conv2DOptions", {1: np.int32(1), 2: np.int32(1)})
+    graph.output("y", graph.op("CONV_2D", operands, graph.tensor(shape), unit_strides))
     return model.to_bytes()
 
 

@@ -43,7 +43,8 @@ static Side match_ports(const Port *ports, size_t count, int (*get_count)(void *
     side.buffers = resize(NULL, count, sizeof *side.buffers);
     side.on_host = resize(NULL, count, sizeof *side.on_host);
     for (size_t position = 0; position < count; position++) {
-        if (same(ports[position].dtype, "string")) fail("unavailable", "LiteRT 2's C API cannot run string tensors.");
+        const char *dtype = ports[position].dtype;
+        if (same(dtype, "string") || same(dtype, "complex128")) fail("unavailable", "LiteRT 2's C API has no %s tensors.", dtype);
         side.indices[position] = position;
         for (size_t index = 0; index < count && ports[position].name[0]; index++) {
             const char *name;

@@ -75,7 +75,7 @@ def diagnose(failure: RunnerFailure, model: Model, resized: list[str]) -> str:
 
 # Logs never decide where a model ran. They only explain it, and name what the runtime's API does not.
 _LOG_PREFIX = re.compile(r"^(ERROR|WARNING|INFO|VERBOSE): (\[[^\]]*\] )?|^[EWI]\d{4} [^\]]*\] ", re.MULTILINE)
-_UNSUPPORTED_OPS = re.compile(r"not supported by GPU delegate:\s*\n((?:\S+:.*\n)+)")
+_UNSUPPORTED_OPS = re.compile(r"not supported by GPU delegate:[ \t]*\n((?:[ \t]*[A-Z][A-Z_0-9]+[ :].*\n)+)")
 _REFUSAL = re.compile(
     r"dynamic-sized|Restored original|[Ff]ailed to|[Nn]ot supported|Unable to|Can ?not|No adapters|returned error"
     r"|Delegate\w* (Init|Prepare):"

@@ -79,9 +79,9 @@ def _gpu_obstacle(launcher: Launcher, setup: Setup, trial: Subject) -> str | Non
     try:
         with start_job(launcher, Cell(-1, trial, setup, launcher.target.facts)) as job:
             ending = job.finish()
-        if not ending.placement or ending.placement.delegated:
+        cause = delegate_reason(ending.log)
+        if not cause or not ending.placement or ending.placement.delegated:
             return None
-        cause = delegate_reason(ending.log) or "It took no node of a trial model."
     except RunnerFailure as failure:
         cause = delegate_reason(failure.evidence) or condense(str(failure))
     return f"no usable GPU was found. {cause}"

@@ -54,7 +54,7 @@ def _write(path, text):
 
 
 class Device:
-    """Its fast core is core 0, and core 2 is listed although the host may lack it."""
+    """Its fast core is core 0, and it lists a core 999 that no process can be pinned to."""
 
     def __init__(self, rig, number, image, abi="x86_64", qemu=None):
         self._rig = rig
@@ -65,18 +65,21 @@ class Device:
         self.data = self.folder / "data"
         self.ours = self.data / "local/tmp/tflite-harness"
         (self.data / "local/tmp").mkdir(parents=True)
-        self.reset()
-        for core, khz in enumerate((2800000, 1800000, 1800000)):
-            _write(self.folder / _CPU / f"cpu{core}/cpufreq/cpuinfo_max_freq", f"{khz}\n")
-        for name in ("present", "possible", "online", "kernel_max"):
-            _write(self.folder / _CPU / name, "7\n" if name == "kernel_max" else "0-2\n")
-        _write(self.folder / "cpuinfo", "".join(_ARM_CPU.format(core=core) for core in range(3)))
+        for name in ("possible", "online", "kernel_max"):
+            _write(self.folder / _CPU / name, "7\n" if name == "kernel_max" else "0-1\n")
+        _write(self.folder / "cpuinfo", "".join(_ARM_CPU.format(core=core) for core in range(2)))
         self.relay = Relay(rig.socket, 5600 + number, 5700 + number)
         rig.stack.callback(self.relay.close)
+        self.reset()
         self._boot(image, qemu)
         rig.connect(self.serial)
 
     def reset(self):
+        self.relay.plugged, self.relay.frozen, self.relay.bytes_to_device = True, False, 0
+        cores = {0: 2800000, 1: 1800000, **({} if self.abi in _QEMU else {999: 1800000})}
+        for core, khz in cores.items():
+            _write(self.folder / _CPU / f"cpu{core}/cpufreq/cpuinfo_max_freq", f"{khz}\n")
+        _write(self.folder / _CPU / "present", ",".join(map(str, cores)) + "\n")
         for stale in (self.data / "rig").glob("*"):
             stale.unlink()
         self.set_properties()
@@ -215,6 +218,10 @@ class Rig:
                 return ""
             stream.sendall(f"{len(request):04x}{request}".encode())
             return stream.makefile().read()
+
+    def is_listening(self, port):
+        with self.socket() as stream:
+            return stream.connect_ex(("127.0.0.1", port)) == 0
 
     def connect(self, serial):
         deadline = time.monotonic() + 30

@@ -1,0 +1,48 @@
+import os
+import shutil
+import subprocess
+from contextlib import closing
+
+import pytest
+
+from tests.support import asset, require_linux_x86_64
+
+
+@pytest.fixture(scope="session")
+def bench(tmp_path_factory):
+    """The rig, with its two devices."""
+    require_linux_x86_64()
+    if os.geteuid() != 0 or not shutil.which("unshare") or subprocess.run(["unshare", "-nm", "true"]).returncode:
+        pytest.skip("the rig needs root, and the right to make namespaces")
+    from tests.rig.rig import Device, Rig
+    from tests.rig.system_image import build_image
+
+    debian = asset("debian")
+    with closing(Rig(tmp_path_factory.mktemp("rig"))) as rig:
+        rig.image = rig.folder / "image"
+        build_image(debian, rig.image)
+        rig.devices = [Device(rig, number, rig.image) for number in (1, 2)]
+        yield rig
+
+
+@pytest.fixture
+def rig(bench, cli):
+    """As new, but for the files that earlier tests pushed. `cli` now runs inside its network namespace."""
+    for device in bench.devices:
+        device.reset()
+        bench.connect(device.serial)
+        device.relay.services.clear()
+    cli.command = [*bench.enter, *cli.command]
+    cli.env.update(bench.environment)
+    return bench
+
+
+@pytest.fixture
+def phone(rig):
+    return rig.devices[0]
+
+
+@pytest.fixture
+def on_phone(phone, native_runtime):
+    """The flags that put a run on the first device."""
+    return "--device", phone.serial, "--runtime", native_runtime

@@ -1,0 +1,67 @@
+"""Tests that every way of reaching a runner must pass. A module imports them and defines `measure`."""
+
+from tests import toy_models
+
+
+def external(plugin, **options):
+    return ":".join([f"external:path='{plugin}'", *(f"{key}={value}" for key, value in options.items())])
+
+
+def test_each_behaviour_of_a_delegate_gets_its_row(cli, measure, plugin):
+    expected = {
+        "right": ("ok", ""),
+        "noise": ("ok", ""),
+        "wrong": ("mismatch", "is off by"),
+        "nan": ("mismatch", "has NaN"),
+        "stale": ("mismatch", "is the same for every input"),
+        "idle": ("mismatch", "output 'y'"),
+        "nothing": ("fallback", "took 0 of 2 nodes"),
+        "refuse": ("fallback", "Failed to reach the accelerator"),
+        "fail": ("failed", "the stand-in gave up"),
+        "crash": ("crashed", "SIGSEGV"),
+        "hang": ("timeout", "limit of 3 s"),
+    }
+    delegates = ",".join(
+        [*(external(plugin, mode=mode) for mode in expected), external(plugin, colour="red"), "builtin"]
+    )
+    result = measure(cli.write("m.tflite", toy_models.unary("ABS", "NEG")), "--delegate", delegates, "--timeout", 3)
+    assert (result.status, result.statuses) == (3, [status for status, _ in expected.values()] + ["unavailable", "ok"])
+    for cell, (status, words) in zip(result.cells, expected.values(), strict=False):
+        assert words in (cell["message"] or "")
+        assert cell["runs"] == (3 if status in ("ok", "mismatch") else 0)
+    assert "no such option" in result.cells[-2]["message"]
+    # Only the cells that are ok are compared.
+    compared = {entry[side] for entry in result.json["comparisons"] for side in ("baseline", "candidate")}
+    assert compared == {0, 1, len(result.cells) - 1}
+
+
+def test_what_a_delegate_leaves_goes_to_xnnpack_and_is_counted_apart(cli, measure, plugin):
+    model = cli.write("m.tflite", toy_models.negations())
+    (cell,) = measure(model, "--delegate", external(plugin)).cells
+    counts = {
+        "nodes": 5,
+        "delegated": 3,
+        "partitions": 2,
+        "left_on_cpu": {"SIGN": 1, "SQUARE": 1},
+        "left_to_xnnpack": 1,
+    }
+    assert (cell["placement"], cell["output_check"]["result"]) == ({**counts, "reason": None}, "match")
+    strict = measure(model, "--delegate", external(plugin), "--require-full-delegation")
+    assert (strict.status, strict.statuses) == (3, ["failed"])
+    assert "took 3 of 5 nodes" in strict.cells[0]["message"]
+
+
+def test_a_known_time_is_the_time_reported(cli, measure, plugin):
+    model = cli.write("m.tflite", toy_models.unary("NEG"))
+    (cell,) = measure(model, "--delegate", external(plugin, spin_us=2000), "--runs", 200).cells
+    # A busy machine can lengthen any run but shorten none, and cannot lengthen all 200.
+    assert 2_000_000 <= cell["min_ns"] < 2_100_000
+
+
+def test_a_plug_in_gets_its_libraries_environment_and_folder(cli, measure, needy_plugin):
+    plugin, folder = needy_plugin
+    full = external(plugin, libs=f'"{folder}"', file="{libs}/libcompanion.so", **{"env.STAND_IN_MODE": "right"})
+    delegates = ",".join([full, external(plugin, libs=f'"{folder}"'), external(plugin)])
+    result = measure(cli.write("m.tflite", toy_models.unary("NEG")), "--delegate", delegates)
+    assert result.statuses == ["ok", "fallback", "unavailable"]
+    assert "libcompanion.so" in result.cells[2]["message"]

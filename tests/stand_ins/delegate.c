@@ -1,0 +1,90 @@
+/* A delegate on the plug-in ABI. It takes chains of NEG and ABS, and behaves as its `mode` option says. */
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "kernel_abi.h"
+
+#ifdef WITH_COMPANION
+const char *companion_mode(void);
+#endif
+
+static char mode[32] = "right";
+static long spin_ns;
+
+typedef struct { int count, codes[64], invocations; } Chain;
+
+static int is(const char *name) { return strcmp(mode, name) == 0; }
+
+static long now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static int code_of(Context *context, int index) {
+    Node *node;
+    Registration *registration;
+    context->get_node(context, index, &node, &registration);
+    return registration->code;
+}
+
+static void *init(Context *context, const char *buffer, size_t length) {
+    const Ints *nodes = ((const DelegateParams *)buffer)->nodes;
+    Chain *chain = calloc(1, sizeof *chain);
+    while (chain->count < nodes->size) chain->codes[chain->count] = code_of(context, nodes->data[chain->count]), chain->count++;
+    return chain;
+}
+
+static int invoke(Context *context, Node *node) {
+    long started_ns = now_ns();
+    Chain *chain = node->user_data;
+    Tensor *input = &context->tensors[node->inputs->data[0]], *output = &context->tensors[node->outputs->data[0]];
+    if (is("crash")) raise(SIGSEGV);
+    if (is("fail")) return context->report(context, "the stand-in gave up"), 1;
+    while (is("hang")) pause();
+    if (is("noise")) {
+        printf("{\"event\":\"samples\",\"warmups\":0,\"start_ns\":[1],\"latency_ns\":[1]}\n{\"event\":\"done\"}\n\xff");
+        fflush(stdout);
+        fprintf(stderr, "%2000d\n", 0);
+    }
+    int computes = !is("idle") && !(is("stale") && chain->invocations++);
+    for (size_t at = 0; computes && at < output->bytes / sizeof(float); at++) {
+        float value = input->data[at];
+        for (int op = 0; op < chain->count; op++) value = chain->codes[op] == OP_NEG ? -value : fabsf(value);
+        output->data[at] = is("nan") ? NAN : is("wrong") ? value * 1.02f : value;
+    }
+    while (now_ns() - started_ns < spin_ns) continue;
+    return 0;
+}
+
+static int prepare(Context *context, Delegate *delegate) {
+    if (is("refuse")) return context->report(context, "Failed to reach the accelerator"), 1;
+    Ints *plan, *taken = calloc(1024, sizeof(int));
+    context->get_plan(context, &plan);
+    for (int at = 0; at < plan->size && !is("nothing"); at++) {
+        int code = code_of(context, plan->data[at]);
+        if (code == OP_NEG || code == OP_ABS) taken->data[taken->size++] = plan->data[at];
+    }
+    Registration kernel = {.init = init, .invoke = invoke, .code = OP_DELEGATE, .name = "StandIn", .version = 1};
+    return context->replace(context, kernel, taken, delegate);
+}
+
+Delegate *tflite_plugin_create_delegate(char **keys, char **values, size_t count, void (*report)(const char *)) {
+    static Delegate delegate = {.prepare = prepare};
+#ifdef WITH_COMPANION
+    snprintf(mode, sizeof mode, "%s", companion_mode());
+#endif
+    for (size_t at = 0; at < count; at++) {
+        if (strcmp(keys[at], "mode") == 0) snprintf(mode, sizeof mode, "%s", values[at]);
+        else if (strcmp(keys[at], "spin_us") == 0) spin_ns = 1000 * atol(values[at]);
+        else if (strcmp(keys[at], "file") != 0 || access(values[at], R_OK) != 0) return report("the stand-in has no such option or file"), NULL;
+    }
+    return &delegate;
+}
+
+void tflite_plugin_destroy_delegate(Delegate *delegate) {}

@@ -1,0 +1,50 @@
+"""LiteRT's real GPU accelerator, on Mesa's software Vulkan driver."""
+
+import pytest
+
+from tests import toy_models
+from tests.support import TINY_CNN, asset, codes, litert_library
+
+
+@pytest.fixture
+def gpu(cli):
+    litert_library()
+    cli.env["LD_LIBRARY_PATH"] = str(asset("lavapipe/usr/lib/x86_64-linux-gnu"))
+    cli.env["VK_ICD_FILENAMES"] = str(asset("lavapipe/usr/share/vulkan/icd.d/lvp_icd.json"))
+    cli.env["MESA_SHADER_CACHE_DIR"] = str(cli.folder / "shaders")
+    return cli
+
+
+def test_auto_runs_the_gpu_at_both_precisions(gpu):
+    result = gpu.once(TINY_CNN)
+    half, full = result.cells[2:]
+    assert (result.statuses, half["options"], full["options"]) == (
+        ["ok"] * 4,
+        {"precision": "fp16"},
+        {"precision": "fp32"},
+    )
+    for cell in (half, full):
+        assert (cell["placement"]["delegated"], cell["output_check"]["result"]) == (6, "match")
+        assert (cell["effective"]["backend"], "software_gpu" in codes(cell)) == ("webgpu", True)
+    assert half["output_check"]["max_abs_error"] > 100 * full["output_check"]["max_abs_error"]
+
+
+def test_the_time_includes_the_gpus_work(gpu):
+    """One op each, with 4,000 times the work in one. Handing either to the GPU takes the same time."""
+    models = [gpu.write(f"{side}.tflite", toy_models.convolution(side, 32)) for side in (2, 128)]
+    light, heavy = gpu.once(*models, "--delegate", "gpu", "--no-check", "--runs", 5).cells
+    assert heavy["min_ns"] > 20 * light["min_ns"]
+
+
+def test_what_the_gpu_leaves_is_named_with_its_reason(gpu):
+    partly = gpu.write("partly.tflite", toy_models.unary("SQUARE", "NEG", "ZEROS_LIKE"))
+    none = gpu.write("none.tflite", toy_models.binary("FLOOR_MOD", (4,), "int64"))
+    first, second = gpu.once(partly, none, "--delegate", "gpu").cells
+    assert (first["status"], first["placement"]["left_on_cpu"]) == ("ok", {"ZEROS_LIKE": 1})
+    assert "ZEROS_LIKE" in first["placement"]["reason"]
+    assert (second["status"], second["median_ns"]) == ("fallback", None)
+
+
+def test_a_back_end_that_the_accelerator_ignores_is_unavailable(gpu):
+    (cell,) = gpu.once(gpu.write("m.tflite", toy_models.unary("SQUARE")), "--delegate", "gpu:backend=opencl").cells
+    assert (cell["status"], cell["median_ns"]) == ("unavailable", None)

@@ -1,0 +1,115 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis.extra.numpy import arrays
+
+from harness.model.reader import read_model
+from harness.outputs.comparison import Rules, combine, compare_output, parse_tolerance
+from harness.outputs.traits import Traits, output_traits
+from tests import toy_models
+from tests.support import TINY_CNN, shared
+
+ANSWERS = list(np.random.default_rng(0).uniform(0, 1, (6, 1, 50)))
+FLOAT = Rules("y", Traits())
+HALF = Rules("y", Traits(half_precision=True))
+QUANTISED = Rules("y", Traits(quantised=True), step=1 / 256)
+JUMPY = Rules("y", Traits(behind="ARG_MAX"))
+
+
+def shifted(by, answers=ANSWERS):
+    return [answer + by for answer in answers]
+
+
+@pytest.mark.parametrize(
+    ("rules", "candidate", "expected"),
+    [
+        (FLOAT, shifted(1e-5), "match"),
+        (FLOAT, shifted(1e-2), "mismatch"),
+        (HALF, shifted(1e-2), "match"),
+        (QUANTISED, shifted(4 / 256), "match"),
+        (QUANTISED, shifted(0.2), "inconclusive"),
+        (QUANTISED, ANSWERS[::-1], "mismatch"),
+        (QUANTISED, [ANSWERS[0]] * 6, "mismatch"),
+        (JUMPY, shifted(0.5), "inconclusive"),
+        (JUMPY, [ANSWERS[0]] * 6, "mismatch"),
+        (JUMPY, [answer * 0 for answer in ANSWERS], "mismatch"),
+        (JUMPY, shifted(np.inf), "mismatch"),
+        (FLOAT, [answer[:, 1:] for answer in ANSWERS], "mismatch"),
+        (Rules("y", Traits(), tolerance=parse_tolerance("2%")), shifted(1e-2), "match"),
+        (Rules("y", Traits(quantised=True), tolerance=parse_tolerance("1e-3")), shifted(1e-2), "mismatch"),
+        (Rules("y", Traits(random=True)), ANSWERS[::-1], "inconclusive"),
+    ],
+)
+def test_verdicts(rules, candidate, expected):
+    assert compare_output(rules, ANSWERS, candidate).result == expected
+
+
+def test_a_stale_answer_within_tolerance_is_never_a_match():
+    alike = [0.5 + answer / 100 for answer in ANSWERS]
+    assert compare_output(QUANTISED, alike, [alike[0]] * 6).result == "inconclusive"
+    assert compare_output(FLOAT, [ANSWERS[0]] * 6, [ANSWERS[0]] * 6).result == "inconclusive"
+
+
+def test_the_figures():
+    difference = compare_output(FLOAT, [np.array([[3.0, 4], [1, 0]])], [np.array([[4.0, 3], [1, 0]])])
+    assert (difference.max_abs_error, difference.max_rel_error, difference.top1_agreement) == (1, 0.25, 0.5)
+    assert difference.cosine_similarity == pytest.approx(25 / 26)
+
+
+def test_a_constant_output_does_not_hold_back_a_match():
+    count = compare_output(FLOAT, [np.array([10.0])] * 6, [np.array([10.0])] * 6)
+    assert combine([count], "builtin").result == "inconclusive"
+    assert combine([count, compare_output(FLOAT, ANSWERS, ANSWERS)], "builtin").result == "match"
+
+
+@given(arrays(np.float64, (3, 4)), arrays(np.float64, (3, 4)))
+def test_any_values_give_finite_figures_and_equal_ones_never_mismatch(reference, candidate):
+    assert compare_output(FLOAT, list(reference), list(reference)).result != "mismatch"
+    figures = vars(compare_output(QUANTISED, list(reference), list(candidate))).values()
+    assert all(np.isfinite(figure) for figure in figures if isinstance(figure, float))
+
+
+@pytest.mark.parametrize(
+    ("name", "quantised", "behind"),
+    [
+        ("tiny_vww_96_float", False, None),
+        ("tiny_kws_ref_model_float32", True, None),
+        ("support_coco_ssd_mobilenet_v1_1.0_quant_2018_06_29", True, "TFLite_Detection_PostProcess"),
+    ],
+)
+def test_traits_come_from_the_graph(name, quantised, behind):
+    model = read_model(shared(f"models/{name}.tflite"))
+    traits = output_traits(model, model.signatures[0], model.signatures[0].outputs[0])
+    assert (traits.quantised, traits.behind) == (quantised, behind)
+
+
+def test_saved_outputs_are_what_expect_takes(cli):
+    cli.once(TINY_CNN, "--delegate", "builtin", "--save-outputs", "--out", "golden")
+    golden = cli.folder / "golden" / "outputs" / "cell-0.npz"
+    assert np.load(golden)["scores"].sum() == pytest.approx(1)
+    (cell,) = cli.once(TINY_CNN, "--delegate", "xnnpack", "--expect", golden).cells
+    assert (cell["output_check"]["result"], cell["output_check"]["against"]) == ("match", "--expect")
+    other = cli.once(TINY_CNN, "--delegate", "xnnpack", "--expect", golden, "--range", "image=0,9")
+    assert (other.status, other.statuses) == (3, ["mismatch"])
+    assert "Did you mean 'scores'" in cli.once(TINY_CNN, "--expect", f"score={golden}").error
+
+
+def test_a_folder_of_inputs_gives_a_folder_of_outputs(cli):
+    for number in range(3):
+        cli.write(f"inputs/{number}.csv", f"{number},1")
+    arguments = (
+        cli.write("m.tflite", toy_models.unary("NEG", shape=(2,))),
+        "--delegate",
+        "builtin",
+        "--input",
+        "inputs",
+    )
+    cli.once(*arguments, "--save-outputs", "--out", "out")
+    saved = cli.folder / "out" / "outputs" / "cell-0"
+    assert [np.load(saved / f"{number}.npz")["y"][0] for number in range(3)] == [0, -1, -2]
+    assert cli.once(*arguments, "--expect", saved).cells[0]["output_check"]["result"] == "match"
+    assert "one file of outputs for each" in cli.once(*arguments, "--expect", saved / "0.npz").error
+
+
+def test_the_check_can_be_turned_off(cli):
+    assert cli.once(TINY_CNN, "--delegate", "xnnpack", "--no-check").cells[0]["output_check"] is None
