@@ -79,5 +79,7 @@ def test_our_structs_agree_with_the_headers_in_googles_archives(tmp_path, triple
         lines.append(f'_Static_assert(TfLiteNnapiDelegateOptions::{name} == {code}, "{name}");')
     (tmp_path / "check.cc").write_text("\n".join(lines) + "\n")
     flags = ["-target", triple, "-w", f"-I{tmp_path / 'headers'}", f"-I{SOURCE}", "-c", "check.cc", "-o", "check.o"]
-    done = subprocess.run([sys.executable, "-m", "ziglang", "c++", *flags], cwd=tmp_path, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-m", "ziglang", "c++", *flags], cwd=tmp_path, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr

@@ -1,0 +1,81 @@
+"""The C runner's and adb's speed targets: python -m tests.rig python -m benchmarks.android LIBRARY MODEL...
+
+LIBRARY is a Linux runtime with the classic C API. The adb figures are the rig's first device's, whose clock is this
+machine's.
+"""
+
+import csv
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.command import HARNESS, run, verdict
+from benchmarks.fidelity import compare_with_bare_loop
+
+_DEVICE = ("--device", "127.0.0.1:5601")
+_REPEATS = 5
+# Not ru_maxrss, which starts from this process's peak.
+_WITH_PEAK = """
+import atexit, sys
+atexit.register(lambda: print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]))
+import harness.__main__
+"""
+
+
+def _first_inference_s(*arguments: str) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        started_ns = time.monotonic_ns()
+        command = [*HARNESS, "run", *arguments, "--rounds", "1", "--no-check", "--out", folder]
+        subprocess.run(command, check=True, capture_output=True)
+        with Path(folder, "samples.csv").open() as samples:
+            return (int(next(csv.DictReader(samples))["start_ns"]) - started_ns) / 1e9
+
+
+def _peak_mb(model: str, padding_mb: int, *flags: str) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        padded = Path(folder, "padded.tflite")
+        padded.write_bytes(Path(model).read_bytes() + np.random.default_rng().bytes(padding_mb * 1_000_000))
+        command = [
+            sys.executable,
+            "-c",
+            _WITH_PEAK,
+            "run",
+            padded,
+            *flags,
+            "--rounds",
+            "1",
+            "--out",
+            Path(folder, "out"),
+        ]
+        return int(subprocess.run(command, check=True, capture_output=True).stdout.split()[-1]) / 1e3
+
+
+def main(library: str, *models: str) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        bare = str(Path(folder, "bare_loop"))
+        subprocess.run(
+            ["gcc", "-O2", Path(__file__).with_name("bare_loop.c"), Path(library).absolute(), "-o", bare], check=True
+        )
+        for model in models:
+            compare_with_bare_loop(model, library, [bare, model], slack_ns=200)
+
+    flags = (*_DEVICE, "--runtime", library, "--delegate", "xnnpack")
+    short = (models[0], *flags, "--runs", 1, "--warmup", 1, "--rounds")
+    run(*short, 1)
+    round_ms = statistics.median((run(*short, 25).wall_s - run(*short, 5).wall_s) / 20 * 1e3 for _ in range(_REPEATS))
+    print(f"one more round over adb: {round_ms:.1f} ms: {verdict(round_ms <= 100)}")
+    first_s = statistics.median(_first_inference_s(models[0], *flags) for _ in range(_REPEATS))
+    print(f"a second run's first inference: after {first_s:.2f} s: {verdict(first_s <= 1)}")
+    small_mb, large_mb = (_peak_mb(models[0], padding_mb, *flags) for padding_mb in (4, 400))
+    print(
+        f"host memory: {small_mb:.0f} MB to push 4 MB, {large_mb:.0f} MB to push 400 MB: {verdict(large_mb < 1.1 * small_mb)}"
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
