@@ -45,12 +45,12 @@ def _peak_mb(model: str, padding_mb: int, *flags: str) -> float:
             "-c",
             _WITH_PEAK,
             "run",
-            padded,
+            str(padded),
             *flags,
             "--rounds",
             "1",
             "--out",
-            Path(folder, "out"),
+            f"{folder}/out",
         ]
         return int(subprocess.run(command, check=True, capture_output=True).stdout.split()[-1]) / 1e3
 
@@ -73,7 +73,7 @@ def main(library: str, *models: str) -> None:
     print(f"a second run's first inference: after {first_s:.2f} s: {verdict(first_s <= 1)}")
     small_mb, large_mb = (_peak_mb(models[0], padding_mb, *flags) for padding_mb in (4, 400))
     print(
-        f"host memory: {small_mb:.0f} MB to push 4 MB, {large_mb:.0f} MB to push 400 MB: {verdict(large_mb < 1.1 * small_mb)}"
+        f"host memory to push 4 and 400 MB: {small_mb:.0f} and {large_mb:.0f} MB: {verdict(large_mb < 1.1 * small_mb)}"
     )
 
 

@@ -55,9 +55,7 @@ def main(tiny: str, mobilenet: str, *others: str) -> None:
         # The largest of all children so far, so it is an upper bound.
         peak_mb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3
         runs = timed.cells[0]["runs"]
-        print(
-            f"tiny model, --budget {budget_s}: {runs:,} runs, {timed.stored_bytes / 1e6:.1f} MB stored, {peak_mb:.0f} MB peak"
-        )
+        print(f"--budget {budget_s}: {runs:,} runs, {timed.stored_bytes / 1e6:.1f} MB stored, {peak_mb:.0f} MB peak")
 
 
 if __name__ == "__main__":

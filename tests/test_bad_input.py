@@ -54,7 +54,7 @@ def test_a_full_disk_before_measuring(cli):
 
 def test_a_disk_that_fills_keeps_the_rounds_before_it(cli):
     arguments = ("run", TINY_CNN, "--delegate", "xnnpack", "--rounds", 20, "--runs", 1000, "--json", "--out", "out")
-    result = cli(*arguments, preexec_fn=files_up_to(150_000))
+    result = cli(*arguments, "--no-check", preexec_fn=files_up_to(150_000))
     assert result.status == 3
     assert "error: Cannot write to out" in result.stderr
     assert 1 <= result.cells[0]["rounds"] < 20

@@ -1,5 +1,6 @@
 """Progress on stderr: bars on a terminal, and plain lines in a log."""
 
+import math
 import os
 import sys
 import threading
@@ -39,7 +40,7 @@ class _Lines(Progress):
     def _update(self, name: str, done: float, detail: str) -> None:
         with self._lock:
             now = time.monotonic()
-            if done >= 1 or now - self._shown_at.get(name, now - self._every_s) >= self._every_s:
+            if done >= 1 or now - self._shown_at.get(name, -math.inf) >= self._every_s:
                 self._shown_at[name] = now
                 self._show(printable(name), min(done, 1), printable(detail))
 
