@@ -101,6 +101,9 @@ static void apply(Job *job, const Line *line) {
     } else if (line_is(line, "data", 2)) {
         job->data = keep(words[1]);
         job->samples = parse_int(words[2], 1);
+    } else if (line_is(line, "pace", 2)) {
+        job->period_ns = parse_number(words[1], 0, INT64_MAX);
+        job->delay_ns = parse_number(words[2], 0, INT64_MAX);
     } else if (line_is(line, "option", 2)) {
         job->option_keys = resize(job->option_keys, job->option_count + 1, sizeof(char *));
         job->option_values = resize(job->option_values, job->option_count + 1, sizeof(char *));

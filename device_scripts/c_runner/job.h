@@ -21,6 +21,7 @@ typedef struct {
     const char *runtime, *backend, *model, *signature, *data;
     const char *delegate, *delegate_library, *gpu_library, *npu_folder, *custom_ops, *cache_folder;
     int subgraph, threads, samples;
+    int64_t period_ns, delay_ns;
     bool lifeline, profile, plain_leftovers;
     int *cores;
     size_t core_count;

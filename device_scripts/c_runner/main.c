@@ -55,21 +55,42 @@ static void add_series(const char *key, const int64_t *series, int64_t count) {
     event_add("]");
 }
 
+static int64_t due_ns;
+
+static void await_slot(void) {
+    int64_t arrived_ns = now_ns();
+    sleep_until(due_ns);
+    /* A late run starts a new schedule. Catching up would run back to back, which pacing is meant to avoid. */
+    if (arrived_ns > due_ns) due_ns = arrived_ns;
+}
+
+/* Says whether the run missed its deadline. */
+static bool end_slot(int64_t end_ns) {
+    int64_t deadline_ns = due_ns + job.period_ns;
+    due_ns = deadline_ns > end_ns + job.delay_ns ? deadline_ns : end_ns + job.delay_ns;
+    return job.period_ns > 0 && end_ns > deadline_ns;
+}
+
 static void burst(const Line *line) {
     static int64_t starts_ns[MOST_RUNS_IN_A_BURST], latencies_ns[MOST_RUNS_IN_A_BURST];
     int64_t warmups = parse_number(line->words[1], 0, MOST_RUNS_IN_A_BURST);
     int64_t total = warmups + parse_number(line->words[2], 0, MOST_RUNS_IN_A_BURST - warmups);
     int64_t limit_ns = parse_number(line->words[3], 0, INT64_MAX);
-    int64_t count = 0;
+    int64_t count = 0, missed = 0;
+    bool paced = job.period_ns || job.delay_ns;
     step_begin(STEP_INVOKE);
     for (int64_t deadline_ns = now_ns() + limit_ns; count < total;) {
+        if (paced) await_slot();
         latencies_ns[count] = time_inference(take_sample(), &starts_ns[count]);
+        int64_t end_ns = starts_ns[count] + latencies_ns[count];
         count++;
-        if (starts_ns[count - 1] + latencies_ns[count - 1] >= deadline_ns) break;
+        if (paced && end_slot(end_ns) && count > warmups) missed++;
+        if (end_ns >= deadline_ns) break;
     }
     step_end();
     event_begin("samples");
     event_add_number("warmups", warmups < count ? warmups : count);
+    event_add_number("missed", missed);
     add_series("start_ns", starts_ns, count);
     add_series("latency_ns", latencies_ns, count);
     event_end();

@@ -19,6 +19,14 @@ static int64_t status_value(const char *key) {
     return value;
 }
 
+void sleep_until(int64_t due_ns) {
+    /* Half a second at a time needs no 64-bit division, for which 32-bit ARM would want a helper. */
+    enum { LONGEST_NS = 500000000 };
+    for (int64_t left_ns; (left_ns = due_ns - now_ns()) > 0;) {
+        nanosleep(&(struct timespec){.tv_nsec = left_ns < LONGEST_NS ? (long)left_ns : LONGEST_NS}, NULL);
+    }
+}
+
 /* Not ru_maxrss, which starts from the parent's peak. */
 int64_t peak_rss_bytes(void) { return status_value("\nVmHWM:") * 1024; }
 

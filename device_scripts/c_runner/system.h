@@ -14,6 +14,8 @@ static inline int64_t now_ns(void) { return clock_ns(CLOCK_MONOTONIC); }
 /* Time asleep since boot: one of these clocks counts it and the other does not. */
 static inline int64_t suspended_ns(void) { return clock_ns(CLOCK_BOOTTIME) - now_ns(); }
 
+void sleep_until(int64_t due_ns);
+
 int64_t peak_rss_bytes(void);
 int64_t thread_count(void);
 

@@ -58,6 +58,8 @@ class Job:
     outputs: list[Tensor] = field(default_factory=list)
     data: str | None = None
     samples: int = 1
+    period_ns: int = 0
+    delay_ns: int = 0
     lifeline: bool = False
 
 
@@ -91,6 +93,8 @@ def _apply(job: Job, words: list[str]) -> None:
             job.outputs.append(Tensor(number(index), dtype))
         case ["data", path, samples]:
             job.data, job.samples = path, number(samples, 1)
+        case ["pace", period_ns, delay_ns]:
+            job.period_ns, job.delay_ns = number(period_ns), number(delay_ns)
         case ["lifeline"]:
             job.lifeline = True
         case _:

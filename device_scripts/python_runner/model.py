@@ -9,7 +9,7 @@ import warnings
 from array import array
 from collections.abc import Iterator
 from functools import partial
-from time import perf_counter_ns
+from time import perf_counter_ns, sleep
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,7 @@ class LoadedModel:
         self._events = events
         self._observer = Observer()
         self._invocations = 0
+        self._due_ns = 0
         self._spent_ns: dict[str, int] = {}
         self._start()
 
@@ -103,15 +104,31 @@ class LoadedModel:
     def report_plan(self, after: str) -> None:
         self._events.emit("plan", after=after, subgraphs=self._observer.plans(self._wrapper))
 
+    def _await_slot(self) -> None:
+        now_ns = perf_counter_ns()
+        sleep(max(self._due_ns - now_ns, 0) / 1e9)
+        # A late run starts a new schedule. Catching up would run back to back, which pacing is meant to avoid.
+        self._due_ns = max(self._due_ns, now_ns)
+
+    def _end_slot(self, end_ns: int) -> bool:
+        """Say whether the run missed its deadline."""
+        deadline_ns = self._due_ns + self._job.period_ns
+        self._due_ns = max(deadline_ns, end_ns + self._job.delay_ns)
+        return self._job.period_ns > 0 and end_ns > deadline_ns
+
     def burst(self, warmups: int, runs: int, limit_ns: int) -> None:
         subgraph, samples, set_tensor = self._job.subgraph, self._samples, self._wrapper.SetTensor
         invoke = partial(self._wrapper.Invoke, subgraph)
         clock = perf_counter_ns
         starts, latencies = array("q"), array("q")
+        paced = bool(self._job.period_ns or self._job.delay_ns)
+        missed = 0
         gc.disable()
         with self._step("invoke"):
             deadline_ns = clock() + limit_ns
             for turn in range(self._invocations, self._invocations + warmups + runs):
+                if paced:
+                    self._await_slot()
                 # Every time, because the runtime may reuse an input's memory during an inference.
                 for index, values in samples[turn % len(samples)]:
                     set_tensor(index, values, subgraph)
@@ -120,11 +137,17 @@ class LoadedModel:
                 end_ns = clock()
                 starts.append(start_ns)
                 latencies.append(end_ns - start_ns)
+                if paced:
+                    missed += self._end_slot(end_ns) and len(starts) > warmups
                 if end_ns >= deadline_ns:
                     break
         self._invocations += len(starts)
         self._events.emit(
-            "samples", warmups=min(warmups, len(starts)), start_ns=starts.tolist(), latency_ns=latencies.tolist()
+            "samples",
+            warmups=min(warmups, len(starts)),
+            start_ns=starts.tolist(),
+            latency_ns=latencies.tolist(),
+            missed=missed,
         )
 
     def report_outputs(self) -> None:

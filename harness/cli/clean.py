@@ -10,7 +10,7 @@ def clean(device: tuple[str, ...]) -> None:
     from contextlib import closing
 
     from harness.errors import HarnessError
-    from harness.report.labels import printable
+    from harness.report.text import printable
     from harness.targets.base import Watch
     from harness.targets.discovery import open_targets
     from harness.units import format_bytes

@@ -11,7 +11,7 @@ def devices(as_json: bool) -> None:
     from dataclasses import asdict
 
     from harness.report.devices import render_device
-    from harness.report.table import wrap
+    from harness.report.text import wrap
     from harness.targets.base import Watch
     from harness.targets.discovery import ALL, NO_DEVICE, survey
 

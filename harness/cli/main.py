@@ -10,6 +10,7 @@ import click
 
 from harness import __version__
 from harness.cli.clean import clean
+from harness.cli.compare import compare
 from harness.cli.devices import devices
 from harness.cli.doctor import doctor
 from harness.cli.exit_status import BAD_USAGE, INTERRUPTED
@@ -26,13 +27,14 @@ def cli() -> None:
 
 cli.add_command(run)
 cli.add_command(report)
+cli.add_command(compare)
 cli.add_command(devices)
 cli.add_command(doctor)
 cli.add_command(clean)
 
 
 def _fail(message: str, status: int = BAD_USAGE) -> NoReturn:
-    from harness.report.labels import printable
+    from harness.report.text import printable
 
     click.echo(f"error: {printable(message)}", err=True)
     sys.exit(status)

@@ -12,7 +12,7 @@ from typing import Any
 from tqdm import tqdm
 
 from harness.measure.progress import Progress
-from harness.report.labels import printable
+from harness.report.text import printable
 from harness.units import format_bytes
 
 _LOG_EVERY_S = 5

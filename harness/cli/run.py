@@ -5,19 +5,20 @@ import sys
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.core import ParameterSource
 
 from harness.cli import exit_status
+from harness.cli.judging import Command, baseline_option, judging_options
+from harness.cli.report import print_analysis
 from harness.errors import HarnessError, reason
 from harness.limits import MAX_ROUNDS, MAX_RUNS_PER_ROUND
 
 if TYPE_CHECKING:
     from harness.measure.settings import Settings
 
-Command = TypeVar("Command", bound=Callable[..., Any])
 _PATH = click.Path(path_type=Path)
 _BESIDE_RESUME = ("resume", "as_json", "lock_wait", "device_wait", "cool_wait")
 
@@ -55,6 +56,14 @@ def _seconds(name: str, default: str | None, text: str) -> Callable[[Command], C
 @click.option("--runs", metavar="N", type=click.IntRange(1, MAX_RUNS_PER_ROUND), help="Timed runs in each round.")
 @click.option("--warmup", metavar="N", type=click.IntRange(0, MAX_RUNS_PER_ROUND), help="Untimed runs in each round.")
 @_seconds("--budget", None, "Measuring time on each device.")
+@click.option("--precision", metavar="1%", help="Stop once every interval is this narrow.")
+@click.option("--quick", is_flag=True, help="A quarter of the default time.")
+@click.option("--rigorous", is_flag=True, help="Nine times the default time.")
+@click.option("--rate", metavar="PER_SECOND", type=click.FloatRange(0.001, 1e6), help="Pace the runs, like a camera.")
+@_seconds("--delay", None, "Wait between runs.")
+@click.option("--sustain", metavar="10m", help="Run one process this long, and show latency and heat over time.")
+@baseline_option
+@judging_options
 @_seconds("--timeout", "60", "Limit for one step of a runner.")
 @click.option("--require-full-delegation", is_flag=True, help="Fail a delegate that leaves nodes on the CPU.")
 @click.option("--no-check", is_flag=True, help="Do not check outputs against the builtin kernels.")
@@ -107,9 +116,7 @@ def _stored_settings(context: click.Context, directory: Path) -> "Settings":
 def measure_and_print(settings: "Settings", as_json: bool, resume: Path | None = None) -> int:
     from harness.cli.progress import open_progress
     from harness.measure.engine import measure
-    from harness.report.json_format import render_json
-    from harness.report.labels import printable
-    from harness.report.table import render_table
+    from harness.report.text import printable
     from harness.results.store import load_run
     from harness.stats.analysis import analyse
 
@@ -117,9 +124,9 @@ def measure_and_print(settings: "Settings", as_json: bool, resume: Path | None =
         measured = measure(settings, sys.argv[1:], progress, resume)
     click.echo(printable(f"Stored in {measured.directory}"), err=True)
     analysis = analyse(load_run(measured.directory))
-    click.echo(render_json(analysis) if as_json else render_table(analysis))
+    print_analysis(analysis, as_json)
     if measured.interrupted:
         return exit_status.INTERRUPTED
     if measured.storage_error:
         click.echo(printable(f"error: {measured.storage_error}"), err=True)
-    return exit_status.NO_VALID_RESULT if measured.storage_error or analysis.lacks_a_result else exit_status.DONE
+    return exit_status.judged(analysis.failed_a_gate, bool(measured.storage_error) or analysis.lacks_a_result)

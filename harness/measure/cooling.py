@@ -27,7 +27,7 @@ class Thermometer:
         self._gave_up = False
         self._condition: Condition | None = None
 
-    def _read(self) -> Condition | None:
+    def read(self) -> Condition | None:
         if self._read_at is None or time.monotonic() - self._read_at >= _READ_EVERY_S:
             self._condition = self._target.condition()
             self._read_at = time.monotonic()
@@ -36,9 +36,9 @@ class Thermometer:
     def before_round(self) -> Condition | None:
         """A device that did not cool within the limit is not waited for again until it has been cool."""
         name, watch = self._target.facts.name, self._target.watch
-        if is_hot(self._read()) and not self._gave_up and self._limit_s:
+        if is_hot(self.read()) and not self._gave_up and self._limit_s:
             watch.say(f"{name}: it is hot; waiting up to {self._limit_s:g} s for it to cool")
-            if all(is_hot(self._read()) for _ in watch.attempts(self._limit_s, every_s=0.5)):
+            if all(is_hot(self.read()) for _ in watch.attempts(self._limit_s, every_s=0.5)):
                 watch.say(f"{name}: still hot; going on, and marking the rounds")
         self._gave_up = is_hot(self._condition)
         return self._condition

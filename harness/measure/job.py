@@ -11,7 +11,7 @@ from harness.measure.connection import Connection
 from harness.measure.launcher import Launcher, Program
 from harness.measure.placement import read_placement
 from harness.measure.protocol import Burst, Done, Line, Ops, Output, Ready, Usage
-from harness.results.records import Placement
+from harness.results.records import Pacing, Placement
 from harness.runtimes.delegates import ENVIRONMENT_PREFIX, PLUGIN_PREFIX
 from harness.targets.base import Target
 
@@ -30,6 +30,8 @@ class Variation:
     data: HashedFile | None = None  # other inputs than the cell's own
     samples: int | None = None
     cache_folder: str | None = None
+    pacing: Pacing | None = None
+    cores: tuple[int, ...] = ()  # for a cell that asks for none
     profile: bool = False
     plain_leftovers: bool = False  # what the delegate leaves goes to the builtin kernels, not to XNNPACK
 
@@ -45,8 +47,9 @@ class Ending:
 
 
 class Job:
-    def __init__(self, cell: Cell, connection: Connection) -> None:
+    def __init__(self, cell: Cell, connection: Connection, pacing: Pacing | None) -> None:
         self.cell = cell
+        self._longest_wait_ns = pacing.period_ns + pacing.delay_ns if pacing else 0
         self.forked = connection.forked
         self._connection = connection
         self.ready = connection.expect(Ready)
@@ -54,7 +57,7 @@ class Job:
     def burst(self, warmups: int, runs: int, limit_ns: int = LONGEST_BURST_NS) -> Burst:
         """Warm-ups and then timed runs, with no pause. It ends early at the limit, after one run at least."""
         self._connection.send(("burst", warmups, runs, limit_ns))
-        return self._connection.expect(Burst, extra_s=limit_ns / 1e9)
+        return self._connection.expect(Burst, extra_s=(limit_ns + self._longest_wait_ns) / 1e9)
 
     def outputs(self, timeout_s: float | None = None) -> list[Output]:
         """Run the next sample from reset state."""
@@ -98,7 +101,7 @@ def _with_delegate(target: Target, cell: Cell, program: Program) -> Program:
     paths, custom_paths = (
         target.stage(files) if files else [] for files in (setup.delegate_files, setup.custom_op_files)
     )
-    lines: list[Line] = [("delegate", delegate.name), ("threads", setup.threads), ("cores", *setup.core_numbers)]
+    lines: list[Line] = [("delegate", delegate.name), ("threads", setup.threads)]
     lines += [("custom_ops", path) for path in custom_paths[:1]]
     environment = {}
     libs = _folder(paths[-1]) if paths else ""
@@ -127,7 +130,9 @@ def start_job(launcher: Launcher, cell: Cell, variation: Variation = PLAIN) -> I
     program = _with_delegate(launcher.target, cell, runner.program)
     lines = [*program.header, *_model_lines(launcher.target, cell, variation)]
     lines += [("cache", variation.cache_folder)] if variation.cache_folder else []
+    lines += [("pace", variation.pacing.period_ns, variation.pacing.delay_ns)] if variation.pacing else []
+    lines.append(("cores", *(cell.setup.core_numbers or variation.cores)))
     lines += [(flag,) for flag in ("profile", "plain_leftovers") if getattr(variation, flag)]
     with launcher.connect(program, variation.fork) as connection:
         connection.begin(lines)
-        yield Job(cell, connection)
+        yield Job(cell, connection, variation.pacing)

@@ -31,6 +31,7 @@ from harness.measure.subjects import (
 from harness.outputs.values import Expectations
 from harness.results.records import FORMAT, ModelRecord, Run
 from harness.runtimes.plugins import plugin_files
+from harness.stats.analysis import check_judging
 from harness.targets.base import DeviceGoneError, Watch
 from harness.targets.discovery import open_targets
 
@@ -160,5 +161,9 @@ def make_plan(settings: Settings, command: Sequence[str], watch: Watch, stack: E
         ),
         cells=[cell.record() for cell in cells],
         outcomes=[cell.first_outcome() for cell in cells],
+        judging=settings.judging,
+        pacing=settings.pacing,
+        may_stop_early=settings.effort.may_stop_early,
     )
+    check_judging(run, run.judging)
     return Plan(launchers, cells, expectations, run)

@@ -53,6 +53,7 @@ class Burst:
     warmups: int
     start_ns: list[int]
     latency_ns: list[int]
+    missed: int  # timed runs that ended after their deadline
 
 
 @dataclass(frozen=True)

@@ -1,94 +1,115 @@
 """Measure one device's cells: in turns, one round of each cell a turn, in seeded random order."""
 
+import os
 import random
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
-from harness.limits import MAX_ROUNDS
+from harness.measure import alternation
 from harness.measure.cells import Cell
 from harness.measure.cooling import Thermometer, is_hot
 from harness.measure.job import start_job
-from harness.measure.rounds import Pace, Round
+from harness.measure.ledger import Ledger
+from harness.measure.rounds import Round
 from harness.measure.station import Station
-from harness.results.records import RoundRecord
-from harness.stats.intervals import least_rounds
+from harness.measure.sustaining import sustain
+from harness.notices import Notice
+from harness.stats.metrics import NEEDS_NEW_PROCESSES
 
 # Start-up and memory are reported from these; later rounds may be forks, which cost far less.
 _NEW_PROCESS_ROUNDS = 3
-_MOST_ROUNDS = 30
-_DEFAULT_BUDGET_S_PER_CELL = 2.0
+_UNSETTLED = Notice("unsettled", "Latency was still falling when warm-up reached its cap. Set a longer --warmup.")
 
 
 class Schedule:
     def __init__(self, station: Station, cells: Sequence[Cell]) -> None:
         self._station = station
         self._cells = cells
+        self._run = station.writer.run
         self._effort = station.settings.effort
         self._thermometer = Thermometer(station.target, station.settings.patience.cooling_s)
-        self._paces: dict[int, Pace] = {}
-        self._rounds: Counter[int] = Counter()
-        self._last_round_s: dict[int, float] = {}
-        self._spent_s = 0.0
+        self._ledger = Ledger(self._run, station.settings)
         self._turn = 0
+        self._goal = 0
         ids = {cell.id for cell in cells}
-        for record in station.writer.run.rounds:
+        for record in self._run.rounds:
             if record.cell in ids:
-                self._count(record)
+                self._ledger.add(record)
                 # A resumed run starts a new turn, so that no rounds are paired across the gap.
                 self._turn = max(self._turn, record.index + 1)
 
     def run(self) -> None:
-        while due := self._due():
-            random.Random(f"{self._station.settings.inputs.seed}/{self._turn}").shuffle(due)
-            for cell in due:
-                self._report(cell)
-                self._take_round(cell)
+        device = self._station.target.facts.name
+        while (alive := self._alive()) and device not in self._run.stopped_at_look:
+            self._goal = self._ledger.goal(alive)
+            if not (due := [cell for cell in alive if self._ledger.rounds(cell) < self._goal]):
+                return
+            if look := self._ledger.precise_at_look(alive):
+                self._run.stopped_at_look[device] = look
+                self._station.writer.fold()
+                return
+            generator = random.Random(f"{self._station.settings.inputs.seed}/{self._turn}")
+            groups = self._group(due)
+            for number, group in enumerate(generator.sample(groups, len(groups))):
+                self._report(group[0])
+                if len(group) == 1:
+                    self._take_round(group[0])
+                else:
+                    self._alternate(group, number, generator)
+                for cell in group:
+                    self._station.require_placement(cell)
             self._turn += 1
-
-    def _count(self, record: RoundRecord) -> None:
-        self._paces.setdefault(record.cell, Pace(record.warmups, record.runs))
-        self._rounds[record.cell] += 1
-        self._last_round_s[record.cell] = record.duration_ns / 1e9
-        self._spent_s += record.duration_ns / 1e9
 
     def _alive(self) -> list[Cell]:
         return list(filter(self._station.is_alive, self._cells))
 
-    def _goal(self, alive: Sequence[Cell]) -> int:
-        """The rounds that each cell will get, as far as can be told now."""
-        effort = self._effort
-        if effort.rounds and effort.budget_s is None:
-            return effort.rounds
-        least = least_rounds(self._station.writer.run.most_comparisons)
-        if any(cell.id not in self._last_round_s for cell in alive):
-            return effort.rounds or least
-        budget_s = effort.budget_s or _DEFAULT_BUDGET_S_PER_CELL * len(alive)
-        turn_s = sum(self._last_round_s[cell.id] for cell in alive)
-        done = max(self._rounds[cell.id] for cell in alive)
-        affordable = done + int(max(budget_s - self._spent_s, 0) / turn_s)
-        if effort.budget_s is None:
-            return min(max(affordable, least), _MOST_ROUNDS)
-        return min(affordable, effort.rounds or MAX_ROUNDS)
+    def _group(self, due: Sequence[Cell]) -> list[list[Cell]]:
+        effort, paces = self._effort, self._ledger.paces
+        # Fixed counts and paced runs are taken as they are given. Start-up is steadiest with nothing else alive.
+        plain = effort.runs or effort.warmup is not None or effort.sustain_s or self._run.pacing
+        free = [] if plain or self._run.judging.metric != "median" else [cell for cell in due if cell.id in paces]
+        able = [cell for cell in free if alternation.can_alternate(cell, paces[cell.id])]
+        if os.environ.get("X_SEQ"):
+            able = []
+        if self._run.judging.fail_if_slower is not None:
+            # Where not all fit in one group, a gate needs the models together.
+            able.sort(key=lambda cell: (str(cell.setup.delegate), cell.setup.runtime.label, cell.setup.cores or ""))
+        rss_bytes = {cell.id: self._ledger.records[cell.id][0].peak_rss_bytes or 0 for cell in able}
+        return alternation.form_groups(able, rss_bytes) + [[cell] for cell in due if cell.id not in rss_bytes]
 
-    def _due(self) -> list[Cell]:
-        alive = self._alive()
-        goal = self._goal(alive) if alive else 0
-        return [cell for cell in alive if self._rounds[cell.id] < goal]
+    def _report(self, cell: Cell, part_done: float = 0) -> None:
+        ledger, alive = self._ledger, self._alive()
+        left = {other.id: max(self._goal - ledger.rounds(other), 0) - part_done * (other is cell) for other in alive}
+        costs_s = [self._effort.sustain_s or ledger.round_s(other) for other in alive]
+        seconds_left = (
+            None if None in costs_s else sum((c or 0) * n for c, n in zip(costs_s, left.values(), strict=True))
+        )
+        doing = f"round {ledger.rounds(cell) + 1}: {cell.subject.model.name}, {cell.setup.delegate.name}"
+        self._station.progress.advance(
+            cell.device.name, 1 - sum(left.values()) / (self._goal * len(alive)), seconds_left, doing
+        )
 
-    def _report(self, cell: Cell) -> None:
-        alive = self._alive()
-        goal = self._goal(alive)
-        left = {other.id: max(goal - self._rounds[other.id], 0) for other in alive}
-        known = all(cell_id in self._last_round_s for cell_id in left)
-        seconds_left = sum(self._last_round_s[cell_id] * rounds for cell_id, rounds in left.items()) if known else None
-        done = 1 - sum(left.values()) / (goal * len(alive))
-        doing = f"round {self._rounds[cell.id] + 1}: {cell.subject.model.name}, {cell.setup.delegate.name}"
-        self._station.progress.advance(cell.device.name, done, seconds_left, doing)
+    def _start(self, stack: ExitStack, cell: Cell, **changes: Any) -> Round:
+        fork = self._ledger.rounds(cell) >= _NEW_PROCESS_ROUNDS and self._run.judging.metric not in NEEDS_NEW_PROCESSES
+        variation = self._station.variation(cell, fork=fork, pacing=self._run.pacing, **changes)
+        return Round(stack.enter_context(start_job(self._station.launcher, cell, variation)))
+
+    def _store(self, measured: Round, stack: ExitStack, spent_ns: Callable[[], int], **details: Any) -> None:
+        cell = measured.job.cell
+        record, samples, ending = measured.finish(self._turn)
+        stack.close()
+        if self._station.note(cell, ending):
+            missed = record.missed_deadlines + details.pop("missed_deadlines", 0)
+            record = replace(record, duration_ns=spent_ns(), missed_deadlines=missed, **details)
+            self._station.writer.add_round(record, samples)
+            self._ledger.add(record, samples)
 
     def _take_round(self, cell: Cell) -> None:
-        station = self._station
         tries = 0
 
         def measure() -> None:
@@ -96,26 +117,61 @@ class Schedule:
             # After a drop the device may have restarted, so what follows is not paired with what came before.
             self._turn += tries > 0
             tries += 1
-            self._measure(cell)
+            self._measure_alone(cell)
 
-        station.attempt(cell, measure)
-        station.require_placement(cell)
+        self._station.attempt(cell, measure)
 
-    def _measure(self, cell: Cell) -> None:
-        station = self._station
+    def _measure_alone(self, cell: Cell) -> None:
         condition = self._thermometer.before_round()
+        details: dict[str, Any] = {
+            "condition": condition,
+            "hot": is_hot(condition),
+            "busy": self._station.target.is_busy(),
+        }
         started_ns = time.monotonic_ns()
-        variation = station.variation(cell, fork=self._rounds[cell.id] >= _NEW_PROCESS_ROUNDS)
-        with start_job(station.launcher, cell, variation) as job:
-            measured = Round(job)
-            if pace := self._paces.get(cell.id):
+        with ExitStack() as stack:
+            measured = self._start(stack, cell)
+            settled = True
+            if duration_s := self._effort.sustain_s:
+                _, settled = measured.warm_up(self._effort)
+                timeline, missed = sustain(measured, duration_s, self._thermometer, partial(self._report, cell))
+                details |= {"timeline": timeline, "missed_deadlines": missed}
+            elif pace := self._ledger.paces.get(cell.id):
                 measured.run(pace.warmups, pace.runs)
             else:
-                measured.calibrate(self._effort)
-            record, samples, ending = measured.finish(self._turn)
-        if station.note(cell, ending):
-            record = replace(
-                record, duration_ns=time.monotonic_ns() - started_ns, condition=condition, hot=is_hot(condition)
-            )
-            station.writer.add_round(record, samples)
-            self._count(record)
+                pace = measured.calibrate(self._effort, self._run.pacing, self._ledger.least_runs)
+                self._ledger.paces[cell.id], settled = pace, pace.settled
+            if not settled:
+                self._station.warn(cell, _UNSETTLED)
+            self._store(measured, stack, lambda: time.monotonic_ns() - started_ns, **details)
+
+    def _alternate(self, group: Sequence[Cell], number: int, generator: random.Random) -> None:
+        station, paces = self._station, self._ledger.paces
+        slices = alternation.count_slices([paces[cell.id] for cell in group])
+        details = {"group": number, "slices": slices, "busy": station.target.is_busy()}
+        spent_ns: Counter[int] = Counter()
+        rounds: dict[int, Round] = {}
+        extra = {"cores": (self._turn % 2,)} if os.environ.get("X_PIN") else {}
+
+        def step(cell: Cell, work: Callable[[Cell], None]) -> None:
+            """A cell that fails leaves the others to go on."""
+            if station.is_alive(cell):
+                spent_ns[cell.id] -= time.monotonic_ns()
+                station.attempt(cell, partial(work, cell))
+                spent_ns[cell.id] += time.monotonic_ns()
+
+        def start(cell: Cell) -> None:
+            rounds[cell.id] = self._start(stacks[cell.id], cell, **extra)
+            rounds[cell.id].run(paces[cell.id].warmups, 0)
+
+        def finish(cell: Cell) -> None:
+            self._store(rounds[cell.id], stacks[cell.id], lambda: spent_ns[cell.id] + time.monotonic_ns(), **details)
+
+        with ExitStack() as outer:
+            stacks = {cell.id: outer.enter_context(ExitStack()) for cell in group}
+            for cell in generator.sample(group, len(group)):
+                step(cell, start)
+            for cell in alternation.slice_order(group, slices, generator):
+                step(cell, lambda cell: rounds[cell.id].run(*alternation.slice_counts(paces[cell.id], slices)))
+            for cell in group:
+                step(cell, finish)

@@ -5,9 +5,29 @@ from pathlib import Path
 
 from harness.inputs.request import InputRequest, Named
 from harness.outputs.comparison import Tolerance
+from harness.results.records import Judging, Pacing
 from harness.runtimes.delegates import AUTO, Delegate
 from harness.runtimes.specs import RuntimeSpec
 from harness.targets.base import Patience
+
+
+@dataclass(frozen=True)
+class Preset:
+    """What to aim for where the flags do not say."""
+
+    precision: float
+    seconds_per_cell: float
+    most_rounds: int
+    warmup_cap_s: float
+
+    def budget_s(self, cells: int) -> float:
+        # One more cell's worth, because a comparison of two needs as many rounds as one of many.
+        return self.seconds_per_cell * (cells + 1)
+
+
+QUICK = Preset(precision=0.05, seconds_per_cell=0.5, most_rounds=20, warmup_cap_s=0.3)
+DEFAULT = Preset(precision=0.01, seconds_per_cell=2.2, most_rounds=100, warmup_cap_s=2)
+RIGOROUS = Preset(precision=0.003, seconds_per_cell=20, most_rounds=1000, warmup_cap_s=30)
 
 
 @dataclass(frozen=True)
@@ -18,7 +38,14 @@ class Effort:
     runs: int | None = None
     warmup: int | None = None
     budget_s: float | None = None
+    precision: float | None = None
+    sustain_s: float | None = None
+    preset: Preset = DEFAULT
     timeout_s: float = 60
+
+    @property
+    def may_stop_early(self) -> bool:
+        return self.precision is not None or (self.rounds is None and self.sustain_s is None)
 
 
 @dataclass(frozen=True)
@@ -33,6 +60,8 @@ class Settings:
     inputs: InputRequest = field(default_factory=InputRequest)
     effort: Effort = field(default_factory=Effort)
     patience: Patience = field(default_factory=Patience)
+    judging: Judging = field(default_factory=Judging)
+    pacing: Pacing | None = None
     custom_ops: str | None = None
     require_full_delegation: bool = False
     check: bool = True

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from harness.report.labels import describe_conditions
-from harness.report.table import wrap
+from harness.report.text import wrap
 from harness.results.records import Cluster, Condition, DeviceFacts
 from harness.targets.cores import format_core_list
 

@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict
 from typing import Any
 
+from harness.report.conclusions import conclude
 from harness.results.records import FORMAT
 from harness.stats.analysis import Analysis
 from harness.stats.summary import CellSummary
@@ -35,6 +36,7 @@ def _cell(analysis: Analysis, summary: CellSummary) -> dict[str, Any]:
             key: outcome[key]
             for key in ("placement", "effective", "output_check", "cold_startup", "profile", "evidence")
         },
+        "sustained": asdict(summary.sustained) if summary.sustained else None,
         "warnings": [asdict(notice) for notice in summary.notices],
     }
 
@@ -47,5 +49,9 @@ def render_json(analysis: Analysis) -> str:
         "devices": [asdict(device) for device in analysis.run.devices],
         "cells": [_cell(analysis, summary) for summary in analysis.cells],
         "comparisons": [asdict(comparison) for comparison in analysis.comparisons],
+        "metric": analysis.judging.metric,
+        "margin": analysis.judging.margin,
+        "rankings": [{**asdict(ranking), "sentence": conclude(analysis, ranking)} for ranking in analysis.rankings],
+        "gates": [asdict(gate) for gate in analysis.gates],
     }
     return json.dumps(document, indent=1, allow_nan=False)

@@ -3,14 +3,11 @@
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from harness.results.records import CellRecord, Condition, DeviceFacts, OpTime, Placement
+from harness.results.records import CellRecord, Condition, DeviceFacts, Metric, OpTime, Placement
 from harness.stats.comparisons import Comparison
-from harness.units import UNKNOWN, count, significant
-
-
-def printable(text: str) -> str:
-    """Names come from files and devices, and must not carry escape sequences to a terminal."""
-    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+from harness.stats.gates import LIMIT_FIGURES
+from harness.stats.summary import CellSummary
+from harness.units import UNKNOWN, count, format_bytes, format_ns, significant
 
 
 def _option(key: str, value: str) -> str:
@@ -94,3 +91,11 @@ def describe_ratio(comparison: Comparison) -> tuple[str, str]:
     """The ratio and its interval."""
     ratio = UNKNOWN if comparison.ratio is None else _ratio(comparison.ratio)
     return ratio, "-".join(map(_ratio, comparison.interval)) if comparison.interval else UNKNOWN
+
+
+def describe_verdict(comparison: Comparison) -> str:
+    return f"unclear: try {comparison.rounds_needed:,} rounds" if comparison.rounds_needed else comparison.verdict
+
+
+def format_metric(metric: Metric, summary: CellSummary) -> str:
+    return (format_bytes if metric == "memory" else format_ns)(getattr(summary.figures, LIMIT_FIGURES[metric]))

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from harness import __version__
 from harness.report.devices import render_device
-from harness.report.labels import printable
-from harness.report.table import render_table, wrap
+from harness.report.table import render_table
+from harness.report.text import printable, wrap
 from harness.stats.analysis import Analysis
 
 

@@ -1,11 +1,10 @@
 """The terminal report, 100 columns wide at most."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from tabulate import tabulate
-
+from harness.report.conclusions import conclude, gate_names
+from harness.report.gates import gate_lines
 from harness.report.labels import (
     configuration_labels,
     describe_conditions,
@@ -14,37 +13,18 @@ from harness.report.labels import (
     describe_op_place,
     describe_placement,
     describe_ratio,
-    printable,
+    describe_verdict,
 )
+from harness.report.text import fitted_table, wrap
+from harness.report.timeline import render_timeline
 from harness.results.records import Profile
 from harness.runtimes.delegates import CPU_KERNELS
 from harness.stats.analysis import Analysis
 from harness.stats.summary import CellSummary
 from harness.units import UNKNOWN, format_bytes, format_interval_ns, format_ns, format_shape, significant
 
-WIDTH = 100
-_GAP = 2
-_LEAST_LABEL_WIDTH = 8
 _MOST_INPUTS_LISTED = 8
 _MOST_OPS_LISTED = 10
-
-
-def wrap(text: str, indent: str = "  ") -> str:
-    return textwrap.fill(printable(text), WIDTH, subsequent_indent=indent, break_on_hyphens=False)
-
-
-def fitted_table(headers: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
-    """The leading text columns wrap, to leave the figures the room that they need."""
-    cells = [[printable(cell) for cell in row] for row in (headers, *rows)]
-    widths = [max(len(row[column]) for row in cells) for column in range(len(headers))]
-    while sum(widths) + _GAP * (len(widths) - 1) > WIDTH and max(widths[:text_columns]) > _LEAST_LABEL_WIDTH:
-        widths[widths.index(max(widths[:text_columns]))] -= 1
-    # The headers go in as a row, because tabulate pads real headers by two more columns each.
-    cells.insert(1, ["-" * width for width in widths])
-    wrapped = [[textwrap.fill(cell, width) for cell, width in zip(row, widths, strict=True)] for row in cells]
-    alignment = ["left"] * text_columns + ["right"] * (len(headers) - text_columns)
-    text = tabulate(wrapped, tablefmt="plain", colalign=alignment, disable_numparse=True)
-    return "\n".join(line.rstrip() for line in text.splitlines())
 
 
 def _latency_row(label: str, summary: CellSummary) -> list[str]:
@@ -122,6 +102,13 @@ def _heading(analysis: Analysis, group: Sequence[CellSummary]) -> Iterator[str]:
     conditions = [record.condition for summary in group for record in summary.rounds if record.condition]
     if conditions:
         yield wrap(f"  state    {describe_conditions(conditions)}", " " * 11)
+    if pacing := analysis.run.pacing:
+        pace = (
+            f"a run every {format_ns(pacing.period_ns)}"
+            if pacing.period_ns
+            else f"{format_ns(pacing.delay_ns)} between runs"
+        )
+        yield f"  pace     {pace}"
     for entry in cell.inputs[:_MOST_INPUTS_LISTED]:
         yield wrap(f"  input    {entry.name} {entry.dtype}{format_shape(entry.shape)}: {entry.source}", " " * 11)
     if len(cell.inputs) > _MOST_INPUTS_LISTED:
@@ -168,9 +155,18 @@ def _comparisons(analysis: Analysis, labels: dict[int, str]) -> str:
             placement = analysis.cells[comparison.candidate].outcome.placement
             partly = " (partly delegated)" if placement and 0 < placement.delegated < placement.nodes else ""
             rows.append(
-                [labels[comparison.candidate] + partly, against, *describe_ratio(comparison), comparison.verdict]
+                [
+                    labels[comparison.candidate] + partly,
+                    against,
+                    *describe_ratio(comparison),
+                    describe_verdict(comparison),
+                ]
             )
-    return fitted_table(["compared", "with", "time ratio", "95% interval", "verdict"], rows, 2) if rows else ""
+    return (
+        fitted_table(["compared", "with", f"{analysis.judging.metric} ratio", "95% interval", "verdict"], rows, 2)
+        if rows
+        else ""
+    )
 
 
 def _section(analysis: Analysis, group: Sequence[CellSummary]) -> str:
@@ -187,6 +183,7 @@ def _section(analysis: Analysis, group: Sequence[CellSummary]) -> str:
         fitted_table(proof_headers, [_proof_row(*entry) for entry in measured]) if measured else "",
         _comparisons(analysis, labels),
         "\n".join(_notes(group, labels)),
+        *(render_timeline(label, summary.sustained) for label, summary in measured if summary.sustained),
         *(_profile(label, summary.outcome.profile) for label, summary in measured if summary.outcome.profile),
     ]
     return "\n\n".join(part for part in parts if part)
@@ -198,4 +195,9 @@ def render_table(analysis: Analysis) -> str:
     footer = ["xN is the number of threads. RSS is the runner's memory; its baseline is before it loads the model."]
     if not analysis.run.complete:
         footer.append("This run is unfinished: the figures are from the rounds that it completed.")
-    return "\n\n\n".join(sections) + "\n\n" + "\n".join(footer)
+    ending = [
+        "\n".join(footer),
+        "\n".join(wrap(conclude(analysis, ranking)) for ranking in analysis.rankings),
+        "\n".join(gate_lines(analysis.gates, gate_names(analysis))),
+    ]
+    return "\n\n".join(["\n\n\n".join(sections), *filter(None, ending)])

@@ -7,6 +7,7 @@ from harness.notices import Notice
 
 FORMAT = 1
 Status = Literal["ok", "fallback", "mismatch", "unavailable", "failed", "crashed", "timeout"]
+Metric = Literal["median", "p90", "first", "startup", "memory"]
 CheckResult = Literal["match", "mismatch", "inconclusive"]
 
 
@@ -188,6 +189,19 @@ class Outcome:
 
 
 @dataclass(frozen=True)
+class Second:
+    """One second of a sustained round."""
+
+    second: int
+    runs: int
+    median_ns: int
+    mean_ns: int
+    min_ns: int
+    max_ns: int
+    condition: Condition | None = None
+
+
+@dataclass(frozen=True)
 class RoundRecord:
     cell: int
     index: int  # cells on one device with the same index took turns, so they can be paired
@@ -203,7 +217,34 @@ class RoundRecord:
     duration_ns: int = 0  # on the host, with the start of the process
     slept: bool = False
     hot: bool = False
+    busy: bool = False  # other programs were running on this machine
     condition: Condition | None = None
+    group: int | None = None  # rounds with one index and group were alive together, and alternated
+    slices: int = 1  # equal parts of its timed runs
+    missed_deadlines: int = 0
+    timeline: tuple[Second, ...] = ()  # of a sustained round; it goes on past the samples that are kept
+
+
+@dataclass(frozen=True)
+class Pacing:
+    period_ns: int = 0  # from one run's start to the next one's
+    delay_ns: int = 0  # from one run's end to the next one's start
+
+
+@dataclass(frozen=True)
+class Limit:
+    figure: str
+    most: float  # nanoseconds, or bytes
+
+
+@dataclass(frozen=True)
+class Judging:
+    metric: Metric = "median"
+    margin: float = 0.02
+    baselines: tuple[str, ...] = ()
+    fail_if_slower: float | None = None
+    fail_if_unclear: bool = False
+    limits: tuple[Limit, ...] = ()
 
 
 @dataclass
@@ -221,10 +262,7 @@ class Run:
     outcomes: list[Outcome]  # in the order of the cells
     rounds: list[RoundRecord] = field(default_factory=list)
     complete: bool = False
-
-    @property
-    def most_comparisons(self) -> int:
-        """A cell is the candidate of one comparison between configurations and one between models, at most."""
-        alive = [cell for cell in self.cells if self.outcomes[cell.id].status == "ok"]
-        groups = {(cell.model, cell.signature, cell.sweep_step, cell.device) for cell in alive}
-        return len(alive) - len(groups) + sum(cell.model > 0 for cell in alive)
+    judging: Judging = field(default_factory=Judging)
+    pacing: Pacing | None = None
+    may_stop_early: bool = False
+    stopped_at_look: dict[str, int] = field(default_factory=dict)  # by device; it sets the intervals' level

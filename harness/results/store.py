@@ -239,3 +239,9 @@ def _read_samples(path: Path, rounds: list[RoundRecord]) -> dict[tuple[int, int]
             raise ValueError(f"the rows for round {record.index} of cell {record.cell} are missing or changed")
         samples[record.cell, record.index] = Samples(timed[rows], start_ns[rows], latency_ns[rows])
     return samples
+
+
+def load_runs(path: Path) -> list[StoredRun]:
+    """A run, or every run in a folder."""
+    folders = [] if (path / RUN_FILE).exists() else sorted(file.parent for file in path.glob(f"*/{RUN_FILE}"))
+    return [load_run(folder) for folder in folders or [path]]

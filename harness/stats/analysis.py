@@ -1,11 +1,17 @@
 """Everything that a report shows, worked out once so that all formats agree."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.results.records import Run
+from harness.errors import HarnessError
+from harness.results.records import Judging, Run
 from harness.results.store import StoredRun
-from harness.stats.comparisons import Comparison, compare
+from harness.stats.baselines import Baselines, resolve_baselines
+from harness.stats.comparisons import Comparison, compare_pair, contests, list_pairs, model_pairs
+from harness.stats.gates import GateResult, Twins, check_limits, check_slowdown, gates_failed
+from harness.stats.intervals import ALPHA, alpha_share
+from harness.stats.ranking import Ranking, count_pairs, rank
 from harness.stats.summary import CellSummary, summarise
 
 
@@ -13,24 +19,84 @@ from harness.stats.summary import CellSummary, summarise
 class Analysis:
     directory: Path
     run: Run
+    judging: Judging
     cells: list[CellSummary]  # by id
     comparisons: list[Comparison]
+    rankings: list[Ranking]
+    gates: list[GateResult]
+
+    @property
+    def failed_a_gate(self) -> bool:
+        return gates_failed(self.gates, self.judging)
 
     @property
     def lacks_a_result(self) -> bool:
-        """Under auto, a delegate that is absent or takes nothing is no failure if the model ran somewhere."""
-        ran = {(entry.cell.model, entry.cell.signature) for entry in self.cells if entry.status == "ok"}
-        return any(
-            entry.status != "ok"
-            and not (
-                entry.cell.automatic
-                and entry.status in ("unavailable", "fallback")
-                and (entry.cell.model, entry.cell.signature) in ran
-            )
-            for entry in self.cells
+        return lack_a_result(self.cells)
+
+
+def lack_a_result(cells: Sequence[CellSummary]) -> bool:
+    """Under auto, a delegate that is absent or takes nothing is no failure if the model ran somewhere."""
+    ran = {(entry.cell.model, entry.cell.signature) for entry in cells if entry.status == "ok"}
+    return any(
+        entry.status != "ok"
+        and not (
+            entry.cell.automatic
+            and entry.status in ("unavailable", "fallback")
+            and (entry.cell.model, entry.cell.signature) in ran
         )
+        for entry in cells
+    )
 
 
-def analyse(stored: StoredRun) -> Analysis:
-    cells = summarise(stored)
-    return Analysis(stored.directory, stored.run, cells, compare(cells))
+def check_judging(run: Run, judging: Judging) -> Baselines:
+    """Refuse what can be refused from the plan alone."""
+    baselines = resolve_baselines(judging.baselines, run)
+    if judging.fail_if_slower is not None and not any(model_pairs(run.cells, baselines.model)):
+        raise HarnessError(
+            "--fail-if-slower has nothing to compare. Give two models with a signature in common, or use `compare`."
+        )
+    return baselines
+
+
+def device_alphas(run: Run) -> dict[str, float]:
+    return {
+        device.name: ALPHA * alpha_share(run.may_stop_early, run.stopped_at_look.get(device.name))
+        for device in run.devices
+    }
+
+
+def _twins(run: Run, cells: Sequence[CellSummary], comparisons: Sequence[Comparison], baseline: int) -> list[Twins]:
+    compared = {(entry.baseline, entry.candidate): entry for entry in comparisons}
+    pairs = list(model_pairs(run.cells, baseline))
+    twins = [Twins(cells[old], cells[new], compared.get((old, new))) for old, new in pairs]
+    # A signature that a new model has lost.
+    matched = {(old, run.cells[new].model) for old, new in pairs}
+    return twins + [
+        Twins(summary, None)
+        for summary in cells
+        if summary.cell.model == baseline
+        and any((summary.cell.id, model) not in matched for model in range(len(run.models)) if model != baseline)
+    ]
+
+
+def analyse(stored: StoredRun, judging: Judging | None = None) -> Analysis:
+    run = stored.run
+    judging = judging or run.judging
+    baselines = check_judging(run, judging)
+    alphas = device_alphas(run)
+    cells = summarise(stored, judging.metric, alphas)
+    ok = {summary.cell.id for summary in cells if summary.status == "ok"}
+    values = [summary.values for summary in cells]
+    pairs = list_pairs(run.cells, ok, baselines)
+    # Bonferroni: the chance that any of these intervals misses stays at ALPHA.
+    comparisons = [compare_pair(p, values, alphas[run.cells[p[1]].device] / len(pairs), judging.margin) for p in pairs]
+    groups = contests(run.cells, ok)
+    all_pairs = max(count_pairs(groups), 1)
+    rankings = [rank(group, values, alphas[group[0].device] / all_pairs, judging.margin) for group in groups]
+    # Beside a comparison, a limit is for the new models: the old one cannot be mended.
+    limited = [entry for entry in cells if judging.fail_if_slower is None or entry.cell.model != baselines.model]
+    gates = [
+        *check_slowdown(_twins(run, cells, comparisons, baselines.model), judging),
+        *check_limits(limited, judging),
+    ]
+    return Analysis(stored.directory, run, judging, cells, comparisons, [entry for entry in rankings if entry], gates)

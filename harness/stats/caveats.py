@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+from numpy.typing import NDArray
+
 from harness.notices import Notice
 from harness.results.records import CellRecord, DeviceFacts, RoundRecord
+from harness.stats import shapes
 from harness.stats.intervals import least_rounds
 from harness.targets.cores import format_core_list
-from harness.units import count
+from harness.units import count, format_ns
 
 # Phones start to save power here.
 _LOW_BATTERY_PERCENT = 20
@@ -14,7 +18,7 @@ _CPU_DELEGATES = ("builtin", "reference", "xnnpack")
 
 
 def _method(rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
-    if len(rounds) < least_rounds(1):
+    if len(rounds) < least_rounds(1) and not rounds[0].timeline:
         yield Notice(
             "few_rounds",
             f"{count(len(rounds), 'round')} cannot give a 95% interval, which takes {least_rounds(1)}. "
@@ -69,5 +73,44 @@ def _device_state(rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
         yield Notice("battery_saver", "Battery saver was on, and it limits the processor. Turn it off.")
 
 
-def round_notices(cell: CellRecord, device: DeviceFacts, rounds: Sequence[RoundRecord]) -> list[Notice]:
-    return [*_method(rounds), *_cores_and_threads(cell, device, rounds), *_device_state(rounds)]
+def _steadiness(rounds: Sequence[RoundRecord], timed_ns: Sequence[NDArray[np.int64]]) -> Iterator[Notice]:
+    if sum(record.busy for record in rounds) > max(len(rounds) / 3, 1):
+        yield Notice("busy_host", "Other programs were running, which slows and scatters the runs. Stop them.")
+    if ratio := shapes.drift([float(np.median(timed)) for timed in timed_ns]):
+        yield Notice(
+            "drift",
+            f"The last rounds took {ratio:.2f} times as long as the first, from heat or other load. Comparisons within "
+            "this run allow for it; for the time itself, cool or quieten the device and run again.",
+        )
+    if humps := shapes.two_humps(np.concatenate(timed_ns)):
+        yield Notice(
+            "two_humps",
+            f"The runs fall into two groups, near {format_ns(humps[0])} and {format_ns(humps[1])}, and the median can "
+            "land in either. Pin with --cores, and stop other load.",
+        )
+    if shapes.still_falling(timed_ns):
+        yield Notice("unsettled", "Latency was still falling during the timed runs. Set a longer --warmup.")
+
+
+def _long_or_paced(rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
+    kept = sum(record.runs for record in rounds)
+    runs = max(sum(second.runs for record in rounds for second in record.timeline), kept)
+    if runs > kept:
+        yield Notice(
+            "samples_capped",
+            f"Only the first {kept:,} of {runs:,} samples are kept. The figures come from each second's summary.",
+        )
+    if missed := sum(record.missed_deadlines for record in rounds):
+        yield Notice("missed_deadlines", f"{missed:,} of {runs:,} runs ended after their deadline. Lower --rate.")
+
+
+def round_notices(
+    cell: CellRecord, device: DeviceFacts, rounds: Sequence[RoundRecord], timed_ns: Sequence[NDArray[np.int64]]
+) -> list[Notice]:
+    return [
+        *_method(rounds),
+        *_cores_and_threads(cell, device, rounds),
+        *_device_state(rounds),
+        *_steadiness(rounds, timed_ns),
+        *_long_or_paced(rounds),
+    ]

@@ -1,19 +1,20 @@
-"""Set cells against each other, round by round."""
+"""Set the cells of one run against each other, round by round."""
 
 import math
 import statistics
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from harness.results.records import CellRecord
-from harness.stats.intervals import ALPHA, median_interval
-from harness.stats.summary import CellSummary
+from harness.stats.baselines import Baselines
+from harness.stats.intervals import ALPHA, least_rounds, median_interval
+from harness.stats.metrics import RoundValue, paired_ratios
 
-Kind = Literal["model", "configuration"]
+Kind = Literal["model", "configuration", "run"]
 Verdict = Literal["faster", "slower", "same", "unclear"]
-MARGIN = 0.02
+Pair = tuple[Kind, int, int]  # with the baseline's id and the candidate's
 
 
 @dataclass(frozen=True)
@@ -21,9 +22,11 @@ class Comparison:
     kind: Kind
     baseline: int
     candidate: int
-    ratio: float | None  # the candidate's latency over the baseline's
+    ratio: float | None  # the candidate's value over the baseline's
     interval: tuple[float, float] | None
     verdict: Verdict
+    rounds: int
+    rounds_needed: int | None = None  # in all, to settle an unclear one if the ratio stays where it is
 
 
 def configuration_key(cell: CellRecord) -> Hashable:
@@ -31,34 +34,42 @@ def configuration_key(cell: CellRecord) -> Hashable:
     return setting.runtime, setting.delegate, tuple(setting.options.items()), setting.threads, setting.cores
 
 
-def model_pairs(cells: Sequence[CellRecord]) -> Iterator[tuple[int, int]]:
-    """Each cell of a later model with its twin in the first. Signatures must agree unless both have just one."""
+def contest_key(cell: CellRecord) -> Hashable:
+    """Cells with one key run the same thing on the same device."""
+    return cell.model, cell.signature, cell.sweep_step, cell.device
+
+
+def model_pairs(cells: Sequence[CellRecord], baseline_model: int) -> Iterator[tuple[int, int]]:
+    """Each cell of another model with its twin in the baseline. Signatures must agree unless both have just one."""
     signatures = Counter(model for model, _ in {(cell.model, cell.signature) for cell in cells})
-    first: dict[Hashable, list[CellRecord]] = {}
-    for cell in cells:
+    twins: dict[Hashable, list[CellRecord]] = {}
+    for cell in sorted(cells, key=lambda cell: cell.model != baseline_model):
         key = cell.device, cell.sweep_step, configuration_key(cell)
-        if cell.model == 0:
-            first.setdefault(key, []).append(cell)
+        if cell.model == baseline_model:
+            twins.setdefault(key, []).append(cell)
             continue
-        for twin in first.get(key, ()):
-            if twin.signature == cell.signature or signatures[0] == signatures[cell.model] == 1:
+        for twin in twins.get(key, ()):
+            if twin.signature == cell.signature or signatures[baseline_model] == signatures[cell.model] == 1:
                 yield twin.id, cell.id
 
 
-def _pairs(summaries: Sequence[CellSummary]) -> Iterator[tuple[Kind, CellSummary, CellSummary]]:
-    first: dict[Hashable, CellSummary] = {}
-    for summary in summaries:
-        cell = summary.cell
-        if summary.status == "ok":
-            baseline = first.setdefault((cell.model, cell.signature, cell.sweep_step, cell.device), summary)
-            if baseline is not summary:
-                yield "configuration", baseline, summary
-    for old, new in model_pairs([summary.cell for summary in summaries]):
-        if summaries[old].status == summaries[new].status == "ok":
-            yield "model", summaries[old], summaries[new]
+def contests(cells: Sequence[CellRecord], ok: set[int]) -> list[list[CellRecord]]:
+    groups: dict[Hashable, list[CellRecord]] = {}
+    for cell in cells:
+        if cell.id in ok:
+            groups.setdefault(contest_key(cell), []).append(cell)
+    return list(groups.values())
 
 
-def judge(interval: tuple[float, float] | None, margin: float = MARGIN) -> Verdict:
+def list_pairs(cells: Sequence[CellRecord], ok: set[int], baselines: Baselines) -> list[Pair]:
+    pairs: list[Pair] = []
+    for contest in contests(cells, ok):
+        baseline = next(filter(baselines.names_configuration, contest), contest[0])
+        pairs += [("configuration", baseline.id, cell.id) for cell in contest if cell is not baseline]
+    return pairs + [("model", old, new) for old, new in model_pairs(cells, baselines.model) if {old, new} <= ok]
+
+
+def judge(interval: tuple[float, float] | None, margin: float) -> Verdict:
     if interval is None:
         return "unclear"
     low, high = interval
@@ -67,14 +78,24 @@ def judge(interval: tuple[float, float] | None, margin: float = MARGIN) -> Verdi
     return "slower" if low > 1 else "faster" if high < 1 else "unclear"
 
 
-def compare(summaries: Sequence[CellSummary]) -> list[Comparison]:
-    pairs = list(_pairs(summaries))
-    comparisons = []
-    for kind, baseline, candidate in pairs:
-        old, new = baseline.round_medians_ns, candidate.round_medians_ns
-        ratios = [new[index] / old[index] for index in old.keys() & new.keys() if old[index] and new[index]]
-        # Bonferroni: the chance that any interval in the run misses stays at ALPHA.
-        interval = median_interval(ratios, ALPHA / len(pairs))
-        ratio = math.exp(statistics.median(map(math.log, ratios))) if ratios else None
-        comparisons.append(Comparison(kind, baseline.cell.id, candidate.cell.id, ratio, interval, judge(interval)))
-    return comparisons
+def half_width(interval: tuple[float, float]) -> float:
+    """As a share of the interval's middle."""
+    return math.sqrt(interval[1] / interval[0]) - 1
+
+
+def rounds_to_settle(rounds: int, ratio: float, interval: tuple[float, float], margin: float) -> int:
+    """An interval narrows with the root of the rounds, until it leaves out 1 or fits inside the margin."""
+    room = max(abs(ratio - 1), margin - abs(ratio - 1), 1e-3)
+    return max(math.ceil(rounds * (half_width(interval) / room) ** 2), math.ceil(1.5 * rounds))
+
+
+def compare_pair(pair: Pair, values: Sequence[Mapping[int, RoundValue]], alpha: float, margin: float) -> Comparison:
+    """`values` has each cell's rounds, by cell id. `alpha` is this comparison's own share of the error rate."""
+    ratios = paired_ratios(values[pair[1]], values[pair[2]])
+    ratio = math.exp(statistics.median(map(math.log, ratios))) if ratios else None
+    interval = median_interval(ratios, alpha)
+    verdict = judge(interval, margin)
+    needed = (
+        rounds_to_settle(len(ratios), ratio, interval, margin) if ratio and interval else least_rounds(1, alpha / ALPHA)
+    )
+    return Comparison(*pair, ratio, interval, verdict, len(ratios), needed if verdict == "unclear" else None)

@@ -1,20 +1,20 @@
 """The figures for each cell of a stored run."""
 
 import statistics
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from harness.notices import Notice
-from harness.results.records import CellRecord, DeviceFacts, Outcome, RoundRecord, Status
-from harness.results.store import Samples, StoredRun
+from harness.results.records import CellRecord, Metric, Outcome, RoundRecord, Status
+from harness.results.store import StoredRun
 from harness.stats.caveats import round_notices
 from harness.stats.intervals import median_interval
+from harness.stats.metrics import LEAST_RUNS_FOR, RoundValue, round_value
+from harness.stats.sustained import Sustained, summarise_timeline
 
-# With fewer, the percentile is the largest sample or an extrapolation towards it.
-_LEAST_RUNS_FOR = {90: 10, 99: 100}
 # Tukey's fence for far outliers, in interquartile ranges above the upper quartile.
 _OUTLIER_FENCE = 3
 
@@ -33,6 +33,7 @@ class Figures:
     p99_ns: int | None = None
     throughput_per_s: float | None = None
     outliers: int | None = None
+    missed_deadlines: int | None = None
     init_ns: int | None = None
     load_ns: int | None = None
     delegate_ns: int | None = None
@@ -50,8 +51,9 @@ class CellSummary:
     message: str | None
     figures: Figures
     rounds: tuple[RoundRecord, ...]
-    round_medians_ns: dict[int, float]  # by round index
+    values: dict[int, RoundValue]  # of the metric, by round index
     notices: tuple[Notice, ...]
+    sustained: Sustained | None
 
 
 def _median(values: Iterable[int | None]) -> int | None:
@@ -60,15 +62,14 @@ def _median(values: Iterable[int | None]) -> int | None:
 
 
 def _percentile(latencies_ns: NDArray[np.int64], percent: int) -> int | None:
-    return round(np.percentile(latencies_ns, percent)) if latencies_ns.size >= _LEAST_RUNS_FOR[percent] else None
+    return round(np.percentile(latencies_ns, percent)) if latencies_ns.size >= LEAST_RUNS_FOR[percent] else None
 
 
-def _figures(rounds: Sequence[RoundRecord], timed_ns: Sequence[NDArray[np.int64]], medians_ns: list[float]) -> Figures:
-    if not rounds:
-        return Figures()
+def _figures(rounds: Sequence[RoundRecord], timed_ns: Sequence[NDArray[np.int64]], alpha: float) -> Figures:
     pooled_ns = np.concatenate(timed_ns)
     lower_ns, upper_ns = np.percentile(pooled_ns, [25, 75])
-    interval_ns = median_interval(medians_ns)
+    medians_ns = [float(np.median(timed)) for timed in timed_ns]
+    interval_ns = median_interval(medians_ns, alpha)
     mean_ns = float(pooled_ns.mean())
     new = [record for record in rounds if not record.forked]
     return Figures(
@@ -92,34 +93,64 @@ def _figures(rounds: Sequence[RoundRecord], timed_ns: Sequence[NDArray[np.int64]
     )
 
 
+def _over_whole_timelines(figures: Figures, rounds: Sequence[RoundRecord], alpha: float) -> Figures:
+    """The samples that were kept are the early ones, before any heat, so they must not speak for the whole run."""
+    seconds = [second for record in rounds for second in record.timeline]
+    runs = sum(second.runs for second in seconds)
+    if runs <= figures.runs:
+        return figures
+    mean_ns = sum(second.mean_ns * second.runs for second in seconds) / runs
+    medians_ns = [statistics.median(second.median_ns for second in record.timeline) for record in rounds]
+    interval_ns = median_interval(medians_ns, alpha)
+    return replace(
+        figures,
+        runs=runs,
+        median_ns=round(statistics.median(medians_ns)),
+        interval_ns=(round(interval_ns[0]), round(interval_ns[1])) if interval_ns else None,
+        mean_ns=round(mean_ns),
+        min_ns=min(second.min_ns for second in seconds),
+        p90_ns=None,
+        p99_ns=None,
+        throughput_per_s=1e9 / mean_ns if mean_ns else None,
+        outliers=None,
+    )
+
+
 def _summarise_cell(
-    cell: CellRecord, outcome: Outcome, device: DeviceFacts, rounds: Sequence[RoundRecord], samples: Sequence[Samples]
+    stored: StoredRun, cell: CellRecord, rounds: Sequence[RoundRecord], metric: Metric, alpha: float
 ) -> CellSummary:
-    status, message = outcome.status, outcome.message
-    if status == "ok" and not rounds:
-        status, message = "failed", "the run stopped before this cell finished a round."
-    timed_ns = [entry.latency_ns[entry.timed] for entry in samples]
-    medians_ns = {record.index: float(np.median(timed)) for record, timed in zip(rounds, timed_ns, strict=True)}
-    notices = (*outcome.notices, *(round_notices(cell, device, rounds) if rounds else ()))
-    figures = _figures(rounds, timed_ns, list(medians_ns.values()))
-    return CellSummary(cell, outcome, status, message, figures, tuple(rounds), medians_ns, notices)
-
-
-def summarise(stored: StoredRun) -> list[CellSummary]:
     run = stored.run
-    devices = {device.name: device for device in run.devices}
+    outcome = run.outcomes[cell.id]
+    status, message = outcome.status, outcome.message
+    if not rounds:
+        if status == "ok":
+            status, message = "failed", "the run stopped before this cell finished a round."
+        return CellSummary(cell, outcome, status, message, Figures(), (), {}, outcome.notices, None)
+    samples = [stored.samples[cell.id, record.index] for record in rounds]
+    timed_ns = [entry.latency_ns[entry.timed] for entry in samples]
+    figures = _over_whole_timelines(_figures(rounds, timed_ns, alpha), rounds, alpha)
+    if run.pacing and run.pacing.period_ns:
+        figures = replace(figures, missed_deadlines=sum(record.missed_deadlines for record in rounds))
+    values = {
+        record.index: value
+        for record, own in zip(rounds, samples, strict=True)
+        if (value := round_value(metric, record, own))
+    }
+    device = next(device for device in run.devices if device.name == cell.device)
+    # One of each code.
+    notices = {notice.code: notice for notice in (*round_notices(cell, device, rounds, timed_ns), *outcome.notices)}
+    sustained = summarise_timeline(rounds[0].timeline) if rounds[0].timeline else None
+    return CellSummary(
+        cell, outcome, status, message, figures, tuple(rounds), values, tuple(notices.values()), sustained
+    )
+
+
+def summarise(stored: StoredRun, metric: Metric, alphas: Mapping[str, float]) -> list[CellSummary]:
+    """`alphas` has the level of each device's intervals."""
+    run = stored.run
     rounds: dict[int, list[RoundRecord]] = {cell.id: [] for cell in run.cells}
     for record in run.rounds:
         # A delegate that gave way in a later round cannot be credited with the earlier ones either.
         if run.outcomes[record.cell].status not in ("fallback", "unavailable"):
             rounds[record.cell].append(record)
-    return [
-        _summarise_cell(
-            cell,
-            run.outcomes[cell.id],
-            devices[cell.device],
-            rounds[cell.id],
-            [stored.samples[cell.id, record.index] for record in rounds[cell.id]],
-        )
-        for cell in run.cells
-    ]
+    return [_summarise_cell(stored, cell, rounds[cell.id], metric, alphas[cell.device]) for cell in run.cells]

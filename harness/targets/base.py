@@ -110,6 +110,10 @@ class Target(ABC):
         """Heat and power, where the target can tell."""
         return None
 
+    def is_busy(self) -> bool:
+        """Whether other programs are using the processor at this moment, where the target can tell."""
+        return False
+
     def system_log(self, pid: int | None) -> str:
         """What the system logged about a process that failed."""
         return ""

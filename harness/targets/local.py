@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO
@@ -25,6 +26,7 @@ from harness.targets.process import Exit, Process
 LOCAL = "local"
 _READ_BYTES = 1 << 16
 _REAP_LIMIT_S = 5
+_BUSY_READINGS = 4
 
 
 def _lock_path() -> Path:
@@ -135,6 +137,16 @@ class LocalTarget(Target):
 
     def scratch_folder(self) -> str:
         return self._folders.enter_context(tempfile.TemporaryDirectory(prefix="tflite-harness-"))
+
+    def is_busy(self) -> bool:
+        # Our own threads and the last runner may still be finishing, so the load has to outlast a pause.
+        for _ in range(_BUSY_READINGS):
+            running = re.search(r"([0-9]+)/", _read(Path("/proc/loadavg")))
+            # One of them is this thread. A large machine has room for a few others.
+            if running is None or int(running[1]) - 1 < max((os.cpu_count() or 1) // 4, 1):
+                return False
+            time.sleep(0.001)
+        return True
 
     def is_empty(self, folder: str) -> bool:
         return not any(Path(folder).iterdir())

@@ -1,0 +1,105 @@
+"""The output of `compare`."""
+
+import json
+from dataclasses import asdict
+
+from harness.report.gates import gate_lines
+from harness.report.labels import configuration_labels, describe_ratio, format_metric
+from harness.report.text import fitted_table, wrap
+from harness.results.records import FORMAT
+from harness.stats.separate_runs import RunComparison
+from harness.stats.summary import CellSummary
+
+
+def cell_names(result: RunComparison) -> dict[int, str]:
+    """Each names only what tells it from the others on its side."""
+    names = {}
+    for side in (result.cells[: result.first_new], result.cells[result.first_new :]):
+        cells = [summary.cell for summary in side]
+        columns = [
+            [result.labels[cell.id] for cell in cells],
+            [cell.signature or "" for cell in cells],
+            [f"shape {cell.sweep_step + 1}" for cell in cells],
+            [cell.device for cell in cells],
+        ]
+        columns = [column for column in columns if len(set(column)) > 1]
+        for at, (cell_id, label) in enumerate(configuration_labels(cells).items()):
+            names[cell_id] = " ".join(filter(None, [*(column[at] for column in columns), label]))
+    return names
+
+
+def render_comparison_table(result: RunComparison) -> str:
+    names, metric = cell_names(result), result.judging.metric
+
+    def figure(summary: CellSummary | None) -> str:
+        return (
+            "missing"
+            if summary is None
+            else format_metric(metric, summary)
+            if summary.status == "ok"
+            else summary.status
+        )
+
+    rows = [
+        [
+            names[side.cell.id],
+            figure(twins.old),
+            figure(twins.new),
+            *((*describe_ratio(twins.comparison), twins.comparison.verdict) if twins.comparison else ("", "", "")),
+        ]
+        for twins in result.twins
+        if (side := twins.new or twins.old)
+    ]
+    compared = sum(twins.comparison is not None for twins in result.twins)
+    notes = [f"The runs differ in {difference}." for difference in result.differences]
+    if len(result.measured_drift) < compared:
+        notes.append(
+            f"Separate runs drift apart in ways that their rounds cannot see, so the intervals are widened by "
+            f"{100 * result.drift:g}% (--drift), or by the spread of one side's runs. Four or more runs a side measure "
+            "the drift; both models in one `run` avoid it."
+        )
+    elif compared:
+        notes.append("The intervals come from the differences between whole runs, so they include the drift.")
+    warnings = dict.fromkeys(notice.message for summary in result.cells for notice in summary.notices)
+    old_models, new_models = (
+        ", ".join(dict.fromkeys(side))
+        for side in (result.labels[: result.first_new], result.labels[result.first_new :])
+    )
+    parts = [
+        wrap(f"{new_models} against {old_models}"),
+        fitted_table([metric, "old", "new", "ratio", "95% interval", "verdict"], rows),
+        "\n".join(map(wrap, [*notes, *(f"warning: {message}" for message in warnings)])),
+        "\n".join(gate_lines(result.gates, names)),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def render_comparison_json(result: RunComparison) -> str:
+    document = {
+        "format": FORMAT,
+        "metric": result.judging.metric,
+        "drift": result.drift,
+        "differences": result.differences,
+        "cells": [
+            {
+                "id": summary.cell.id,
+                "side": "old" if summary.cell.id < result.first_new else "new",
+                "model": label,
+                "signature": summary.cell.signature,
+                "device": summary.cell.device,
+                **asdict(summary.cell.configuration),
+                "status": summary.status,
+                "message": summary.message,
+                **asdict(summary.figures),
+                "warnings": [asdict(notice) for notice in summary.notices],
+            }
+            for summary, label in zip(result.cells, result.labels, strict=True)
+        ],
+        "comparisons": [
+            {**asdict(twins.comparison), "drift_measured": twins.comparison.candidate in result.measured_drift}
+            for twins in result.twins
+            if twins.comparison
+        ],
+        "gates": [asdict(gate) for gate in result.gates],
+    }
+    return json.dumps(document, indent=1, allow_nan=False)

@@ -1,0 +1,40 @@
+"""Text for a terminal: 100 columns wide at most, with nothing in it that a terminal would obey."""
+
+import textwrap
+import unicodedata
+from collections.abc import Sequence
+
+from tabulate import tabulate
+
+WIDTH = 100
+_GAP = 2
+_LEAST_LABEL_WIDTH = 8
+
+
+def printable(text: str) -> str:
+    """Names come from files and devices, and must not carry escape sequences to a terminal."""
+    return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def _fill(text: str, width: int, indent: str = "") -> str:
+    # textwrap counts characters, and a Chinese or Japanese one takes two columns.
+    padded = "".join(char + "\0" if unicodedata.east_asian_width(char) in "WF" else char for char in text)
+    return textwrap.fill(padded, width, subsequent_indent=indent, break_on_hyphens=False).replace("\0", "")
+
+
+def wrap(text: str, indent: str = "  ") -> str:
+    return _fill(printable(text), WIDTH - (not text.isascii()), indent)
+
+
+def fitted_table(headers: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
+    """The leading text columns wrap, to leave the figures the room that they need."""
+    cells = [[printable(cell) for cell in row] for row in (headers, *rows)]
+    widths = [max(len(row[column]) for row in cells) for column in range(len(headers))]
+    while sum(widths) + _GAP * (len(widths) - 1) > WIDTH and max(widths[:text_columns]) > _LEAST_LABEL_WIDTH:
+        widths[widths.index(max(widths[:text_columns]))] -= 1
+    # The headers go in as a row, because tabulate pads real headers by two more columns each.
+    cells.insert(1, ["-" * width for width in widths])
+    wrapped = [[_fill(cell, width) for cell, width in zip(row, widths, strict=True)] for row in cells]
+    alignment = ["left"] * text_columns + ["right"] * (len(headers) - text_columns)
+    text = tabulate(wrapped, tablefmt="plain", colalign=alignment, disable_numparse=True)
+    return "\n".join(line.rstrip() for line in text.splitlines())

@@ -1,0 +1,90 @@
+"""Pass or fail a run. A cell that crashed or is missing never passes."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from harness.results.records import Judging, Limit
+from harness.stats.comparisons import Comparison
+from harness.stats.summary import CellSummary
+from harness.units import format_bytes, format_ns
+
+Result = Literal["pass", "fail", "unclear"]
+
+LIMIT_FIGURES = {
+    "median": "median_ns",
+    "mean": "mean_ns",
+    "p90": "p90_ns",
+    "p99": "p99_ns",
+    "first": "first_ns",
+    "startup": "init_ns",
+    "memory": "peak_rss_bytes",
+}
+# The delegate is not there for this model. That is a fact about it, where the other statuses are faults.
+_ABSENT = ("unavailable", "fallback")
+
+
+@dataclass(frozen=True)
+class GateResult:
+    gate: str
+    cell: int | None
+    result: Result
+    message: str
+
+
+@dataclass(frozen=True)
+class Twins:
+    """An old cell and its new counterpart. Either may be missing, and only two that are ok are compared."""
+
+    old: CellSummary | None
+    new: CellSummary | None
+    comparison: Comparison | None = None
+
+
+def _slowdown(twins: Twins, allowed: float) -> tuple[Result, str] | None:
+    old, new, comparison = twins.old, twins.new, twins.comparison
+    if comparison:
+        if comparison.interval is None:
+            return "unclear", "there are too few rounds for an interval"
+        low, high = comparison.interval
+        result: Result = "fail" if low > 1 + allowed else "pass" if high <= 1 + allowed else "unclear"
+        return result, f"the change is between {low - 1:+.1%} and {high - 1:+.1%}"
+    if old and old.status == "ok":
+        return "fail", f"it was ok and is now {new.status if new else 'missing'}"
+    faulty = next((side for side in (new, old) if side and side.status not in ("ok", *_ABSENT)), None)
+    return ("fail", f"the {'new' if faulty is new else 'old'} model's status is {faulty.status}") if faulty else None
+
+
+def check_slowdown(pairs: Sequence[Twins], judging: Judging) -> Iterator[GateResult]:
+    if judging.fail_if_slower is None:
+        return
+    gate = f"--fail-if-slower {100 * judging.fail_if_slower:g}%"
+    for twins in pairs:
+        if (judged := _slowdown(twins, judging.fail_if_slower)) and (side := twins.new or twins.old):
+            yield GateResult(gate, side.cell.id, *judged)
+    if not any(twins.comparison for twins in pairs):
+        yield GateResult(gate, None, "fail", "no cell could be compared")
+
+
+def _limit(limit: Limit, summary: CellSummary) -> GateResult:
+    show = format_bytes if limit.figure == "memory" else format_ns
+    gate = f"--limit {limit.figure}={show(limit.most).replace(' ', '')}"
+    value = getattr(summary.figures, LIMIT_FIGURES[limit.figure])
+    if summary.status != "ok":
+        return GateResult(gate, summary.cell.id, "fail", f"its status is {summary.status}")
+    if value is None:
+        return GateResult(gate, summary.cell.id, "fail", f"its {limit.figure} is unknown: measure more runs")
+    return GateResult(gate, summary.cell.id, "fail" if value > limit.most else "pass", f"it is {show(value)}")
+
+
+def check_limits(summaries: Sequence[CellSummary], judging: Judging) -> Iterator[GateResult]:
+    """A delegate that auto tried and found absent is let off, if the model ran in another way."""
+    ran = {summary.cell.model for summary in summaries if summary.status == "ok"}
+    for limit in judging.limits:
+        for summary in summaries:
+            if not (summary.cell.automatic and summary.status in _ABSENT and summary.cell.model in ran):
+                yield _limit(limit, summary)
+
+
+def gates_failed(results: Iterable[GateResult], judging: Judging) -> bool:
+    return any(entry.result == "fail" or (entry.result == "unclear" and judging.fail_if_unclear) for entry in results)

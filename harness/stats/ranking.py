@@ -1,0 +1,41 @@
+"""Name the best configuration for each model and device, allowing for its having been picked from many."""
+
+import math
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from harness.results.records import CellRecord
+from harness.stats.comparisons import Comparison, compare_pair
+from harness.stats.metrics import RoundValue
+
+
+@dataclass(frozen=True)
+class Ranking:
+    best: int
+    others: tuple[Comparison, ...]  # each against the best, nearest first
+
+
+def count_pairs(contests: Sequence[Sequence[CellRecord]]) -> int:
+    """Any cell might have come out best, so the error rate is shared by every pair and not only by those shown."""
+    return sum(math.comb(len(contest), 2) for contest in contests)
+
+
+def rank(
+    contest: Sequence[CellRecord], values: Sequence[Mapping[int, RoundValue]], alpha: float, margin: float
+) -> Ranking | None:
+    ids = [cell.id for cell in contest if values[cell.id]]
+    if len(ids) < 2:
+        return None
+
+    def against(best: int) -> list[Comparison]:
+        return [compare_pair(("configuration", best, other), values, alpha, margin) for other in ids if other != best]
+
+    best = min(ids, key=lambda cell: statistics.median(entry.value for entry in values[cell].values()))
+    # Paired rounds are the better evidence, and may put another cell ahead of the lowest median.
+    for _ in ids:
+        others = sorted(against(best), key=lambda comparison: comparison.ratio or math.inf)
+        if (others[0].ratio or 1) >= 1:
+            break
+        best = others[0].candidate
+    return Ranking(best, tuple(sorted(against(best), key=lambda comparison: comparison.ratio or math.inf)))
