@@ -1,9 +1,9 @@
 """The limits past which a request is refused. docs/commands.md lists them for users."""
 
 # All inputs of one cell, over all its samples. A runner holds them in memory.
-MAX_INPUT_BYTES = 2 * 1024**3
+MAX_INPUT_BYTES = 2_000_000_000
 # Parsing text costs tens of bytes of memory for each byte read.
-MAX_TEXT_BYTES = 64 * 1024**2
+MAX_TEXT_BYTES = 64_000_000
 # Each string is a Python object on the host.
 MAX_STRINGS = 1_000_000
 MAX_RANK = 16

@@ -166,6 +166,15 @@ def test_cores_without_a_known_speed_are_neither_big_nor_little():
         resolve_cores("big", clusters)
 
 
+def test_made_up_chips_with_one_frequency_or_a_denied_file():
+    def clusters(name, values):
+        files = {f"/sys/devices/system/cpu/cpu{core}/{name}": value for core, value in enumerate(values)}
+        return parse_clusters({"/sys/devices/system/cpu/present": "0-3", **files})
+
+    assert resolve_cores("big", clusters("cpu_capacity", ["1024", "1024", "400", "400"])) == (0, 1)
+    assert resolve_cores("big", clusters("cpufreq/cpuinfo_max_freq", ["1000", "", "2000", "2000"])) == (2, 3)
+
+
 @given(st.sets(st.integers(0, 63), min_size=1))
 def test_core_lists_read_back(cores):
     assert parse_core_list(format_core_list(cores)) == tuple(sorted(cores))

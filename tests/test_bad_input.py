@@ -21,7 +21,7 @@ from tests.support import ONE_ROUND, TINY_CNN
         (["--signature", "serving"], "Did you mean 'serving_default'?"),
         (["--shape", "imgae=1,96,96,3"], "Did you mean 'image'?"),
         (["--shape", "image=1,-96"], "whole numbers above 0"),
-        (["--shape", "image=9000000,96,96,3"], "past the limit of 2.15 GB"),
+        (["--shape", "image=9000000,96,96,3"], "past the limit of 2.00 GB"),
         (["--range", "image=2,1"], "the lower first"),
         (["--input", "image=missing.npy"], "no file or folder 'missing.npy'"),
         (["--timeout", "nan"], "expected a time"),
@@ -67,3 +67,19 @@ def test_a_full_disk_behind_stdout_still_stores_the_run(cli):
         result = cli("run", TINY_CNN, *ONE_ROUND, "--delegate", "builtin", "--out", "out", stdout=full)
     assert "No space left on device" in result.stderr
     assert cli("report", "out", "--format", "json").statuses == ["ok"]
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "expected"),
+    [
+        ("samples.csv", lambda data: data[:-4], "shorter than it was written"),
+        ("samples.csv", lambda data: data.replace(b",", b";"), "it has no 'cell'"),
+        ("samples.csv", lambda data: data.replace(b"0,0,timed", b"0,7,timed"), "missing or changed"),
+        ("run.json", lambda _: b"[]", "not laid out as a run"),
+        ("run.json", lambda data: data.replace(b'"format": 1', b'"format": 2'), "Upgrade"),
+    ],
+)
+def test_a_damaged_run_gives_no_figures(cli, name, damage, expected):
+    cli.once(TINY_CNN, "--delegate", "builtin", "--no-check", "--out", "out")
+    cli.write(f"out/{name}", damage((cli.folder / "out" / name).read_bytes()))
+    assert expected in cli("report", "out").error

@@ -209,6 +209,7 @@ def test_nothing_is_unpickled(feed, tmp_path):
         "a\tb\tc\n1.5\t-2\t3\n4\t5.25\t6\n".encode("utf-16"),
         'Mesures d\'été, brutes\n\n"a","b","c"\n"1,5","-2","3"\n"4","5,25","6"\n'.encode("cp1252"),
         b"# saved by numpy\n  1.5e+00   -2.0 3\n4 5.25 6 \n",
+        b"Run 1\nx, y, z\n1.5 -2 3 # first\n4 5.25 6",
         b"1.5, -2, 3,\n4, 5.25, 6,\n",
         b"1.5\n-2\n3\n4\n5.25\n6\n",
         *(
@@ -232,6 +233,9 @@ def test_text_as_people_save_it(feed, tmp_path, content):
         ("1,234;2;3\n4;5;6", "decimals or thousands"),
         ("1,2\n3,4\n5,6", r"needs \[2,3\] but got 3 rows of 2 values"),
         ("a,b,c\n", "no numbers"),
+        ("1,2,3\n#DIV/0!,5,6\n7,8,9", "line 2, column 1: '#DIV/0!' is not a number"),
+        ("NA,NA,NA\n1,2,3\n4,5,6", "line 1, column 1"),
+        ("10%,20%,30%\n1,2,3\n4,5,6", "line 1, column 1"),
     ],
 )
 def test_doubtful_text_is_refused_with_its_place(feed, tmp_path, content, expected):
@@ -256,6 +260,27 @@ def test_any_text_gives_the_right_shape_or_a_message(text):
         assert parse_numbers(text, Need("x", dtype_named("float32"), (-1, 2))).shape[1] == 2
     except HarnessError as error:
         assert str(error).endswith(".")  # noqa: PT017
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "code"), [("x.csv", '1\n""\n2\n', "empty_row"), ("x.dat", "0.1\n0.2\n", "raw_or_text")]
+)
+def test_doubts_that_an_open_shape_cannot_settle_are_told(feed, tmp_path, name, content, code):
+    (tmp_path / name).write_text(content)
+    assert feed(identity((-1,)), name)[1] == {code}
+
+
+def test_files_that_would_time_the_wrong_work_are_refused(feed):
+    np.save("empty.npy", np.zeros((0, 640), np.float32))
+    Image.new("RGB", (50, 50)).save("x.png")
+    Image.fromarray(np.ones((4, 4), np.float32)).save("x.tiff")
+    for name, shape, words in (
+        ("empty.npy", (-1, 640), "no values"),
+        ("x.png", (-1, 640), "a picture"),
+        ("x.tiff", (4, 4, 1), "32-bit"),
+    ):
+        with pytest.raises(HarnessError, match=words):
+            feed(identity(shape), name)
 
 
 def test_strings_are_lines(feed, tmp_path):

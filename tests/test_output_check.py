@@ -27,7 +27,7 @@ def shifted(by, answers=ANSWERS):
         (FLOAT, shifted(1e-2), "mismatch"),
         (HALF, shifted(1e-2), "match"),
         (QUANTISED, shifted(4 / 256), "match"),
-        (QUANTISED, shifted(0.2), "inconclusive"),
+        (QUANTISED, shifted(0.15), "inconclusive"),
         (QUANTISED, ANSWERS[::-1], "mismatch"),
         (QUANTISED, [ANSWERS[0]] * 6, "mismatch"),
         (JUMPY, shifted(0.5), "inconclusive"),
@@ -48,6 +48,13 @@ def test_a_stale_answer_within_tolerance_is_never_a_match():
     alike = [0.5 + answer / 100 for answer in ANSWERS]
     assert compare_output(QUANTISED, alike, [alike[0]] * 6).result == "inconclusive"
     assert compare_output(FLOAT, [ANSWERS[0]] * 6, [ANSWERS[0]] * 6).result == "inconclusive"
+
+
+@pytest.mark.parametrize("rules", [HALF, QUANTISED])
+def test_an_offset_in_the_output_hides_no_gross_error(rules):
+    raised = shifted(2)
+    for candidate in (raised[-1:] + raised[:-1], [0.55 * answer for answer in raised]):
+        assert compare_output(rules, raised, candidate).result == "mismatch"
 
 
 def test_the_figures():
@@ -113,3 +120,11 @@ def test_a_folder_of_inputs_gives_a_folder_of_outputs(cli):
 
 def test_the_check_can_be_turned_off(cli):
     assert cli.once(TINY_CNN, "--delegate", "xnnpack", "--no-check").cells[0]["output_check"] is None
+
+
+def test_outputs_that_expect_leaves_out_are_still_checked(cli, plugin):
+    np.save(cli.folder / "x.npy", np.arange(1, 17, dtype=np.float32))
+    np.save(cli.folder / "sign.npy", np.ones(16, np.float32))
+    arguments = ("--delegate", f"external:path={plugin}:mode=wrong", "--input", "x.npy", "--expect", "sign=sign.npy")
+    (cell,) = cli.once(cli.write("m.tflite", toy_models.negations()), *arguments).cells
+    assert [output["result"] for output in cell["output_check"]["outputs"]] == ["match", "mismatch"]

@@ -82,7 +82,9 @@ def test_too_few_samples_withhold_the_tail_and_the_interval(cli):
 
 
 def test_a_microsecond_model_stores_a_bounded_number_of_samples(cli):
-    (cell,) = cli("run", cli.write("m.tflite", toy_models.identity()), "--delegate", "builtin", "--json").cells
+    (cell,) = cli(
+        "run", cli.write("m.tflite", toy_models.identity()), "--delegate", "builtin", "--quick", "--json"
+    ).cells
     assert cell["rounds"] >= 6
     assert 100 <= cell["runs"] <= 100_000
 

@@ -34,7 +34,7 @@ enum { EINTR = 4, EWOULDBLOCK = 11 };
 enum { O_RDONLY = 0, O_CREAT = 0100 };
 enum { LOCK_EX = 2, LOCK_NB = 4 };
 enum { CLOCK_MONOTONIC = 1, CLOCK_BOOTTIME = 7 };
-enum { POLLRDHUP = 0x2000 };
+enum { POLLIN = 1, POLLRDHUP = 0x2000 };
 /* 32-bit bionic keeps its own old numbers. */
 enum { RTLD_NOW = sizeof(void *) == 8 ? 2 : 0, RTLD_GLOBAL = sizeof(void *) == 8 ? 0x100 : 2 };
 #define errno (*__errno())

@@ -1,4 +1,4 @@
-/* The C runner: runner < job, or runner --lock FILE. docs/protocol.md is its contract. */
+/* The C runner: runner < job, or runner --lock FILE SILENCE_MS. docs/protocol.md is its contract. */
 #include "backend.h"
 #include "events.h"
 #include "system.h"
@@ -146,7 +146,7 @@ static void serve_model(void) {
 }
 
 int main(int count, char **arguments) {
-    if (count == 3 && same(arguments[1], "--lock")) hold_lock(arguments[2]);
+    if (count == 4 && same(arguments[1], "--lock")) hold_lock(arguments[2], (int)parse_number(arguments[3], 1, INT32_MAX));
     events_open();
     event_begin("hello");
     event_add(",\"protocol\":%d,\"runner\":\"c\",\"pid\":%d", PROTOCOL, (int)getpid());

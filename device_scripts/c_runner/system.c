@@ -68,12 +68,14 @@ void start_lifeline(void) {
     if (pthread_create(&thread, NULL, exit_when_stdin_closes, NULL) != 0) fail("failed", "cannot start a thread");
 }
 
-void hold_lock(const char *path) {
+void hold_lock(const char *path, int silence_ms) {
     int descriptor = open(path, O_RDONLY | O_CREAT, 0666);
     bool locked = descriptor >= 0 && flock(descriptor, LOCK_EX | LOCK_NB) == 0;
     const char *answer = locked ? "locked\n" : errno == EWOULDBLOCK ? "busy\n" : format_text("%s\n", strerror(errno));
     event_payload(answer, strlen(answer));
-    if (locked) exit_when_stdin_closes(NULL);
+    /* When Wi-Fi drops, adbd can keep the dead connection open, and only the silence shows it. */
+    struct pollfd input = {.fd = 0, .events = POLLIN};
+    for (char beats[64]; locked && poll(&input, 1, silence_ms) > 0 && read(0, beats, sizeof beats) > 0;) continue;
     _exit(1);
 }
 

@@ -25,8 +25,8 @@ void event_add_cores(void);
 
 /* Ends the process, even mid-inference, when the other end of stdin closes. */
 void start_lifeline(void);
-/* Prints "locked" and holds the lock until stdin closes, or prints "busy". */
-_Noreturn void hold_lock(const char *path);
+/* Prints "locked" and holds the lock until stdin closes or falls silent, or prints "busy". */
+_Noreturn void hold_lock(const char *path, int silence_ms);
 
 /* Reads exactly this many bytes, or returns false. */
 bool read_exactly(int descriptor, void *buffer, size_t bytes);

@@ -13,7 +13,7 @@ from harness.cli.clean import clean
 from harness.cli.compare import compare
 from harness.cli.devices import devices
 from harness.cli.doctor import doctor
-from harness.cli.exit_status import BAD_USAGE, INTERRUPTED
+from harness.cli.exit_status import BAD_USAGE, INTERRUPTED, NO_VALID_RESULT
 from harness.cli.report import report
 from harness.cli.run import run
 from harness.errors import HarnessError, reason
@@ -63,4 +63,4 @@ def main() -> NoReturn:
     except OSError as error:
         # Above all a full disk behind a redirected stdout, which Python would try to flush again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        _fail(f"Cannot use {error.filename or 'the output'}: {reason(error)}. Check it and try again.")
+        _fail(f"Cannot use {error.filename or 'the output'}: {reason(error)}. Check it and try again.", NO_VALID_RESULT)

@@ -58,7 +58,7 @@ def _seconds(name: str, default: str | None, text: str) -> Callable[[Command], C
 @_seconds("--budget", None, "Measuring time on each device.")
 @click.option("--precision", metavar="1%", help="Stop once every interval is this narrow.")
 @click.option("--quick", is_flag=True, help="A quarter of the default time.")
-@click.option("--rigorous", is_flag=True, help="Nine times the default time.")
+@click.option("--rigorous", is_flag=True, help="Ten times the default time.")
 @click.option("--rate", metavar="PER_SECOND", type=click.FloatRange(0.001, 1e6), help="Pace the runs, like a camera.")
 @_seconds("--delay", None, "Wait between runs.")
 @click.option("--sustain", metavar="10m", help="Run one process this long, and show latency and heat over time.")
@@ -109,8 +109,7 @@ def _stored_settings(context: click.Context, directory: Path) -> "Settings":
             f"The run was started in {stored.working_directory}: {reason(error)}. Start anew."
         ) from error
     settings = check_settings(run.make_context("run", stored.command[1:]).params)
-    devices = tuple(device.name for device in stored.devices)
-    return replace(settings, devices=devices, patience=parse_patience(context.params))
+    return replace(settings, patience=parse_patience(context.params))
 
 
 def measure_and_print(settings: "Settings", as_json: bool, resume: Path | None = None) -> int:

@@ -7,6 +7,8 @@ from harness.inputs.dtypes import Array
 from harness.inputs.need import Need
 from harness.model.graph import Quantisation
 
+_EXACT_IN_A_FLOAT = 2**53
+
 
 def _along_axis(quantisation: Quantisation, shape: tuple[int, ...]) -> tuple[Array, Array]:
     if len(quantisation.scales) == 1:
@@ -43,6 +45,10 @@ def cast(values: Array, need: Need, *, decimal: bool = False) -> Array:
         return _to_floats(values, need, decimal)
     if need.quantisation and values.dtype.kind == "f":
         return _to_quantised(values, need, need.quantisation)
+    if decimal and values.dtype.kind == "f" and (np.abs(values) >= _EXACT_IN_A_FLOAT).any():
+        raise HarnessError(
+            f"{need} has whole numbers too large to read exactly beside decimals. Write none with a point."
+        )
     stored = _to_integers(values, need)
     if need.quantisation and values.dtype.name != need.dtype.numpy.name:
         need.warn(

@@ -21,7 +21,8 @@ def _layout(need: Need) -> dict[str, int]:
     readings = [dict(zip(layout, need.shape, strict=True)) for layout in _LAYOUTS.get(len(need.shape), ())]
     # A stated number of channels is surer than an open one: [1,3,?,?] has its channels first.
     for sizes in sorted(readings, key=lambda sizes: sizes.get("c", -1) == -1):
-        if sizes.get("c", 1) in (-1, *_MODES):
+        # Without channels, an open axis is more likely a batch or time than a side of a picture.
+        if sizes["c"] in (-1, *_MODES) if "c" in sizes else -1 not in (sizes["h"], sizes["w"]):
             return sizes
     need.refuse_shape("a picture", "A picture fits height x width x 1, 3 or 4 channels, or channels first.")
 
@@ -35,8 +36,14 @@ def _normalisation(need: Need) -> Normalisation:
     return NORMALISATIONS["0..255" if takes_pixels else "0..1"]
 
 
+def _stores_pixels(need: Need) -> bool:
+    """An 8-bit image input spans the pixels' range whatever its scale."""
+    return need.dtype.name in ("int8", "uint8") and not need.normalisation
+
+
 def describe_image(need: Need) -> str:
-    return f"resized, pixels as {_normalisation(need).name} (see --normalize)"
+    how = "as the stored values" if _stores_pixels(need) else f"as {_normalisation(need).name}"
+    return f"resized, pixels {how} (see --normalize)"
 
 
 def _pixels(path: Path, sizes: dict[str, int], need: Need) -> Array:
@@ -48,6 +55,8 @@ def _pixels(path: Path, sizes: dict[str, int], need: Need) -> Array:
             # Pillow warns of pictures that phones now take; twice that size still raises.
             warnings.simplefilter("ignore")
             with Image.open(path) as opened:
+                if opened.mode == "F" or (opened.mode == "I" and opened.format not in ("PNG", "PPM")):
+                    raise HarnessError("its 32-bit pixels have no known range. Save them as .npy.")
                 image = ImageOps.exif_transpose(opened)
             if image.mode.startswith("I"):
                 # convert() would clip 16-bit grey at 255.
@@ -69,11 +78,12 @@ def read_image(path: Path, need: Need) -> Array:
     if len(normalisation.means) not in (1, pixels.shape[2]):
         raise HarnessError(f"{need} is not RGB, so --normalize {normalisation.name} cannot apply. Give MEAN,DEVIATION.")
     values = (pixels - np.array(normalisation.means, np.float64)) / normalisation.deviations
-    if need.dtype.name in ("int8", "uint8") and not need.normalisation:
-        # An 8-bit image input spans the pixels' range whatever its scale, so pixels are its stored values.
+    if _stores_pixels(need) or not need.dtype.is_integer:
         values = values.astype(need.dtype.numpy)
-    elif not need.dtype.is_integer:
-        values = values.astype(need.dtype.numpy)
+    elif not need.quantisation and (values % 1).any():
+        raise HarnessError(
+            f"{need} takes whole numbers, which --normalize {normalisation.name} does not give. Drop it."
+        )
     if "c" not in sizes:
         values = values[..., 0]
     elif list(sizes)[-1] != "c":

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from harness.errors import HarnessError
-from harness.inputs.casting import quantise
+from harness.inputs.casting import dequantise, quantise
 from harness.inputs.dtypes import Array
 from harness.inputs.need import Need
 from harness.inputs.request import ValueRange
@@ -57,6 +57,10 @@ def checked_range(need: Need, asked: ValueRange) -> ValueRange:
             asked = ValueRange(stored.low + (stored.low == low - 1), stored.high - (stored.high == high + 1))
         if asked.low % 1 or asked.high % 1 or not low <= asked.low <= asked.high <= high:
             held = "string lengths" if need.dtype.is_string else need.dtype.name
+            if need.quantisation and len(need.quantisation.scales) == 1:
+                held += ", or real values from {:.3f} to {:.3f}".format(
+                    *dequantise(np.array([low, high]), need.quantisation)
+                )
             raise HarnessError(f"{flag} does not fit {need}. Give whole numbers from {low} to {high} ({held}).")
         return ValueRange(int(asked.low), int(asked.high))
     with np.errstate(over="ignore"):

@@ -29,6 +29,7 @@ _TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 _KNOWN_SUFFIXES = (".npy", ".npz", ".json", *_TEXT_SUFFIXES, *image.SUFFIXES, *audio.SUFFIXES, *_RAW_SUFFIXES[:-1])
 # Files that desktops drop into folders.
 _CLUTTER = ("thumbs.db", "desktop.ini")
+_LOOKS_LIKE_TEXT = re.compile(rb"[0-9.,;eE+\s-]{4,}")
 _DAMAGE = (OSError, ValueError, EOFError, OverflowError, TokenError, zipfile.BadZipFile, zlib.error, RuntimeError)
 
 
@@ -44,12 +45,16 @@ class Source:
         with _blaming(self.path):
             return self._read(need)
 
+    @property
+    def is_picture(self) -> bool:
+        return self.path.suffix.lower() in image.SUFFIXES
+
     def treatment(self, need: Need) -> str | None:
         """What reading does to the data, where the user could not tell from the file."""
         suffix = self.path.suffix.lower()
         if need.dtype.is_string:
             return None
-        if suffix in image.SUFFIXES:
+        if self.is_picture:
             return image.describe_image(need)
         return audio.describe_audio(need) if suffix in audio.SUFFIXES else None
 
@@ -75,7 +80,9 @@ def open_samples(path: Path) -> list[list[Source]]:
             if entry.is_file() and not entry.name.startswith(".") and entry.name.lower() not in _CLUTTER
         ]
         if not files:
-            raise HarnessError("the folder holds no files. Put one file in it for each sample.")
+            raise HarnessError(
+                "the folder holds no files, and folders inside it are not searched. Put one file in it for each sample."
+            )
     return [_open_file(file) for file in sorted(files, key=_natural_order)]
 
 
@@ -146,7 +153,10 @@ def _read_raw(path: Path, need: Need) -> Array:
             f"{size_bytes:,} raw bytes",
             f"Raw data must be {need.dtype.name} already, {need.dtype.bits / 8:g} bytes a value; .npy is converted.",
         )
-    values = decode(path.read_bytes(), need.dtype, shape)
+    data = path.read_bytes()
+    if _LOOKS_LIKE_TEXT.fullmatch(data[:4096]):
+        need.warn("raw_or_text", f"{path} looks like text but was read as raw bytes. If it is text, name it .txt.")
+    values = decode(data, need.dtype, shape)
     return cast(values.view(np.uint8) if need.dtype.name == "bool" else values, need)
 
 

@@ -20,6 +20,9 @@ _NUMBER = re.compile(r"[+-]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]+)?|nan|i
 _COMPLEX = re.compile(r"\(?[0-9.e+-]+j\)?", re.I)
 # 1,234 is a thousand in one country and a little over one in another.
 _GROUPED_OR_DECIMAL = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
+# Not a spreadsheet's error value, such as #DIV/0! or #N/A.
+_COMMENT = re.compile(r"(^|(?<=\s))#(?![A-Z/0]+[!?]|N/A).*")
+_MISSING = ("na", "n/a", "null", "none", "nil", "-")
 _TRUTH = {"true": "1", "false": "0"}
 
 
@@ -59,13 +62,18 @@ def _split(lines: list[tuple[int, str]], delimiter: str) -> list[_Row]:
     return [row for row in rows if row.cells]
 
 
-def _rows(text: str) -> list[_Row]:
-    lines = [(number, line.rstrip()) for number, line in enumerate(_lines(text), 1)]
-    lines = [(number, line) for number, line in lines if line and not line.lstrip().startswith(("#", "sep="))]
+def _rows(text: str, need: Need) -> list[_Row]:
+    numbered = [(number, _COMMENT.sub("", line).rstrip().lstrip(" ")) for number, line in enumerate(_lines(text), 1)]
+    lines = [(number, line) for number, line in numbered if line and not line.startswith("sep=")]
     # Titles and headers may hold any punctuation, so only lines without words choose the separator.
-    numeric = "\n".join(line for _, line in lines if not re.search(r"[^\W\d]{2}", line)) or text
-    delimiter = next((mark for mark in ";\t|," if mark in numeric), " ")
-    return _split([(number, line.lstrip(" ")) for number, line in lines], delimiter)
+    numeric = "\n".join(line for _, line in lines if not re.search(r"[^\W\deEj]", line)) or text
+    rows = _split(lines, next((mark for mark in ";\t|," if mark in numeric), " "))
+    data = [row.line for row in rows if any(map(_is_number, row.cells))]
+    # Spreadsheets write a blank line and a row of missing values alike. A fixed shape would show the loss.
+    emptied = {number for number, _ in lines} - {row.line for row in rows}
+    if -1 in need.shape and data and (inside := sorted(line for line in emptied if data[0] < line < data[-1])):
+        need.warn("empty_row", f"line {inside[0]} has only empty cells and was left out. If it is data, fill it in.")
+    return rows
 
 
 def _is_number(cell: str) -> bool:
@@ -76,11 +84,19 @@ def _counts_from_zero(cells: list[str]) -> bool:
     return cells == [str(index) for index in range(len(cells))]
 
 
+def _is_heading(row: _Row, columns: int) -> bool:
+    """A first row of data with a slip or a gap in it must not pass for one."""
+    cells = [cell for cell in row.cells if cell]
+    words = [
+        cell for cell in cells if not (_is_number(cell) or cell.lower() in _MISSING or re.match(r"#|[-+.]?[0-9]", cell))
+    ]
+    return bool(words) and (len(row.cells) != columns or not any(map(_is_number, cells)))
+
+
 def _without_headers(rows: list[_Row]) -> list[_Row]:
     """Drop titles and column names, and the row numbers that pandas and R write under an empty name."""
     header = None
-    # A row with any number in it is data: a typing slip in the first row must not pass for a header.
-    while rows and not any(_is_number(cell) for cell in rows[0].cells):
+    while rows and _is_heading(rows[0], len(rows[-1].cells)):
         header, rows = rows[0], rows[1:]
     if len(rows) > 1 and not rows[0].cells[0] and _counts_from_zero(rows[0].cells[1:]):
         header, rows = rows[0], rows[1:]
@@ -121,7 +137,7 @@ def _check_cells(rows: list[_Row]) -> None:
 
 
 def parse_numbers(text: str, need: Need) -> Array:
-    rows = _without_headers(_rows(text.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " ")))
+    rows = _without_headers(_rows(text.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", " "), need))
     if not rows:
         raise HarnessError("there are no numbers in it. Separate numbers with commas, semicolons, tabs or spaces.")
     _check_cells(rows)
@@ -155,7 +171,8 @@ def parse_strings(text: str, suffix: str, need: Need) -> Array:
     if len({len(row) for row in rows}) != 1:
         raise HarnessError("its rows differ in length, or it has none. Quote the strings that hold a separator.")
     # Names cannot be told from strings, except that the input has no room for them.
-    if not table_shape(len(rows), len(rows[0]), need.shape) and table_shape(len(rows) - 1, len(rows[0]), need.shape):
+    fits = [table_shape(height, len(rows[0]), need.shape) for height in (len(rows), len(rows) - 1)]
+    if -1 not in need.shape and not fits[0] and fits[1]:
         need.warn("header_or_data", "the first row was taken for a header, because the input has no room for it.")
         rows = rows[1:]
     return fit_table(np.array(rows, dtype=object), need)

@@ -6,8 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from harness.errors import HarnessError
 from harness.inputs.binding import FileTensor, bind_files, bind_values, find_port, open_for, require_known
+from harness.inputs.casting import dequantise
 from harness.inputs.dtypes import Array, dtype_named, encode
 from harness.inputs.need import Need, accepts
 from harness.inputs.random_values import checked_range, default_range, random_tensor
@@ -95,6 +98,8 @@ class InputBinder:
             for where, name in dict.fromkeys(self._names)
             if not find_port(ports, name)
         ]
+        if self._request.normalisations and not any(t.samples[0].is_picture for t in files.values()):
+            ignored.append(Notice("flag_not_applied", "--normalize does nothing here: no input is a picture."))
         workload = Workload(model, signature, tuple(feeds[port.position] for port in ports), tuple(ignored))
         _require_feedable(workload)
         return workload
@@ -126,6 +131,9 @@ class InputBinder:
         seed = (self._request.seed, port.position)
         what = "random words, length" if need.dtype.is_string else "random,"
         description = f"{what} {bounds.low} to {bounds.high}"
+        if need.quantisation and len(need.quantisation.scales) == 1 and need.dtype.is_integer:
+            low, high = dequantise(np.array([bounds.low, bounds.high]), need.quantisation)
+            description += f" as stored, which is {low:.3g} to {high:.3g}"
         return Feed(port, need, description, 1, lambda _: random_tensor(need, need.shape, bounds, seed), bounds)
 
 
@@ -143,7 +151,10 @@ def _close_open_axes(need: Need) -> Need:
 def _file_feed(port: Port, need: Need, tensor: FileTensor) -> Feed:
     # The first sample settles the shape for the rest, because a cell has one shape.
     first = tensor.samples[0]
-    need = replace(need, shape=first.read(need).shape)
+    shape = first.read(need).shape
+    if 0 in shape and 0 not in need.shape:
+        raise HarnessError(f"{first.path}: {format_shape(shape)} holds no values, so there is nothing to time.")
+    need = replace(need, shape=shape)
     parts = [str(tensor.origin), count(len(tensor.samples), "sample") if len(tensor.samples) > 1 else None]
     description = ", ".join(part for part in [*parts, first.treatment(need)] if part)
     return Feed(port, need, description, len(tensor.samples), lambda index: tensor.samples[index].read(need))

@@ -7,11 +7,14 @@ workers of a thread pool spin on the cores that the next slice needs.
 """
 
 import math
+import os
 import random
+import sys
 from collections.abc import Mapping, Sequence
 
 from harness.measure.cells import Cell
 from harness.measure.rounds import Pace
+from harness.results.records import DeviceFacts
 from harness.runtimes.delegates import CPU_KERNELS
 from harness.targets.local import LOCAL
 
@@ -32,6 +35,13 @@ def can_alternate(cell: Cell, pace: Pace) -> bool:
     setup = cell.setup
     on_cpu = setup.delegate.name in (*CPU_KERNELS, "xnnpack")
     return cell.device.name == LOCAL and on_cpu and setup.threads == 1 and pace.run_ns <= _LONGEST_RUN_NS
+
+
+def shared_core(device: DeviceFacts, turn: int) -> tuple[int, ...]:
+    """Cores differ in speed from moment to moment, so a group shares one: each of the fastest in turn."""
+    allowed = os.sched_getaffinity(0) if sys.platform == "linux" else set()
+    usable = [own for cluster in device.clusters if (own := [core for core in cluster.cores if core in allowed])]
+    return (usable[-1][turn % len(usable[-1])],) if usable else ()
 
 
 def form_groups(cells: Sequence[Cell], rss_bytes: Mapping[int, int]) -> list[list[Cell]]:

@@ -7,12 +7,26 @@ from harness.files import HashedFile
 from harness.measure.probe import Runner, Runtime
 from harness.measure.subjects import Subject
 from harness.notices import Notice
-from harness.results.records import CellRecord, Configuration, DeviceFacts, InputRecord, Outcome
+from harness.results.records import CellRecord, Configuration, DeviceFacts, InputRecord, Outcome, Status
 from harness.runtimes.delegates import Delegate
 from harness.runtimes.plugins import plugin_files
 
 _NNAPI_DEPRECATED = Notice("nnapi_deprecated", "Android 15 deprecates NNAPI: plan to ship the GPU delegate or XNNPACK.")
+_NNAPI_ON_CPU = Notice(
+    "nnapi_on_cpu",
+    "This may be the CPU's time: nnapi-reference is NNAPI's CPU code, which before Android 10 takes over unseen.",
+)
+NNAPI_REFUSES_CPU_FROM_API_LEVEL = 29
 _EMULATOR = Notice("emulator", "This is an emulator: its times say nothing of a phone's. Measure on a real device.")
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """Why a setup cannot run."""
+
+    message: str
+    status: Status = "unavailable"
+    evidence: str | None = None
 
 
 @dataclass(frozen=True)
@@ -26,7 +40,7 @@ class Setup:
     core_numbers: tuple[int, ...] = ()
     custom_ops: str | None = None
     automatic: bool = False
-    obstacle: str | None = None  # why it cannot run
+    obstacle: Obstacle | None = None
 
     @property
     def capabilities(self) -> set[str]:
@@ -74,8 +88,8 @@ class Cell:
         )
 
     def first_outcome(self) -> Outcome:
-        if self.setup.obstacle:
-            return Outcome(self.id, "unavailable", self.setup.obstacle)
+        if obstacle := self.setup.obstacle:
+            return Outcome(self.id, obstacle.status, obstacle.message, evidence=obstacle.evidence)
         if self.subject.obstacle:
             return Outcome(self.id, "failed", self.subject.obstacle)
         return Outcome(self.id, notices=tuple(self._notices()))
@@ -86,5 +100,9 @@ class Cell:
             yield from (notice for feed in workload.feeds for notice in feed.need.notices)
         if self.setup.delegate.name == "nnapi":
             yield _NNAPI_DEPRECATED
+            accelerator = self.setup.delegate.options.get("accelerator")
+            old = (self.device.api_level or 0) < NNAPI_REFUSES_CPU_FROM_API_LEVEL
+            if accelerator == "nnapi-reference" or (old and not accelerator):
+                yield _NNAPI_ON_CPU
         if self.device.emulator:
             yield _EMULATOR

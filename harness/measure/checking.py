@@ -57,10 +57,20 @@ class OutputChecker:
 
     def check(self, station: Station, cell: Cell) -> None:
         settings = station.settings
+        by_position: dict[int, OutputDifference] = {}
         if self._expectations or settings.save_outputs:
-            self._check_own_samples(station, cell)
-        if settings.check and station.is_alive(cell) and station.outcome(cell).output_check is None:
-            self._check_against_kernels(station, cell)
+            by_position = self._check_own_samples(station, cell)
+        # Outputs that --expect does not cover are still held against the kernels.
+        rest = [at for at in range(len(cell.subject.signature.outputs)) if at not in by_position]
+        against = ["--expect"] if by_position else []
+        if settings.check and station.is_alive(cell) and (rest or not by_position):
+            kernels, differences = self._check_against_kernels(station, cell, rest)
+            by_position |= differences
+            against.append(kernels or "nothing")
+        if against and station.is_alive(cell):
+            self._conclude(
+                station, cell, combine([by_position[at] for at in sorted(by_position)], " and ".join(against))
+            )
 
     def _conclude(self, station: Station, cell: Cell, check: OutputCheck) -> None:
         station.update(cell, output_check=check)
@@ -92,33 +102,35 @@ class OutputChecker:
             return OutputDifference(port.name, "mismatch", message="holds no data.")
         return compare_output(rules, [real_values(port, stored) for stored in expected], values)
 
-    def _check_own_samples(self, station: Station, cell: Cell) -> None:
+    def _check_own_samples(self, station: Station, cell: Cell) -> dict[int, OutputDifference]:
         subject = cell.subject
         assert subject.workload
         ports, samples = subject.signature.outputs, subject.workload.samples
         golden = self._expectations.bind(subject.signature, samples)
-        got: Answers = []
         with start_job(station.launcher, cell, station.variation(cell, fork=True)) as job:
             got = [_answer(job) for _ in range(samples)]
             ending = job.finish()
         if not station.note(cell, ending):
-            return
+            return {}
         if station.settings.save_outputs:
             place = station.writer.directory / "outputs" / f"cell-{cell.id}"
             with writing_to(station.writer.directory):
                 for number, answer in enumerate(got):
                     save_outputs(place.with_suffix(".npz") if samples == 1 else place / f"{number}.npz", ports, answer)
-        differences = []
+        differences = {}
         for position, tensor in golden.items():
             shapes = [() if (own := answer[position]) is None else own.shape for answer in got]
             try:
                 expected = [read_expected(tensor, at, ports[position], shape) for at, shape in enumerate(shapes)]
             except HarnessError as error:
-                differences.append(OutputDifference(ports[position].name, "mismatch", message=f"does not fit {error}"))
+                differences[position] = OutputDifference(
+                    ports[position].name, "mismatch", message=f"does not fit {error}"
+                )
                 continue
-            differences.append(self._compare(self._rules(station, cell, position, True), cell, position, expected, got))
-        if golden:
-            self._conclude(station, cell, combine(differences, "--expect"))
+            differences[position] = self._compare(
+                self._rules(station, cell, position, True), cell, position, expected, got
+            )
+        return differences
 
     def _check_data(self, subject: Subject, seed: int) -> tuple[HashedFile, int]:
         if self._data is None or self._data[0] is not subject:
@@ -173,7 +185,10 @@ class OutputChecker:
         self._reference = cell, reference
         return reference
 
-    def _check_against_kernels(self, station: Station, cell: Cell) -> None:
+    def _check_against_kernels(
+        self, station: Station, cell: Cell, positions: Sequence[int]
+    ) -> tuple[str | None, dict[int, OutputDifference]]:
+        """Return which kernels were the reference, and the differences by output position."""
         data, samples = self._check_data(cell.subject, station.settings.inputs.seed)
         reference = self._find_reference(station, cell, data, samples)
         for source, failure in reference.failures:
@@ -183,16 +198,16 @@ class OutputChecker:
             got = [_answer(job) for _ in range(max(len(reference.answers), 1))]
             ending = job.finish()
         if not station.note(cell, ending):
-            return
+            return None, {}
         if reference.delegate is None or (
             reference.delegate == "xnnpack" and cell.setup.delegate == Delegate("xnnpack")
         ):
-            message = "the builtin kernels cannot run this model, so there is no reference. Give one with --expect."
-            self._conclude(station, cell, OutputCheck("inconclusive", message=message))
-            return
-        differences = []
-        for position in range(len(cell.subject.signature.outputs)):
-            expected = [own for answer in reference.answers if (own := answer[position]) is not None]
+            ports = cell.subject.signature.outputs
+            message = "has no reference, because the builtin kernels cannot run this model. Give one with --expect."
+            return None, {at: OutputDifference(ports[at].name, "inconclusive", message=message) for at in positions}
+        differences = {}
+        for at in positions:
+            expected = [own for answer in reference.answers if (own := answer[at]) is not None]
             if len(expected) == len(got):
-                differences.append(self._compare(self._rules(station, cell, position), cell, position, expected, got))
-        self._conclude(station, cell, combine(differences, reference.delegate))
+                differences[at] = self._compare(self._rules(station, cell, at), cell, at, expected, got)
+        return reference.delegate, differences

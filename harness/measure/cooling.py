@@ -11,12 +11,13 @@ _READ_EVERY_S = 5
 _HOT_CASE_CELSIUS = 42
 
 
-def is_hot(condition: Condition | None) -> bool:
+def _heat(condition: Condition | None) -> bool | None:
     if condition is None:
-        return False
+        return None
     if condition.thermal_status is not None:
         return condition.thermal_status > 0
-    return max(condition.skin_celsius or 0, condition.battery_celsius or 0) >= _HOT_CASE_CELSIUS
+    celsius = max(condition.skin_celsius or 0, condition.battery_celsius or 0)
+    return celsius >= _HOT_CASE_CELSIUS if celsius else None
 
 
 class Thermometer:
@@ -24,6 +25,8 @@ class Thermometer:
         self._target = target
         self._limit_s = limit_s
         self._read_at: float | None = None
+        self.hot = False
+        self._had_status = False
         self._gave_up = False
         self._condition: Condition | None = None
 
@@ -31,14 +34,24 @@ class Thermometer:
         if self._read_at is None or time.monotonic() - self._read_at >= _READ_EVERY_S:
             self._condition = self._target.condition()
             self._read_at = time.monotonic()
+            # A throttled phone is the likeliest to answer late, so a reading that says less cannot end the heat.
+            heat, has_status = _heat(self._condition), self._condition and self._condition.thermal_status is not None
+            if heat or has_status or (heat is False and not self._had_status):
+                self.hot = bool(heat)
+            self._had_status |= bool(has_status)
         return self._condition
 
     def before_round(self) -> Condition | None:
         """A device that did not cool within the limit is not waited for again until it has been cool."""
         name, watch = self._target.facts.name, self._target.watch
-        if is_hot(self.read()) and not self._gave_up and self._limit_s:
+        self.read()
+        if self.hot and not self._gave_up and self._limit_s:
             watch.say(f"{name}: it is hot; waiting up to {self._limit_s:g} s for it to cool")
-            if all(is_hot(self.read()) for _ in watch.attempts(self._limit_s, every_s=0.5)):
+            for _ in watch.attempts(self._limit_s, every_s=0.5):
+                self.read()
+                if not self.hot:
+                    break
+            else:
                 watch.say(f"{name}: still hot; going on, and marking the rounds")
-        self._gave_up = is_hot(self._condition)
+        self._gave_up = self.hot
         return self._condition

@@ -16,7 +16,7 @@ from harness.measure.resuming import reopen
 from harness.measure.schedule import Schedule
 from harness.measure.settings import Settings
 from harness.measure.station import Station
-from harness.results.store import RunWriter, StorageError, require_no_run
+from harness.results.store import RunWriter, StorageError, read_run, require_no_run
 from harness.targets.base import DeviceGoneError, Watch
 
 
@@ -32,7 +32,11 @@ def _measure_device(station: Station, cells: Sequence[Cell], checker: OutputChec
         prepare_cells(station, cells, checker)
         Schedule(station, cells).run()
     except DeviceGoneError as error:
-        message = f"{error} Finish the run with: tflite-harness run --resume {station.writer.directory}"
+        last = (
+            station.current
+            and f" It was last running {station.current.setup.delegate} on {station.current.subject.model.name}."
+        )
+        message = f"{error}{last or ''} Finish the run with: tflite-harness run --resume {station.writer.directory}"
         for cell in filter(station.is_alive, cells):
             station.update(cell, status="failed", message=message, unfinished=True)
     station.progress.advance(station.target.facts.name, 1, None, "done")
@@ -43,7 +47,7 @@ def measure(settings: Settings, command: Sequence[str], progress: Progress, resu
     if settings.out and not resume:
         require_no_run(settings.out)
     with ExitStack() as stack:
-        plan = make_plan(settings, command, watch, stack)
+        plan = make_plan(settings, command, watch, stack, read_run(resume) if resume else None)
         folders = {launcher: scratch_folder(stack) for launcher in plan.launchers}
         writer = reopen(resume, plan.run) if resume else RunWriter.create(settings.out, plan.run)
 

@@ -3,8 +3,8 @@
 import json
 import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from contextlib import ExitStack, closing
+from dataclasses import asdict, dataclass, field
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -16,10 +16,16 @@ from harness.inputs.workload import InputBinder
 from harness.measure.cells import Cell, Setup
 from harness.measure.launcher import Launcher
 from harness.measure.parallel import on_each
-from harness.measure.probe import Runtime, UnfitRuntimeError
 from harness.measure.runtime_choice import Choice, probe_default, probe_given
 from harness.measure.settings import Settings
-from harness.measure.setups import gpu_trial_subject, make_setups, resolve_core_sets, wanted_capabilities
+from harness.measure.setups import (
+    NO_RUNTIME,
+    gpu_trial_subject,
+    make_setups,
+    resolve_core_sets,
+    unusable_setups,
+    wanted_capabilities,
+)
 from harness.measure.subjects import (
     Subject,
     choose_signatures,
@@ -29,10 +35,10 @@ from harness.measure.subjects import (
     require_cell_count,
 )
 from harness.outputs.values import Expectations
-from harness.results.records import FORMAT, ModelRecord, Run
+from harness.results.records import FORMAT, DeviceFacts, ModelRecord, Run
 from harness.runtimes.plugins import plugin_files
 from harness.stats.analysis import check_judging
-from harness.targets.base import DeviceGoneError, Watch
+from harness.targets.base import Watch
 from harness.targets.discovery import open_targets
 
 T = TypeVar("T")
@@ -72,76 +78,86 @@ def _subjects(settings: Settings, folder: Path) -> tuple[list[Subject], list[Mod
     return subjects, records, expectations
 
 
-def _on_device(launcher: Launcher, settings: Settings, work: Callable[[], T]) -> T:
-    try:
-        return launcher.target.persist(work, settings.patience)
-    except (DeviceGoneError, UnfitRuntimeError):
-        raise
-    except HarnessError as error:
-        raise HarnessError(f"{launcher.target.facts.name}: {error}") from error
+@dataclass
+class _Site:
+    """A device on its way to having cells. One that cannot be set up gets rows that say why, and the others go on."""
 
+    facts: DeviceFacts
+    launcher: Launcher | None = None
+    problem: str | None = None
+    choice: Choice = field(default_factory=Choice)
 
-def _take_targets(settings: Settings, subjects: Sequence[Subject], watch: Watch, stack: ExitStack) -> list[Launcher]:
-    launchers = []
-    for target in open_targets(settings.devices, watch):
-        resolve_core_sets(settings, target.facts)
-        target.expect([[file] for subject in subjects for file in (subject.model.file, subject.data) if file])
-        stack.callback(target.close)
-        launchers.append(Launcher(target, settings.effort.timeout_s))
-        stack.callback(launchers[-1].close)
-    # Every run takes locks in the same order, so that two runs never hold one each and wait for the other's.
-    for launcher in sorted(launchers, key=lambda launcher: launcher.target.key):
+    def attempt(self, settings: Settings, work: Callable[[Launcher], T]) -> T | None:
+        if self.launcher is None or self.problem:
+            return None
         try:
-            launcher.target.persist(partial(launcher.target.lock, settings.patience.lock_s), settings.patience)
+            return self.launcher.target.persist(partial(work, self.launcher), settings.patience)
         except HarnessError as error:
-            raise HarnessError(f"{launcher.target.facts.name}: {error}") from error
-    return launchers
+            self.problem = str(error)
+            return None
 
 
-def _choose_runtimes(launchers: Sequence[Launcher], settings: Settings, watch: Watch) -> list[Choice]:
-    def probe(launcher: Launcher) -> Choice:
-        try:
-            return _on_device(
-                launcher, settings, partial(probe_given, launcher, settings.runtimes, wanted_capabilities(settings))
-            )
-        except DeviceGoneError as error:
-            return Choice([Runtime("none", (), str(error))])
+def _open_sites(settings: Settings, resumed: Run | None, watch: Watch, stack: ExitStack) -> list[_Site]:
+    # A device that could not be set up has no cells to finish.
+    unusable = {cell.device for cell in resumed.cells if cell.configuration.runtime == NO_RUNTIME} if resumed else set()
+    names = [device.name for device in resumed.devices if device.name not in unusable] if resumed else settings.devices
+    sites = {}
+    for target in open_targets(names, watch):
+        stack.callback(target.close)
+        launcher = stack.enter_context(closing(Launcher(target, settings.effort.timeout_s)))
+        sites[target.facts.name] = _Site(target.facts, launcher)
+    if resumed is None:
+        return list(sites.values())
+    return [sites.get(device.name) or _Site(device, problem="it is left out.") for device in resumed.devices]
 
-    choices = on_each(launchers, probe, watch)
+
+def _take(sites: Sequence[_Site], settings: Settings, subjects: Sequence[Subject]) -> None:
+    def take(launcher: Launcher) -> None:
+        resolve_core_sets(settings, launcher.target.facts)
+        launcher.target.expect([[file] for subject in subjects for file in (subject.model.file, subject.data) if file])
+        launcher.target.lock(settings.patience.lock_s)
+
+    # Every run takes locks in the same order, so that two runs never hold one each and wait for the other's.
+    for site in sorted(sites, key=lambda site: site.launcher.target.key if site.launcher else ""):
+        site.attempt(settings, take)
+
+
+def _choose_runtimes(sites: Sequence[_Site], settings: Settings, watch: Watch) -> None:
+    probe = partial(probe_given, specs=settings.runtimes, wanted=wanted_capabilities(settings))
+    for site, choice in zip(sites, on_each(sites, lambda site: site.attempt(settings, probe), watch), strict=True):
+        site.choice = choice or site.choice
+    usable = [site for site in sites if not site.problem]
     for spec in settings.runtimes:
-        if all(spec in choice.unfit for choice in choices):
-            causes = [
-                f"{launcher.target.facts.name}: {choice.unfit[spec]}"
-                for launcher, choice in zip(launchers, choices, strict=True)
-            ]
+        if usable and all(spec in site.choice.unfit for site in usable):
+            causes = [f"{site.facts.name}: {site.choice.unfit[spec]}" for site in usable]
             raise HarnessError(f"Cannot use --runtime {spec.text} on {' Nor on '.join(causes)}")
-    for launcher, choice in zip(launchers, choices, strict=True):
-        for spec, cause in choice.unfit.items():
-            watch.say(f"{launcher.target.facts.name}: leaving out --runtime {spec.text}: {cause}")
-    return choices
+    for site in usable:
+        for spec, cause in site.choice.unfit.items():
+            watch.say(f"{site.facts.name}: leaving out --runtime {spec.text}: {cause}")
 
 
-def _setups(launcher: Launcher, settings: Settings, choice: Choice, trial: Subject) -> list[Setup]:
-    def work() -> list[Setup]:
-        runtimes = choice.runtimes or [probe_default(launcher, choice.gpu, wanted_capabilities(settings))]
+def _setups(site: _Site, settings: Settings, trial: Subject) -> list[Setup]:
+    def work(launcher: Launcher) -> list[Setup]:
+        runtimes = site.choice.runtimes or [probe_default(launcher, site.choice.gpu, wanted_capabilities(settings))]
         return make_setups(launcher, settings, runtimes, trial)
 
-    try:
-        return _on_device(launcher, settings, work)
-    except (DeviceGoneError, UnfitRuntimeError) as error:
-        return make_setups(launcher, settings, [Runtime("none", (), str(error))], trial)
+    return site.attempt(settings, work) or unusable_setups(settings, site.problem or "")
 
 
-def make_plan(settings: Settings, command: Sequence[str], watch: Watch, stack: ExitStack) -> Plan:
+def make_plan(
+    settings: Settings, command: Sequence[str], watch: Watch, stack: ExitStack, resumed: Run | None = None
+) -> Plan:
     """The stack holds the targets' locks, their processes and the input files."""
     subjects, models, expectations = _subjects(settings, scratch_folder(stack))
     trial = gpu_trial_subject(scratch_folder(stack))
-    launchers = _take_targets(settings, subjects, watch, stack)
-    choices = dict(zip(launchers, _choose_runtimes(launchers, settings, watch), strict=True))
-    setups = on_each(launchers, lambda launcher: _setups(launcher, settings, choices[launcher], trial), watch)
-    devices = [launcher.target.facts for launcher in launchers]
-    if not any(own[0].runtime.runners for own in setups):
-        raise HarnessError(f"{devices[0].name}: {setups[0][0].obstacle}")
+    sites = _open_sites(settings, resumed, watch, stack)
+    _take(sites, settings, subjects)
+    _choose_runtimes(sites, settings, watch)
+    setups = on_each(sites, lambda site: _setups(site, settings, trial), watch)
+    devices = [site.facts for site in sites]
+    launchers = [site.launcher for site in sites if site.launcher and not site.problem]
+    if broken := next((site for site in sites if site.launcher and site.problem and (resumed or not launchers)), None):
+        raise HarnessError(f"{broken.facts.name}: {broken.problem}")
     require_cell_count(len(subjects) * sum(map(len, setups)))
     cells: list[Cell] = []
     for subject in subjects:

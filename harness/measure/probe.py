@@ -19,6 +19,7 @@ from harness.targets.platforms import MACHINES, c_runner, platforms_of, python_r
 # Back end: (the entry point that shows its API, the one that shows a GPU library for it), in order of preference.
 # The classic API comes first because it runs more models.
 _BACKENDS = {"tflite": (CLASSIC_API, GPU_DELEGATE), "litert": (LITERT_API, GPU_ACCELERATOR)}
+_LONGEST_LOG = 1500
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Runtime:
 
     label: str
     runners: tuple[Runner, ...]
-    obstacle: str | None = None  # why there is no runner, or none for the GPU
+    obstacle: str | None = None  # why a runner or a GPU library that it should have is missing
 
     def runner_for(self, capabilities: set[str]) -> Runner | None:
         return next((runner for runner in self.runners if capabilities <= runner.capabilities), None)
@@ -56,7 +57,13 @@ def _ask(launcher: Launcher, program: Program) -> RuntimeInfo:
             info = connection.expect(RuntimeInfo)
             connection.expect(Done)
     except RunnerFailure as failure:
-        raise UnfitRuntimeError(str(failure)) from failure
+        # No run folder exists yet to hold the evidence.
+        logs = (
+            f" Its logs: {failure.evidence[-_LONGEST_LOG:]}"
+            if failure.evidence and failure.status != "unavailable"
+            else ""
+        )
+        raise UnfitRuntimeError(f"{failure}{' | '.join(logs.splitlines())}") from failure
     return info
 
 

@@ -15,6 +15,10 @@ from harness.results.store import Samples
 from harness.stats.pacing import MOST_WARMUPS, choose_runs, has_settled
 
 MOST_RUNS_IN_A_BURST = 10_000
+# A phone takes tenths of a second to move a new process to a fast core and raise its clocks, in steps that can
+# each pass for settled.
+_RAMP_NS = 300_000_000
+_MOST_RAMP_RUNS = 3_000
 _WINDOW_NS = 10_000_000
 _MOST_RUNS_IN_A_WINDOW = 50
 _LEAST_WINDOWS_BEFORE_GIVING_UP = 4
@@ -53,6 +57,7 @@ class Round:
             self.run(effort.warmup, 0)
             return effort.warmup, True
         windows_ns = [self.burst(1, 0).latency_ns]
+        ramp = self.burst(_MOST_RAMP_RUNS, 0, _RAMP_NS).warmups if self.job.cell.device.system == "android" else 0
         deadline = time.monotonic() + effort.preset.warmup_cap_s
         while True:
             windows_ns.append(self.burst(_MOST_RUNS_IN_A_WINDOW, 0, _WINDOW_NS).latency_ns)
@@ -60,10 +65,10 @@ class Round:
             # The first inference is no window: a slow one proves nothing of those after it, unless they match it.
             if has_settled(windows_ns[1:]) or (len(windows_ns[-1]) == 1 and has_settled(windows_ns)):
                 # The last window only confirmed the one before.
-                return warmups - len(windows_ns[-1]), True
+                return ramp + warmups - len(windows_ns[-1]), True
             late = time.monotonic() > deadline and len(windows_ns) > _LEAST_WINDOWS_BEFORE_GIVING_UP
             if late or warmups >= MOST_WARMUPS:
-                return warmups, False
+                return ramp + warmups, False
 
     def calibrate(self, effort: Effort, pacing: Pacing | None, least_runs: int) -> Pace:
         """Run a cell's first round, finding from its own times the counts for the next ones."""

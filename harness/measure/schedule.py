@@ -1,6 +1,5 @@
 """Measure one device's cells: in turns, one round of each cell a turn, in seeded random order."""
 
-import os
 import random
 import time
 from collections import Counter
@@ -12,7 +11,7 @@ from typing import Any
 
 from harness.measure import alternation
 from harness.measure.cells import Cell
-from harness.measure.cooling import Thermometer, is_hot
+from harness.measure.cooling import Thermometer
 from harness.measure.job import start_job
 from harness.measure.ledger import Ledger
 from harness.measure.rounds import Round
@@ -74,8 +73,6 @@ class Schedule:
         plain = effort.runs or effort.warmup is not None or effort.sustain_s or self._run.pacing
         free = [] if plain or self._run.judging.metric != "median" else [cell for cell in due if cell.id in paces]
         able = [cell for cell in free if alternation.can_alternate(cell, paces[cell.id])]
-        if os.environ.get("X_SEQ"):
-            able = []
         if self._run.judging.fail_if_slower is not None:
             # Where not all fit in one group, a gate needs the models together.
             able.sort(key=lambda cell: (str(cell.setup.delegate), cell.setup.runtime.label, cell.setup.cores or ""))
@@ -125,7 +122,7 @@ class Schedule:
         condition = self._thermometer.before_round()
         details: dict[str, Any] = {
             "condition": condition,
-            "hot": is_hot(condition),
+            "hot": self._thermometer.hot,
             "busy": self._station.target.is_busy(),
         }
         started_ns = time.monotonic_ns()
@@ -151,7 +148,7 @@ class Schedule:
         details = {"group": number, "slices": slices, "busy": station.target.is_busy()}
         spent_ns: Counter[int] = Counter()
         rounds: dict[int, Round] = {}
-        extra = {"cores": (self._turn % 2,)} if os.environ.get("X_PIN") else {}
+        cores = alternation.shared_core(station.target.facts, self._turn)
 
         def step(cell: Cell, work: Callable[[Cell], None]) -> None:
             """A cell that fails leaves the others to go on."""
@@ -161,7 +158,7 @@ class Schedule:
                 spent_ns[cell.id] += time.monotonic_ns()
 
         def start(cell: Cell) -> None:
-            rounds[cell.id] = self._start(stacks[cell.id], cell, **extra)
+            rounds[cell.id] = self._start(stacks[cell.id], cell, cores=cores)
             rounds[cell.id].run(paces[cell.id].warmups, 0)
 
         def finish(cell: Cell) -> None:

@@ -21,13 +21,13 @@ class Preset:
     warmup_cap_s: float
 
     def budget_s(self, cells: int) -> float:
-        # One more cell's worth, because a comparison of two needs as many rounds as one of many.
-        return self.seconds_per_cell * (cells + 1)
+        # The first cells get more, because comparing two takes nearly as many rounds as comparing many.
+        return self.seconds_per_cell * (cells + 3)
 
 
-QUICK = Preset(precision=0.05, seconds_per_cell=0.5, most_rounds=20, warmup_cap_s=0.3)
-DEFAULT = Preset(precision=0.01, seconds_per_cell=2.2, most_rounds=100, warmup_cap_s=2)
-RIGOROUS = Preset(precision=0.003, seconds_per_cell=20, most_rounds=1000, warmup_cap_s=30)
+QUICK = Preset(precision=0.05, seconds_per_cell=0.4, most_rounds=20, warmup_cap_s=0.3)
+DEFAULT = Preset(precision=0.01, seconds_per_cell=1.5, most_rounds=100, warmup_cap_s=2)
+RIGOROUS = Preset(precision=0.003, seconds_per_cell=15, most_rounds=1000, warmup_cap_s=30)
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,9 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
-from harness.errors import HarnessError
 from harness.inputs.request import InputRequest
 from harness.inputs.workload import InputBinder
-from harness.measure.cells import Cell, Setup
+from harness.measure.cells import NNAPI_REFUSES_CPU_FROM_API_LEVEL, Cell, Obstacle, Setup
 from harness.measure.connection import RunnerFailure
 from harness.measure.diagnosis import condense, delegate_reason
 from harness.measure.job import start_job
@@ -23,9 +22,9 @@ from harness.runtimes.delegates import AUTO, Delegate
 from harness.runtimes.plugins import wrong_processor
 from harness.targets.cores import resolve_cores
 
+NO_RUNTIME = "none"
 _CPU = [Delegate("builtin"), Delegate("xnnpack")]
 _ACCELERATORS = [Delegate("gpu", {"precision": "fp16"}), Delegate("gpu", {"precision": "fp32"}), Delegate("nnapi")]
-_FIRST_API_LEVEL_WITH_NNAPI = 27
 _GPU_LIBRARY_ADVICE = "Add its GPU library as a second --runtime, or use a runtime that has one."
 
 
@@ -39,18 +38,15 @@ def wanted_capabilities(settings: Settings) -> list[set[str]]:
 
 
 def resolve_core_sets(settings: Settings, device: DeviceFacts) -> dict[str | None, tuple[int, ...]]:
-    try:
-        return {choice: resolve_cores(choice, device.clusters) if choice else () for choice in settings.cores}
-    except HarnessError as error:
-        raise HarnessError(f"{device.name}: {error}") from error
+    return {choice: resolve_cores(choice, device.clusters) if choice else () for choice in settings.cores}
 
 
 def _automatic(runtime: Runtime, device: DeviceFacts) -> list[Delegate]:
     def present(delegate: Delegate) -> bool:
-        if delegate.name == "nnapi" and (device.api_level or 0) < _FIRST_API_LEVEL_WITH_NNAPI:
+        if delegate.name == "nnapi" and (device.api_level or 0) < NNAPI_REFUSES_CPU_FROM_API_LEVEL:
             return False
         # A GPU library that could not be had is worth a row.
-        missed = delegate.name == "gpu" and runtime.runners and runtime.obstacle
+        missed = delegate.name == "gpu" and runtime.obstacle
         return bool(missed or runtime.runner_for(delegate.capabilities))
 
     return _CPU + list(filter(present, _ACCELERATORS))
@@ -75,7 +71,7 @@ def gpu_trial_subject(folder: Path) -> Subject:
     return make_subjects([model], [list(model.signatures)], InputBinder(InputRequest(), model.signatures), 1, folder)[0]
 
 
-def _gpu_obstacle(launcher: Launcher, setup: Setup, trial: Subject) -> str | None:
+def _gpu_obstacle(launcher: Launcher, setup: Setup, trial: Subject) -> Obstacle | None:
     try:
         with start_job(launcher, Cell(-1, trial, setup, launcher.target.facts)) as job:
             ending = job.finish()
@@ -83,23 +79,23 @@ def _gpu_obstacle(launcher: Launcher, setup: Setup, trial: Subject) -> str | Non
         if not cause or not ending.placement or ending.placement.delegated:
             return None
     except RunnerFailure as failure:
+        if failure.status in ("crashed", "timeout"):
+            return Obstacle(f"on a trial model: {failure}", failure.status, failure.evidence or None)
         cause = delegate_reason(failure.evidence) or condense(str(failure))
-    return f"no usable GPU was found. {cause}"
+    return Obstacle(f"no usable GPU was found. {cause}")
 
 
-def _obstacle(launcher: Launcher, setup: Setup, trial: Subject) -> str | None:
+def _obstacle(launcher: Launcher, setup: Setup, trial: Subject) -> Obstacle | None:
     runtime, delegate, runner = setup.runtime, setup.delegate, setup.runner
     if runner is None:
-        if runtime.obstacle:
-            return runtime.obstacle
         known = {capability for other in runtime.runners for capability in other.capabilities}
         missing = setup.capabilities - known
         lacked = delegate.name if delegate.name in missing else " with ".join(sorted(missing or setup.capabilities))
         advice = _GPU_LIBRARY_ADVICE if lacked == "gpu" else "See docs/delegates.md for the runtimes that do."
-        return f"{runtime.label} offers no {lacked} on this target. {advice}"
+        return Obstacle(runtime.obstacle or f"{runtime.label} offers no {lacked} on this target. {advice}")
     for library in (delegate.options.get("path"), setup.custom_ops):
         if library and (mismatch := wrong_processor(library, runner.machine)):
-            return mismatch
+            return Obstacle(mismatch)
     return _gpu_obstacle(launcher, setup, trial) if delegate.name == "gpu" else None
 
 
@@ -109,13 +105,16 @@ def make_setups(launcher: Launcher, settings: Settings, runtimes: Sequence[Runti
     setups = []
     for runtime in runtimes:
         for delegate, automatic in _delegates(settings.delegates, _automatic(runtime, device)):
-            # A device with no runtime at all is a failure, even under auto.
-            setup = Setup(
-                runtime, delegate, custom_ops=settings.custom_ops, automatic=automatic and bool(runtime.runners)
-            )
+            setup = Setup(runtime, delegate, custom_ops=settings.custom_ops, automatic=automatic)
             setup = replace(setup, obstacle=_obstacle(launcher, setup, trial))
             sweep = list(product(settings.threads, core_sets))
             # Threads and cores are the CPU's axes: auto does not multiply an accelerator's rows by them.
             for threads, cores in sweep[:1] if automatic and delegate not in _CPU else sweep:
                 setups.append(replace(setup, threads=threads, cores=cores, core_numbers=core_sets[cores]))
     return setups
+
+
+def unusable_setups(settings: Settings, cause: str) -> list[Setup]:
+    """The rows of a device that could not be set up. That is a failure even under auto."""
+    runtime, obstacle = Runtime(NO_RUNTIME, ()), Obstacle(cause)
+    return [Setup(runtime, delegate, obstacle=obstacle) for delegate, _ in _delegates(settings.delegates, _CPU)]

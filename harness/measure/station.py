@@ -16,7 +16,7 @@ from harness.notices import Notice
 from harness.results.records import Outcome, Placement
 from harness.results.store import RunWriter, StorageError
 from harness.runtimes.delegates import CPU_KERNELS
-from harness.targets.base import DeviceGoneError
+from harness.targets.base import DeviceGoneError, RepeatedDropError
 from harness.units import format_shape
 
 T = TypeVar("T")
@@ -33,6 +33,7 @@ class Station:
         self.settings = settings
         self.writer = writer
         self.progress = progress
+        self.current: Cell | None = None
         self.cache_folders: dict[int, str] = {}
 
     def outcome(self, cell: Cell) -> Outcome:
@@ -52,15 +53,15 @@ class Station:
     def variation(self, cell: Cell, **changes: Any) -> Variation:
         return Variation(cache_folder=self.cache_folders.get(cell.id), **changes)
 
-    def persist(self, work: Callable[[], T]) -> T:
-        return self.target.persist(work, self.settings.patience)
-
     def attempt(self, cell: Cell, work: Callable[[], T]) -> T | None:
         """None if the work failed, which ends the cell. Only the loss of the device or the disk goes further."""
+        self.current = cell
         try:
-            return self.persist(work)
+            return self.target.persist(work, self.settings.patience)
         except RunnerFailure as failure:
             self.fail(cell, failure)
+        except RepeatedDropError as error:
+            self.update(cell, status="crashed", message=str(error))
         except (DeviceGoneError, StorageError):
             raise
         except HarnessError as error:

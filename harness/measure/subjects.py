@@ -72,6 +72,7 @@ def read_models(paths: Sequence[Path]) -> tuple[list[Model], list[ModelRecord]]:
 
 def choose_signatures(model: Model, keys: Sequence[str]) -> list[Signature]:
     by_key = {signature.key: signature for signature in model.signatures if signature.key is not None}
+    keys = [part for key in keys for part in ([key] if key in by_key else key.split(","))]
     for key in keys:
         if key not in by_key:
             advice = suggest(key, by_key) if by_key else "It declares none, so leave out --signature."

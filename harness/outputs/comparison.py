@@ -20,9 +20,11 @@ _QUANTISED_STEPS = 4
 _LEAST_TOLERANCE = 1e-7
 # A match errs by no more than this share of the reference's variation between samples.
 _WELL_BELOW = 0.25
-# Rounding in 8 or 16 bits can pass any tight bound, but does not reach this share of the signal and its variation.
-_BEYOND_ROUNDING = 0.5
+# Rounding can pass any tight bound on the largest error, but its RMS stays under these shares of the signal's.
+_QUANTISED_ROUNDING = 0.5
+_HALF_ROUNDING = 0.1
 _LEAST_ANSWERS_FOR_STALE = 3
+_MOST_ANSWERS_CROSSED = 16
 _REAL_INPUTS = "Give it a folder of real inputs with --input."
 
 
@@ -100,7 +102,10 @@ def _unvaried(rules: Rules, reference: Sequence[Array]) -> tuple[CheckResult, st
     """The verdict on an output that is exactly right."""
     if rules.golden or _distinct(reference) > 1:
         return "match", None
-    return "inconclusive", f"is the same for every input tried, so a stale answer would pass. {_REAL_INPUTS}"
+    return (
+        "inconclusive",
+        f"is right, but the inputs tried did not change it, so a stale one would pass. {_REAL_INPUTS}",
+    )
 
 
 def compare_output(rules: Rules, reference: Sequence[Array], candidate: Sequence[Array]) -> OutputDifference:
@@ -155,6 +160,14 @@ def _compare_numbers(rules: Rules, reference: Sequence[Array], candidate: Sequen
     return replace(difference, result=result, message=message)
 
 
+def _answers_another_input(expected: Sequence[Array], got: Sequence[Array]) -> bool:
+    """Most answers lie far closer to another sample's reference than to their own."""
+    if not _LEAST_ANSWERS_FOR_STALE <= len(got) <= _MOST_ANSWERS_CROSSED or len({ours.shape for ours in expected}) > 1:
+        return False
+    distances = np.array([[_rms(theirs - ours) for ours in expected] for theirs in got])
+    return bool(np.mean(distances.min(axis=1) < _WELL_BELOW * distances.diagonal()) > 0.5)
+
+
 def _judge(
     rules: Rules,
     expected: Sequence[Array],
@@ -185,9 +198,13 @@ def _judge(
         and variation > tolerance
     ):
         return "mismatch", "is the same for every input, and the reference is not."
-    rounds_coarsely = (rules.traits.quantised or rules.traits.half_precision) and not rules.exact
-    if rounds_coarsely and not rules.tolerance and error_rms < _BEYOND_ROUNDING * max(signal_rms, variation):
-        return "inconclusive", f"{off}, which rounding at this precision might explain. {_REAL_INPUTS}"
+    if not rules.exact and _answers_another_input(expected, got):
+        return "mismatch", "is the answer to another of the inputs: it lags or is stale."
+    if (rules.traits.quantised or rules.traits.half_precision) and not rules.exact and not rules.tolerance:
+        rounding = (_QUANTISED_ROUNDING if rules.traits.quantised else _HALF_ROUNDING) * signal_rms
+        # A constant offset in the output would hide any error, so where the answers differ clearly, that is the scale.
+        if error_rms < (min(rounding, _QUANTISED_ROUNDING * variation) if variation > tolerance / 2 else rounding):
+            return "inconclusive", f"{off}, which rounding at this precision might explain. {_REAL_INPUTS}"
     return _differing(rules, off)
 
 

@@ -127,7 +127,7 @@ def _remarks(summary: CellSummary) -> Iterator[tuple[str, str]]:
     if (check := outcome.output_check) and summary.figures.runs:
         if check.result == "inconclusive":
             yield "output check inconclusive", check.message or ""
-        if check.against == "xnnpack":
+        if "xnnpack" in (check.against or ""):
             yield "output check", "the builtin kernels cannot run this model, so XNNPACK is the reference."
     placement = outcome.placement
     if placement and 0 < placement.delegated < placement.nodes:

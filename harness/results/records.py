@@ -15,6 +15,7 @@ CheckResult = Literal["match", "mismatch", "inconclusive"]
 class Cluster:
     cores: tuple[int, ...]
     max_khz: int | None
+    capacity: int | None = None  # the scheduler's own measure of a core's speed
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ time that grows with the run. The journal is folded into run.json at the end, or
 """
 
 import contextlib
+import errno
 import json
 import os
 import re
@@ -55,8 +56,9 @@ def writing_to(directory: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        advice = "Free some space, or choose" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Choose"
         raise StorageError(
-            f"Cannot write to {directory}: {reason(error)}. Free some space, or choose another folder with --out."
+            f"Cannot write to {directory}: {reason(error)}. {advice} another folder with --out."
         ) from error
 
 
@@ -111,6 +113,7 @@ class RunWriter:
 
     @classmethod
     def reopen(cls, directory: Path) -> "RunWriter":
+        load_run(directory)
         writer = cls(directory, *_read_records(directory))
         writer.fold()
         return writer
@@ -172,7 +175,11 @@ def _reading(path: Path) -> Iterator[None]:
     except OSError as error:
         raise HarnessError(f"Cannot read {path}: {reason(error)}. Pass a folder made by tflite-harness run.") from error
     except (ValueError, KeyError, TypeError, IndexError, OverflowError, cattrs.BaseValidationError) as error:
-        cause = cattrs.transform_error(error)[0] if isinstance(error, cattrs.BaseValidationError) else reason(error)
+        cause = reason(error)
+        if isinstance(error, cattrs.BaseValidationError):
+            cause = cattrs.transform_error(error)[0]
+        elif not isinstance(error, ValueError):
+            cause = f"it has no {error}" if isinstance(error, KeyError) else "it is not laid out as a run"
         raise HarnessError(f"{path} is damaged: {cause}. Restore it from a copy, or measure again.") from error
 
 
@@ -215,8 +222,12 @@ def read_run(directory: Path) -> Run:
 
 
 def load_run(directory: Path) -> StoredRun:
-    run = read_run(directory)
+    directory = directory.parent if directory.name == RUN_FILE else directory
+    run, samples_bytes = _read_records(directory)
     with _reading(directory / SAMPLES_FILE):
+        # A last row cut short would still read as a number, a thousand times too small.
+        if (directory / SAMPLES_FILE).stat().st_size < samples_bytes:
+            raise ValueError("it is shorter than it was written")
         return StoredRun(directory, run, _read_samples(directory / SAMPLES_FILE, run.rounds))
 
 

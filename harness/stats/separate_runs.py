@@ -14,6 +14,8 @@ from harness.stats.intervals import ALPHA, unpaired_ratio
 from harness.stats.summary import CellSummary, summarise
 from harness.units import format_shape
 
+DEFAULT_DRIFT = 0.1
+
 
 @dataclass(frozen=True)
 class RunComparison:

@@ -29,6 +29,10 @@ class DeviceGoneError(HarnessError):
     """A lost device did not return."""
 
 
+class RepeatedDropError(HarnessError):
+    """The device is back, but one piece of work keeps losing it."""
+
+
 class DeviceBusyError(HarnessError):
     """Another run kept the device for longer than this one would wait."""
 
@@ -140,10 +144,13 @@ class Target(ABC):
                 return work()
             except DeviceLostError as error:
                 drops += 1
-                if drops > _MOST_DROPS:
-                    raise DeviceGoneError(f"the device dropped {drops} times at the same step ({error}).") from error
                 self.watch.say(f"{self.facts.name}: lost ({error}); waiting up to {patience.reconnect_s:g} s for it")
                 self._await_return(patience)
+                if drops == _MOST_DROPS:
+                    raise RepeatedDropError(
+                        f"the device dropped {drops} times at this step ({error}). Either its link is poor, or this "
+                        "restarts it."
+                    ) from error
 
     def _await_return(self, patience: Patience) -> None:
         cause = None

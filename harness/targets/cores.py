@@ -33,16 +33,23 @@ def format_core_list(cores: Iterable[int]) -> str:
 
 
 def parse_clusters(files: Mapping[str, str]) -> tuple[Cluster, ...]:
-    """Group cores by top frequency, slowest first, from sysfs paths and their contents.
+    """Group cores by capacity and top frequency, slowest first, from sysfs paths and their contents.
 
     Offline cores count: phones bring their big cores online only under load.
     """
     cores = parse_core_list(files.get(f"{CPU_FOLDER}/present") or files.get(f"{CPU_FOLDER}/possible") or "") or ()
-    groups: dict[int | None, list[int]] = {}
+
+    def number(core: int, name: str) -> int | None:
+        text = files.get(f"{CPU_FOLDER}/cpu{core}/{name}", "").strip()
+        return int(text) if re.fullmatch(r"[1-9][0-9]*", text) else None
+
+    # Some chips run big and little cores at one frequency. Capacity tells them apart, if every core has one.
+    by_capacity = all(number(core, "cpu_capacity") for core in cores)
+    groups: dict[tuple[int, int], list[int]] = {}
     for core in cores:
-        text = files.get(f"{CPU_FOLDER}/cpu{core}/cpufreq/cpuinfo_max_freq", "").strip()
-        groups.setdefault(int(text) if re.fullmatch(r"[1-9][0-9]*", text) else None, []).append(core)
-    return tuple(Cluster(tuple(groups[khz]), khz) for khz in sorted(groups, key=lambda khz: khz or 0))
+        capacity = number(core, "cpu_capacity") if by_capacity else None
+        groups.setdefault((capacity or 0, number(core, "cpufreq/cpuinfo_max_freq") or 0), []).append(core)
+    return tuple(Cluster(tuple(groups[key]), key[1] or None, key[0] or None) for key in sorted(groups))
 
 
 def parse_cores_flag(text: str) -> list[str]:
@@ -66,7 +73,12 @@ def resolve_cores(choice: str, clusters: tuple[Cluster, ...]) -> tuple[int, ...]
         if present and not set(cores) <= set(present):
             raise HarnessError(f"it has no cores {choice}, only {format_core_list(present)}. Change --cores.")
         return cores
-    if len(clusters) < 2 or clusters[0].max_khz is None:
-        cause = "its cores are all alike" if clusters and clusters[0].max_khz else "the speed of its cores is unknown"
+    known = [cluster for cluster in clusters if cluster.max_khz or cluster.capacity]
+    if len(known) < 2:
+        cause = (
+            "its cores all report one speed"
+            if known == list(clusters) and known
+            else "the speed of its cores is unknown"
+        )
         raise HarnessError(f"{cause}, so none are {choice}. List them instead, as in --cores 0-1.")
-    return clusters[0].cores if choice == "little" else tuple(core for core in present if core not in clusters[0].cores)
+    return tuple(sorted(core for cluster in (known[:1] if choice == "little" else known[1:]) for core in cluster.cores))

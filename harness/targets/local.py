@@ -44,7 +44,11 @@ def _read(path: Path) -> str:
 
 def local_facts() -> DeviceFacts:
     folder = Path(CPU_FOLDER)
-    paths = [folder / "present", *folder.glob("cpu[0-9]*/cpufreq/cpuinfo_max_freq")]
+    paths = [
+        folder / "present",
+        *folder.glob("cpu[0-9]*/cpufreq/cpuinfo_max_freq"),
+        *folder.glob("cpu[0-9]*/cpu_capacity"),
+    ]
     clusters = parse_clusters({path.as_posix(): _read(path) for path in paths})
     processor = re.search(r"^(?:model name|Model)\s*: (.+)", _read(Path("/proc/cpuinfo")), re.MULTILINE)
     machine = platform.machine().lower()

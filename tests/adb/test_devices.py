@@ -228,3 +228,12 @@ def test_doctor_checks_the_path_and_names_no_serial(cli, phone, on_phone):
     assert "RIG1" not in result.stdout
     failed = cli("doctor", "--device", phone.serial, "--runtime", asset("tensorflow-lite-2.16.1.aar"))
     assert (failed.status, "FAILED" in failed.stdout) == (3, True)
+
+
+def test_a_sustained_run_reads_the_temperature_as_it_goes(cli, phone, on_phone):
+    process = cli.start("run", TINY_CNN, *on_phone, *BUILTIN, "--sustain", "8s", "--json")
+    wait_until(lambda: "low_power" in (phone.data / "rig/calls").read_text())
+    phone.set("dumpsys-thermalservice", THERMAL.format(status=3, celsius=85))
+    sustained = cli.finish(process).cells[0]["sustained"]
+    assert [sustained["timeline"][at]["condition"]["cpu_celsius"] for at in (0, -1)] == [41.5, 85]
+    assert sustained["throttled_after_s"] > 0

@@ -2,12 +2,14 @@
 
 import json
 import signal
+import subprocess
 
 import pytest
 
+from harness.targets.platforms import c_runner
 from tests import stand_ins, toy_models
 from tests.delegate_behaviours import external
-from tests.support import TINY_CNN, codes, wait_until
+from tests.support import TINY_CNN, codes, litert_library, require_linux_x86_64, wait_until
 
 BUILTIN = ("--delegate", "builtin")
 STEADY = ("--rounds", 12, "--runs", 200, "--warmup", 1, "--json", "--out", "out")
@@ -122,3 +124,32 @@ def test_sleep_and_linker_warnings_are_told(cli, on_phone, plugin):
     ).cells
     assert (sleepy["status"], {"slept", "linker_warning"} <= codes(sleepy)) == ("ok", True)
     assert not {"slept", "linker_warning"} & codes(awake)
+
+
+def test_a_cell_that_keeps_dropping_the_device_costs_only_itself(cli, phone, on_phone):
+    model = cli.write("m.tflite", toy_models.endless())
+    process = cli.start("run", model, TINY_CNN, *on_phone, *BUILTIN, "--rounds", 1, "--json")
+    for _ in range(3):
+        running_model(phone)
+        phone.relay.pull()
+        await_message(process, "lost")
+        wait_until(lambda: not phone.processes())
+        phone.relay.plugged = True
+    result = cli.finish(process)
+    assert (result.statuses, "dropped 3 times" in result.cells[0]["message"]) == (["crashed", "ok"], True)
+
+
+def test_a_device_that_cannot_be_set_up_leaves_the_others(cli, rig, phone):
+    phone.set_properties(ro_product_cpu_abilist="x86")
+    result = cli.once(TINY_CNN, "--device", "all", "--runtime", litert_library(), *BUILTIN, "--out", "out")
+    assert (result.status, result.statuses) == (3, ["unavailable", "ok"])
+    assert "no runner" in result.cells[0]["message"]
+    assert cli("run", "--resume", "out", "--json").cells == result.cells
+
+
+def test_a_lock_whose_host_falls_silent_is_released(tmp_path):
+    require_linux_x86_64()
+    command = [c_runner("linux-x86_64").path, "--lock", tmp_path / "lock", "200"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline() == b"locked\n"
+        assert holder.wait(30) == 1

@@ -14,7 +14,7 @@ HOST = PLATFORMS["linux-x86_64"]
 SERVICES = {
     "getprop": "cat /data/rig/getprop",
     "logcat": "cat /data/rig/logcat",
-    "settings": 'cat "/data/rig/setting-$3"',
+    "settings": 'echo "$3" >>/data/rig/calls; cat "/data/rig/setting-$3"',
     "dumpsys": 'echo "$1" >>/data/rig/calls; [ -e "/data/rig/hang-$1" ] && exec sleep 9999; cat "/data/rig/dumpsys-$1"',
 }
 # Libraries that runtimes link and that come with a phone's graphics stack or framework, not with bionic.

@@ -59,6 +59,7 @@ static int invoke(Context *context, Node *node) {
         output->data[at] = is("nan") ? NAN : is("wrong") ? value * 1.02f : value;
     }
     while (now_ns() - started_ns < spin_ns) continue;
+    if (is("quicken")) spin_ns /= 2;
     return 0;
 }
 

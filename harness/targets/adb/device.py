@@ -3,6 +3,7 @@
 import contextlib
 import re
 import secrets
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from shlex import join, quote
@@ -20,11 +21,19 @@ from harness.targets.process import Process
 
 _QUICK_LIMIT_S = 5
 _LOCK_LIMIT_S = 30
+_LOCK_BEAT_S = 5
+_LOCK_SILENCE_MS = 30_000
 # A dumpsys that hung will hang again, and each try costs the whole limit.
 _REST_AFTER_HANG_S = 60
 _LOG_LINES = 60
+_TIMESTAMP_LENGTH = len("01-01 00:00:00.000")
 _CRASH_TAGS = re.compile(r"\b(DEBUG|lowmemorykiller|lmkd|linker|tflite|litert)\b")
 ADDRESS = re.compile(r"[\w.\[\]:-]+:[0-9]+")
+
+
+def _keep_alive(holder: Process) -> None:
+    while holder.read(_LOCK_BEAT_S) != b"":
+        holder.send(b".")
 
 
 class AdbTarget(Target):
@@ -55,10 +64,11 @@ class AdbTarget(Target):
         self.cache.refresh(owner=False)
         (runner,) = self.cache.stage([c_runner(platforms[0])])
         # The kernel drops the lock when this process ends, and it ends when its connection does.
-        holder = self._link.start(f"exec {join([runner, '--lock', f'{self.cache.root}/lock'])}")
+        holder = self._link.start(f"exec {join([runner, '--lock', f'{self.cache.root}/lock', str(_LOCK_SILENCE_MS)])}")
         answer = holder.read(_LOCK_LIMIT_S)
         if answer == b"locked\n":
             self._lock = holder
+            threading.Thread(target=_keep_alive, args=(holder,), daemon=True).start()
             self.cache.refresh(owner=True)
             return True
         exit = holder.exit
@@ -116,15 +126,18 @@ class AdbTarget(Target):
 
     def system_log(self, pid: int | None) -> str:
         try:
-            text = self._link.try_shell("logcat -d -v threadtime -t 500", _QUICK_LIMIT_S).stdout
+            text = self._link.try_shell("logcat -d -v threadtime -t 2000", _QUICK_LIMIT_S).stdout
         except DeviceLostError:
             return ""
         lines = text.splitlines()
-        # The log is the owner's and may be private: keep our process's lines, and crash reports from then on.
-        own = [bool(re.search(rf"\b{pid}\b", line[18:])) for line in lines]
+        # The log is the owner's and may be private: keep the lines about our process, and crash reports from then on.
+        # A runner that died before its hello has no known pid, but the linker and SELinux name its path.
+        about_us = re.compile(rf"\b{pid}\b" if pid else "/tflite-harness/")
+        own = [bool(about_us.search(line[_TIMESTAMP_LENGTH:])) for line in lines]
         first = own.index(True) if any(own) else len(lines)
         kept = [line for line, ours in zip(lines[first:], own[first:], strict=True) if ours or _CRASH_TAGS.search(line)]
-        return "\n".join(kept[-_LOG_LINES:])
+        # A crash report's head has the signal and the abort message.
+        return "\n".join(kept if len(kept) <= 2 * _LOG_LINES else [*kept[:_LOG_LINES], "...", *kept[-_LOG_LINES:]])
 
     def require_reachable(self) -> None:
         self._link.shell("true", _QUICK_LIMIT_S)

@@ -41,6 +41,7 @@ FACTS_SCRIPT = sections_script(
             f"{CPU_FOLDER}/present",
             f"{CPU_FOLDER}/possible",
             f"{CPU_FOLDER}/cpu[0-9]*/cpufreq/cpuinfo_max_freq",
+            f"{CPU_FOLDER}/cpu[0-9]*/cpu_capacity",
             _BOOT_ID,
             _MACHINE_ID,
         ),

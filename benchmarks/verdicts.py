@@ -1,0 +1,134 @@
+"""Measure the verdicts' error rates: python -m benchmarks.verdicts PART [MODEL...]
+
+Each part runs alone, first on an idle machine and then beside a bursty load. docs/verdicts.md has the figures.
+"""
+
+import argparse
+import statistics
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+
+from scipy import stats
+
+from benchmarks import peers
+from benchmarks.bursty_load import bursty_load
+from benchmarks.known_slowdown import chain
+from harness.inputs.request import InputRequest
+from harness.measure.engine import measure
+from harness.measure.progress import Progress
+from harness.measure.settings import Effort, Settings
+from harness.results.records import Judging
+from harness.results.store import StoredRun, load_run
+from harness.runtimes.delegates import Delegate
+from harness.runtimes.specs import parse_runtime
+from harness.stats.analysis import analyse
+from harness.stats.separate_runs import DEFAULT_DRIFT, compare_runs
+
+_FALSE = ("faster", "slower")
+_RUNS_A_SIDE = 4
+
+
+@dataclass
+class Bench:
+    arguments: argparse.Namespace
+    folder: Path
+    rates: defaultdict[str, list[bool]] = field(default_factory=lambda: defaultdict(list))
+    values: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+
+    def run(self, models: Sequence[Path], seed: int) -> StoredRun:
+        settings = Settings(
+            models=tuple(models),
+            delegates=(Delegate("xnnpack"),),
+            runtimes=tuple(map(parse_runtime, self.arguments.runtime)),
+            inputs=InputRequest(seed),
+            effort=Effort(budget_s=self.arguments.budget),
+            out=Path(tempfile.mkdtemp(dir=self.folder)),
+        )
+        return load_run(measure(settings, [], Progress()).directory)
+
+    def built(self, blocks: int) -> Path:
+        (path := self.folder / f"chain{blocks}.tflite").write_bytes(chain(blocks))
+        return path
+
+    def pair(self, old: Path, new: Path, truth: float, trial: int) -> None:
+        started = time.monotonic()
+        analysis = analyse(self.run([old, new], trial))
+        wall_s = time.monotonic() - started
+        self.values["seconds a trial"].append(wall_s)
+        (ours,) = analysis.comparisons
+        answers = {"tflite-harness": peers.Answer(ours.verdict, ours.ratio or 0, ours.interval)}
+        if trial % self.arguments.peers_every == 0:
+            # Their runs alone take as long as our whole trial.
+            runs = max(round(wall_s / 2 / ((analysis.cells[0].figures.mean_ns or 1) / 1e9)), 3)
+            answers["one process"] = peers.welch(peers.one_process, old, new, runs)
+            answers["litert-benchmark"] = peers.welch(peers.litert_benchmark, old, new, runs)
+        for name, answer in answers.items():
+            called = answer.verdict in _FALSE if truth == 1 else answer.verdict == "slower"
+            self.rates[f"{name}: {'false verdict' if truth == 1 else 'found'}"].append(called)
+            # A trial too short for an interval counts against it.
+            self.rates[f"{name}: covers"].append(
+                answer.interval is not None and answer.interval[0] <= truth <= answer.interval[1]
+            )
+            self.values[f"{name}: error in %"].append(100 * abs(answer.ratio / truth - 1))
+
+
+def itself(bench: Bench) -> None:
+    models = bench.arguments.models
+    for trial in range(bench.arguments.trials):
+        bench.pair(models[trial % len(models)], models[trial % len(models)], 1, trial)
+
+
+def slowdown(bench: Bench) -> None:
+    for trial in range(bench.arguments.trials):
+        bench.pair(bench.built(20), bench.built(21), 21 / 20, trial)
+
+
+def twelve(bench: Bench) -> None:
+    for trial in range(bench.arguments.trials):
+        comparisons = analyse(bench.run(bench.arguments.models[:1] * 12, trial)).comparisons
+        bench.rates["any false verdict"].append(any(entry.verdict in _FALSE for entry in comparisons))
+        bench.rates["every comparison had an interval"].append(all(entry.interval for entry in comparisons))
+
+
+def separate(bench: Bench) -> None:
+    runs = [[bench.run([bench.built(blocks)], trial) for blocks in (20, 25)] for trial in range(bench.arguments.trials)]
+    for size in (1, _RUNS_A_SIDE):
+        groups = [runs[start : start + size] for start in range(0, len(runs) - size + 1, size)]
+        old, slower = ([[pair[side] for pair in group] for group in groups] for side in (0, 1))
+        for name, pairs, verdicts in (
+            ("false verdict", [*pairwise(old), *pairwise(slower)], _FALSE),
+            ("25% found", list(zip(old, slower, strict=True)), ("slower",)),
+        ):
+            for first, second in pairs:
+                comparison = compare_runs(first, second, Judging(), DEFAULT_DRIFT).twins[0].comparison
+                bench.rates[f"{size} a side: {name}"].append(comparison is not None and comparison.verdict in verdicts)
+
+
+def main() -> None:
+    parts: dict[str, Callable[[Bench], None]] = {part.__name__: part for part in (itself, slowdown, twelve, separate)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("models", nargs="*", type=Path, help="for itself and twelve")
+    parser.add_argument("--trials", type=int, default=100, help="under each load")
+    parser.add_argument("--budget", type=float, help="as for run")
+    parser.add_argument("--runtime", action="append", default=[], help="as for run")
+    parser.add_argument("--peers-every", type=int, default=1, help="run the other methods in every Nth trial")
+    arguments = parser.parse_args()
+    for name, load in (("idle", nullcontext()), ("bursty load", bursty_load())):
+        with tempfile.TemporaryDirectory() as folder, load:
+            parts[arguments.part](bench := Bench(arguments, Path(folder)))
+        for label, outcomes in bench.rates.items():
+            low, high = stats.binomtest(sum(outcomes), len(outcomes)).proportion_ci()
+            print(f"{name}: {label}: {sum(outcomes)} of {len(outcomes)} (95%: {low:.0%} to {high:.0%})", flush=True)
+        for label, values in bench.values.items():
+            print(f"{name}: {label}: median {statistics.median(values):.2g}, largest {max(values):.3g}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

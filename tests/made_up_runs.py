@@ -1,0 +1,63 @@
+"""Stored runs with chosen latencies, written through the real store."""
+
+import numpy as np
+
+from harness.results.records import (
+    FORMAT,
+    CellRecord,
+    Configuration,
+    DeviceFacts,
+    Judging,
+    ModelRecord,
+    Outcome,
+    RoundRecord,
+    Run,
+    Startup,
+)
+from harness.results.store import RunWriter, Samples, StoredRun
+
+
+def cell(latencies_ns, model=0, delegate="xnnpack", status="ok", **more):
+    """`latencies_ns` has a number, or a list of them, for each round."""
+    return {"latencies_ns": latencies_ns, "model": model, "delegate": delegate, "status": status, **more}
+
+
+def made_up(*cells, folder=None, device="local", **judging):
+    models = [
+        ModelRecord(f"m{at}.tflite", f"/m{at}.tflite", str(at), 1) for at in range(1 + max(c["model"] for c in cells))
+    ]
+    records = [
+        CellRecord(
+            at,
+            entry["model"],
+            entry.get("signature"),
+            0,
+            (),
+            "0",
+            device,
+            Configuration("litert 2", entry["delegate"], {}, entry.get("threads", 1), None),
+            "python",
+            entry.get("automatic", False),
+        )
+        for at, entry in enumerate(cells)
+    ]
+    outcomes = [Outcome(at, entry["status"]) for at, entry in enumerate(cells)]
+    facts = [DeviceFacts(device, "linux", ("x86_64",))]
+    run = Run(
+        FORMAT, "0", "", [], "", {}, models, facts, [], records, outcomes, complete=True, judging=Judging(**judging)
+    )
+    writer = RunWriter.create(folder, run) if folder else None
+    samples = {}
+    for at, entry in enumerate(cells):
+        for index, latencies in enumerate(entry["latencies_ns"]):
+            values = np.atleast_1d(np.round(latencies)).astype(np.int64)
+            values = np.concatenate([values[:1], values])
+            startup = Startup(entry.get("load_ns", 1000), None, 0, int(values[0]))
+            record = RoundRecord(
+                at, index, "", False, startup, 1, values.size - 1, 10**6, entry.get("rss", 10**7), None, None
+            )
+            samples[at, index] = Samples(np.arange(values.size) > 0, np.cumsum(values), values)
+            writer.add_round(record, samples[at, index]) if writer else run.rounds.append(record)
+    if writer:
+        writer.fold()
+    return StoredRun(folder, run, samples)

@@ -1,0 +1,132 @@
+"""Verdicts, gates and `compare` through the command, on runs with chosen latencies, so that no speed matters."""
+
+import numpy as np
+import pytest
+
+from tests import toy_models
+from tests.made_up_runs import cell, made_up
+from tests.support import TINY_CNN
+
+STEADY = 1e6 * (1 + 0.004 * np.sin(np.arange(12)))
+JITTER = 1 + 0.1 * np.cos(3 * np.arange(12))
+
+
+@pytest.fixture
+def report(cli):
+    def report(cells, *flags, form="json"):
+        folder = cli.folder / f"run{len(list(cli.folder.glob('run*')))}"
+        made_up(*cells, folder=folder)
+        return cli("report", folder, "--format", form, *flags)
+
+    return report
+
+
+def test_the_table_ends_in_the_best_its_ties_and_its_lead(report):
+    cells = [
+        cell(STEADY * 3, delegate="builtin"),
+        cell(STEADY),
+        cell(STEADY * 1.01, threads=2),
+        cell(STEADY * JITTER * 1.03, threads=4),
+    ]
+    text = report(cells, form="table").stdout
+    assert max(map(len, text.splitlines())) <= 100
+    ending = " ".join(text.split()).partition("m0.tflite on local: ")[2]
+    assert ending.startswith(
+        "xnnpack x1 leads so far (1.00 ms). Tied with it, within 2%: xnnpack x2. Not yet told from it: xnnpack x4"
+    )
+    assert ending.endswith("builtin x1 takes 3.00 times as long (3.00 to 3.00).")
+    assert "xnnpack x1 is fastest" in report(cells[:2], form="table").stdout
+
+
+def test_too_few_rounds_give_no_verdict_and_say_how_many_would(report):
+    (few,) = report([cell(STEADY[:5]), cell(STEADY[:5] * 9, model=1)]).json["comparisons"]
+    assert (few["ratio"], few["verdict"], few["rounds_needed"]) == (pytest.approx(9), "unclear", 6)
+    many = report([cell(STEADY[:8] * (at + 1), model=at) for at in range(12)]).json["comparisons"]
+    assert {(entry["verdict"], entry["rounds_needed"]) for entry in many} == {("unclear", 9)}
+
+
+def test_the_baseline_the_metric_and_the_margin_can_be_chosen(report):
+    cells = [cell(STEADY, delegate="builtin", rss=10**7), cell(STEADY * 1.04, rss=5 * 10**6, load_ns=3000)]
+
+    def only(*flags):
+        (entry,) = report(cells, *flags).json["comparisons"]
+        return entry["baseline"], round(entry["ratio"], 2), entry["verdict"]
+
+    assert only() == (0, 1.04, "slower")
+    assert only("--baseline", "xnnpack x1") == (1, 0.96, "faster")
+    assert only("--margin", "5%") == (0, 1.04, "same")
+    assert (only("--metric", "memory"), only("--metric", "startup")) == ((0, 0.5, "faster"), (0, 3, "slower"))
+    assert "no model or configuration" in report(cells, "--baseline", "gpu").error
+    assert (
+        report([cell(STEADY), cell(STEADY, model=1)], "--baseline", "m1.tflite").json["comparisons"][0]["baseline"] == 1
+    )
+
+
+@pytest.mark.parametrize(
+    ("new", "flags", "status", "words"),
+    [
+        (cell(STEADY * 1.04, model=1), [], 0, ""),
+        (cell(STEADY * 1.06, model=1), [], 1, "GATE FAILED"),
+        (cell(STEADY * JITTER * 1.05, model=1), [], 0, "GATE CANNOT TELL"),
+        (cell(STEADY * JITTER * 1.05, model=1), ["--fail-if-unclear"], 1, "GATE CANNOT TELL"),
+        (cell([], model=1, status="fallback", automatic=True), [], 1, "was ok and is now fallback"),
+        (cell(STEADY / 2, model=1, status="mismatch"), [], 1, "now mismatch"),
+        (cell(STEADY, model=1, status="crashed"), [], 1, "now crashed"),
+    ],
+)
+def test_the_gate(report, new, flags, status, words):
+    result = report([cell(STEADY), new], "--fail-if-slower", "5%", *flags)
+    assert result.status == status
+    assert words in " ".join(result.stderr.split())
+    assert bool(words) == bool(result.stderr)
+
+
+def test_a_lost_signature_or_a_crashed_old_model_never_passes(report):
+    both = [cell(STEADY, signature="a"), cell(STEADY, signature="b"), cell(STEADY, model=1, signature="a")]
+    assert "now missing" in " ".join(report(both, "--fail-if-slower", "5%").stderr.split())
+    assert report([cell([], status="crashed"), cell(STEADY, model=1)], "--fail-if-slower", "5%").status == 1
+
+
+@pytest.mark.parametrize(
+    ("limit", "status"),
+    [("p90=1.1ms", 0), ("p90<900us", 1), ("memory=10MB", 0), ("memory=9MiB", 1), ("p99=1s", 1), ("p90=16", 2)],
+)
+def test_limits(report, limit, status):
+    absent = cell([], delegate="gpu", status="unavailable", automatic=True)
+    assert report([cell(STEADY), absent], "--limit", limit).status == status
+
+
+def test_gates_on_real_runs(cli):
+    assert "nothing to compare" in cli.once(TINY_CNN, "--fail-if-slower", "5%").error
+    assert "with its sign" in cli.once(TINY_CNN, TINY_CNN, "--fail-if-slower", "5").error
+    # XNNPACK takes the old model and none of the new one.
+    models = [cli.write(f"{op}.tflite", toy_models.unary(op)) for op in ("SQUARE", "SIGN")]
+    result = cli.once(*models, "--fail-if-slower", "5%")
+    assert (result.status, [gate["result"] for gate in result.json["gates"]]) == (1, ["unclear", "fail"])
+
+
+def test_compare_allows_for_drift_and_lists_differences(cli):
+    made_up(cell(STEADY), cell(STEADY, delegate="gpu"), folder=cli.folder / "old")
+    made_up(cell(STEADY * 1.08), folder=cli.folder / "new", device="phone")
+
+    def verdict(*flags):
+        return cli("compare", "old", "new", "--json", *flags).json["comparisons"][0]["verdict"]
+
+    assert (verdict(), verdict("--drift", "5%")) == ("unclear", "slower")
+    result = cli("compare", "old", "new", "--fail-if-slower", "50%")
+    assert (result.status, "now missing" in result.stderr) == (1, True)
+    assert "The runs differ in device: local, then phone." in result.stdout
+    assert cli("compare", "old", "new", "--limit", "median=1.05ms").status == 1
+    assert "Cannot read" in cli("compare", "old", "nowhere").error
+
+
+def test_several_runs_a_side_measure_the_drift(cli):
+    for side, scales in {
+        "old": (1, 1.01, 0.99, 1.005),
+        "new": (1.06, 1.07, 1.05, 1.065),
+        "wild": (0.8, 1.4, 1.3, 1.35),
+    }.items():
+        for number, scale in enumerate(scales):
+            made_up(cell(STEADY * scale), folder=cli.folder / side / str(number))
+    steady, wild = (cli("compare", "old", side, "--json").json["comparisons"][0] for side in ("new", "wild"))
+    assert (steady["verdict"], steady["drift_measured"], wild["verdict"]) == ("slower", True, "unclear")
