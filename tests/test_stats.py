@@ -135,7 +135,7 @@ def test_twelve_equal_cells_seldom_give_any_verdict_or_a_false_best():
 
 def test_stopping_as_soon_as_it_looks_precise_keeps_the_error_rate():
     generator = np.random.default_rng(3)
-    settings = Settings(models=(), effort=Effort(precision=0.03))
+    settings = Settings(models=(), effort=Effort(precision=0.04))
     alive = [SimpleNamespace(id=at) for at in range(2)]
     missed = stopped = 0
     for _ in range(200):

@@ -150,7 +150,7 @@ def _compare_numbers(rules: Rules, reference: Sequence[Array], candidate: Sequen
     difference = replace(
         difference,
         max_abs_error=largest,
-        max_rel_error=largest / peak if peak else None,
+        max_rel_error=largest / peak if peak and np.isfinite(largest / peak) else None,
         cosine_similarity=float(np.mean(np.conj(flat_expected / norms[0]) * (flat_got / norms[1])).real)
         if all(norms)
         else None,
