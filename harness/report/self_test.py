@@ -36,10 +36,11 @@ def render_self_test(analysis: Analysis | None, error: str | None) -> str:
         names = {device.name: f"device {number}" for number, device in enumerate(analysis.run.devices, 1)}
         run = replace(
             analysis.run,
+            cells=[replace(cell, device=names[cell.device]) for cell in analysis.run.cells],
             devices=[replace(device, name=names[device.name]) for device in analysis.run.devices],
             runtimes=[replace(runtime, device=names[runtime.device]) for runtime in analysis.run.runtimes],
         )
-        cells = [replace(entry, cell=replace(entry.cell, device=names[entry.cell.device])) for entry in analysis.cells]
+        cells = [replace(entry, cell=run.cells[entry.cell.id]) for entry in analysis.cells]
         lines += _details(replace(analysis, run=run, cells=cells))
     failed = analysis is None or analysis.lacks_a_result
     lines.append(
