@@ -12,6 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import ai_edge_litert
 import numpy as np
 
 from benchmarks.command import HARNESS, run, verdict
@@ -69,8 +70,12 @@ def main(library: str, *models: str) -> None:
     run(*short, 1)
     round_ms = statistics.median((run(*short, 25).wall_s - run(*short, 5).wall_s) / 20 * 1e3 for _ in range(_REPEATS))
     print(f"one more round over adb: {round_ms:.1f} ms: {verdict(round_ms <= 100)}")
-    first_s = statistics.median(_first_inference_s(models[0], *flags) for _ in range(_REPEATS))
-    print(f"a second run's first inference: after {first_s:.2f} s: {verdict(first_s <= 1)}")
+    # Hashing and reading the runtime are part of it, and a phone's runtime is nearer the size of the second.
+    for runtime in (Path(library), Path(ai_edge_litert.__file__).with_name("libLiteRt.so")):
+        arguments = (models[0], *_DEVICE, "--runtime", str(runtime), "--delegate", "xnnpack")
+        first_s = statistics.median([_first_inference_s(*arguments) for _ in range(_REPEATS + 1)][1:])
+        size_mb = runtime.stat().st_size / 1e6
+        print(f"a second run's first inference, {size_mb:.0f} MB runtime: {first_s:.2f} s: {verdict(first_s <= 1)}")
     small_mb, large_mb = (_peak_mb(models[0], padding_mb, *flags) for padding_mb in (4, 400))
     print(
         f"host memory to push 4 and 400 MB: {small_mb:.0f} and {large_mb:.0f} MB: {verdict(large_mb < 1.1 * small_mb)}"

@@ -8,7 +8,6 @@ import os
 import warnings
 from array import array
 from collections.abc import Iterator
-from functools import partial
 from time import perf_counter_ns, sleep
 from typing import Any
 
@@ -42,6 +41,14 @@ class LoadedModel:
         self._spent_ns: dict[str, int] = {}
         self._start()
 
+    @property
+    def _wrapper(self) -> Any:
+        """The public methods reach only the first subgraph, and apply delegates before inputs can be resized.
+
+        It is never kept: the Interpreter refuses to run while anything else refers to it.
+        """
+        return self._interpreter._interpreter
+
     @contextlib.contextmanager
     def _step(self, name: str) -> Iterator[None]:
         self._events.emit("step", name=name)
@@ -63,8 +70,6 @@ class LoadedModel:
                 num_threads=job.threads,
                 experimental_op_resolver_type=getattr(self._module.OpResolverType, _RESOLVERS[job.delegate]),
             )
-            # The public methods reach only the first subgraph, and apply delegates before inputs can be resized.
-            self._wrapper = self._interpreter._interpreter
             for index, shape in shapes:
                 self._wrapper.ResizeInputTensor(index, shape, False, job.subgraph)
         if job.delegate == "external":
@@ -117,8 +122,13 @@ class LoadedModel:
         return self._job.period_ns > 0 and end_ns > deadline_ns
 
     def burst(self, warmups: int, runs: int, limit_ns: int) -> None:
-        subgraph, samples, set_tensor = self._job.subgraph, self._samples, self._wrapper.SetTensor
-        invoke = partial(self._wrapper.Invoke, subgraph)
+        interpreter, subgraph, samples = self._interpreter, self._job.subgraph, self._samples
+
+        def invoke() -> None:
+            """The steps of Interpreter.invoke, for any subgraph, so that the time is what a Python caller sees."""
+            interpreter._ensure_safe()
+            interpreter._interpreter.Invoke(subgraph)
+
         clock = perf_counter_ns
         starts, latencies = array("q"), array("q")
         paced = bool(self._job.period_ns or self._job.delay_ns)
@@ -131,7 +141,7 @@ class LoadedModel:
                     self._await_slot()
                 # Every time, because the runtime may reuse an input's memory during an inference.
                 for index, values in samples[turn % len(samples)]:
-                    set_tensor(index, values, subgraph)
+                    interpreter._interpreter.SetTensor(index, values, subgraph)
                 start_ns = clock()
                 invoke()
                 end_ns = clock()

@@ -19,6 +19,8 @@ from harness.stats.pacing import choose_runs, spread
 from harness.stats.ranking import count_pairs
 
 _PILOT_ROUNDS = 4
+# With the cap on runs, this bounds what a microsecond model stores, however long the budget.
+_MOST_ROUNDS_ON_A_BUDGET = 1_000
 # Each look at the intervals comes after this many times the rounds of the last.
 _LOOK_SPACING = 1.6
 # A round's p90 needs ten runs to exist, and more to be steady.
@@ -98,7 +100,7 @@ class Ledger:
         affordable = max(map(self.rounds, alive)) + turns
         if effort.budget_s is None:
             return min(max(affordable, least), max(effort.preset.most_rounds, least))
-        return min(affordable, effort.rounds or MAX_ROUNDS)
+        return min(affordable, effort.rounds or _MOST_ROUNDS_ON_A_BUDGET)
 
     def precise_at_look(self, alive: Sequence[Cell]) -> int | None:
         """The number of this look, if one is due and finds every interval narrow enough at its own, stricter level."""

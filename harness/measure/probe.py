@@ -87,7 +87,7 @@ def probe_python(launcher: Launcher, spec: PythonRuntime, wanted: Sequence[set[s
     if all(map(runtime.runner_for, wanted)) or not compiled_model_api.is_file() or not platforms_of(facts):
         return runtime
     try:
-        native = probe_native(launcher, label, find_native(compiled_model_api, platforms_of(facts)))
+        native = probe_native(launcher, label, find_native(compiled_model_api, platforms_of(facts)), wanted)
     except UnfitRuntimeError as error:
         return replace(runtime, obstacle=str(error))
     return replace(runtime, runners=runtime.runners + native.runners)
@@ -100,7 +100,7 @@ def _explain(error: UnfitRuntimeError, library: Library, platform: str) -> Unfit
     return error
 
 
-def probe_native(launcher: Launcher, label: str, native: NativeFiles) -> Runtime:
+def probe_native(launcher: Launcher, label: str, native: NativeFiles, wanted: Sequence[set[str]]) -> Runtime:
     assert native.runtime
     target = launcher.target
     files: list[HashedFile] = [hash_file(path) for path in (native.runtime.path, *native.companions)]
@@ -108,9 +108,11 @@ def probe_native(launcher: Launcher, label: str, native: NativeFiles) -> Runtime
     target.expect([files, gpu_files])
     (command,), paths = target.stage([c_runner(native.platform)]), target.stage(files)
     library_folders = (str(PurePath(paths[0]).parent.as_posix()),) if native.companions else ()
-    runners, failures = [], []
+    runners: list[Runner] = []
+    failures = []
     for backend, (api, gpu_api) in _BACKENDS.items():
-        if api not in native.runtime.entry_points:
+        enough = runners and all(map(Runtime(label, tuple(runners)).runner_for, wanted))
+        if enough or api not in native.runtime.entry_points:
             continue
         header: list[Line] = [("runtime", paths[0]), ("backend", backend)]
         has_gpu = bool(native.gpu and gpu_api in native.gpu.entry_points)

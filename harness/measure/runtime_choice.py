@@ -49,7 +49,9 @@ def probe_given(launcher: Launcher, specs: Sequence[RuntimeSpec], wanted: Sequen
             if not isinstance(spec, NativeRuntime):
                 choice.runtimes.append(probe_python(launcher, spec, wanted))
             elif spec in found and found[spec].runtime:
-                choice.runtimes.append(probe_native(launcher, spec.path.name, _with_gpu(found[spec], choice.gpu)))
+                choice.runtimes.append(
+                    probe_native(launcher, spec.path.name, _with_gpu(found[spec], choice.gpu), wanted)
+                )
         except UnfitRuntimeError as error:
             choice.unfit[spec] = str(error)
     seen: Counter[str] = Counter()
@@ -88,7 +90,7 @@ def probe_default(launcher: Launcher, gpu: NativeFiles | None, wanted: Sequence[
         except UnfitRuntimeError as error:
             obstacle = str(error)
     try:
-        runtime = probe_native(launcher, f"litert {download.RUNTIME.version}", _with_gpu(native, gpu))
+        runtime = probe_native(launcher, f"litert {download.RUNTIME.version}", _with_gpu(native, gpu), wanted)
     except UnfitRuntimeError as error:
         raise UnfitRuntimeError(f"the default runtime failed: {error} {download.RUNTIME.substitute}") from error
     return replace(runtime, obstacle=obstacle)

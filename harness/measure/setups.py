@@ -33,7 +33,7 @@ def wanted_capabilities(settings: Settings) -> list[set[str]]:
     delegates = [
         d for request in settings.delegates for d in (_CPU + _ACCELERATORS if request.name == AUTO else [request])
     ]
-    extras = {"profile"} if settings.profile else set()
+    extras = {name for name in ("profile", "custom_ops") if getattr(settings, name)}
     return [delegate.capabilities | extras for delegate in delegates]
 
 

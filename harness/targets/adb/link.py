@@ -10,6 +10,7 @@ import socket
 import stat
 import struct
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -95,6 +96,9 @@ class Server:
 def _receive(stream: socket.socket, size_bytes: int) -> bytes:
     data = bytearray()
     while len(data) < size_bytes:
+        if sys.platform == "linux":
+            # The server holds each small write until the last is acknowledged, which Linux delays by 40 ms.
+            stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
         if not (chunk := stream.recv(size_bytes - len(data))):
             raise EOFError("the connection closed")
         data += chunk
