@@ -1,6 +1,6 @@
 """Quantities as people read them: three significant digits, in a unit that suits the size."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 _TIME_UNITS = (("ns", 1), ("us", 1e3), ("ms", 1e6), ("s", 1e9))
 _BYTE_UNITS = (("B", 1), ("kB", 1e3), ("MB", 1e6), ("GB", 1e9))
@@ -45,6 +45,16 @@ def format_interval_ns(interval_ns: tuple[float, float] | None) -> str:
 def format_shape(shape: Sequence[int]) -> str:
     """[?,8,8,3], where ? is a dynamic dimension."""
     return "[" + ",".join("?" if size < 0 else str(size) for size in shape) + "]"
+
+
+def format_core_list(cores: Iterable[int]) -> str:
+    spans: list[list[int]] = []
+    for core in sorted(cores):
+        if spans and spans[-1][-1] == core - 1:
+            spans[-1].append(core)
+        else:
+            spans.append([core])
+    return ",".join(str(span[0]) if len(span) == 1 else f"{span[0]}-{span[-1]}" for span in spans)
 
 
 def count(number: int, noun: str) -> str:

@@ -10,8 +10,9 @@ from harness.errors import HarnessError
 from harness.measure.diagnosis import delegate_reason, effective_settings
 from harness.targets.adb import condition, facts
 from harness.targets.adb.listing import Listed, parse_devices
-from harness.targets.cores import format_core_list, parse_clusters, parse_core_list, resolve_cores
+from harness.targets.cores import parse_clusters, parse_core_list, resolve_cores
 from harness.targets.platforms import platforms_of
+from harness.units import format_core_list
 from tests.support import shared
 
 BOTH_ARMS = ["android-arm64-v8a", "android-armeabi-v7a"]

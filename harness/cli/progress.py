@@ -7,9 +7,8 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import Any
-
-from tqdm import tqdm
 
 from harness.measure.progress import Progress
 from harness.report.text import printable
@@ -27,10 +26,10 @@ class _Lines(Progress):
         self._shown_at: dict[str, float] = {}
 
     def say(self, message: str) -> None:
-        tqdm.write(printable(message), file=sys.stderr)
+        print(printable(message), file=sys.stderr, flush=True)
 
     def advance(self, device: str, done: float, seconds_left: float | None, doing: str) -> None:
-        left = "" if seconds_left is None else f"about {tqdm.format_interval(seconds_left + 0.5)} left, "
+        left = "" if seconds_left is None else f"about {timedelta(seconds=round(seconds_left))} left, "
         self._update(device, done, left + doing)
 
     def transfer(self, name: str, done_bytes: int, total_bytes: int | None) -> None:
@@ -57,13 +56,20 @@ class _Bars(_Lines):
 
     def __init__(self) -> None:
         super().__init__()
+        # Slow to import, and a log has no use for it.
+        from tqdm import tqdm
+
+        self._tqdm = tqdm
         self._bars: dict[str, tqdm[Any]] = {}
+
+    def say(self, message: str) -> None:
+        self._tqdm.write(printable(message), file=sys.stderr)
 
     def _show(self, name: str, done: float, detail: str) -> None:
         if name not in self._bars:
             # Some terminals report no size, and tqdm then draws nothing.
             columns, rows = os.get_terminal_size(sys.stderr.fileno())
-            self._bars[name] = tqdm(
+            self._bars[name] = self._tqdm(
                 total=1,
                 desc=name,
                 leave=False,

@@ -115,12 +115,14 @@ def _stored_settings(context: click.Context, directory: Path) -> "Settings":
 def measure_and_print(settings: "Settings", as_json: bool, resume: Path | None = None) -> int:
     from harness.cli.progress import open_progress
     from harness.measure.engine import measure
+
+    with open_progress() as progress:
+        measured = measure(settings, sys.argv[1:], progress, resume)
+
     from harness.report.text import printable
     from harness.results.store import load_run
     from harness.stats.analysis import analyse
 
-    with open_progress() as progress:
-        measured = measure(settings, sys.argv[1:], progress, resume)
     click.echo(printable(f"Stored in {measured.directory}"), err=True)
     analysis = analyse(load_run(measured.directory))
     print_analysis(analysis, as_json)

@@ -14,8 +14,7 @@ from collections.abc import Mapping, Sequence
 
 from harness.measure.cells import Cell
 from harness.measure.rounds import Pace
-from harness.results.records import DeviceFacts
-from harness.runtimes.delegates import CPU_KERNELS
+from harness.results.records import CPU_KERNELS, DeviceFacts
 from harness.targets.local import LOCAL
 
 _MOST_CELLS = 12

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, TypeVar
 
 import cattrs
 
-from harness.measure.protocol import EVENTS, PROTOCOL, Error, Hello, Line, Log, Step, encode_lines
+from harness.measure.protocol import EVENTS, PROTOCOL, Done, Error, Hello, Line, Log, Step, encode_lines
 from harness.results.records import Status
 from harness.targets.base import DeviceLostError, Target
 from harness.targets.process import Exit, Process
@@ -45,6 +45,7 @@ class Connection:
     def __init__(self, target: Target, process: Process, timeout_s: float, forked: bool = False) -> None:
         self.forked = forked
         self.jobs = 0
+        self.done = False
         self._target = target
         self._process = process
         self._timeout_s = timeout_s
@@ -66,6 +67,7 @@ class Connection:
 
     def begin(self, lines: Iterable[Line]) -> None:
         self.jobs += 1
+        self.done = False
         self.passed, self.logs = [], []
         self.send(("job", PROTOCOL), ("lifeline",), *lines, ("start",))
 
@@ -98,6 +100,7 @@ class Connection:
                 self.logs = [*self.logs[-_MOST_LOGS:], event.message]
             else:
                 self.passed.append(event)
+        self.done = isinstance(event, Done)
         return event
 
     def _restart_clock(self, timeout_s: float, extra_s: float) -> None:

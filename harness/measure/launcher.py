@@ -9,7 +9,7 @@ from harness.measure.protocol import Line
 from harness.targets.base import Target
 
 # Forks share their parent's addresses, which shift timings a little, so no parent may serve many rounds.
-_FORKS_PER_PARENT = 12
+_FORKS_PER_PARENT = 20
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Launcher:
 
     @contextmanager
     def connect(self, program: Program, fork: bool = False) -> Iterator[Connection]:
-        """A runner that has said hello. Leave the block without an error only after its `done`."""
+        """A runner that has said hello. It ends with the block."""
         environment = dict(program.environment)
         if folders := [*program.library_folders, *filter(None, [environment.get("LD_LIBRARY_PATH")])]:
             environment["LD_LIBRARY_PATH"] = ":".join(folders)
@@ -48,7 +48,7 @@ class Launcher:
             if not connection.jobs:
                 connection.await_hello()
             yield connection
-            if connection.forked and connection.jobs < _FORKS_PER_PARENT:
+            if connection.forked and connection.done and connection.jobs < _FORKS_PER_PARENT:
                 # Waiting for the next fork now keeps it, and this one's exit, out of another cell's timing.
                 connection.await_hello()
                 connection.take_stderr()

@@ -8,8 +8,7 @@ from harness.measure.op_times import place_ops
 from harness.measure.protocol import Nodes, Ops, Plan, Share
 from harness.model.catalogue import CODES, OPERATORS
 from harness.model.graph import Model, Signature
-from harness.results.records import Placement
-from harness.runtimes.delegates import CPU_KERNELS
+from harness.results.records import CPU_KERNELS, Placement
 
 _DELEGATE_NODE = CODES["BuiltinOperator"]["DELEGATE"]
 

@@ -11,8 +11,7 @@ from harness.measure.placement import placement_from_profile
 from harness.measure.profiling import profile_cell
 from harness.measure.station import Station
 from harness.notices import Notice
-from harness.results.records import Startup
-from harness.runtimes.delegates import CPU_KERNELS
+from harness.results.records import CPU_KERNELS, Startup
 
 _CACHE_UNUSED = Notice("cache_unused", "The delegate wrote nothing to its cache, so every start-up here is a cold one.")
 

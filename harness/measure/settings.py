@@ -22,12 +22,12 @@ class Preset:
 
     def budget_s(self, cells: int) -> float:
         # The first cells get more, because comparing two takes nearly as many rounds as comparing many.
-        return self.seconds_per_cell * (cells + 3)
+        return self.seconds_per_cell * (cells + 5.5)
 
 
-QUICK = Preset(precision=0.05, seconds_per_cell=0.4, most_rounds=20, warmup_cap_s=0.3)
-DEFAULT = Preset(precision=0.01, seconds_per_cell=1.5, most_rounds=100, warmup_cap_s=2)
-RIGOROUS = Preset(precision=0.003, seconds_per_cell=15, most_rounds=1000, warmup_cap_s=30)
+QUICK = Preset(precision=0.05, seconds_per_cell=0.25, most_rounds=20, warmup_cap_s=0.3)
+DEFAULT = Preset(precision=0.01, seconds_per_cell=1, most_rounds=100, warmup_cap_s=2)
+RIGOROUS = Preset(precision=0.003, seconds_per_cell=10, most_rounds=1000, warmup_cap_s=30)
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,8 @@ from harness.measure.launcher import Launcher
 from harness.measure.progress import Progress
 from harness.measure.settings import Settings
 from harness.notices import Notice
-from harness.results.records import Outcome, Placement
+from harness.results.records import CPU_KERNELS, Outcome, Placement
 from harness.results.store import RunWriter, StorageError
-from harness.runtimes.delegates import CPU_KERNELS
 from harness.targets.base import DeviceGoneError, RepeatedDropError
 from harness.units import format_shape
 

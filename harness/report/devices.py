@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from harness.report.labels import describe_conditions
 from harness.report.text import wrap
 from harness.results.records import Cluster, Condition, DeviceFacts
-from harness.targets.cores import format_core_list
+from harness.units import format_core_list
 
 
 def _cluster(cluster: Cluster) -> str:

@@ -17,8 +17,7 @@ from harness.report.labels import (
 )
 from harness.report.text import fitted_table, wrap
 from harness.report.timeline import render_timeline
-from harness.results.records import Profile
-from harness.runtimes.delegates import CPU_KERNELS
+from harness.results.records import CPU_KERNELS, Profile
 from harness.stats.analysis import Analysis
 from harness.stats.summary import CellSummary
 from harness.units import UNKNOWN, format_bytes, format_interval_ns, format_ns, format_shape, significant

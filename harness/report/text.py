@@ -4,8 +4,6 @@ import textwrap
 import unicodedata
 from collections.abc import Sequence
 
-from tabulate import tabulate
-
 WIDTH = 100
 _GAP = 2
 _LEAST_LABEL_WIDTH = 8
@@ -28,6 +26,9 @@ def wrap(text: str, indent: str = "  ") -> str:
 
 def fitted_table(headers: Sequence[str], rows: Sequence[Sequence[str]], text_columns: int = 1) -> str:
     """The leading text columns wrap, to leave the figures the room that they need."""
+    # Slow to import, and progress messages need this module before anything is measured.
+    from tabulate import tabulate
+
     cells = [[printable(cell) for cell in row] for row in (headers, *rows)]
     widths = [max(len(row[column]) for row in cells) for column in range(len(headers))]
     while sum(widths) + _GAP * (len(widths) - 1) > WIDTH and max(widths[:text_columns]) > _LEAST_LABEL_WIDTH:

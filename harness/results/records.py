@@ -6,6 +6,8 @@ from typing import Any, Literal
 from harness.notices import Notice
 
 FORMAT = 1
+# The names in --delegate that apply no delegate.
+CPU_KERNELS = ("builtin", "reference")
 Status = Literal["ok", "fallback", "mismatch", "unavailable", "failed", "crashed", "timeout"]
 Metric = Literal["median", "p90", "first", "startup", "memory"]
 CheckResult = Literal["match", "mismatch", "inconclusive"]

@@ -7,7 +7,6 @@ from pathlib import Path
 from harness.errors import HarnessError, suggest
 
 AUTO = "auto"
-CPU_KERNELS = ("builtin", "reference")
 ENVIRONMENT_PREFIX = "env."
 # For a plug-in's own option that is named path or libs.
 PLUGIN_PREFIX = "opt."

@@ -6,15 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.notices import Notice
-from harness.results.records import CellRecord, DeviceFacts, RoundRecord
+from harness.results.records import CPU_KERNELS, CellRecord, DeviceFacts, RoundRecord
 from harness.stats import shapes
 from harness.stats.intervals import least_rounds
-from harness.targets.cores import format_core_list
-from harness.units import count, format_ns
+from harness.units import count, format_core_list, format_ns
 
 # Phones start to save power here.
 _LOW_BATTERY_PERCENT = 20
-_CPU_DELEGATES = ("builtin", "reference", "xnnpack")
+_CPU_DELEGATES = (*CPU_KERNELS, "xnnpack")
 
 
 def _method(rounds: Sequence[RoundRecord]) -> Iterator[Notice]:

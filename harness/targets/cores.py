@@ -1,10 +1,11 @@
 """Core clusters, and the sets that --cores names. Pure functions."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from harness.errors import HarnessError, suggest
 from harness.results.records import Cluster
+from harness.units import format_core_list
 
 CPU_FOLDER = "/sys/devices/system/cpu"
 _NAMES = ("big", "little", "all")
@@ -20,16 +21,6 @@ def parse_core_list(text: str) -> tuple[int, ...] | None:
             return None
         cores.update(range(int(match[1]), int(match[2] or match[1]) + 1))
     return tuple(sorted(cores))
-
-
-def format_core_list(cores: Iterable[int]) -> str:
-    spans: list[list[int]] = []
-    for core in sorted(cores):
-        if spans and spans[-1][-1] == core - 1:
-            spans[-1].append(core)
-        else:
-            spans.append([core])
-    return ",".join(str(span[0]) if len(span) == 1 else f"{span[0]}-{span[-1]}" for span in spans)
 
 
 def parse_clusters(files: Mapping[str, str]) -> tuple[Cluster, ...]:
