@@ -36,7 +36,7 @@ def made_up(*cells, folder=None, device="local", **judging):
             "0",
             device,
             Configuration("litert 2", entry["delegate"], {}, entry.get("threads", 1), None),
-            "python",
+            entry.get("runner", "python"),
             entry.get("automatic", False),
         )
         for at, entry in enumerate(cells)

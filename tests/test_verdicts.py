@@ -5,7 +5,7 @@ import pytest
 
 from tests import toy_models
 from tests.made_up_runs import cell, made_up
-from tests.support import TINY_CNN
+from tests.support import TINY_CNN, codes
 
 STEADY = 1e6 * (1 + 0.004 * np.sin(np.arange(12)))
 JITTER = 1 + 0.1 * np.cos(3 * np.arange(12))
@@ -130,3 +130,9 @@ def test_several_runs_a_side_measure_the_drift(cli):
             made_up(cell(STEADY * scale), folder=cli.folder / side / str(number))
     steady, wild = (cli("compare", "old", side, "--json").json["comparisons"][0] for side in ("new", "wild"))
     assert (steady["verdict"], steady["drift_measured"], wild["verdict"]) == ("slower", True, "unclear")
+
+
+def test_memory_compared_across_runners_is_warned_of(report):
+    cells = [cell(STEADY), cell(STEADY, delegate="gpu", runner="c-litert")]
+    warned = ["mixed_runners" in codes(report(cells, "--metric", metric).cells[1]) for metric in ("memory", "median")]
+    assert warned == [True, False]

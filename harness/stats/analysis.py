@@ -1,18 +1,26 @@
 """Everything that a report shows, worked out once so that all formats agree."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.errors import HarnessError
+from harness.notices import Notice
 from harness.results.records import Judging, Run
 from harness.results.store import StoredRun
 from harness.stats.baselines import Baselines, resolve_baselines
 from harness.stats.comparisons import Comparison, compare_pair, contests, list_pairs, model_pairs
 from harness.stats.gates import GateResult, Twins, check_limits, check_slowdown, gates_failed
 from harness.stats.intervals import ALPHA, alpha_share
+from harness.stats.metrics import NEEDS_NEW_PROCESSES
 from harness.stats.ranking import Ranking, count_pairs, rank
 from harness.stats.summary import CellSummary, summarise
+
+_MIXED_RUNNERS = Notice(
+    "mixed_runners",
+    "These cells ran in different runners, whose own memory and start-up differ, so the comparison is partly of the "
+    "runners. Give a native --runtime, such as libLiteRt.so, to put them all in one.",
+)
 
 
 @dataclass(frozen=True)
@@ -91,6 +99,10 @@ def analyse(stored: StoredRun, judging: Judging | None = None) -> Analysis:
     # Bonferroni: the chance that any of these intervals misses stays at ALPHA.
     comparisons = [compare_pair(p, values, alphas[run.cells[p[1]].device] / len(pairs), judging.margin) for p in pairs]
     groups = contests(run.cells, ok)
+    for group in groups:
+        if judging.metric in NEEDS_NEW_PROCESSES and len({cell.runner for cell in group}) > 1:
+            for cell in group:
+                cells[cell.id] = replace(cells[cell.id], notices=(*cells[cell.id].notices, _MIXED_RUNNERS))
     all_pairs = max(count_pairs(groups), 1)
     rankings = [rank(group, values, alphas[group[0].device] / all_pairs, judging.margin) for group in groups]
     # Beside a comparison, a limit is for the new models: the old one cannot be mended.
