@@ -9,6 +9,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import pytest
 
 ROOT = Path(__file__).parents[1]
@@ -47,6 +48,14 @@ def wait_until(condition, limit_s=60):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.02)
     return result
+
+
+def cpu_seconds(process):
+    """A process that was listed a moment ago may have ended since."""
+    try:
+        return process.cpu_times().user
+    except psutil.NoSuchProcess:
+        return 0
 
 
 @dataclass

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from tests import toy_models
-from tests.support import TINY_CNN, wait_until
+from tests.support import TINY_CNN, cpu_seconds, wait_until
 
 LONG_RUN = ("run", TINY_CNN, "--delegate", "xnnpack", "--rounds", 5000, "--runs", 50, "--out", "out")
 
@@ -27,7 +27,7 @@ def busy_runner(harness):
 
     def find():
         for child in psutil.Process(harness.pid).children(recursive=True):
-            if not gone(child) and child.cpu_times().user > 2:
+            if not gone(child) and cpu_seconds(child) > 2:
                 return child
         return None
 

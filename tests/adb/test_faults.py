@@ -9,7 +9,7 @@ import pytest
 from harness.targets.platforms import c_runner
 from tests import stand_ins, toy_models
 from tests.delegate_behaviours import external
-from tests.support import TINY_CNN, codes, litert_library, require_linux_x86_64, wait_until
+from tests.support import TINY_CNN, codes, cpu_seconds, litert_library, require_linux_x86_64, wait_until
 
 BUILTIN = ("--delegate", "builtin")
 STEADY = ("--rounds", 12, "--runs", 200, "--warmup", 1, "--json", "--out", "out")
@@ -20,7 +20,7 @@ def await_message(process, words):
 
 
 def running_model(device):
-    return wait_until(lambda: next((p for p, _ in device.processes() if p.cpu_times().user > 1), None))
+    return wait_until(lambda: next((p for p, _ in device.processes() if cpu_seconds(p) > 1), None))
 
 
 def stored_rounds(cli):
