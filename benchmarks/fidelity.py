@@ -12,11 +12,9 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks.command import verdict
+from harness.api.running import settings_for
 from harness.measure.job import start_job
 from harness.measure.planning import make_plan
-from harness.measure.settings import Settings
-from harness.runtimes.delegates import Delegate
-from harness.runtimes.specs import parse_runtime
 from harness.targets.base import Watch
 from harness.units import format_ns
 
@@ -26,8 +24,7 @@ _BURST_NS = 3_000_000
 
 
 def compare_with_bare_loop(model: str, runtime: str | None, bare_command: Sequence[str], slack_ns: int) -> None:
-    runtimes = (parse_runtime(runtime),) if runtime else ()
-    settings = Settings(models=(Path(model),), delegates=(Delegate("xnnpack"),), runtimes=runtimes)
+    settings = settings_for([model], {"delegate": "xnnpack", "runtime": runtime})
     ratios, bare_medians_ns = [], []
     with ExitStack() as stack:
         stack.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))

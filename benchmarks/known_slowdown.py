@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from harness.model.builder import ModelBuilder, Options
+from harness.model.writer import ModelWriter, Options
 
 _SIDE, _NARROW, _WIDE = 28, 40, 240
 _RELU6 = np.int8(3)
@@ -11,7 +11,7 @@ _RELU6 = np.int8(3)
 def chain(blocks: int) -> bytes:
     """Twenty blocks have 335 million multiply-accumulates, and MobileNetV2 has 300 million."""
     random = np.random.RandomState(0)
-    model = ModelBuilder()
+    model = ModelWriter()
     graph = model.graph()
 
     def weights(shape: tuple[int, ...], fan_in: int, channels: int) -> list[int]:

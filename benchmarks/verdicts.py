@@ -13,20 +13,16 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 from scipy import stats
 
+import harness
 from benchmarks import peers
 from benchmarks.bursty_load import bursty_load
 from benchmarks.known_slowdown import chain
-from harness.inputs.request import InputRequest
-from harness.measure.engine import measure
-from harness.measure.progress import Progress
-from harness.measure.settings import Effort, Settings
 from harness.results.records import Judging
 from harness.results.store import StoredRun, load_run
-from harness.runtimes.delegates import Delegate
-from harness.runtimes.specs import parse_runtime
 from harness.stats.analysis import analyse
 from harness.stats.separate_runs import DEFAULT_DRIFT, compare_runs
 
@@ -42,15 +38,9 @@ class Bench:
     values: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
     def run(self, models: Sequence[Path], seed: int) -> StoredRun:
-        settings = Settings(
-            models=tuple(models),
-            delegates=(Delegate("xnnpack"),),
-            runtimes=tuple(map(parse_runtime, self.arguments.runtime)),
-            inputs=InputRequest(seed),
-            effort=Effort(budget_s=self.arguments.budget),
-            out=Path(tempfile.mkdtemp(dir=self.folder)),
-        )
-        return load_run(measure(settings, [], Progress()).directory)
+        options: dict[str, Any] = {"runtime": self.arguments.runtime or None, "budget": self.arguments.budget}
+        result = harness.run(*models, delegate="xnnpack", seed=seed, out=tempfile.mkdtemp(dir=self.folder), **options)
+        return load_run(result.directory)
 
     def built(self, blocks: int) -> Path:
         (path := self.folder / f"chain{blocks}.tflite").write_bytes(chain(blocks))

@@ -1,9 +1,29 @@
 """Benchmark TFLite and LiteRT models on Android devices and on this machine.
 
-The command line and the stored format are the public interface. Subpackages are internal.
+The public interface is these names, `harness.builder`, the command line and the stored format. All else is internal.
 """
 
-from harness.errors import HarnessError
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = ["HarnessError", "__version__"]
+from harness.errors import HarnessError, Interrupted
+
+if TYPE_CHECKING:
+    from harness.api.result import Result, load
+    from harness.api.running import run
+
+__all__ = ["HarnessError", "Interrupted", "Result", "__version__", "load", "run"]
 __version__ = "0.1.0"
+
+# These bring NumPy with them, which --help has no use for.
+_LAZY = {"run": "running", "load": "result", "Result": "result"}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _LAZY:
+            raise AttributeError(f"module 'harness' has no attribute '{name}'")
+        return getattr(import_module(f"harness.api.{_LAZY[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

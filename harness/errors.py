@@ -1,13 +1,28 @@
-"""The error that users see, and the wording that its messages share."""
+"""The errors that users see, and the wording that their messages share."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from harness.api.result import Result
 
 _MOST_CHOICES_LISTED = 12
 
 
 class HarnessError(Exception):
     """Bad usage or input. The message says what is wrong, where, and what to do next."""
+
+    # What had been measured and stored, if the error came after that.
+    result: "Result | None" = None
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C ended a run. Its finished rounds are stored."""
+
+    def __init__(self, result: "Result") -> None:
+        super().__init__(f"the finished rounds are in {result.directory}")
+        self.result = result
 
 
 def suggest(given: str, choices: Iterable[str]) -> str:

@@ -1,12 +1,72 @@
-"""Files that travel to a target, known by their content."""
+"""Users' files: finding them, knowing them by their content, and writing them whole."""
 
 import hashlib
+import os
+import tempfile
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import HarnessError, reason
 
+HERE = Path()
 _CHUNK_BYTES = 1 << 20
+
+
+def exists(path: Path) -> bool:
+    return os.path.exists(path)  # noqa: PTH110 - pathlib's raises on a name that is too long
+
+
+def locate(written: str, base: Path = HERE) -> Path:
+    """A path as a user wrote it, in a flag or in a file that lies in `base`."""
+    # Shells leave a ~ alone after an =.
+    path = base / os.path.expanduser(written)  # noqa: PTH111 - pathlib's raises on an unknown user
+    from_windows = base / written.replace("\\", "/")
+    return from_windows if not exists(path) and exists(from_windows) else path
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """What was there before stays, unless all of the new content could be written."""
+    try:
+        if path.exists() and not path.is_file():
+            # Such as /dev/stdout, which must not be replaced.
+            path.write_bytes(content)
+            return
+        target = path.resolve()
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".tflite-harness-") as folder:
+            (draft := Path(folder, "draft")).write_bytes(content)
+            draft.replace(target)
+    except OSError as error:
+        raise HarnessError(f"Cannot write {path}: {reason(error)}. Choose another path.") from error
+
+
+def scratch_folder(stack: ExitStack) -> Path:
+    try:
+        return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tflite-harness-")))
+    except OSError as error:
+        raise HarnessError(
+            f"Cannot make a temporary folder: {reason(error)}. Free some space, or set TMPDIR."
+        ) from error
+
+
+def new_file(name: str) -> Path:
+    """A name that the user did not choose must not replace a file."""
+    if exists(path := Path(name)):
+        raise HarnessError(f"{name} exists. Replace it with -o {name}, or give another name.")
+    return path
+
+
+def require_writable(path: Path) -> None:
+    """Before long work, so that its result is not lost."""
+    folder = next(parent for parent in path.absolute().parents if exists(parent))
+    usable = (
+        os.access(path, os.W_OK) and not path.is_dir()
+        if exists(path)
+        else folder.is_dir() and os.access(folder, os.W_OK)
+    )
+    if not usable:
+        raise HarnessError(f"Cannot write {path}: it is a folder, or its place is not writable. Choose another path.")
 
 
 @dataclass(frozen=True)

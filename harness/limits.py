@@ -9,6 +9,10 @@ MAX_STRINGS = 1_000_000
 MAX_RANK = 16
 # The runtime stores a dimension as int32.
 MAX_DIMENSION = 2**31 - 1
+# In the weights of a recipe, or in one of its tensors.
+MAX_SYNTH_VALUES = 250_000_000
+MAX_DOWNLOAD_BYTES = 10_000_000_000
+MAX_SUITE_BYTES = 1_000_000
 MAX_CELLS = 2_000
 MAX_THREADS = 256
 MAX_ROUNDS = 10_000

@@ -42,6 +42,12 @@ def format_interval_ns(interval_ns: tuple[float, float] | None) -> str:
     return f"{significant(interval_ns[0] / scale)}-{significant(interval_ns[1] / scale)} {name}"
 
 
+def format_duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
 def format_shape(shape: Sequence[int]) -> str:
     """[?,8,8,3], where ? is a dynamic dimension."""
     return "[" + ",".join("?" if size < 0 else str(size) for size in shape) + "]"

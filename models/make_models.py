@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness.model.recipes import tiny_cnn
+from harness.model.synth.convolutional import tiny_cnn
 
 if __name__ == "__main__":
     Path(__file__).with_name("tiny_cnn.tflite").write_bytes(tiny_cnn())

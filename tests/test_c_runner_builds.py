@@ -46,7 +46,8 @@ SAME_OFFSETS = {
     ("GpuOptions", "TfLiteGpuDelegateOptionsV2"): "precision_loss_allowed=is_precision_loss_allowed "
     "preference=inference_preference priorities=inference_priority1 flags=experimental_flags "
     "cache_folder=serialization_dir model_token=model_token",
-    ("NnapiOptions", "TfLiteNnapiDelegateOptions"): "preference=execution_preference accelerator=accelerator_name "
+    ("NnapiOptions", "TfLiteNnapiDelegateOptions"): "most_partitions=max_number_delegated_partitions "
+    "preference=execution_preference accelerator=accelerator_name "
     "allow_fp16=allow_fp16",
     ("TfTensor", "TfLiteTensor"): "type=type data=data dims=dims allocation_type=allocation_type bytes=bytes",
     ("TfContext", "TfLiteContext"): "get_plan=GetExecutionPlan get_node=GetNodeAndRegistration",

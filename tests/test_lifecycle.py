@@ -71,7 +71,7 @@ def test_a_runner_stuck_in_the_model_dies_with_the_harness(cli):
 
 def test_a_killed_runner_names_its_signal_and_the_other_cells_go_on(cli):
     model = cli.write("m.tflite", toy_models.endless())
-    process = cli.start("run", model, TINY_CNN, "--delegate", "builtin", "--rounds", 1, "--json")
+    process = cli.start("run", model, TINY_CNN, "--delegate", "builtin", "--rounds", 1, "--no-check", "--json")
     busy_runner(process).kill()
     result = cli.finish(process)
     assert (result.status, result.statuses) == (3, ["crashed", "ok"])

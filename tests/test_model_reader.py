@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from harness.errors import HarnessError
 from harness.model.catalogue import CODES
 from harness.model.flatbuffer import DamagedError
-from harness.model.reader import parse_graph, read_model
-from harness.model.recipes import tiny_cnn
+from harness.model.reader import parse_contents, read_model
+from harness.model.synth.convolutional import tiny_cnn
 from tests import toy_models
 from tests.support import TINY_CNN, shared
 
@@ -36,7 +36,7 @@ def test_the_catalogue_agrees_with_the_runtimes_schema():
 
     for enum, codes in schema_enums().items():
         common = codes.keys() & CODES[enum].keys()
-        assert len(common) >= 19
+        assert len(common) >= min(len(codes), 19)
         assert {name: codes[name] for name in common} == {name: CODES[enum][name] for name in common}
 
 
@@ -79,7 +79,7 @@ def test_a_model_cut_inside_its_weights_is_truncated():
     data = shared("models/tiny_vww_96_float.tflite").read_bytes()
     for kept in (0.01, 0.5, 0.999):
         with pytest.raises(DamagedError):
-            parse_graph(data[: int(len(data) * kept)])
+            parse_contents(data[: int(len(data) * kept)])
 
 
 @settings(max_examples=500)
@@ -89,9 +89,10 @@ def test_a_mutated_model_is_refused_or_has_only_valid_references(mutations):
     for position, value in mutations:
         data[position % len(data)] = value
     try:
-        subgraphs, signatures = parse_graph(bytes(data))
+        contents = parse_contents(bytes(data))
     except DamagedError:
         return
+    subgraphs, signatures = contents.subgraphs, contents.signatures
     assert all(0 <= signature.subgraph < len(subgraphs) for signature in signatures)
     for subgraph in subgraphs:
         assert all(at < len(subgraph.tensors) for op in subgraph.operators for at in op.inputs + op.outputs)

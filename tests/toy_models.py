@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from harness.model.builder import ModelBuilder, Options
+from harness.model.writer import ModelWriter, Options
 
 
 def identity(shape=(2, 3), dtype="float32", quantisation=None, names=("x",)):
     """No ops: its outputs are exactly what the runtime was given."""
-    model = ModelBuilder()
+    model = ModelWriter()
     graph = model.graph()
     for name in names:
         graph.output(f"{name}_out", graph.input(name, shape, dtype, quantisation))
@@ -15,7 +15,7 @@ def identity(shape=(2, 3), dtype="float32", quantisation=None, names=("x",)):
 
 
 def reshape(shape, dtype):
-    model = ModelBuilder()
+    model = ModelWriter()
     graph = model.graph()
     size = int(np.prod(shape))
     operands = [graph.input("x", shape, dtype), graph.constant(np.array([size], np.int32))]
@@ -24,7 +24,7 @@ def reshape(shape, dtype):
 
 
 def binary(op="ADD", shape=(-1, 4), dtype="float32", signature="serving_default"):
-    model = ModelBuilder()
+    model = ModelWriter()
     graph = model.graph(signature)
     # Not in alphabetical order, which is the order of a signature's names in the runtime.
     operands = [graph.input("b", shape, dtype), graph.input("a", shape, dtype)]
@@ -33,7 +33,7 @@ def binary(op="ADD", shape=(-1, 4), dtype="float32", signature="serving_default"
 
 
 def unary(*ops, shape=(1, 16)):
-    model = ModelBuilder()
+    model = ModelWriter()
     graph = model.graph()
     value = graph.input("x", shape)
     for op in ops:
@@ -44,7 +44,7 @@ def unary(*ops, shape=(1, 16)):
 
 def negations():
     """The stand-in delegate takes three nodes in two partitions, XNNPACK one more, and SIGN is left to the CPU."""
-    model = ModelBuilder()
+    model = ModelWriter()
     graph = model.graph()
     value = graph.input("x", [1, 16])
     graph.output("sign", graph.op("SIGN", [value], graph.tensor([1, 16])))
@@ -55,7 +55,7 @@ def negations():
 
 
 def convolution(side, channels):
-    model = ModelBuilder()
+    model = ModelWriter()
     graph = model.graph()
     shape = [1, side, side, channels]
     kernel = np.random.RandomState(0).uniform(-0.1, 0.1, (channels, 3, 3, channels)).astype(np.float32)
@@ -67,7 +67,7 @@ def convolution(side, channels):
 
 def two_signatures():
     """XNNPACK has a kernel for the first signature's op and none for the second's."""
-    model = ModelBuilder()
+    model = ModelWriter()
     for key, op in (("square", "SQUARE"), ("sign", "SIGN")):
         graph = model.graph(key)
         graph.output("y", graph.op(op, [graph.input("x", [-1])], graph.tensor([-1])))
@@ -75,7 +75,7 @@ def two_signatures():
 
 
 def lookup(op="GATHER", rows=5, dtype="int32", through=(), axis=0):
-    model = ModelBuilder()
+    model = ModelWriter()
     graph = model.graph()
     ids = graph.input("ids", [64], dtype)
     if "RESHAPE" in through:
@@ -94,7 +94,7 @@ def lookup(op="GATHER", rows=5, dtype="int32", through=(), axis=0):
 
 def endless():
     """while x == x: x = abs(x)"""
-    model = ModelBuilder()
+    model = ModelWriter()
     main, condition, body = model.graph(), model.graph(None), model.graph(None)
     loop = Options("WhileOptions", {0: np.int32(1), 1: np.int32(2)})
     main.output("y", main.op("WHILE", [main.input("x", [1])], main.tensor([1]), loop))

@@ -1,7 +1,5 @@
 #include "events.h"
 
-enum { LOST_HOST_STATUS = 3 };
-
 static int channel = 1;
 static char pending[16384];
 static size_t pending_bytes;

@@ -3,6 +3,8 @@
 
 #include "libc.h"
 
+enum { LOST_HOST_STATUS = 3 };
+
 enum { PROTOCOL = 1 };
 #define PRINTF(format_position) __attribute__((format(printf, format_position, format_position + 1)))
 

@@ -131,11 +131,13 @@ static void serve_model(void) {
     read_samples();
     int64_t baseline_rss_bytes = peak_rss_bytes(), baseline_threads = thread_count(), asleep_ns = suspended_ns();
     backend->start();
+    int64_t ready_rss_bytes = peak_rss_bytes();
     emit_ready();
     serve_commands();
     int64_t slept_ns = suspended_ns() - asleep_ns;
     event_begin("usage");
     event_add_number("baseline_rss_bytes", baseline_rss_bytes);
+    event_add_number("ready_rss_bytes", ready_rss_bytes);
     event_add_number("peak_rss_bytes", peak_rss_bytes());
     event_add_number("threads_started", baseline_threads < 0 ? -1 : thread_count() - baseline_threads);
     event_add_number("slept_ns", slept_ns > 0 ? slept_ns : 0);

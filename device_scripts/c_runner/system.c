@@ -2,8 +2,6 @@
 
 #include "events.h"
 
-enum { LOST_HOST_STATUS = 3 };
-
 static int64_t status_value(const char *key) {
     char text[8192] = {0};
     int descriptor = open("/proc/self/status", O_RDONLY);

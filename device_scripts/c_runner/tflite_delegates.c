@@ -75,6 +75,11 @@ static void *create_xnnpack(void *library, const Job *job, bool with_options) {
     return create(library, "TfLiteXNNPackDelegateCreate", &options);
 }
 
+static int partitions(const Job *job, int runtime_default) {
+    const char *given = job_option(job, "partitions");
+    return given ? (int)parse_number(given, 0, INT32_MAX) : runtime_default;
+}
+
 static void *create_gpu(void *runtime, const Job *job) {
     void *library = job->gpu_library ? open_library(job->gpu_library, 0) : runtime;
     const char *backend = job_option(job, "backend");
@@ -87,6 +92,7 @@ static void *create_gpu(void *runtime, const Job *job) {
     gpu->priorities[0] = fp16 ? GPU_MIN_LATENCY : GPU_MAX_PRECISION;
     if (job_option(job, "sustained")) gpu->preference = GPU_SUSTAINED_SPEED;
     if (backend) gpu->flags |= same(backend, "opencl") ? GPU_OPENCL_ONLY : GPU_OPENGL_ONLY;
+    gpu->most_partitions = partitions(job, gpu->most_partitions);
     if (job->cache_folder) {
         gpu->flags |= GPU_SERIALISE;
         gpu->cache_folder = job->cache_folder;
@@ -104,6 +110,7 @@ static void *create_nnapi(void *library, const Job *job) {
     }
     options.nnapi.accelerator = job_option(job, "accelerator");
     options.nnapi.allow_fp16 = job_option(job, "fp16") != NULL;
+    options.nnapi.most_partitions = partitions(job, options.nnapi.most_partitions);
     return create(library, "TfLiteNnapiDelegateCreate", &options);
 }
 
@@ -149,6 +156,6 @@ const char *delegate_capabilities(void *library, const Job *job) {
     return format_text(" external%s%s%s%s%s", xnnpack ? " xnnpack" : "",
                        xnnpack && has_fp16(library, &options) ? " xnnpack:fp16" : "",
                        xnnpack && has_new_layout(&options) ? " xnnpack:cache" : "",
-                       gpu ? " gpu gpu:precision gpu:sustained gpu:cache gpu:backend=opencl gpu:backend=opengl" : "",
-                       nnapi ? " nnapi nnapi:accelerator nnapi:preference nnapi:fp16" : "");
+                       gpu ? " gpu gpu:precision gpu:sustained gpu:cache gpu:partitions gpu:backend=opencl gpu:backend=opengl" : "",
+                       nnapi ? " nnapi nnapi:accelerator nnapi:preference nnapi:fp16 nnapi:partitions" : "");
 }

@@ -43,4 +43,5 @@ typedef struct {
     const char *model_token;
     int disallow_cpu;
     int allow_fp16;
+    int most_partitions;
 } NnapiOptions;

@@ -40,6 +40,7 @@ class Events:
 @dataclass(frozen=True)
 class Tensor:
     index: int
+    name: str
     dtype: str
     shape: tuple[int, ...] = ()
 
@@ -49,6 +50,7 @@ class Job:
     runtime: str = "auto"
     model: str | None = None
     subgraph: int = 0
+    signature: str = ""
     threads: int = 1
     cores: list[int] = field(default_factory=list)
     delegate: str = "builtin"
@@ -61,6 +63,7 @@ class Job:
     period_ns: int = 0
     delay_ns: int = 0
     lifeline: bool = False
+    plain_leftovers: bool = False
 
 
 def _lines() -> Iterator[list[str]]:
@@ -79,24 +82,24 @@ def _apply(job: Job, words: list[str]) -> None:
     match words:
         case [("runtime" | "model" | "delegate" | "delegate_library") as key, value]:
             setattr(job, key, value)
-        case ["signature", index, _]:
-            job.subgraph = number(index)
+        case ["signature", index, key]:
+            job.subgraph, job.signature = number(index), key
         case ["threads", value]:
             job.threads = number(value, 1)
         case ["cores", *cores]:
             job.cores = [number(core) for core in cores]
         case ["option", key, value]:
             job.options[key] = value
-        case ["input", index, _, dtype, *sizes]:
-            job.inputs.append(Tensor(number(index), dtype, tuple(number(size) for size in sizes)))
-        case ["output", index, _, dtype]:
-            job.outputs.append(Tensor(number(index), dtype))
+        case ["input", index, name, dtype, *sizes]:
+            job.inputs.append(Tensor(number(index), name, dtype, tuple(number(size) for size in sizes)))
+        case ["output", index, name, dtype]:
+            job.outputs.append(Tensor(number(index), name, dtype))
         case ["data", path, samples]:
             job.data, job.samples = path, number(samples, 1)
         case ["pace", period_ns, delay_ns]:
             job.period_ns, job.delay_ns = number(period_ns), number(delay_ns)
-        case ["lifeline"]:
-            job.lifeline = True
+        case [("lifeline" | "plain_leftovers") as key]:
+            setattr(job, key, True)
         case _:
             raise RunnerError("job", f"unknown or incomplete line: {words[0]}")
 

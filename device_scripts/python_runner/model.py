@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import gc
 import os
 import warnings
-from array import array
-from collections.abc import Iterator
-from time import perf_counter_ns, sleep
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,6 +13,7 @@ from channel import Events, Job, RunnerError
 from numpy.typing import NDArray
 from observer import Observer
 from tensors import to_bytes
+from timing import TimedModel
 
 _RESOLVERS = {
     "builtin": "BUILTIN_WITHOUT_DEFAULT_DELEGATES",
@@ -27,18 +25,14 @@ _RESOLVERS = {
 _NO_SUCH_SUBGRAPH = 1 << 30
 
 
-class LoadedModel:
+class LoadedModel(TimedModel):
     def __init__(self, module: Any, job: Job, samples: list[list[tuple[int, NDArray[Any]]]], events: Events) -> None:
         if job.delegate not in _RESOLVERS or (job.options and job.delegate != "external"):
             raise RunnerError("unavailable", f"the Python runner cannot run {job.delegate} as asked")
+        super().__init__(job, events)
         self._module = module
-        self._job = job
         self._samples = samples
-        self._events = events
         self._observer = Observer()
-        self._invocations = 0
-        self._due_ns = 0
-        self._spent_ns: dict[str, int] = {}
         self._start()
 
     @property
@@ -49,39 +43,28 @@ class LoadedModel:
         """
         return self._interpreter._interpreter
 
-    @contextlib.contextmanager
-    def _step(self, name: str) -> Iterator[None]:
-        self._events.emit("step", name=name)
-        started_ns = perf_counter_ns()
-        try:
-            yield
-        except (RuntimeError, ValueError, MemoryError) as error:
-            raise RunnerError("failed", str(error) or type(error).__name__) from error
-        self._spent_ns[name] = self._spent_ns.get(name, 0) + perf_counter_ns() - started_ns
-
     def _start(self) -> None:
         job = self._job
         # TensorFlow's Interpreter warns that it is deprecated, and the time to print that is not the model's.
         warnings.simplefilter("ignore")
+        resolver = _RESOLVERS["builtin" if job.plain_leftovers and job.delegate == "external" else job.delegate]
         shapes = [(tensor.index, np.array(tensor.shape, np.int32)) for tensor in job.inputs]
         with self._step("load"):
             self._interpreter = self._module.Interpreter(
                 model_path=os.fsencode(job.model or ""),
                 num_threads=job.threads,
-                experimental_op_resolver_type=getattr(self._module.OpResolverType, _RESOLVERS[job.delegate]),
+                experimental_op_resolver_type=getattr(self._module.OpResolverType, resolver),
             )
             for index, shape in shapes:
                 self._wrapper.ResizeInputTensor(index, shape, False, job.subgraph)
         if job.delegate == "external":
             self._apply_external()
             self.report_plan("external")
-        if _RESOLVERS[job.delegate] == "BUILTIN":
+        if resolver == "BUILTIN":
             self._apply_xnnpack()
         with self._step("allocate"):
             self._wrapper.AllocateTensors(job.subgraph)
-        self._events.emit(
-            "ready", **{f"{name}_ns": self._spent_ns.get(name) for name in ("load", "delegate", "allocate")}
-        )
+        self._report_ready()
 
     def _apply_xnnpack(self) -> None:
         nodes = self._wrapper.NumNodes()
@@ -109,63 +92,25 @@ class LoadedModel:
     def report_plan(self, after: str) -> None:
         self._events.emit("plan", after=after, subgraphs=self._observer.plans(self._wrapper))
 
-    def _await_slot(self) -> None:
-        now_ns = perf_counter_ns()
-        sleep(max(self._due_ns - now_ns, 0) / 1e9)
-        # A late run starts a new schedule. Catching up would run back to back, which pacing is meant to avoid.
-        self._due_ns = max(self._due_ns, now_ns)
+    def _set_inputs(self, turn: int) -> None:
+        for index, values in self._samples[turn % len(self._samples)]:
+            self._interpreter._interpreter.SetTensor(index, values, self._job.subgraph)
 
-    def _end_slot(self, end_ns: int) -> bool:
-        """Say whether the run missed its deadline."""
-        deadline_ns = self._due_ns + self._job.period_ns
-        self._due_ns = max(deadline_ns, end_ns + self._job.delay_ns)
-        return self._job.period_ns > 0 and end_ns > deadline_ns
-
-    def burst(self, warmups: int, runs: int, limit_ns: int) -> None:
-        interpreter, subgraph, samples = self._interpreter, self._job.subgraph, self._samples
+    def _invoker(self) -> Callable[[], None]:
+        interpreter, subgraph = self._interpreter, self._job.subgraph
 
         def invoke() -> None:
             """The steps of Interpreter.invoke, for any subgraph, so that the time is what a Python caller sees."""
             interpreter._ensure_safe()
             interpreter._interpreter.Invoke(subgraph)
 
-        clock = perf_counter_ns
-        starts, latencies = array("q"), array("q")
-        paced = bool(self._job.period_ns or self._job.delay_ns)
-        missed = 0
-        gc.disable()
-        with self._step("invoke"):
-            deadline_ns = clock() + limit_ns
-            for turn in range(self._invocations, self._invocations + warmups + runs):
-                if paced:
-                    self._await_slot()
-                # Every time, because the runtime may reuse an input's memory during an inference.
-                for index, values in samples[turn % len(samples)]:
-                    interpreter._interpreter.SetTensor(index, values, subgraph)
-                start_ns = clock()
-                invoke()
-                end_ns = clock()
-                starts.append(start_ns)
-                latencies.append(end_ns - start_ns)
-                if paced:
-                    missed += self._end_slot(end_ns) and len(starts) > warmups
-                if end_ns >= deadline_ns:
-                    break
-        self._invocations += len(starts)
-        self._events.emit(
-            "samples",
-            warmups=min(warmups, len(starts)),
-            start_ns=starts.tolist(),
-            latency_ns=latencies.tolist(),
-            missed=missed,
-        )
+        return invoke
 
     def report_outputs(self) -> None:
         subgraph = self._job.subgraph
         with self._step("invoke"):
             self._wrapper.ResetVariableTensors()
-            for index, values in self._samples[self._invocations % len(self._samples)]:
-                self._wrapper.SetTensor(index, values, subgraph)
+            self._set_inputs(self._invocations)
             self._wrapper.Invoke(subgraph)
         self._invocations += 1
         for position, tensor in enumerate(self._job.outputs):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
+import os
 import sys
 from dataclasses import dataclass
 from typing import Any
@@ -40,6 +41,9 @@ def import_runtime(wanted: str) -> Runtime:
         cause = "no runtime is installed" if wanted == "auto" else f"{wanted} is not installed"
         raise RunnerError("unavailable", f"{cause} for this Python. Run: {install} {_PACKAGES[names[0]][2]}")
     package, module, requirement = _PACKAGES[name]
+    if name == "tensorflow" and importlib.util.find_spec("tf_keras"):
+        # Only Keras 2 can restore the optimiser of a SavedModel that Keras 2 saved.
+        os.environ["TF_USE_LEGACY_KERAS"] = "1"
     try:
         numpy_version = importlib.import_module("numpy").__version__
         # It imports under NumPy 2, and then raises SystemError at the first Interpreter.

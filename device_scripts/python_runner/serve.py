@@ -40,7 +40,7 @@ def serve_job(events: Events) -> None:
     # A fork copies one thread only, and macOS's frameworks do not survive it.
     forks = sys.platform == "linux" and system.thread_count() == 1
     commands = read_commands(job.lifeline)
-    capabilities = _CAPABILITIES + ["fork"] * forks
+    capabilities = _CAPABILITIES + ["fork"] * forks + ["savedmodel"] * (runtime.name == "tensorflow")
     events.emit(
         "runtime", name=runtime.name, version=runtime.version, library=runtime.library, capabilities=capabilities
     )
@@ -52,12 +52,16 @@ def serve_job(events: Events) -> None:
 def _serve_model(events: Events, job: Job, runtime: Runtime, commands: Iterator[list[str]]) -> None:
     # Only now is NumPy known to be there.
     from model import LoadedModel
+    from saved_model import LoadedSavedModel, import_tensorflow
     from tensors import read_samples
 
     samples = read_samples(job)
+    unconverted = job.delegate == "savedmodel" and runtime.name == "tensorflow"
+    tensorflow = import_tensorflow() if unconverted else None
     baseline_rss_bytes, baseline_threads = system.peak_rss_bytes(), system.thread_count()
     suspended_ns = system.suspended_ns()
-    model = LoadedModel(runtime.module, job, samples, events)
+    model = (LoadedSavedModel if unconverted else LoadedModel)(tensorflow or runtime.module, job, samples, events)
+    ready_rss_bytes = system.peak_rss_bytes()
     for words in commands:
         match words:
             case ["burst", warmups, runs, limit_ns]:
@@ -76,6 +80,7 @@ def _serve_model(events: Events, job: Job, runtime: Runtime, commands: Iterator[
     events.emit(
         "usage",
         baseline_rss_bytes=baseline_rss_bytes,
+        ready_rss_bytes=ready_rss_bytes,
         peak_rss_bytes=system.peak_rss_bytes(),
         threads_started=None if threads is None or baseline_threads is None else threads - baseline_threads,
         cores=system.cores_in_force(),

@@ -5,28 +5,32 @@ from typing import Any
 
 import click
 
-from harness.cli import exit_status
-from harness.cli.judging import judging_options, parse_judging, parse_percent
+from harness import exit_status
+from harness.cli import flags
+from harness.cli.printing import print_alerts, print_report
 
 
 @click.command()
-@click.argument("old", type=click.Path(path_type=Path))
-@click.argument("new", type=click.Path(path_type=Path))
-@click.option("--drift", metavar="10%", help="Allowance for drift between runs, where too few measure it.")
-@judging_options
-@click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
-def compare(old: Path, new: Path, drift: str | None, as_json: bool, **flags: Any) -> int:
-    """Compare stored runs. OLD and NEW are each a run, or a folder of runs, which measure the drift."""
-    from harness.report.gates import gate_lines
-    from harness.report.run_comparison import cell_names, render_comparison_json, render_comparison_table
+@click.argument("old", type=flags.PATH)
+@click.argument("new", type=flags.PATH)
+@flags.drift
+@flags.judging
+@flags.formats(("table", "markdown", "json", "junit"))
+def compare(old: Path, new: Path, format_name: Any, as_json: bool, **options: Any) -> int:
+    """Compare stored runs, and gate on the difference.
+
+    OLD and NEW are each a run, or a folder of runs, which measure the drift.
+    """
+    from harness.options.judging import make_judging
+    from harness.options.parsing import FOR_REPORTS, parse_options, spell_options
+    from harness.report.conclusions import alerts
+    from harness.report.run_comparison import cell_names, render_comparison
     from harness.results.store import load_runs
-    from harness.stats.analysis import lack_a_result
     from harness.stats.separate_runs import DEFAULT_DRIFT, compare_runs
 
-    allowance = DEFAULT_DRIFT if drift is None else parse_percent("--drift", drift)
-    result = compare_runs(load_runs(old), load_runs(new), parse_judging(flags), allowance)
-    click.echo(render_comparison_json(result) if as_json else render_comparison_table(result))
-    for line in gate_lines([gate for gate in result.gates if gate.result != "pass"], cell_names(result)):
-        click.echo(line, err=True)
-    sides = result.cells[: result.first_new], result.cells[result.first_new :]
-    return exit_status.judged(result.failed_a_gate, any(map(lack_a_result, sides)))
+    format_name = flags.chosen_format(format_name, as_json) or "table"
+    checked = parse_options(spell_options(flags.given(options), FOR_REPORTS))
+    result = compare_runs(load_runs(old), load_runs(new), make_judging(checked), checked.get("drift", DEFAULT_DRIFT))
+    print_report(render_comparison(result, format_name), format_name)
+    print_alerts(alerts(result.gates, cell_names(result)), shown=format_name == "table")
+    return exit_status.judged(result.failed_a_gate, bool(result.lacking_a_result))

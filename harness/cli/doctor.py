@@ -2,7 +2,7 @@
 
 import click
 
-from harness.cli import exit_status
+from harness import exit_status
 
 
 @click.command()
@@ -10,7 +10,7 @@ from harness.cli import exit_status
 @click.option("--runtime", metavar="FILE", multiple=True, help="As for run. Default: the downloaded runtime.")
 def doctor(device: tuple[str, ...], runtime: tuple[str, ...]) -> int:
     """Check the whole path on a device, and print a report to send to the maintainers."""
-    from harness.cli.progress import open_progress
+    from harness.api.console import open_progress
     from harness.measure.self_test import run_self_test
     from harness.report.self_test import render_self_test
     from harness.runtimes.specs import parse_runtime

@@ -9,14 +9,18 @@ from typing import NoReturn
 import click
 
 from harness import __version__
+from harness.cli.benchmark_model import benchmark_model
 from harness.cli.clean import clean
 from harness.cli.compare import compare
+from harness.cli.convert import convert
 from harness.cli.devices import devices
 from harness.cli.doctor import doctor
-from harness.cli.exit_status import BAD_USAGE, INTERRUPTED, NO_VALID_RESULT
+from harness.cli.inspect import inspect
 from harness.cli.report import report
 from harness.cli.run import run
+from harness.cli.synth import synth
 from harness.errors import HarnessError, reason
+from harness.exit_status import BAD_USAGE, INTERRUPTED, NO_VALID_RESULT
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -25,12 +29,8 @@ def cli() -> None:
     """Benchmark TFLite and LiteRT models on Android devices and on this machine."""
 
 
-cli.add_command(run)
-cli.add_command(report)
-cli.add_command(compare)
-cli.add_command(devices)
-cli.add_command(doctor)
-cli.add_command(clean)
+for command in (run, report, compare, inspect, synth, convert, benchmark_model, devices, doctor, clean):
+    cli.add_command(command)
 
 
 def _fail(message: str, status: int = BAD_USAGE) -> NoReturn:
@@ -55,7 +55,8 @@ def main() -> NoReturn:
     except click.UsageError as error:
         _fail(f"{error.format_message()} See '{error.ctx.command_path if error.ctx else 'tflite-harness'} --help'.")
     except HarnessError as error:
-        _fail(str(error))
+        # A failed gate takes precedence over whatever went wrong after the rounds.
+        _fail(str(error), (error.result.exit_status or NO_VALID_RESULT) if error.result else BAD_USAGE)
     except (click.Abort, KeyboardInterrupt):
         _fail("interrupted.", INTERRUPTED)
     except MemoryError:

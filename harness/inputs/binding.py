@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from harness.errors import HarnessError, suggest
-from harness.inputs.request import Named
+from harness.inputs.request import Arrays, Given, Named
 from harness.inputs.sources import Source, open_samples
 from harness.model.graph import Port
 
@@ -50,18 +50,18 @@ def bind_values(ports: Sequence[Port], entries: Iterable[Named[T]], flag: str) -
 class FileTensor:
     """One tensor of a file, or the same tensor of every file in a folder."""
 
-    origin: Path
+    origin: Path | Arrays
     name: str | None
     samples: list[Source] = field(default_factory=list)
 
 
-def _open_tensors(entry: Named[Path]) -> list[FileTensor]:
+def _open_tensors(entry: Given) -> list[FileTensor]:
     samples = open_samples(entry.value)
     keys = [source.key for source in samples[0]]
     for sample in samples:
         if {source.key for source in sample} != set(keys) and (len(keys) > 1 or len(sample) > 1):
             raise HarnessError(
-                f"{sample[0].path} and {samples[0][0].path} hold different tensors. Give every sample the same ones."
+                f"{sample[0].origin} and {samples[0][0].origin} hold different tensors. Give all samples the same."
             )
     if len(keys) == 1:
         # A lone array's name is often an accident of saving, so the flag's name wins.
@@ -76,7 +76,7 @@ def _open_tensors(entry: Named[Path]) -> list[FileTensor]:
     ]
 
 
-def open_for(entry: Named[Path], groups: Sequence[Sequence[Port]]) -> list[FileTensor]:
+def open_for(entry: Given, groups: Sequence[Sequence[Port]]) -> list[FileTensor]:
     tensors = _open_tensors(entry)
     # A lone array for a lone port needs no name, so the one that it was saved under does not matter.
     if entry.name is None and len(tensors) == 1 and all(len(ports) == 1 for ports in groups):

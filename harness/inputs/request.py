@@ -1,13 +1,15 @@
 """What the user asked of the inputs, parsed from the flags but not yet held against a model."""
 
 import math
-import os
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from harness.errors import HarnessError
+from harness.files import HERE, exists, locate
+from harness.inputs.dtypes import Array
 from harness.limits import MAX_DIMENSION, MAX_RANK
 
 T = TypeVar("T")
@@ -17,6 +19,20 @@ T = TypeVar("T")
 class Named(Generic[T]):
     name: str | None  # an input's name or index; None leaves the choice to the model
     value: T
+
+
+class Arrays:
+    """The samples of one tensor, already in memory."""
+
+    def __init__(self, origin: str, samples: Sequence[Array]) -> None:
+        self.origin = origin
+        self.samples = samples
+
+    def __str__(self) -> str:
+        return self.origin
+
+
+Given = Named[Path] | Named[Arrays]
 
 
 @dataclass(frozen=True)
@@ -49,7 +65,7 @@ NORMALISATIONS = {
 class InputRequest:
     seed: int = 0
     shapes: tuple[Named[tuple[int, ...]], ...] = ()
-    files: tuple[Named[Path], ...] = ()
+    files: tuple[Given, ...] = ()
     ranges: tuple[Named[ValueRange], ...] = ()
     normalisations: tuple[Named[Normalisation], ...] = ()
 
@@ -101,12 +117,11 @@ def parse_normalisation(text: str) -> Named[Normalisation]:
     return Named(name, Normalisation(f"(pixel - {pair[0]:g}) / {pair[1]:g}", pair[:1], pair[1:]))
 
 
-def parse_file(text: str) -> Named[Path]:
+def parse_file(text: str, base: Path = HERE) -> Named[Path]:
     """Parse [NAME=]FILE, where both the name and the path may contain =."""
     readings = [(None, text)] + [(text[: at.start()], text[at.end() :]) for at in re.finditer("=", text)]
-    for name, path in readings:
-        # Shells leave a ~ alone after an =.
-        expanded = os.path.expanduser(path)  # noqa: PTH111 - pathlib's raises on an unknown user
-        if os.path.exists(expanded):  # noqa: PTH110 - pathlib's raises on a name that is too long
-            return Named(name or None, Path(expanded))
-    raise HarnessError(f"There is no file or folder '{readings[min(1, len(readings) - 1)][1]}'. Check the path.")
+    for name, written in readings:
+        if written and exists(path := locate(written, base)):
+            return Named(name or None, path)
+    missing = locate(readings[min(1, len(readings) - 1)][1], base)
+    raise HarnessError(f"There is no file or folder '{missing}'. Check the path.")

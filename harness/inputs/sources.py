@@ -20,6 +20,7 @@ from harness.inputs import audio, image
 from harness.inputs.casting import cast
 from harness.inputs.dtypes import Array, decode
 from harness.inputs.need import Need, fit_axes, fit_table, settle_by_count
+from harness.inputs.request import Arrays
 from harness.inputs.text import parse_numbers, parse_strings, read_text, whole_numbers
 from harness.limits import MAX_INPUT_BYTES
 from harness.units import format_bytes
@@ -35,32 +36,35 @@ _DAMAGE = (OSError, ValueError, EOFError, OverflowError, TokenError, zipfile.Bad
 
 @dataclass(frozen=True)
 class Source:
-    """One tensor in one file. It is read only once an input says what it needs."""
+    """One tensor, in a file or in memory. It is read only once an input says what it needs."""
 
-    path: Path
+    origin: Path | str
     key: str | None  # its name in a .npz file or a JSON object
     _read: Callable[[Need], Array]
 
     def read(self, need: Need) -> Array:
-        with _blaming(self.path):
+        with _blaming(self.origin):
             return self._read(need)
 
     @property
+    def _suffix(self) -> str:
+        return self.origin.suffix.lower() if isinstance(self.origin, Path) else ""
+
+    @property
     def is_picture(self) -> bool:
-        return self.path.suffix.lower() in image.SUFFIXES
+        return self._suffix in image.SUFFIXES
 
     def treatment(self, need: Need) -> str | None:
         """What reading does to the data, where the user could not tell from the file."""
-        suffix = self.path.suffix.lower()
         if need.dtype.is_string:
             return None
         if self.is_picture:
             return image.describe_image(need)
-        return audio.describe_audio(need) if suffix in audio.SUFFIXES else None
+        return audio.describe_audio(need) if self._suffix in audio.SUFFIXES else None
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def _blaming(path: Path | str) -> Iterator[None]:
     try:
         yield
     except HarnessError as error:
@@ -69,8 +73,10 @@ def _blaming(path: Path) -> Iterator[None]:
         raise HarnessError(f"{path}: cannot read it: {reason(error)}. Check the file, or save it again.") from error
 
 
-def open_samples(path: Path) -> list[list[Source]]:
+def open_samples(path: Path | Arrays) -> list[list[Source]]:
     """Return the tensors of each sample: a file is one sample, and a folder has one for each file."""
+    if isinstance(path, Arrays):
+        return [[Source(path.origin, None, partial(_read_array, values))] for values in path.samples]
     if not path.is_dir():
         return [_open_file(path)]
     with _blaming(path):
@@ -110,6 +116,10 @@ def _open_file(path: Path) -> list[Source]:
         if not sources:
             raise HarnessError("it holds no tensors. Save it again.")
     return sources
+
+
+def _read_array(values: Array, need: Need) -> Array:
+    return cast(values.reshape(fit_axes(values.shape, need)), need)
 
 
 def _read_plain(path: Path, suffix: str, need: Need) -> Array:

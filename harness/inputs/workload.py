@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from harness.errors import HarnessError
+from harness.errors import HarnessError, reason
+from harness.files import HashedFile, hash_file
 from harness.inputs.binding import FileTensor, bind_files, bind_values, find_port, open_for, require_known
 from harness.inputs.casting import dequantise
 from harness.inputs.dtypes import Array, dtype_named, encode
@@ -153,7 +154,7 @@ def _file_feed(port: Port, need: Need, tensor: FileTensor) -> Feed:
     first = tensor.samples[0]
     shape = first.read(need).shape
     if 0 in shape and 0 not in need.shape:
-        raise HarnessError(f"{first.path}: {format_shape(shape)} holds no values, so there is nothing to time.")
+        raise HarnessError(f"{first.origin}: {format_shape(shape)} holds no values, so there is nothing to time.")
     need = replace(need, shape=shape)
     parts = [str(tensor.origin), count(len(tensor.samples), "sample") if len(tensor.samples) > 1 else None]
     description = ", ".join(part for part in [*parts, first.treatment(need)] if part)
@@ -176,11 +177,17 @@ def _require_feedable(workload: Workload) -> None:
         )
 
 
-def write_samples(feeds: Sequence[Feed], samples: int, path: Path) -> None:
+def write_data(feeds: Sequence[Feed], samples: int, path: Path) -> HashedFile:
     """Write the file that runners read: for each sample and input, a 64-bit length and the tensor's bytes."""
-    with path.open("wb") as stream:
-        for index in range(samples):
-            for feed in feeds:
-                data = encode(feed.sample(index % feed.samples), feed.need.dtype)
-                stream.write(struct.pack("<Q", len(data)))
-                stream.write(data)
+    try:
+        with path.open("wb") as stream:
+            for index in range(samples):
+                for feed in feeds:
+                    data = encode(feed.sample(index % feed.samples), feed.need.dtype)
+                    stream.write(struct.pack("<Q", len(data)))
+                    stream.write(data)
+    except OSError as error:
+        raise HarnessError(
+            f"Cannot write the inputs to {path.parent}: {reason(error)}. Free some space, or set TMPDIR."
+        ) from error
+    return hash_file(path, "inputs.bin")

@@ -32,7 +32,7 @@ _MOST_REWARMS = 20
 
 def can_alternate(cell: Cell, pace: Pace) -> bool:
     setup = cell.setup
-    on_cpu = setup.delegate.name in (*CPU_KERNELS, "xnnpack")
+    on_cpu = setup.delegate.name in CPU_KERNELS
     return cell.device.name == LOCAL and on_cpu and setup.threads == 1 and pace.run_ns <= _LONGEST_RUN_NS
 
 

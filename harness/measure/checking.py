@@ -10,14 +10,15 @@ from harness.errors import HarnessError
 from harness.files import HashedFile
 from harness.inputs.dtypes import Array, UnsupportedTypeError, dtype_named
 from harness.inputs.patterns import check_feed
+from harness.inputs.workload import write_data
 from harness.measure.cells import Cell
 from harness.measure.connection import RunnerFailure
 from harness.measure.job import Job, start_job
 from harness.measure.station import Station
-from harness.measure.subjects import Subject, write_data
+from harness.measure.subjects import Subject
 from harness.outputs.comparison import Rules, combine, compare_output
 from harness.outputs.traits import output_traits
-from harness.outputs.values import Expectations, read_expected, real_values, save_outputs, stored_values
+from harness.outputs.values import read_expected, real_values, save_outputs, stored_values
 from harness.results.records import OutputCheck, OutputDifference
 from harness.results.store import writing_to
 from harness.runtimes.delegates import Delegate
@@ -48,9 +49,8 @@ def _answer(job: Job, timeout_s: float | None = None) -> list[Array | None]:
 class OutputChecker:
     """For one device. Cells come grouped by subject, so only the latest reference is held in memory."""
 
-    def __init__(self, cells: Sequence[Cell], expectations: Expectations, folder: Path) -> None:
+    def __init__(self, cells: Sequence[Cell], folder: Path) -> None:
         self._cells = cells
-        self._expectations = expectations
         self._folder = folder
         self._data: tuple[Subject, HashedFile, int] | None = None
         self._reference: tuple[Cell, _Reference] | None = None
@@ -58,7 +58,7 @@ class OutputChecker:
     def check(self, station: Station, cell: Cell) -> None:
         settings = station.settings
         by_position: dict[int, OutputDifference] = {}
-        if self._expectations or settings.save_outputs:
+        if cell.subject.golden or settings.save_outputs:
             by_position = self._check_own_samples(station, cell)
         # Outputs that --expect does not cover are still held against the kernels.
         rest = [at for at in range(len(cell.subject.signature.outputs)) if at not in by_position]
@@ -106,7 +106,6 @@ class OutputChecker:
         subject = cell.subject
         assert subject.workload
         ports, samples = subject.signature.outputs, subject.workload.samples
-        golden = self._expectations.bind(subject.signature, samples)
         with start_job(station.launcher, cell, station.variation(cell, fork=True)) as job:
             got = [_answer(job) for _ in range(samples)]
             ending = job.finish()
@@ -118,7 +117,7 @@ class OutputChecker:
                 for number, answer in enumerate(got):
                     save_outputs(place.with_suffix(".npz") if samples == 1 else place / f"{number}.npz", ports, answer)
         differences = {}
-        for position, tensor in golden.items():
+        for position, tensor in subject.golden.items():
             shapes = [() if (own := answer[position]) is None else own.shape for answer in got]
             try:
                 expected = [read_expected(tensor, at, ports[position], shape) for at, shape in enumerate(shapes)]
@@ -189,7 +188,7 @@ class OutputChecker:
         self, station: Station, cell: Cell, positions: Sequence[int]
     ) -> tuple[str | None, dict[int, OutputDifference]]:
         """Return which kernels were the reference, and the differences by output position."""
-        data, samples = self._check_data(cell.subject, station.settings.inputs.seed)
+        data, samples = self._check_data(cell.subject, station.settings.seed)
         reference = self._find_reference(station, cell, data, samples)
         for source, failure in reference.failures:
             if source is cell:

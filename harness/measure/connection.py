@@ -15,8 +15,6 @@ from harness.targets.process import Exit, Process
 E = TypeVar("E")
 
 _POLL_S = 0.1
-# Importing TensorFlow from a cold disk is slow, and is not the step that --timeout is meant for.
-_LEAST_START_LIMIT_S = 120
 _EXIT_LIMIT_S = 2
 _MOST_LOGS = 200
 _DOING = {
@@ -42,13 +40,16 @@ class RunnerFailure(Exception):
 
 
 class Connection:
-    def __init__(self, target: Target, process: Process, timeout_s: float, forked: bool = False) -> None:
+    def __init__(
+        self, target: Target, process: Process, timeout_s: float, start_limit_s: float = 0, forked: bool = False
+    ) -> None:
         self.forked = forked
         self.jobs = 0
         self.done = False
         self._target = target
         self._process = process
         self._timeout_s = timeout_s
+        self._start_limit_s = start_limit_s
         self._pending = bytearray()
         self._pid: int | None = None
         self._step = "start"
@@ -105,7 +106,7 @@ class Connection:
 
     def _restart_clock(self, timeout_s: float, extra_s: float) -> None:
         starting = self._step in ("start", "import")
-        self._limit_s = max(timeout_s, _LEAST_START_LIMIT_S) if starting else timeout_s
+        self._limit_s = max(timeout_s, self._start_limit_s) if starting else timeout_s
         self._deadline = time.monotonic() + self._limit_s + extra_s
 
     def _next_event(self) -> Any:

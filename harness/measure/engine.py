@@ -2,21 +2,22 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from harness.errors import HarnessError, reason
 from harness.measure.cells import Cell
-from harness.measure.checking import OutputChecker
 from harness.measure.launcher import Launcher
 from harness.measure.parallel import on_each
-from harness.measure.planning import make_plan, scratch_folder
+from harness.measure.planning import Plan, make_plan
 from harness.measure.preparation import prepare_cells
 from harness.measure.progress import Progress
-from harness.measure.resuming import reopen
+from harness.measure.resuming import take_up
 from harness.measure.schedule import Schedule
 from harness.measure.settings import Settings
 from harness.measure.station import Station
-from harness.results.store import RunWriter, StorageError, read_run, require_no_run
+from harness.results.records import Request
+from harness.results.store import RunWriter, StorageError, require_no_run
 from harness.targets.base import DeviceGoneError, Watch
 
 
@@ -24,13 +25,14 @@ from harness.targets.base import DeviceGoneError, Watch
 class Measured:
     directory: Path
     interrupted: bool = False
-    storage_error: StorageError | None = None  # it ended the run early; the rounds before it are stored
+    error: HarnessError | None = None  # it came after the rounds that are stored
 
 
-def _measure_device(station: Station, cells: Sequence[Cell], checker: OutputChecker) -> None:
+def _measure_device(station: Station, cells: Sequence[Cell], folder: Path) -> None:
     try:
-        prepare_cells(station, cells, checker)
-        Schedule(station, cells).run()
+        prepare_cells(station, cells, folder)
+        if not station.settings.effort.start_only:
+            Schedule(station, cells).run()
     except DeviceGoneError as error:
         last = (
             station.current
@@ -42,29 +44,49 @@ def _measure_device(station: Station, cells: Sequence[Cell], checker: OutputChec
     station.progress.advance(station.target.facts.name, 1, None, "done")
 
 
-def measure(settings: Settings, command: Sequence[str], progress: Progress, resume: Path | None = None) -> Measured:
+def _carry_out(plan: Plan, writer: RunWriter, settings: Settings, progress: Progress, watch: Watch) -> Measured:
+    def measure_device(launcher: Launcher) -> None:
+        cells = [cell for cell in plan.cells if cell.device is launcher.target.facts]
+        folder = plan.folder / f"device-{plan.launchers.index(launcher)}"
+        folder.mkdir()
+        _measure_device(Station(launcher, settings, writer, progress), cells, folder)
+
+    try:
+        on_each(plan.launchers, measure_device, watch)
+        writer.run.complete = not any(outcome.unfinished for outcome in writer.run.outcomes)
+        writer.fold()
+    except KeyboardInterrupt:
+        writer.fold()
+        return Measured(writer.directory, interrupted=True)
+    except StorageError as error:
+        if not writer.run.rounds:
+            raise
+        return Measured(writer.directory, error=error)
+    return Measured(writer.directory)
+
+
+def measure(
+    settings: Settings,
+    command: Sequence[str],
+    progress: Progress,
+    request: Request | None = None,
+    resumed: RunWriter | None = None,
+) -> Measured:
     watch = Watch(progress.say, progress.transfer)
-    if settings.out and not resume:
+    if settings.out and not resumed:
         require_no_run(settings.out)
-    with ExitStack() as stack:
-        plan = make_plan(settings, command, watch, stack, read_run(resume) if resume else None)
-        folders = {launcher: scratch_folder(stack) for launcher in plan.launchers}
-        writer = reopen(resume, plan.run) if resume else RunWriter.create(settings.out, plan.run)
-
-        def measure_device(launcher: Launcher) -> None:
-            cells = [cell for cell in plan.cells if cell.device is launcher.target.facts]
-            checker = OutputChecker(cells, plan.expectations, folders[launcher])
-            _measure_device(Station(launcher, settings, writer, progress), cells, checker)
-
-        try:
-            on_each(plan.launchers, measure_device, watch)
-            writer.run.complete = not any(outcome.unfinished for outcome in writer.run.outcomes)
-            writer.fold()
-        except KeyboardInterrupt:
-            writer.fold()
-            return Measured(writer.directory, interrupted=True)
-        except StorageError as error:
-            if not writer.run.rounds:
-                raise
-            return Measured(writer.directory, storage_error=error)
-        return Measured(writer.directory)
+    measured = None
+    try:
+        with ExitStack() as stack:
+            plan = make_plan(settings, command, watch, stack, resumed.run if resumed else None)
+            plan.run.request = request
+            if resumed:
+                take_up(resumed, plan.run)
+            measured = _carry_out(plan, resumed or RunWriter.create(settings.out, plan.run), settings, progress, watch)
+    except OSError as error:
+        cause = f"{error.filename}: {reason(error)}" if error.filename else reason(error)
+        if measured is None:
+            raise HarnessError(f"This machine refused a step of the run: {cause}. Check it and try again.") from error
+        failure = HarnessError(f"The run is stored, but cleaning up after it failed: {cause}. Check that by hand.")
+        return replace(measured, error=measured.error or failure)
+    return measured

@@ -3,21 +3,20 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from pathlib import PurePath
 
 from harness.files import HashedFile
 from harness.measure.cells import Cell
 from harness.measure.connection import Connection
-from harness.measure.launcher import Launcher, Program
+from harness.measure.launcher import Launcher, Program, folder_of
 from harness.measure.placement import read_placement
 from harness.measure.protocol import Burst, Done, Line, Ops, Output, Ready, Usage
-from harness.results.records import Pacing, Placement
-from harness.runtimes.delegates import ENVIRONMENT_PREFIX, PLUGIN_PREFIX
+from harness.results.records import SAVED_MODEL, Pacing, Placement
+from harness.runtimes.delegates import ENVIRONMENT_PREFIX, LEFTOVERS, PLUGIN_PREFIX
 from harness.targets.base import Target
 
 # Between bursts the host hears from the runner, so a hang shows within this and the timeout.
 LONGEST_BURST_NS = 1_000_000_000
-_OWN_OPTIONS = ("path", "libs")
+_OWN_OPTIONS = ("path", "libs", LEFTOVERS)
 # Where Qualcomm's DSP loader looks by default. Setting its variable replaces these.
 _DSP_FOLDERS = "/vendor/lib/rfsa/adsp;/system/lib/rfsa/adsp;/vendor/dsp/cdsp;/dsp"
 
@@ -82,17 +81,18 @@ def _model_lines(target: Target, cell: Cell, variation: Variation) -> Iterator[L
     subject = cell.subject
     assert subject.workload
     assert subject.data
-    yield ("model", *target.stage([subject.model.file]))
+    if subject.saved_model and cell.setup.delegate.name == SAVED_MODEL:
+        target.stage(subject.saved_model.files)
+        yield ("model", str(subject.saved_model.folder.absolute()))
+        yield ("option", "tags", ",".join(subject.saved_model.tags))
+    else:
+        yield ("model", *target.stage([subject.model.file]))
     yield ("signature", subject.signature.subgraph, subject.signature.key or "")
     for feed in subject.workload.feeds:
         yield ("input", feed.port.tensor_index, feed.port.signature_name or "", feed.need.dtype.name, *feed.need.shape)
     for port in subject.signature.outputs:
         yield ("output", port.tensor_index, port.signature_name or "", port.tensor.dtype)
     yield ("data", *target.stage([variation.data or subject.data]), variation.samples or subject.workload.samples)
-
-
-def _folder(path: str) -> str:
-    return PurePath(path).parent.as_posix()
 
 
 def _with_delegate(target: Target, cell: Cell, program: Program) -> Program:
@@ -104,7 +104,7 @@ def _with_delegate(target: Target, cell: Cell, program: Program) -> Program:
     lines: list[Line] = [("delegate", delegate.name), ("threads", setup.threads)]
     lines += [("custom_ops", path) for path in custom_paths[:1]]
     environment = {}
-    libs = _folder(paths[-1]) if paths else ""
+    libs = folder_of(paths[-1]) if paths else ""
     if paths:
         lines.append(("npu_folder", libs) if delegate.name == "npu" else ("delegate_library", paths[0]))
     if "libs" in delegate.options and cell.device.system == "android":
@@ -118,7 +118,7 @@ def _with_delegate(target: Target, cell: Cell, program: Program) -> Program:
     return replace(
         program,
         header=(*program.header, *lines),
-        library_folders=tuple(dict.fromkeys([*map(_folder, companions), *program.library_folders])),
+        library_folders=tuple(dict.fromkeys([*map(folder_of, companions), *program.library_folders])),
         environment=environment,
     )
 
@@ -132,7 +132,8 @@ def start_job(launcher: Launcher, cell: Cell, variation: Variation = PLAIN) -> I
     lines += [("cache", variation.cache_folder)] if variation.cache_folder else []
     lines += [("pace", variation.pacing.period_ns, variation.pacing.delay_ns)] if variation.pacing else []
     lines.append(("cores", *(cell.setup.core_numbers or variation.cores)))
-    lines += [(flag,) for flag in ("profile", "plain_leftovers") if getattr(variation, flag)]
+    lines += [("profile",)] * variation.profile
+    lines += [("plain_leftovers",)] * (variation.plain_leftovers or LEFTOVERS in cell.setup.delegate.options)
     with launcher.connect(program, variation.fork) as connection:
         connection.begin(lines)
         yield Job(cell, connection, variation.pacing)

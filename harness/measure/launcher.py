@@ -1,8 +1,9 @@
 """Start runner processes on a target: new ones, or forks of a parent that has only imported the runtime."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from pathlib import PurePath
 
 from harness.measure.connection import Connection
 from harness.measure.protocol import Line
@@ -21,6 +22,11 @@ class Program:
     fork_command: tuple[str, ...] | None = None
     library_folders: tuple[str, ...] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
+    start_limit_s: float = 10  # loading the runtime is not the step that a short --timeout is meant for
+
+
+def folder_of(staged: str) -> str:
+    return PurePath(staged).parent.as_posix()
 
 
 class Launcher:
@@ -43,7 +49,7 @@ class Launcher:
             connection = idle.pop()
         else:
             process = self.target.start(fork_command or program.command, environment)
-            connection = Connection(self.target, process, self._timeout_s, forked=bool(fork_command))
+            connection = Connection(self.target, process, self._timeout_s, program.start_limit_s, bool(fork_command))
         try:
             if not connection.jobs:
                 connection.await_hello()
@@ -60,6 +66,7 @@ class Launcher:
                 connection.close()
 
     def close(self) -> None:
-        for parents in self._idle_parents.values():
-            while parents:
-                parents.pop().close()
+        with ExitStack() as stack:
+            for parents in self._idle_parents.values():
+                while parents:
+                    stack.callback(parents.pop().close)

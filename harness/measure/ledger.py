@@ -19,19 +19,30 @@ from harness.stats.pacing import choose_runs, spread
 from harness.stats.ranking import count_pairs
 
 _PILOT_ROUNDS = 4
-# With the cap on runs, this bounds what a microsecond model stores, however long the budget.
-_MOST_ROUNDS_ON_A_BUDGET = 1_000
 # Each look at the intervals comes after this many times the rounds of the last.
 _LOOK_SPACING = 1.6
 # A round's p90 needs ten runs to exist, and more to be steady.
 _LEAST_RUNS_FOR_P90 = 20
 
 
+def _ok(run: Run) -> set[int]:
+    return {outcome.cell for outcome in run.outcomes if outcome.status == "ok"}
+
+
+def _pairs(run: Run) -> list[Pair]:
+    return list_pairs(run.cells, _ok(run), resolve_baselines(run.judging.baselines, run))
+
+
+def least_rounds_for(run: Run) -> int:
+    """The rounds that its verdicts need."""
+    tests = max(len(_pairs(run)), count_pairs(contests(run.cells, _ok(run))))
+    return least_rounds(tests, alpha_share(run.may_stop_early, None))
+
+
 class Ledger:
     def __init__(self, run: Run, settings: Settings) -> None:
         self._run = run
         self._effort = settings.effort
-        self._baselines = resolve_baselines(run.judging.baselines, run)
         self.least_runs = _LEAST_RUNS_FOR_P90 if run.judging.metric == "p90" else 1
         self.paces: dict[int, Pace] = {}
         self.records: defaultdict[int, list[RoundRecord]] = defaultdict(list)
@@ -77,36 +88,21 @@ class Ledger:
         recent = self.records[cell.id][-3:]
         return statistics.median(record.duration_ns for record in recent) / 1e9 if recent else None
 
-    def _ok(self) -> set[int]:
-        return {outcome.cell for outcome in self._run.outcomes if outcome.status == "ok"}
-
-    def _pairs(self) -> list[Pair]:
-        return list_pairs(self._run.cells, self._ok(), self._baselines)
-
     def goal(self, alive: Sequence[Cell]) -> int:
         """The rounds that each cell will get, as far as can be told now."""
-        effort = self._effort
-        if effort.sustain_s:
-            return effort.rounds or 1
-        if effort.rounds and effort.budget_s is None:
-            return effort.rounds
-        tests = max(len(self._pairs()), count_pairs(contests(self._run.cells, self._ok())))
-        least = least_rounds(tests, alpha_share(self._run.may_stop_early, None))
+        least = least_rounds_for(self._run)
+        fewest, most = self._effort.round_range(least)
         costs_s = [self.round_s(cell) for cell in alive]
-        if None in costs_s:
-            return effort.rounds or least
-        budget_s = effort.budget_s or effort.preset.budget_s(len(alive))
-        turns = int(max(budget_s - self._spent_s, 0) / sum(filter(None, costs_s)))
-        affordable = max(map(self.rounds, alive)) + turns
-        if effort.budget_s is None:
-            return min(max(affordable, least), max(effort.preset.most_rounds, least))
-        return min(affordable, effort.rounds or _MOST_ROUNDS_ON_A_BUDGET)
+        if fewest == most or None in costs_s:
+            return most if self._effort.rounds else min(least, most)
+        turns = int(max(self._effort.budget_for(len(alive)) - self._spent_s, 0) / sum(filter(None, costs_s)))
+        return min(max(max(map(self.rounds, alive)) + turns, fewest), most)
 
     def precise_at_look(self, alive: Sequence[Cell]) -> int | None:
         """The number of this look, if one is due and finds every interval narrow enough at its own, stricter level."""
         if not self._run.may_stop_early:
             return None
-        pairs = self._pairs()
+        pairs = _pairs(self._run)
         share = alpha_share(True, self._looks + 1)
         rounds = min(map(self.rounds, alive))
         if rounds < max(self._next_look_rounds, least_rounds(len(pairs), share)):

@@ -8,7 +8,7 @@ from harness.measure.op_times import place_ops
 from harness.measure.protocol import Nodes, Ops, Plan, Share
 from harness.model.catalogue import CODES, OPERATORS
 from harness.model.graph import Model, Signature
-from harness.results.records import CPU_KERNELS, Placement
+from harness.results.records import CPU_KERNELS, UNDELEGATED, Placement
 
 _DELEGATE_NODE = CODES["BuiltinOperator"]["DELEGATE"]
 
@@ -51,7 +51,7 @@ def _from_metrics(model: Model, delegate: str, events: Sequence[object]) -> Plac
     for share in (event for event in events if isinstance(event, Share)):
         delegated[share.delegate] += share.delegated
         partitions[share.delegate] += share.partitions
-    own = "xnnpack" if delegate in CPU_KERNELS else delegate
+    own = "xnnpack" if delegate in UNDELEGATED else delegate
     # The metrics are the whole model's. Of one signature among several they can only say "none".
     if nodes is None or (delegated[own] and len(model.signatures) > 1):
         return None
@@ -65,7 +65,7 @@ def read_placement(model: Model, signature: Signature, delegate: str, events: Se
     if not plans:
         return _from_metrics(model, delegate, events)
     final = plans.get("all")
-    if delegate in (*CPU_KERNELS, "xnnpack"):
+    if delegate in CPU_KERNELS:
         return final
     own = plans.get(delegate)
     if own is None or final is None:

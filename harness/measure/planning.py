@@ -1,20 +1,21 @@
 """From settings to cells: everything that can be refused is refused here, before a run folder exists."""
 
 import json
-import tempfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, is_dataclass, replace
 from datetime import datetime
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import TypeVar
 
 from harness import __version__
-from harness.errors import HarnessError, reason
-from harness.inputs.workload import InputBinder
+from harness.errors import HarnessError
+from harness.files import scratch_folder
 from harness.measure.cells import Cell, Setup
 from harness.measure.launcher import Launcher
+from harness.measure.obtaining import Obtained, label_apart, model_records, obtain
 from harness.measure.parallel import on_each
 from harness.measure.runtime_choice import Choice, probe_default, probe_given
 from harness.measure.settings import Settings
@@ -26,16 +27,10 @@ from harness.measure.setups import (
     unusable_setups,
     wanted_capabilities,
 )
-from harness.measure.subjects import (
-    Subject,
-    choose_signatures,
-    find_models,
-    make_subjects,
-    read_models,
-    require_cell_count,
-)
-from harness.outputs.values import Expectations
-from harness.results.records import FORMAT, DeviceFacts, ModelRecord, Run
+from harness.measure.subjects import Subject, make_subjects, require_cell_count
+from harness.model.saved_model import FLOAT32
+from harness.model.sources import InMemory
+from harness.results.records import FORMAT, SAVED_MODEL, DeviceFacts, Judging, ModelRecord, Run
 from harness.runtimes.plugins import plugin_files
 from harness.stats.analysis import check_judging
 from harness.targets.base import Watch
@@ -48,34 +43,29 @@ T = TypeVar("T")
 class Plan:
     launchers: list[Launcher]
     cells: list[Cell]
-    expectations: Expectations
     run: Run
+    folder: Path  # for scratch files
 
 
-def scratch_folder(stack: ExitStack) -> Path:
-    try:
-        return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tflite-harness-")))
-    except OSError as error:
-        raise HarnessError(
-            f"Cannot make a temporary folder: {reason(error)}. Free some space, or set TMPDIR."
-        ) from error
+def _obtain_all(settings: Settings, folder: Path, watch: Watch) -> list[Obtained]:
+    models: list[Obtained] = []
+    require_cell_count(len(settings.models) * _least_cells(settings))
+    for number, request in enumerate(settings.models):
+        for entry in obtain(request, folder / str(number), watch):
+            models.append(entry)
+            require_cell_count(len(models) * _least_cells(settings))
+    unconverted = any(delegate.name == SAVED_MODEL for delegate in settings.delegates)
+    converting = any(
+        request.conversion.precisions != (FLOAT32,) or request.conversion.tags for request in settings.models
+    )
+    if (unconverted or converting) and not any(entry.saved_model for entry in models):
+        raise HarnessError(f"--convert, --tag and --delegate {SAVED_MODEL} are for a SavedModel. Name its folder.")
+    return label_apart(models)
 
 
-def _subjects(settings: Settings, folder: Path) -> tuple[list[Subject], list[ModelRecord], Expectations]:
-    paths = find_models(settings.models)
-    least_cells = len(settings.delegates) * len(settings.threads) * len(settings.cores)
-    require_cell_count(len(paths) * least_cells)
-    models, records = read_models(paths)
-    signatures = [choose_signatures(model, settings.signatures) for model in models]
-    all_signatures = [signature for chosen in signatures for signature in chosen]
-    subjects = make_subjects(models, signatures, InputBinder(settings.inputs, all_signatures), least_cells, folder)
-    expectations = Expectations(settings.expected, all_signatures)
-    for subject in subjects:
-        if subject.workload:
-            expectations.bind(subject.signature, subject.workload.samples)
-    for delegate in settings.delegates:
-        plugin_files(delegate.options.get("path"), delegate.options.get("libs"))
-    return subjects, records, expectations
+def _least_cells(settings: Settings) -> int:
+    """For each model."""
+    return 1 if settings.exclusions else len(settings.delegates) * len(settings.threads) * len(settings.cores)
 
 
 @dataclass
@@ -144,11 +134,59 @@ def _setups(site: _Site, settings: Settings, trial: Subject) -> list[Setup]:
     return site.attempt(settings, work) or unusable_setups(settings, site.problem or "")
 
 
+def _make_cells(
+    subjects: Sequence[Subject],
+    setups: Sequence[tuple[DeviceFacts, Setup]],
+    models: Sequence[ModelRecord],
+    settings: Settings,
+    watch: Watch,
+) -> list[Cell]:
+    cells: list[Cell] = []
+    used = set()
+    for subject, (device, setup) in product(subjects, setups):
+        if setup.delegate.name == SAVED_MODEL and not subject.saved_model:
+            continue
+        cell = Cell(len(cells), subject, setup, device)
+        covering = {
+            e.place for e in settings.exclusions if e.covers(cell.record(), models[subject.model_index], device)
+        }
+        used |= covering
+        if not covering:
+            cells.append(cell)
+            require_cell_count(len(cells))
+    for exclusion in settings.exclusions:
+        if exclusion.place not in used:
+            watch.say(f"warning: {exclusion.place}: this matches no cell. Check it against --dry-run.")
+    if not cells:
+        raise HarnessError("The suite's exclusions leave no cell to measure. Remove one.")
+    if settings.single_cell and cells[1:]:
+        raise HarnessError("This command prints one result. Name one device and one runtime, or use `run`.")
+    return cells
+
+
+def _judging(settings: Settings, models: Sequence[Obtained]) -> Judging:
+    own = [replace(limit, models=(at,)) for at, entry in enumerate(models) for limit in entry.request.limits]
+    # A model's own limit replaces the run's for that figure.
+    shared = []
+    for limit in settings.judging.limits:
+        rest = [at for at, entry in enumerate(models) if all(o.figure != limit.figure for o in entry.request.limits)]
+        shared.append(limit if len(rest) == len(models) else replace(limit, models=tuple(rest)))
+    return replace(settings.judging, limits=(*shared, *own))
+
+
+def _plain(value: object) -> object:
+    return vars(value) if is_dataclass(value) and not isinstance(value, InMemory) else str(value)
+
+
 def make_plan(
     settings: Settings, command: Sequence[str], watch: Watch, stack: ExitStack, resumed: Run | None = None
 ) -> Plan:
     """The stack holds the targets' locks, their processes and the input files."""
-    subjects, models, expectations = _subjects(settings, scratch_folder(stack))
+    folder = scratch_folder(stack)
+    obtained = _obtain_all(settings, folder, watch)
+    subjects, models = make_subjects(obtained, _least_cells(settings), folder), model_records(obtained)
+    for delegate in settings.delegates:
+        plugin_files(delegate.options.get("path"), delegate.options.get("libs"))
     trial = gpu_trial_subject(scratch_folder(stack))
     sites = _open_sites(settings, resumed, watch, stack)
     _take(sites, settings, subjects)
@@ -158,18 +196,15 @@ def make_plan(
     launchers = [site.launcher for site in sites if site.launcher and not site.problem]
     if broken := next((site for site in sites if site.launcher and site.problem and (resumed or not launchers)), None):
         raise HarnessError(f"{broken.facts.name}: {broken.problem}")
-    require_cell_count(len(subjects) * sum(map(len, setups)))
-    cells: list[Cell] = []
-    for subject in subjects:
-        for device, own in zip(devices, setups, strict=True):
-            cells += [Cell(len(cells) + at, subject, setup, device) for at, setup in enumerate(own)]
+    placed = [(device, setup) for device, own in zip(devices, setups, strict=True) for setup in own]
+    cells = _make_cells(subjects, placed, models, settings, watch)
     run = Run(
         format=FORMAT,
         harness_version=__version__,
         started=datetime.now().astimezone().isoformat(timespec="seconds"),
         command=list(command),
         working_directory=str(Path.cwd()),
-        settings=json.loads(json.dumps(asdict(settings), default=str)),
+        settings=json.loads(json.dumps(settings, default=_plain)),
         models=models,
         devices=devices,
         runtimes=list(
@@ -177,9 +212,9 @@ def make_plan(
         ),
         cells=[cell.record() for cell in cells],
         outcomes=[cell.first_outcome() for cell in cells],
-        judging=settings.judging,
+        judging=_judging(settings, obtained),
         pacing=settings.pacing,
         may_stop_early=settings.effort.may_stop_early,
     )
     check_judging(run, run.judging)
-    return Plan(launchers, cells, expectations, run)
+    return Plan(launchers, cells, run, folder)

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 
 from harness.measure.cells import Cell
 from harness.measure.checking import OutputChecker
 from harness.measure.connection import RunnerFailure
+from harness.measure.deviation import measure_deviation
 from harness.measure.job import start_job
 from harness.measure.placement import placement_from_profile
 from harness.measure.profiling import profile_cell
 from harness.measure.station import Station
 from harness.notices import Notice
-from harness.results.records import CPU_KERNELS, Startup
+from harness.results.records import UNDELEGATED
 
 _CACHE_UNUSED = Notice("cache_unused", "The delegate wrote nothing to its cache, so every start-up here is a cold one.")
 
@@ -36,10 +38,16 @@ def _start_cold(station: Station, cell: Cell) -> None:
         first_ns = job.burst(1, 0).latency_ns[0]
         ending = job.finish()
     if station.note(cell, ending):
-        ready = job.ready
-        station.update(cell, cold_startup=Startup(ready.load_ns, ready.delegate_ns, ready.allocate_ns, first_ns))
+        station.update(cell, cold_startup=job.ready.startup(first_ns))
         if station.target.is_empty(folder):
             station.warn(cell, _CACHE_UNUSED)
+
+
+def _start_only(station: Station, cell: Cell) -> None:
+    with start_job(station.launcher, cell, station.variation(cell)) as job:
+        ending = job.finish()
+    if station.note(cell, ending):
+        station.update(cell, cold_startup=job.ready.startup(None))
 
 
 def _name_leftovers(station: Station, cell: Cell) -> None:
@@ -58,18 +66,23 @@ def _optional(station: Station, cell: Cell, code: str, work: Callable[[Station, 
     try:
         work(station, cell)
     except RunnerFailure as failure:
-        station.warn(cell, Notice(code, f"A pass with the profiler failed: {' '.join(str(failure).split())}"))
+        station.warn(cell, Notice(code, f"An untimed pass failed: {' '.join(str(failure).split())}"))
 
 
-def prepare_cells(station: Station, cells: Sequence[Cell], checker: OutputChecker) -> None:
+def prepare_cells(station: Station, cells: Sequence[Cell], folder: Path) -> None:
+    checker = OutputChecker(cells, folder)
     for number, cell in enumerate(cells):
         setup, outcome = cell.setup, station.outcome(cell)
         steps: list[Callable[[Station, Cell], None]] = [_stage]
-        if "cache" in setup.delegate.options and setup.delegate.name != "external":
+        if station.settings.effort.start_only:
+            steps.append(_start_only)
+        elif "cache" in setup.delegate.options and setup.delegate.name != "external":
             steps.append(_start_cold)
         if outcome.output_check is None:
             steps.append(checker.check)
-        if setup.runner and setup.runner.record.runner == "c-litert" and setup.delegate.name not in CPU_KERNELS:
+        if cell.subject.original and outcome.deviation is None:
+            steps.append(partial(_optional, code="no_deviation", work=partial(measure_deviation, folder=folder)))
+        if setup.runner and setup.runner.record.runner == "c-litert" and setup.delegate.name not in UNDELEGATED:
             steps.append(partial(_optional, code="leftovers_unknown", work=_name_leftovers))
         if station.settings.profile and outcome.profile is None:
             steps.append(partial(_optional, code="no_profile", work=profile_cell))

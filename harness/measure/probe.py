@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.files import HashedFile, hash_file
 from harness.measure.connection import RunnerFailure
-from harness.measure.launcher import Launcher, Program
+from harness.measure.launcher import Launcher, Program, folder_of
 from harness.measure.protocol import Done, Line, RuntimeInfo
 from harness.results.records import RuntimeRecord
 from harness.runtimes.elf import CLASSIC_API, GPU_ACCELERATOR, GPU_DELEGATE, LITERT_API, Library
@@ -20,6 +20,8 @@ from harness.targets.platforms import MACHINES, c_runner, platforms_of, python_r
 # The classic API comes first because it runs more models.
 _BACKENDS = {"tflite": (CLASSIC_API, GPU_DELEGATE), "litert": (LITERT_API, GPU_ACCELERATOR)}
 _LONGEST_LOG = 1500
+# For TensorFlow, from a cold disk.
+_IMPORT_LIMIT_S = 120
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class UnfitRuntimeError(HarnessError):
     """A runtime is not for this target, or does not load there."""
 
 
-def _ask(launcher: Launcher, program: Program) -> RuntimeInfo:
+def ask(launcher: Launcher, program: Program) -> RuntimeInfo:
     try:
         with launcher.connect(program) as connection:
             connection.begin(program.header)
@@ -73,8 +75,8 @@ def probe_python(launcher: Launcher, spec: PythonRuntime, wanted: Sequence[set[s
     if facts.name != LOCAL:
         raise UnfitRuntimeError("a Python runtime runs on this machine only. Give a .aar, .apk, .whl or .so file.")
     command = (spec.python, str(python_runner()))
-    info = _ask(launcher, Program(command, (("runtime", spec.package),)))
-    program = Program(command, (("runtime", info.name),))
+    info = ask(launcher, Program(command, (("runtime", spec.package),), start_limit_s=_IMPORT_LIMIT_S))
+    program = Program(command, (("runtime", info.name),), start_limit_s=_IMPORT_LIMIT_S)
     if "fork" in info.capabilities:
         program = replace(program, fork_command=(*command, "--fork", info.name))
     label = f"{info.name} {info.version}"
@@ -107,7 +109,7 @@ def probe_native(launcher: Launcher, label: str, native: NativeFiles, wanted: Se
     gpu_files = [hash_file(native.gpu.path)] if native.gpu else []
     target.expect([files, gpu_files])
     (command,), paths = target.stage([c_runner(native.platform)]), target.stage(files)
-    library_folders = (str(PurePath(paths[0]).parent.as_posix()),) if native.companions else ()
+    library_folders = (folder_of(paths[0]),) if native.companions else ()
     runners: list[Runner] = []
     failures = []
     for backend, (api, gpu_api) in _BACKENDS.items():
@@ -119,7 +121,7 @@ def probe_native(launcher: Launcher, label: str, native: NativeFiles, wanted: Se
         header += [("gpu_library", path) for path in target.stage(gpu_files)] if has_gpu else []
         program = Program((command,), tuple(header), library_folders=library_folders)
         try:
-            info = _ask(launcher, program)
+            info = ask(launcher, program)
         except UnfitRuntimeError as error:
             failures.append(_explain(error, native.runtime, native.platform))
             continue

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import quote_from_bytes
 
+from harness.results.records import Startup
+
 PROTOCOL = 1
 Line = tuple[str | int, ...]
 
@@ -46,6 +48,9 @@ class Ready:
     load_ns: int
     delegate_ns: int | None
     allocate_ns: int
+
+    def startup(self, first_ns: int | None) -> Startup:
+        return Startup(self.load_ns, self.delegate_ns, self.allocate_ns, first_ns)
 
 
 @dataclass(frozen=True)
@@ -104,6 +109,7 @@ class Usage:
     threads_started: int | None
     cores: tuple[int, ...] | None
     slept_ns: int
+    ready_rss_bytes: int | None
 
 
 @dataclass(frozen=True)

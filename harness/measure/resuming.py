@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.results.records import Run
-from harness.results.store import RunWriter, read_run
+from harness.results.store import RunWriter
 
 
 def _changes(old: Run, new: Run) -> Iterator[str]:
@@ -39,10 +38,14 @@ def _changes(old: Run, new: Run) -> Iterator[str]:
             yield f"{was.configuration.delegate} on {was.device} is no longer set up as it was"
 
 
-def reopen(directory: Path, planned: Run) -> RunWriter:
-    if change := next(_changes(read_run(directory), planned), None):
-        raise HarnessError(f"Cannot resume {directory}: {change}, so old and new rounds must not mix. Start a new run.")
-    writer = RunWriter.reopen(directory)
+def take_up(writer: RunWriter, planned: Run) -> None:
+    """The device's lock is held by now."""
+    writer.reopen()
+    if change := next(_changes(writer.run, planned), None):
+        raise HarnessError(
+            f"Cannot resume {writer.directory}: {change}, so old and new rounds must not mix. Start a new run."
+        )
+    writer.fold()
     writer.run.complete = False
     for outcome in writer.run.outcomes:
         if outcome.unfinished:
@@ -50,4 +53,3 @@ def reopen(directory: Path, planned: Run) -> RunWriter:
             # A mismatch is found again, with its message, by checking again.
             check = None if wrong else outcome.output_check
             writer.set_outcome(replace(outcome, status="ok", message=None, unfinished=False, output_check=check))
-    return writer

@@ -10,7 +10,7 @@ import numpy as np
 from harness.measure.job import LONGEST_BURST_NS, Ending, Job
 from harness.measure.protocol import Burst
 from harness.measure.settings import Effort
-from harness.results.records import Pacing, RoundRecord, Startup
+from harness.results.records import Pacing, RoundRecord
 from harness.results.store import Samples
 from harness.stats.pacing import MOST_WARMUPS, choose_runs, has_settled
 
@@ -77,8 +77,7 @@ class Round:
         latencies_ns = [latency for burst in self._bursts for latency in burst.latency_ns]
         run_ns = statistics.median(latencies_ns[len(latencies_ns) // 2 :])
         run_ns = max(run_ns + pacing.delay_ns, pacing.period_ns) if pacing else run_ns
-        ready = self.job.ready
-        overhead_ns = ready.load_ns + (ready.delegate_ns or 0) + ready.allocate_ns + sum(latencies_ns[:warmups])
+        overhead_ns = self.job.ready.startup(None).init_ns + sum(latencies_ns[:warmups])
         runs = effort.runs or choose_runs(run_ns, overhead_ns, least=least_runs)
         self.run(0, runs - 1)
         return Pace(warmups, runs, run_ns, settled)
@@ -90,18 +89,19 @@ class Round:
             start_ns=np.concatenate([np.array(burst.start_ns, np.int64) for burst in self._bursts]),
             latency_ns=np.concatenate([np.array(burst.latency_ns, np.int64) for burst in self._bursts]),
         )
-        ready, usage = self.job.ready, ending.usage
+        usage = ending.usage
         runs = int(samples.timed.sum())
         record = RoundRecord(
             cell=self.job.cell.id,
             index=index,
             started=self._started,
             forked=self.job.forked,
-            startup=Startup(ready.load_ns, ready.delegate_ns, ready.allocate_ns, int(samples.latency_ns[0])),
+            startup=self.job.ready.startup(int(samples.latency_ns[0])),
             warmups=samples.timed.size - runs,
             runs=runs,
             baseline_rss_bytes=usage.baseline_rss_bytes,
             peak_rss_bytes=usage.peak_rss_bytes,
+            ready_rss_bytes=usage.ready_rss_bytes,
             threads_started=usage.threads_started,
             cores=usage.cores,
             missed_deadlines=sum(burst.missed for burst in self._bursts),

@@ -14,6 +14,7 @@ from harness.measure.cells import Cell
 from harness.measure.cooling import Thermometer
 from harness.measure.job import start_job
 from harness.measure.ledger import Ledger
+from harness.measure.phases import run_phase
 from harness.measure.rounds import Round
 from harness.measure.station import Station
 from harness.measure.sustaining import sustain
@@ -21,7 +22,7 @@ from harness.notices import Notice
 from harness.stats.metrics import NEEDS_NEW_PROCESSES
 
 # Start-up and memory are reported from these; later rounds may be forks, which cost far less.
-_NEW_PROCESS_ROUNDS = 3
+NEW_PROCESS_ROUNDS = 3
 _UNSETTLED = Notice("unsettled", "Latency was still falling when warm-up reached its cap. Set a longer --warmup.")
 
 
@@ -52,7 +53,7 @@ class Schedule:
                 self._run.stopped_at_look[device] = look
                 self._station.writer.fold()
                 return
-            generator = random.Random(f"{self._station.settings.inputs.seed}/{self._turn}")
+            generator = random.Random(f"{self._station.settings.seed}/{self._turn}")
             groups = self._group(due)
             for number, group in enumerate(generator.sample(groups, len(groups))):
                 self._report(group[0])
@@ -92,7 +93,7 @@ class Schedule:
         )
 
     def _start(self, stack: ExitStack, cell: Cell, **changes: Any) -> Round:
-        fork = self._ledger.rounds(cell) >= _NEW_PROCESS_ROUNDS and self._run.judging.metric not in NEEDS_NEW_PROCESSES
+        fork = self._ledger.rounds(cell) >= NEW_PROCESS_ROUNDS and self._run.judging.metric not in NEEDS_NEW_PROCESSES
         variation = self._station.variation(cell, fork=fork, pacing=self._run.pacing, **changes)
         return Round(stack.enter_context(start_job(self._station.launcher, cell, variation)))
 
@@ -133,6 +134,9 @@ class Schedule:
                 _, settled = measured.warm_up(self._effort)
                 timeline, missed = sustain(measured, duration_s, self._thermometer, partial(self._report, cell))
                 details |= {"timeline": timeline, "missed_deadlines": missed}
+            elif self._effort.phases:
+                for phase, timed in zip(self._effort.phases, (False, True), strict=True):
+                    run_phase(measured, phase, timed)
             elif pace := self._ledger.paces.get(cell.id):
                 measured.run(pace.warmups, pace.runs)
             else:

@@ -5,11 +5,11 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from harness.errors import HarnessError
+from harness.files import scratch_folder
 from harness.measure.engine import measure
-from harness.measure.planning import scratch_folder
 from harness.measure.progress import Progress
-from harness.measure.settings import Effort, Settings
-from harness.model.recipes import tiny_cnn
+from harness.measure.settings import Effort, ModelRequest, Settings
+from harness.model.synth.recipes import Recipe
 from harness.results.store import StoredRun, load_run
 from harness.runtimes.specs import RuntimeSpec
 
@@ -23,9 +23,8 @@ class SelfTest:
 def run_self_test(devices: Sequence[str], runtimes: Sequence[RuntimeSpec], progress: Progress) -> SelfTest:
     with ExitStack() as stack:
         folder = scratch_folder(stack)
-        (folder / "tiny_cnn.tflite").write_bytes(tiny_cnn())
         settings = Settings(
-            models=(folder / "tiny_cnn.tflite",),
+            models=(ModelRequest(Recipe("tiny_cnn")),),
             devices=tuple(devices),
             threads=(1, 2),
             runtimes=tuple(runtimes),

@@ -3,9 +3,12 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.inputs.request import InputRequest, Named
+from harness.inputs.request import Given, InputRequest
+from harness.measure.exclusions import Exclusion
+from harness.model.saved_model import Conversion
+from harness.model.sources import ModelSource
 from harness.outputs.comparison import Tolerance
-from harness.results.records import Judging, Pacing
+from harness.results.records import Judging, Limit, Pacing
 from harness.runtimes.delegates import AUTO, Delegate
 from harness.runtimes.specs import RuntimeSpec
 from harness.targets.base import Patience
@@ -30,6 +33,17 @@ DEFAULT = Preset(precision=0.01, seconds_per_cell=1, most_rounds=100, warmup_cap
 RIGOROUS = Preset(precision=0.003, seconds_per_cell=10, most_rounds=1000, warmup_cap_s=30)
 
 
+# With the cap on runs, this bounds what a microsecond model stores, however long the budget.
+_MOST_ROUNDS_ON_A_BUDGET = 1_000
+
+
+@dataclass(frozen=True)
+class Phase:
+    runs: int  # at least
+    least_s: float
+    most_s: float
+
+
 @dataclass(frozen=True)
 class Effort:
     """How much to measure. None is chosen by measuring."""
@@ -42,6 +56,19 @@ class Effort:
     sustain_s: float | None = None
     preset: Preset = DEFAULT
     timeout_s: float = 60
+    phases: tuple[Phase, Phase] | None = None  # the warm-up and the timed runs, in place of counts
+    start_only: bool = False  # load, delegate and allocate each cell once, and time no inference
+
+    def round_range(self, least: int) -> tuple[int, int]:
+        """The fewest and the most rounds for a cell. `least` is what the run's verdicts need."""
+        if self.sustain_s or (self.rounds and self.budget_s is None):
+            return self.rounds or 1, self.rounds or 1
+        if self.budget_s is None:
+            return least, max(self.preset.most_rounds, least)
+        return 1, self.rounds or _MOST_ROUNDS_ON_A_BUDGET
+
+    def budget_for(self, cells: int) -> float:
+        return self.budget_s or self.preset.budget_s(cells)
 
     @property
     def may_stop_early(self) -> bool:
@@ -49,15 +76,26 @@ class Effort:
 
 
 @dataclass(frozen=True)
+class ModelRequest:
+    source: ModelSource
+    label: str | None = None
+    signatures: tuple[str, ...] = ()
+    inputs: InputRequest = field(default_factory=InputRequest)
+    expected: tuple[Given, ...] = ()
+    conversion: Conversion = field(default_factory=Conversion)
+    limits: tuple[Limit, ...] = ()  # its own, beside the run's
+
+
+@dataclass(frozen=True)
 class Settings:
-    models: tuple[Path, ...]
+    models: tuple[ModelRequest, ...]
+    seed: int = 0
     devices: tuple[str, ...] = ()
     delegates: tuple[Delegate, ...] = (Delegate(AUTO),)
     threads: tuple[int, ...] = (1,)
     cores: tuple[str | None, ...] = (None,)
     runtimes: tuple[RuntimeSpec, ...] = ()
-    signatures: tuple[str, ...] = ()
-    inputs: InputRequest = field(default_factory=InputRequest)
+    exclusions: tuple[Exclusion, ...] = ()
     effort: Effort = field(default_factory=Effort)
     patience: Patience = field(default_factory=Patience)
     judging: Judging = field(default_factory=Judging)
@@ -66,7 +104,7 @@ class Settings:
     require_full_delegation: bool = False
     check: bool = True
     tolerance: Tolerance | None = None
-    expected: tuple[Named[Path], ...] = ()
     save_outputs: bool = False
     profile: bool = False
+    single_cell: bool = False  # refuse a plan that has more
     out: Path | None = None

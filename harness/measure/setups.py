@@ -5,27 +5,30 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
-from harness.inputs.request import InputRequest
-from harness.inputs.workload import InputBinder
 from harness.measure.cells import NNAPI_REFUSES_CPU_FROM_API_LEVEL, Cell, Obstacle, Setup
 from harness.measure.connection import RunnerFailure
 from harness.measure.diagnosis import condense, delegate_reason
 from harness.measure.job import start_job
 from harness.measure.launcher import Launcher
+from harness.measure.obtaining import obtain
 from harness.measure.probe import Runtime
-from harness.measure.settings import Settings
+from harness.measure.settings import ModelRequest, Settings
 from harness.measure.subjects import Subject, make_subjects
 from harness.model.builder import ModelBuilder
-from harness.model.reader import read_model
-from harness.results.records import DeviceFacts
+from harness.model.sources import InMemory
+from harness.results.records import SAVED_MODEL, DeviceFacts
 from harness.runtimes.delegates import AUTO, Delegate
 from harness.runtimes.plugins import wrong_processor
+from harness.targets.base import Watch
 from harness.targets.cores import resolve_cores
 
 NO_RUNTIME = "none"
 _CPU = [Delegate("builtin"), Delegate("xnnpack")]
 _ACCELERATORS = [Delegate("gpu", {"precision": "fp16"}), Delegate("gpu", {"precision": "fp32"}), Delegate("nnapi")]
-_GPU_LIBRARY_ADVICE = "Add its GPU library as a second --runtime, or use a runtime that has one."
+_ADVICE = {
+    "gpu": "Add its GPU library as a second --runtime, or use a runtime that has one.",
+    SAVED_MODEL: "Add --runtime tensorflow.",
+}
 
 
 def wanted_capabilities(settings: Settings) -> list[set[str]]:
@@ -52,6 +55,15 @@ def _automatic(runtime: Runtime, device: DeviceFacts) -> list[Delegate]:
     return _CPU + list(filter(present, _ACCELERATORS))
 
 
+def _requests(settings: Settings, runtime: Runtime, runtimes: Sequence[Runtime]) -> list[Delegate]:
+    """TensorFlow runs a SavedModel unasked. That row comes first, as what the conversions are compared with."""
+    unconverted = [delegate for delegate in settings.delegates if delegate.name == SAVED_MODEL]
+    others = [delegate for delegate in settings.delegates if delegate.name != SAVED_MODEL]
+    if runtime.runner_for({SAVED_MODEL}):
+        return (unconverted or [Delegate(SAVED_MODEL)]) + others
+    return others if any(other.runner_for({SAVED_MODEL}) for other in runtimes) else unconverted + others
+
+
 def _delegates(requested: Sequence[Delegate], automatic: Sequence[Delegate]) -> list[tuple[Delegate, bool]]:
     """Each delegate once, and whether auto alone asked for it."""
     chosen: list[Delegate] = []
@@ -63,12 +75,9 @@ def _delegates(requested: Sequence[Delegate], automatic: Sequence[Delegate]) -> 
 def gpu_trial_subject(folder: Path) -> Subject:
     """A model that any GPU delegate takes, to tell a GPU that is absent from one that refuses the user's model."""
     builder = ModelBuilder()
-    graph = builder.graph()
-    shape = [1, 8, 8, 4]
-    graph.output("sum", graph.op("ADD", [graph.input("a", shape), graph.input("b", shape)], graph.tensor(shape)))
-    (folder / "gpu-trial.tflite").write_bytes(builder.to_bytes())
-    model = read_model(folder / "gpu-trial.tflite")
-    return make_subjects([model], [list(model.signatures)], InputBinder(InputRequest(), model.signatures), 1, folder)[0]
+    graph = builder.signature()
+    graph.output("sum", graph.add(*(graph.input(name, (1, 8, 8, 4)) for name in "ab")))
+    return make_subjects(list(obtain(ModelRequest(InMemory(builder.to_bytes())), folder, Watch())), 1, folder)[0]
 
 
 def _gpu_obstacle(launcher: Launcher, setup: Setup, trial: Subject) -> Obstacle | None:
@@ -91,7 +100,7 @@ def _obstacle(launcher: Launcher, setup: Setup, trial: Subject) -> Obstacle | No
         known = {capability for other in runtime.runners for capability in other.capabilities}
         missing = setup.capabilities - known
         lacked = delegate.name if delegate.name in missing else " with ".join(sorted(missing or setup.capabilities))
-        advice = _GPU_LIBRARY_ADVICE if lacked == "gpu" else "See docs/delegates.md for the runtimes that do."
+        advice = _ADVICE.get(lacked, "See docs/delegates.md for the runtimes that do.")
         return Obstacle(runtime.obstacle or f"{runtime.label} offers no {lacked} on this target. {advice}")
     for library in (delegate.options.get("path"), setup.custom_ops):
         if library and (mismatch := wrong_processor(library, runner.machine)):
@@ -104,7 +113,7 @@ def make_setups(launcher: Launcher, settings: Settings, runtimes: Sequence[Runti
     core_sets = resolve_core_sets(settings, device)
     setups = []
     for runtime in runtimes:
-        for delegate, automatic in _delegates(settings.delegates, _automatic(runtime, device)):
+        for delegate, automatic in _delegates(_requests(settings, runtime, runtimes), _automatic(runtime, device)):
             setup = Setup(runtime, delegate, custom_ops=settings.custom_ops, automatic=automatic)
             setup = replace(setup, obstacle=_obstacle(launcher, setup, trial))
             sweep = list(product(settings.threads, core_sets))

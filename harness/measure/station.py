@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from harness.errors import HarnessError
 from harness.measure.cells import Cell
@@ -13,12 +13,10 @@ from harness.measure.launcher import Launcher
 from harness.measure.progress import Progress
 from harness.measure.settings import Settings
 from harness.notices import Notice
-from harness.results.records import CPU_KERNELS, Outcome, Placement
+from harness.results.records import UNDELEGATED, Outcome, Placement
 from harness.results.store import RunWriter, StorageError
 from harness.targets.base import DeviceGoneError, RepeatedDropError
 from harness.units import format_shape
-
-T = TypeVar("T")
 
 _PLACEMENT_UNKNOWN = Notice(
     "placement_unknown", "The runtime did not show where the model ran, so this may be the CPU's time. Try a newer one."
@@ -52,11 +50,11 @@ class Station:
     def variation(self, cell: Cell, **changes: Any) -> Variation:
         return Variation(cache_folder=self.cache_folders.get(cell.id), **changes)
 
-    def attempt(self, cell: Cell, work: Callable[[], T]) -> T | None:
-        """None if the work failed, which ends the cell. Only the loss of the device or the disk goes further."""
+    def attempt(self, cell: Cell, work: Callable[[], None]) -> None:
+        """A failure ends the cell. Only the loss of the device or the disk goes further."""
         self.current = cell
         try:
-            return self.target.persist(work, self.settings.patience)
+            self.target.persist(work, self.settings.patience)
         except RunnerFailure as failure:
             self.fail(cell, failure)
         except RepeatedDropError as error:
@@ -65,7 +63,6 @@ class Station:
             raise
         except HarnessError as error:
             self.update(cell, status="failed", message=str(error), unfinished=True)
-        return None
 
     def fail(self, cell: Cell, failure: RunnerFailure) -> None:
         feeds = cell.subject.workload.feeds if cell.subject.workload else ()
@@ -100,7 +97,7 @@ class Station:
         # Counts alone must not replace what names the ops, unless they show that the delegate gave way.
         if known and known.left_on_cpu is not None and placement.left_on_cpu is None and placement.delegated:
             return
-        if delegate in CPU_KERNELS:
+        if delegate in UNDELEGATED:
             self.update(cell, placement=placement)
             if placement.delegated:
                 message = f"the runtime applied a delegate although {delegate} was asked for. Try another runtime."
@@ -120,7 +117,7 @@ class Station:
 
     def require_placement(self, cell: Cell) -> None:
         """Once every way of observing it has been tried."""
-        if self.is_alive(cell) and not self.outcome(cell).placement and cell.setup.delegate.name not in CPU_KERNELS:
+        if self.is_alive(cell) and not self.outcome(cell).placement and cell.setup.delegate.name not in UNDELEGATED:
             self.warn(cell, _PLACEMENT_UNKNOWN)
             if self.settings.require_full_delegation:
                 self.update(

@@ -1,20 +1,19 @@
 """What is to be measured: each model's signatures and shapes, with their input data written out."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from harness.errors import HarnessError, reason, suggest
-from harness.files import HashedFile, hash_file
+from harness.errors import HarnessError, suggest
+from harness.files import HashedFile
+from harness.inputs.binding import FileTensor
 from harness.inputs.dtypes import UnsupportedTypeError
-from harness.inputs.workload import Feed, InputBinder, Workload, write_samples
+from harness.inputs.workload import InputBinder, Workload, write_data
 from harness.limits import MAX_CELLS
+from harness.measure.obtaining import Obtained
 from harness.model.graph import Model, Signature
-from harness.model.reader import read_model
-from harness.results.records import ModelRecord
-
-_SUFFIXES = (".tflite", ".lite")
+from harness.model.saved_model import SavedModel
+from harness.outputs.values import Expectations
 
 
 @dataclass(frozen=True)
@@ -27,6 +26,9 @@ class Subject:
     workload: Workload | None = None
     data: HashedFile | None = None
     obstacle: str | None = None
+    golden: Mapping[int, FileTensor] = field(default_factory=dict)  # by output position
+    saved_model: SavedModel | None = None  # of which this is the float32 conversion
+    original: "Subject | None" = None  # the float32 conversion, where this is another
 
 
 def require_cell_count(cells: int) -> None:
@@ -34,40 +36,6 @@ def require_cell_count(cells: int) -> None:
         raise HarnessError(
             f"This asks for {cells:,} cells or more, and the limit is {MAX_CELLS:,}. Split it into several runs."
         )
-
-
-def find_models(paths: Sequence[Path]) -> list[Path]:
-    found = []
-    for path in paths:
-        try:
-            entries = sorted(path.iterdir()) if path.is_dir() else None
-        except OSError as error:
-            raise HarnessError(f"Cannot read {path}: {reason(error)}. Check the path.") from error
-        if entries is None:
-            found.append(path)
-            continue
-        # macOS leaves ._NAME beside each file on a foreign disk.
-        models = [entry for entry in entries if entry.suffix.lower() in _SUFFIXES and not entry.name.startswith(".")]
-        if not models and (path / "saved_model.pb").exists():
-            raise HarnessError(f"{path} is a SavedModel. Convert it to .tflite first, with tf.lite.TFLiteConverter.")
-        if not models:
-            raise HarnessError(f"{path} holds no .tflite file. Pass a model, or the folder that it is in.")
-        found += models
-    return found
-
-
-def read_models(paths: Sequence[Path]) -> tuple[list[Model], list[ModelRecord]]:
-    """A label is the file's name, with the path or a number where that alone would be ambiguous."""
-    models = [read_model(path) for path in paths]
-    names = Counter(path.name for path in set(paths))
-    seen: Counter[str] = Counter()
-    records = []
-    for path, model in zip(paths, models, strict=True):
-        label = path.name if names[path.name] == 1 else str(path)
-        seen[label] += 1
-        label += f" #{seen[label]}" if seen[label] > 1 else ""
-        records.append(ModelRecord(label, str(model.file.path), model.file.sha256, model.file.size_bytes))
-    return models, records
 
 
 def choose_signatures(model: Model, keys: Sequence[str]) -> list[Signature]:
@@ -80,36 +48,51 @@ def choose_signatures(model: Model, keys: Sequence[str]) -> list[Signature]:
     return [by_key[key] for key in dict.fromkeys(keys)] or list(model.signatures)
 
 
-def write_data(feeds: Sequence[Feed], samples: int, path: Path) -> HashedFile:
-    try:
-        write_samples(feeds, samples, path)
-    except OSError as error:
-        raise HarnessError(
-            f"Cannot write the inputs to {path.parent}: {reason(error)}. Free some space, or set TMPDIR."
-        ) from error
-    return hash_file(path, "inputs.bin")
+def _binders(
+    models: Sequence[Obtained], signatures: Sequence[list[Signature]]
+) -> list[tuple[InputBinder, Expectations]]:
+    """For each model. Those that were given the same inputs share them, so a name need only be known to one."""
+    keys = [(entry.request.inputs, entry.request.expected) for entry in models]
+    shared = {}
+    for key in dict.fromkeys(keys):
+        own = [
+            signature for other, chosen in zip(keys, signatures, strict=True) if other == key for signature in chosen
+        ]
+        shared[key] = InputBinder(key[0], own), Expectations(key[1], own)
+    return [shared[key] for key in keys]
 
 
-def make_subjects(
-    models: Sequence[Model], signatures: Sequence[list[Signature]], binder: InputBinder, least_cells: int, folder: Path
-) -> list[Subject]:
+def make_subjects(models: Sequence[Obtained], least_cells: int, folder: Path) -> list[Subject]:
     """`least_cells` is how many cells each subject will have at least, so that too many are refused early."""
+    signatures = [choose_signatures(entry.model, entry.request.signatures) for entry in models]
+    binders = _binders(models, signatures)
     wanted = [
         (index, signature, step, shapes)
         for index, chosen in enumerate(signatures)
         for signature in chosen
-        for step, shapes in enumerate(binder.sweep(signature))
+        for step, shapes in enumerate(binders[index][0].sweep(signature))
     ]
     require_cell_count(len(wanted) * least_cells)
     subjects = []
+    originals: dict[tuple[str | None, int], Subject] = {}
     for number, (index, signature, step, shapes) in enumerate(wanted):
-        model = models[index]
+        entry, (binder, expectations) = models[index], binders[index]
+        subject = Subject(index, entry.model, signature, step, saved_model=entry.saved_model)
         try:
-            workload = binder.bind(model, signature, shapes)
-            data = write_data(workload.feeds, workload.samples, folder / f"inputs-{number}.bin")
-            subjects.append(Subject(index, model, signature, step, workload, data))
+            workload = binder.bind(entry.model, signature, shapes)
+            subject = replace(
+                subject,
+                workload=replace(workload, notices=workload.notices + entry.notices),
+                data=write_data(workload.feeds, workload.samples, folder / f"inputs-{number}.bin"),
+                golden=expectations.bind(signature, workload.samples),
+            )
         except UnsupportedTypeError as error:
-            subjects.append(Subject(index, model, signature, step, obstacle=f"its inputs cannot be fed: {error}."))
+            subject = replace(subject, obstacle=f"its inputs cannot be fed: {error}.")
         except HarnessError as error:
-            raise HarnessError(f"{model.name}: {error}") from error
+            raise HarnessError(f"{entry.label}: {error}") from error
+        if entry.saved_model:
+            originals[signature.key, step] = subject
+        elif entry.precision:
+            subject = replace(subject, original=originals[signature.key, step])
+        subjects.append(subject)
     return subjects

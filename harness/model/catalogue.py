@@ -3,8 +3,9 @@
 import json
 from pathlib import Path
 
-CATALOGUE_PATH = Path(__file__).with_name("catalogue.json")
-CODES: dict[str, dict[str, int]] = json.loads(CATALOGUE_PATH.read_text(encoding="utf-8"))
+_CATALOGUE = json.loads(Path(__file__).with_name("catalogue.json").read_text(encoding="utf-8"))
+CODES: dict[str, dict[str, int]] = _CATALOGUE["codes"]
+KINDS: dict[str, str] = _CATALOGUE["kinds"]
 
 OPERATORS = {code: name for name, code in CODES["BuiltinOperator"].items()}
 OPTIONS = {code: name for name, code in CODES["BuiltinOptions"].items()}

@@ -9,6 +9,11 @@ from typing import Any
 
 Buffer = bytes | mmap.mmap
 
+# Weights are never read, so these bound the graph alone. The longest real vectors hold a scale for each word of a
+# vocabulary. Without them, one damaged length in a large file would turn its weights into gigabytes of numbers.
+_MOST_ITEMS = 1 << 22
+_MOST_READ_BYTES = 1 << 27
+
 
 class DamagedError(Exception):
     """An offset or a length points outside the file."""
@@ -21,17 +26,20 @@ class Source:
         self._data = data
         self.size_bytes = len(data)
         # Tables may share vectors, so a small damaged file can describe an enormous graph.
-        self._allowance_bytes = 16 * self.size_bytes + (1 << 20)
+        self._allowance_bytes = min(16 * self.size_bytes + (1 << 20), _MOST_READ_BYTES)
 
     def require(self, position: int, size_bytes: int) -> None:
         if position < 0 or position + size_bytes > self.size_bytes:
             raise DamagedError(f"it refers to byte {position + size_bytes:,} but has {self.size_bytes:,}")
 
-    def read(self, position: int, size_bytes: int) -> bytes:
-        self.require(position, size_bytes)
+    def spend(self, size_bytes: int) -> None:
         self._allowance_bytes -= size_bytes
         if self._allowance_bytes < 0:
             raise DamagedError("its tables overlap")
+
+    def read(self, position: int, size_bytes: int) -> bytes:
+        self.require(position, size_bytes)
+        self.spend(size_bytes)
         return self._data[position : position + size_bytes]
 
     def number(self, code: str, position: int) -> Any:
@@ -69,18 +77,24 @@ class Table:
         self._source.require(start + 4, length * item_bytes)
         return start + 4, length
 
+    def _items(self, slot: int, item_bytes: int = 1) -> tuple[int, int]:
+        start, length = self.extent(slot, item_bytes)
+        if length > _MOST_ITEMS:
+            raise DamagedError(f"it has a list of {length:,} items")
+        return start, length
+
     def numbers(self, slot: int, code: str) -> tuple[Any, ...]:
         item_bytes = struct.calcsize("<" + code)
-        start, length = self.extent(slot, item_bytes)
+        start, length = self._items(slot, item_bytes)
         return struct.unpack(f"<{length}{code}", self._source.read(start, length * item_bytes))
 
     def text(self, slot: int) -> str:
-        return self._source.read(*self.extent(slot)).decode(errors="replace")
+        return self._source.read(*self._items(slot)).decode(errors="replace")
 
     def table(self, slot: int) -> "Table | None":
         position = self._field(slot)
         return None if position is None else Table(self._source, self._source.follow(position))
 
     def tables(self, slot: int) -> list["Table"]:
-        start, length = self.extent(slot, 4)
+        start, length = self._items(slot, 4)
         return [Table(self._source, self._source.follow(start + 4 * index)) for index in range(length)]

@@ -15,12 +15,20 @@ class Quantisation:
 
 
 @dataclass(frozen=True)
+class Extent:
+    start: int
+    size_bytes: int
+
+
+@dataclass(frozen=True)
 class Tensor:
     name: str
     dtype: str
     shape: tuple[int, ...]  # what the runtime allocates unless it is resized
     shape_signature: tuple[int, ...]  # the same, with -1 for each dynamic dimension
     quantisation: Quantisation | None = None
+    weights: Extent | None = None  # of a constant; tensors with equal values may share it
+    variable: bool = False
 
 
 @dataclass(frozen=True)
@@ -29,8 +37,9 @@ class Operator:
     custom: bool
     inputs: tuple[int, ...]  # -1 is an optional input left out
     outputs: tuple[int, ...]
-    axis: int = 0  # of a GATHER
+    axis: int = 0  # of a GATHER; in a BATCH_MATMUL, the first operand's axis that is summed over
     calls: tuple[int, ...] = ()  # the subgraphs that it runs
+    version: int = 1
 
 
 @dataclass(frozen=True)
@@ -66,19 +75,23 @@ class Signature:
 
 
 @dataclass(frozen=True)
-class Model:
-    file: HashedFile
+class Contents:
     subgraphs: tuple[Subgraph, ...]
     signatures: tuple[Signature, ...]
-
-    @property
-    def name(self) -> str:
-        return self.file.path.name
+    description: str
+    metadata: dict[str, Extent | None]
 
     def subgraphs_run_by(self, signature: Signature) -> list[int]:
         """The subgraphs that an inference can run, the signature's own first."""
-        found = [signature.subgraph]
+        found, seen = [signature.subgraph], {signature.subgraph}
         for index in found:
-            for operator in self.subgraphs[index].operators:
-                found += [callee for callee in dict.fromkeys(operator.calls) if callee not in found]
+            callees = dict.fromkeys(callee for operator in self.subgraphs[index].operators for callee in operator.calls)
+            found += [callee for callee in callees if callee not in seen]
+            seen.update(callees)
         return found
+
+
+@dataclass(frozen=True)
+class Model(Contents):
+    file: HashedFile
+    name: str

@@ -12,7 +12,7 @@ from harness.inputs.binding import FileTensor, bind_files, open_for, require_kno
 from harness.inputs.casting import dequantise
 from harness.inputs.dtypes import Array, decode, dtype_named
 from harness.inputs.need import Need
-from harness.inputs.request import Named
+from harness.inputs.request import Given
 from harness.model.graph import Port, Signature
 
 
@@ -35,31 +35,30 @@ def real_values(port: Port, stored: Array) -> Array:
         return stored.astype(np.complex128 if stored.dtype.kind == "c" else np.float64)
 
 
+def output_key(ports: Sequence[Port], port: Port) -> str:
+    """Its name where that is unique, else its index: either is what --expect takes."""
+    return port.name if sum(other.name == port.name for other in ports) == 1 else str(port.position)
+
+
 def save_outputs(path: Path, ports: Sequence[Port], values: Sequence[Array | None]) -> None:
-    """By name where that is unique, else by index: either is what --expect takes."""
-    names = [port.name for port in ports]
     path.parent.mkdir(parents=True, exist_ok=True)
     # np.savez takes names as keyword arguments, and an output may be called `file`.
     with zipfile.ZipFile(path, "w") as archive:
         for port, stored in zip(ports, values, strict=True):
             if stored is not None:
-                name = port.name if names.count(port.name) == 1 else port.position
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                with archive.open(f"{output_key(ports, port)}.npy", "w", force_zip64=True) as member:
                     np.lib.format.write_array(member, stored.astype(bytes) if stored.dtype == object else stored)
 
 
 class Expectations:
     """The user's golden outputs."""
 
-    def __init__(self, files: Sequence[Named[Path]], signatures: Sequence[Signature]) -> None:
+    def __init__(self, files: Sequence[Given], signatures: Sequence[Signature]) -> None:
         groups = [signature.outputs for signature in signatures]
         self._tensors = [tensor for entry in files for tensor in open_for(entry, groups)]
         for tensor in self._tensors:
             if tensor.name:
                 require_known(tensor.name, f"--expect {tensor.origin}", groups, "output")
-
-    def __bool__(self) -> bool:
-        return bool(self._tensors)
 
     def bind(self, signature: Signature, samples: int) -> dict[int, FileTensor]:
         """By output position."""

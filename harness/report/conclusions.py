@@ -1,62 +1,65 @@
-"""The sentences that a report ends in."""
+"""The sentences that say which configuration is best, and how the gates went."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from harness.report.labels import configuration_labels, format_metric
-from harness.stats.analysis import Analysis
-from harness.stats.comparisons import Comparison, contest_key
+from harness.report.contents import Report
+from harness.report.labels import describe_placement, format_metric
+from harness.stats.comparisons import Comparison
+from harness.stats.gates import GateResult
 from harness.stats.ranking import Ranking
-from harness.units import format_shape
 
 _BEST = {"memory": "uses the least memory", "startup": "starts fastest", "first": "has the fastest first run"}
+_GATE_HEADINGS = {"pass": "gate passed", "fail": "GATE FAILED", "unclear": "GATE CANNOT TELL"}
+_UNCLEAR_ADVICE = " Measure for longer (--rigorous, --budget); --fail-if-unclear makes this a failure."
 
 
-def cell_subject(analysis: Analysis, cell_id: int) -> str:
-    """The model and device, with the signature and shapes where the run has several."""
-    cell = analysis.run.cells[cell_id]
-    siblings = [other for other in analysis.run.cells if other.model == cell.model]
-    words = [analysis.run.models[cell.model].label]
-    words += [f"({cell.signature})"] if any(other.signature != cell.signature for other in siblings) else []
-    words += [format_shape(entry.shape) for entry in cell.inputs] if any(other.sweep_step for other in siblings) else []
-    return f"{' '.join(words)} on {cell.device}"
+def undecided(ranking: Ranking) -> list[Comparison]:
+    return [other for other in ranking.others if other.verdict not in ("slower", "same")]
 
 
-def contest_labels(analysis: Analysis, cell_id: int) -> dict[int, str]:
-    key = contest_key(analysis.run.cells[cell_id])
-    return configuration_labels([cell for cell in analysis.run.cells if contest_key(cell) == key])
-
-
-def gate_names(analysis: Analysis) -> dict[int, str]:
-    ids = {gate.cell for gate in analysis.gates if gate.cell is not None}
-    return {
-        cell_id: f"{cell_subject(analysis, cell_id)}, {contest_labels(analysis, cell_id)[cell_id]}" for cell_id in ids
-    }
-
-
-def _listed(comparisons: Sequence[Comparison], labels: dict[int, str]) -> str:
-    return ", ".join(labels[comparison.candidate] for comparison in comparisons)
-
-
-def conclude(analysis: Analysis, ranking: Ranking) -> str:
-    labels, best, metric = contest_labels(analysis, ranking.best), analysis.cells[ranking.best], analysis.judging.metric
+def rivals(report: Report, ranking: Ranking) -> list[str]:
+    """How the others stand against the best."""
+    judging = report.entries[ranking.best].analysis.judging
     behind, tied = ([other for other in ranking.others if other.verdict == verdict] for verdict in ("slower", "same"))
-    open_ = [other for other in ranking.others if other.verdict not in ("slower", "same")]
-    placement = best.outcome.placement
-    figure = format_metric(metric, best)
-    if placement and 0 < placement.delegated < placement.nodes:
-        figure += f", with {placement.delegated} of {placement.nodes} nodes delegated"
-    claim = "leads so far" if open_ else _BEST.get(metric, "is fastest")
-    sentences = [f"{cell_subject(analysis, ranking.best)}: {labels[ranking.best]} {claim} ({figure})."]
-    if tied:
-        sentences.append(f"Tied with it, within {100 * analysis.judging.margin:g}%: {_listed(tied, labels)}.")
-    if open_:
+
+    def listed(comparisons: Sequence[Comparison]) -> str:
+        return ", ".join(report.entries[comparison.candidate].label for comparison in comparisons)
+
+    sentences = [f"Tied with it, within {100 * judging.margin:g}%: {listed(tied)}."] if tied else []
+    if open_ := undecided(ranking):
         needed = max(other.rounds_needed or 0 for other in open_)
-        sentences.append(f"Not yet told from it: {_listed(open_, labels)} (try --rounds {needed}).")
+        sentences.append(f"Not yet told from it: {listed(open_)} (try --rounds {needed}).")
     if behind and (nearest := behind[0]).ratio and nearest.interval:
         low, high = nearest.interval
-        amount = "much" if metric == "memory" else "long"
+        amount = "much" if judging.metric == "memory" else "long"
         sentences.append(
-            f"{labels[nearest.candidate]} takes {nearest.ratio:.2f} times as {amount} "
+            f"{listed([nearest])} takes {nearest.ratio:.2f} times as {amount} "
             f"({low:.2f} to {high:.2f}){', and the rest more' if behind[1:] else ''}."
         )
-    return " ".join(sentences)
+    return sentences
+
+
+def conclude(report: Report, ranking: Ranking) -> str:
+    best = report.entries[ranking.best]
+    metric = best.analysis.judging.metric
+    figure = format_metric(metric, best.summary)
+    if best.partly_delegated:
+        figure += f", with {describe_placement(best.outcome.placement)} nodes delegated"
+    claim = "leads so far" if undecided(ranking) else _BEST.get(metric, "is fastest")
+    return " ".join([f"{best.subject}: {best.label} {claim} ({figure}).", *rivals(report, ranking)])
+
+
+def conclusions(report: Report) -> list[str]:
+    return [conclude(report, section.ranking) for section in report.sections if section.ranking]
+
+
+def gate_sentences(gates: Sequence[GateResult], names: Mapping[int, str]) -> list[str]:
+    return [
+        f"{_GATE_HEADINGS[gate.result]}: {gate.gate}{'' if gate.cell is None else ', ' + names[gate.cell]}: "
+        f"{gate.message}.{_UNCLEAR_ADVICE if gate.result == 'unclear' else ''}"
+        for gate in gates
+    ]
+
+
+def alerts(gates: Sequence[GateResult], names: Mapping[int, str]) -> list[str]:
+    return gate_sentences([gate for gate in gates if gate.result != "pass"], names)

@@ -1,30 +1,32 @@
-"""The --json document. docs/results.md describes it."""
+"""The --json document. docs/report.schema.json describes it."""
 
 import json
 from dataclasses import asdict
 from typing import Any
 
 from harness.report.conclusions import conclude
+from harness.report.contents import Entry, Report
 from harness.results.records import FORMAT
 from harness.stats.analysis import Analysis
-from harness.stats.summary import CellSummary
+from harness.stats.comparisons import Comparison
 
 
-def _cell(analysis: Analysis, summary: CellSummary) -> dict[str, Any]:
-    cell, outcome = summary.cell, asdict(summary.outcome)
+def _cell(entry: Entry) -> dict[str, Any]:
+    summary, cell, model, outcome = entry.summary, entry.cell, entry.model, asdict(entry.outcome)
     if profile := summary.outcome.profile:
         outcome["profile"]["op_types"] = [
             dict(zip(("op", "ran_on", "count", "mean_ns"), row, strict=True)) for row in profile.by_type()
         ]
-    model = analysis.run.models[cell.model]
     return {
-        "id": cell.id,
+        "id": entry.id,
+        "run": entry.run_index,
         "model": model.label,
         "model_bytes": model.size_bytes,
         "model_sha256": model.sha256,
+        "precision": model.precision,
         "signature": cell.signature,
-        "shapes": {entry.name: entry.shape for entry in cell.inputs},
-        "inputs": [asdict(entry) for entry in cell.inputs],
+        "shapes": {own.name: own.shape for own in cell.inputs},
+        "inputs": list(map(asdict, cell.inputs)),
         "device": cell.device,
         **asdict(cell.configuration),
         "cores_in_force": summary.rounds[-1].cores if summary.rounds else None,
@@ -34,24 +36,46 @@ def _cell(analysis: Analysis, summary: CellSummary) -> dict[str, Any]:
         **asdict(summary.figures),
         **{
             key: outcome[key]
-            for key in ("placement", "effective", "output_check", "cold_startup", "profile", "evidence")
+            for key in ("placement", "effective", "output_check", "deviation", "cold_startup", "profile", "evidence")
         },
         "sustained": asdict(summary.sustained) if summary.sustained else None,
         "warnings": [asdict(notice) for notice in summary.notices],
     }
 
 
-def render_json(analysis: Analysis) -> str:
-    document = {
-        "format": FORMAT,
+def _run(analysis: Analysis) -> dict[str, Any]:
+    run = analysis.run
+    return {
         "directory": str(analysis.directory.absolute()),
-        "complete": analysis.run.complete,
-        "devices": [asdict(device) for device in analysis.run.devices],
-        "cells": [_cell(analysis, summary) for summary in analysis.cells],
-        "comparisons": [asdict(comparison) for comparison in analysis.comparisons],
+        **{key: getattr(run, key) for key in ("started", "complete", "harness_version", "command")},
         "metric": analysis.judging.metric,
         "margin": analysis.judging.margin,
-        "rankings": [{**asdict(ranking), "sentence": conclude(analysis, ranking)} for ranking in analysis.rankings],
-        "gates": [asdict(gate) for gate in analysis.gates],
+        "devices": list(map(asdict, run.devices)),
+        "runtimes": list(map(asdict, run.runtimes)),
     }
-    return json.dumps(document, indent=1, allow_nan=False)
+
+
+def comparison_entry(comparison: Comparison) -> dict[str, Any]:
+    return {**asdict(comparison), "paired": comparison.paired}
+
+
+def render_json(report: Report) -> str:
+    runs = list(map(_run, report.analyses))
+    document = {
+        "format": FORMAT,
+        **{key: runs[0][key] for key in ("directory", "metric", "margin")},
+        "complete": all(run["complete"] for run in runs),
+        "runs": runs,
+        "devices": list(map(asdict, dict.fromkeys(entry for own in report.analyses for entry in own.run.devices))),
+        "cells": list(map(_cell, report.entries)),
+        "comparisons": list(map(comparison_entry, report.comparisons)),
+        "drift": report.drift,
+        "differences": list(dict.fromkeys(text for entry in report.unpaired for text in entry.differences)),
+        "rankings": [
+            {"best": own.best, "others": list(map(comparison_entry, own.others)), "sentence": conclude(report, own)}
+            for section in report.sections
+            if (own := section.ranking)
+        ],
+        "gates": list(map(asdict, report.gates)),
+    }
+    return json.dumps(document, indent=1, allow_nan=False) + "\n"

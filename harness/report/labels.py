@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from harness.results.records import CellRecord, Condition, DeviceFacts, Metric, OpTime, Placement
+from harness.results.records import LIMIT_FIGURES, CellRecord, Condition, DeviceFacts, Metric, OpTime, Placement
 from harness.stats.comparisons import Comparison
-from harness.stats.gates import LIMIT_FIGURES
 from harness.stats.summary import CellSummary
 from harness.units import UNKNOWN, count, format_bytes, format_ns, significant
 
@@ -82,15 +81,24 @@ def describe_leftovers(placement: Placement) -> str:
     return f"{text}." + (f" {placement.reason}" if placement.reason else "")
 
 
-def _ratio(value: float) -> str:
+def describe_error(error: float | None) -> str:
+    return UNKNOWN if error is None else f"{error:.2g}"
+
+
+def describe_share(share: float | None) -> str:
+    """Only all is 100%."""
+    return UNKNOWN if share is None else f"{min(share, 0.999 if share < 1 else 1):.1%}"
+
+
+def format_ratio(value: float) -> str:
     # Near 1 a percent matters, and three significant digits would round it away.
     return f"{value:.3f}" if 0.1 <= value < 2 else significant(value)
 
 
 def describe_ratio(comparison: Comparison) -> tuple[str, str]:
     """The ratio and its interval."""
-    ratio = UNKNOWN if comparison.ratio is None else _ratio(comparison.ratio)
-    return ratio, "-".join(map(_ratio, comparison.interval)) if comparison.interval else UNKNOWN
+    ratio = UNKNOWN if comparison.ratio is None else format_ratio(comparison.ratio)
+    return ratio, "-".join(map(format_ratio, comparison.interval)) if comparison.interval else UNKNOWN
 
 
 def describe_verdict(comparison: Comparison) -> str:

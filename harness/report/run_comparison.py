@@ -3,9 +3,13 @@
 import json
 from dataclasses import asdict
 
-from harness.report.gates import gate_lines
+from harness.report.blocks import Block, Lines, Table
+from harness.report.conclusions import gate_sentences
+from harness.report.json_format import comparison_entry
+from harness.report.junit import Case, gate_case, write_suites
 from harness.report.labels import configuration_labels, describe_ratio, format_metric
-from harness.report.text import fitted_table, wrap
+from harness.report.markdown import markdown_blocks
+from harness.report.terminal import terminal_blocks
 from harness.results.records import FORMAT
 from harness.stats.separate_runs import RunComparison
 from harness.stats.summary import CellSummary
@@ -28,7 +32,7 @@ def cell_names(result: RunComparison) -> dict[int, str]:
     return names
 
 
-def render_comparison_table(result: RunComparison) -> str:
+def _blocks(result: RunComparison) -> list[Block]:
     names, metric = cell_names(result), result.judging.metric
 
     def figure(summary: CellSummary | None) -> str:
@@ -65,16 +69,30 @@ def render_comparison_table(result: RunComparison) -> str:
         ", ".join(dict.fromkeys(side))
         for side in (result.labels[: result.first_new], result.labels[result.first_new :])
     )
-    parts = [
-        wrap(f"{new_models} against {old_models}"),
-        fitted_table([metric, "old", "new", "ratio", "95% interval", "verdict"], rows),
-        "\n".join(map(wrap, [*notes, *(f"warning: {message}" for message in warnings)])),
-        "\n".join(gate_lines(result.gates, names)),
+    return [
+        Lines([f"{new_models} against {old_models}"]),
+        Table([metric, "old", "new", "ratio", "95% interval", "verdict"], rows),
+        Lines([*notes, *(f"warning: {message}" for message in warnings)]),
+        Lines(gate_sentences(result.gates, names)),
     ]
-    return "\n\n".join(filter(None, parts))
 
 
-def render_comparison_json(result: RunComparison) -> str:
+def _junit(result: RunComparison) -> str:
+    names, lacking = cell_names(result), result.lacking_a_result
+    cells = [
+        Case(
+            "old" if summary.cell.id < result.first_new else "new",
+            names[summary.cell.id],
+            None if summary.status == "ok" else "error" if summary.cell.id in lacking else "skipped",
+            f"{summary.status}: {summary.message}",
+            [f"warning: {notice.message}" for notice in summary.notices],
+        )
+        for summary in result.cells
+    ]
+    return write_suites({"gates": [gate_case(gate, result.judging, names) for gate in result.gates], "cells": cells})
+
+
+def _json(result: RunComparison) -> str:
     document = {
         "format": FORMAT,
         "metric": result.judging.metric,
@@ -96,10 +114,19 @@ def render_comparison_json(result: RunComparison) -> str:
             for summary, label in zip(result.cells, result.labels, strict=True)
         ],
         "comparisons": [
-            {**asdict(twins.comparison), "drift_measured": twins.comparison.candidate in result.measured_drift}
+            {
+                **comparison_entry(twins.comparison),
+                "drift_measured": twins.comparison.candidate in result.measured_drift,
+            }
             for twins in result.twins
             if twins.comparison
         ],
         "gates": [asdict(gate) for gate in result.gates],
     }
-    return json.dumps(document, indent=1, allow_nan=False)
+    return json.dumps(document, indent=1, allow_nan=False) + "\n"
+
+
+def render_comparison(result: RunComparison, format_name: str) -> str:
+    if format_name in ("json", "junit"):
+        return _json(result) if format_name == "json" else _junit(result)
+    return (markdown_blocks if format_name == "markdown" else terminal_blocks)(_blocks(result))

@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness import __version__
+from harness.report.contents import make_report
 from harness.report.devices import render_device
-from harness.report.table import render_table
+from harness.report.terminal import render_terminal
 from harness.report.text import printable, wrap
 from harness.stats.analysis import Analysis
 
@@ -21,7 +22,7 @@ def _details(analysis: Analysis) -> Iterator[str]:
                 yield wrap(f"  runtime {runtime.label}, {runtime.runner} {runtime.version}, {runtime.sha256[:12]}")
     # That the profiler worked is worth a line, and its tables are not.
     brief = [replace(entry, outcome=replace(entry.outcome, profile=None)) for entry in analysis.cells]
-    yield "\n" + render_table(replace(analysis, cells=brief))
+    yield "\n" + render_terminal(make_report([replace(analysis, cells=brief)])).rstrip()
     yield f"\nProfiled {sum(bool(entry.outcome.profile) for entry in analysis.cells)} of {len(brief)} cells."
     for entry in analysis.cells:
         if entry.outcome.evidence:

@@ -1,9 +1,9 @@
-"""A sustained run, in the terminal."""
+"""A sustained run, as a table and in words."""
 
 import math
 import statistics
 
-from harness.report.text import fitted_table, wrap
+from harness.report.blocks import Lines, Table
 from harness.stats.sustained import Sustained
 from harness.units import UNKNOWN, format_ns
 
@@ -15,7 +15,7 @@ def _highest(values: list[float | None], pattern: str) -> str:
     return pattern.format(max(known)) if known else UNKNOWN
 
 
-def render_timeline(label: str, sustained: Sustained) -> str:
+def timeline_blocks(label: str, sustained: Sustained) -> tuple[Table, Lines]:
     step_s = math.ceil(sustained.duration_s / _MOST_ROWS)
     rows = []
     for start_s in range(0, sustained.duration_s, step_s):
@@ -39,5 +39,4 @@ def render_timeline(label: str, sustained: Sustained) -> str:
     ]
     if sustained.throttled_after_s is not None:
         sentences.append(f"The device reported throttling after {sustained.throttled_after_s} s.")
-    table = fitted_table([label, "runs", "median", "slowest", "CPU", "thermal status"], rows)
-    return f"{table}\n{wrap(' '.join(sentences))}"
+    return Table([label, "runs", "median", "slowest", "CPU", "thermal status"], rows), Lines([" ".join(sentences)])

@@ -6,11 +6,23 @@ from typing import Any, Literal
 from harness.notices import Notice
 
 FORMAT = 1
-# The names in --delegate that apply no delegate.
-CPU_KERNELS = ("builtin", "reference")
+# Names in --delegate. This one runs a SavedModel in TensorFlow, unconverted.
+SAVED_MODEL = "savedmodel"
+UNDELEGATED = ("builtin", "reference", SAVED_MODEL)
+CPU_KERNELS = ("builtin", "reference", "xnnpack")
 Status = Literal["ok", "fallback", "mismatch", "unavailable", "failed", "crashed", "timeout"]
 Metric = Literal["median", "p90", "first", "startup", "memory"]
 CheckResult = Literal["match", "mismatch", "inconclusive"]
+# What a limit or a metric may name, and its field among a cell's figures.
+LIMIT_FIGURES = {
+    "median": "median_ns",
+    "mean": "mean_ns",
+    "p90": "p90_ns",
+    "p99": "p99_ns",
+    "first": "first_ns",
+    "startup": "init_ns",
+    "memory": "peak_rss_bytes",
+}
 
 
 @dataclass(frozen=True)
@@ -55,6 +67,9 @@ class ModelRecord:
     path: str
     sha256: str
     size_bytes: int
+    source: str | None = None  # the recipe, URL or SavedModel that the file came from
+    precision: str | None = None  # of a converted SavedModel
+    original: int | None = None  # the float32 conversion of the same SavedModel, as an index into Run.models
 
 
 @dataclass(frozen=True)
@@ -138,6 +153,17 @@ class OutputCheck:
 
 
 @dataclass(frozen=True)
+class Deviation:
+    """How far a converted model's outputs lie from float32's. Each figure is that of the worst output."""
+
+    samples: int
+    max_abs_error: float | None
+    max_rel_error: float | None
+    cosine_similarity: float | None
+    top1_agreement: float | None
+
+
+@dataclass(frozen=True)
 class OpTime:
     subgraph: int
     partition: int | None  # the delegates' partitions, in the order in which they ran; None for the CPU's ops
@@ -189,6 +215,7 @@ class Outcome:
     cold_startup: Startup | None = None  # with the delegate's cache empty
     evidence: str | None = None
     notices: tuple[Notice, ...] = ()
+    deviation: Deviation | None = None
 
 
 @dataclass(frozen=True)
@@ -217,6 +244,7 @@ class RoundRecord:
     peak_rss_bytes: int | None
     threads_started: int | None
     cores: tuple[int, ...] | None
+    ready_rss_bytes: int | None = None  # the peak after start-up, before any inference
     duration_ns: int = 0  # on the host, with the start of the process
     slept: bool = False
     hot: bool = False
@@ -238,6 +266,7 @@ class Pacing:
 class Limit:
     figure: str
     most: float  # nanoseconds, or bytes
+    models: tuple[int, ...] | None = None  # indices into Run.models; None is all
 
 
 @dataclass(frozen=True)
@@ -248,6 +277,14 @@ class Judging:
     fail_if_slower: float | None = None
     fail_if_unclear: bool = False
     limits: tuple[Limit, ...] = ()
+
+
+@dataclass(frozen=True)
+class Request:
+    """What `run` was given, from which it can be resumed."""
+
+    models: tuple[str, ...]
+    options: dict[str, list[str]]
 
 
 @dataclass
@@ -265,6 +302,7 @@ class Run:
     outcomes: list[Outcome]  # in the order of the cells
     rounds: list[RoundRecord] = field(default_factory=list)
     complete: bool = False
+    request: Request | None = None  # None if it cannot be given again
     judging: Judging = field(default_factory=Judging)
     pacing: Pacing | None = None
     may_stop_early: bool = False

@@ -22,6 +22,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.errors import HarnessError, reason
+from harness.files import exists
 from harness.results.records import FORMAT, Outcome, RoundRecord, Run
 
 RUN_FILE = "run.json"
@@ -70,6 +71,22 @@ def require_no_run(directory: Path) -> None:
             )
 
 
+def require_no_part_of_a_run(path: Path) -> None:
+    target = Path(os.path.realpath(path))
+    if target.name in (RUN_FILE, SAMPLES_FILE, _JOURNAL_FILE) and exists(target.with_name(RUN_FILE)):
+        raise StorageError(f"{path} is part of a stored run, and runs are never overwritten. Choose another name.")
+
+
+def remove_empty_run(directory: Path) -> None:
+    """Take back a run that was just made and has no round. The folder stays if it holds anything else."""
+    with writing_to(directory):
+        for name in (RUN_FILE, SAMPLES_FILE):
+            (directory / name).unlink()
+    with contextlib.suppress(OSError):
+        if directory.resolve() != Path.cwd():
+            directory.rmdir()
+
+
 def _claim(out: Path | None, model_label: str) -> Path:
     if out is not None:
         require_no_run(out)
@@ -112,11 +129,13 @@ class RunWriter:
         return writer
 
     @classmethod
-    def reopen(cls, directory: Path) -> "RunWriter":
-        load_run(directory)
-        writer = cls(directory, *_read_records(directory))
-        writer.fold()
-        return writer
+    def existing(cls, directory: Path) -> "RunWriter":
+        return cls(directory, *_read_records(directory))
+
+    def reopen(self) -> None:
+        """Read it again, with its samples: the run that wrote it may have gone on since."""
+        self.run, self._samples_bytes = _read_records(self.directory)
+        _read_samples(self.directory / SAMPLES_FILE, self.run.rounds, self._samples_bytes)
 
     def add_round(self, record: RoundRecord, samples: Samples) -> None:
         counters = {"warmup": count(), "timed": count()}
@@ -222,16 +241,19 @@ def read_run(directory: Path) -> Run:
 
 
 def load_run(directory: Path) -> StoredRun:
-    directory = directory.parent if directory.name == RUN_FILE else directory
     run, samples_bytes = _read_records(directory)
-    with _reading(directory / SAMPLES_FILE):
+    return StoredRun(directory, run, _read_samples(directory / SAMPLES_FILE, run.rounds, samples_bytes))
+
+
+def _read_samples(path: Path, rounds: list[RoundRecord], written_bytes: int) -> dict[tuple[int, int], Samples]:
+    with _reading(path):
         # A last row cut short would still read as a number, a thousand times too small.
-        if (directory / SAMPLES_FILE).stat().st_size < samples_bytes:
+        if path.stat().st_size < written_bytes:
             raise ValueError("it is shorter than it was written")
-        return StoredRun(directory, run, _read_samples(directory / SAMPLES_FILE, run.rounds))
+        return _split_samples(path, rounds)
 
 
-def _read_samples(path: Path, rounds: list[RoundRecord]) -> dict[tuple[int, int], Samples]:
+def _split_samples(path: Path, rounds: list[RoundRecord]) -> dict[tuple[int, int], Samples]:
     import pandas as pd
 
     expected_rows = sum(record.warmups + record.runs for record in rounds)
@@ -252,7 +274,14 @@ def _read_samples(path: Path, rounds: list[RoundRecord]) -> dict[tuple[int, int]
     return samples
 
 
-def load_runs(path: Path) -> list[StoredRun]:
+def find_runs(path: Path) -> list[Path]:
     """A run, or every run in a folder."""
-    folders = [] if (path / RUN_FILE).exists() else sorted(file.parent for file in path.glob(f"*/{RUN_FILE}"))
-    return [load_run(folder) for folder in folders or [path]]
+    path = path.parent if path.name in (RUN_FILE, SAMPLES_FILE) else path
+    with _reading(path):
+        return (
+            [path] if exists(path / RUN_FILE) else sorted(file.parent for file in path.glob(f"*/{RUN_FILE}")) or [path]
+        )
+
+
+def load_runs(path: Path) -> list[StoredRun]:
+    return list(map(load_run, find_runs(path)))

@@ -1,14 +1,18 @@
 """The --delegate flag: names, their options, and what a runner must be able to do for each."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.errors import HarnessError, suggest
+from harness.files import HERE, locate
+from harness.results.records import SAVED_MODEL
 
 AUTO = "auto"
 ENVIRONMENT_PREFIX = "env."
-# For a plug-in's own option that is named path or libs.
+LEFTOVERS = "leftovers"
+# For a plug-in's own option that is named as one of ours.
 PLUGIN_PREFIX = "opt."
 
 
@@ -20,10 +24,10 @@ class Delegate:
     @property
     def capabilities(self) -> set[str]:
         """Runners declare these by the same names."""
-        if self.name == "external":
+        if self.name in ("external", SAVED_MODEL):
             return {self.name}
         options = (f"{key}={value}" if key == "backend" else key for key, value in self.options.items())
-        return {self.name, *(f"{self.name}:{option}" for option in options)}
+        return {self.name, *(f"{self.name}:{option}" for option in options if option != LEFTOVERS)}
 
     def __str__(self) -> str:
         return ":".join([self.name, *(f"{key}={value}" for key, value in self.options.items())])
@@ -46,6 +50,21 @@ def _choice(*choices: str) -> _Parser:
         return None if value.lower() == AUTO else value.lower()
 
     return parse
+
+
+def _off(value: str) -> str | None:
+    """For a switch that is on by default."""
+    return None if _flag(value) else "false"
+
+
+def _count(value: str) -> str:
+    if not re.fullmatch(r"[0-9]{1,4}", value):
+        raise ValueError("Give a whole number.")
+    return str(int(value))
+
+
+def _leftovers(value: str) -> str | None:
+    return None if (kernels := _choice("xnnpack", "builtin")(value)) == "xnnpack" else kernels
 
 
 def _text(value: str) -> str:
@@ -76,15 +95,21 @@ _OPTIONS: dict[str, dict[str, _Parser]] = {
         "backend": _choice(AUTO, "opencl", "opengl", "webgpu"),
         "sustained": _flag,
         "cache": _flag,
+        "partitions": _count,
+        LEFTOVERS: _leftovers,
     },
     "nnapi": {
         "accelerator": _text,
         "preference": _choice(AUTO, "low_power", "fast_single_answer", "sustained_speed"),
         "fp16": _flag,
+        "partitions": _count,
+        LEFTOVERS: _leftovers,
     },
     "npu": {"libs": _folder},
-    "external": {"path": _library, "libs": _folder},
+    "external": {"path": _library, "libs": _folder, LEFTOVERS: _leftovers},
+    SAVED_MODEL: {"optimizer": _off, "jit": _flag},
 }
+DELEGATE_NAMES = [name for name in _OPTIONS if name != AUTO]
 _REQUIRED = {"external": "path=libfoo.so", "npu": "libs=FOLDER"}
 # Always stated, because other tools' defaults differ.
 _DEFAULTS = {"gpu": {"precision": "fp32"}}
@@ -110,7 +135,8 @@ def _split(text: str) -> list[list[str]]:
     return entries
 
 
-def _parse_one(name: str, parts: list[str]) -> Delegate:
+def make_delegate(name: str, parts: list[str], base: Path = HERE) -> Delegate:
+    """Each part is KEY=VALUE, or the name of a switch."""
     if name not in _OPTIONS:
         raise HarnessError(f"--delegate: there is no delegate '{name}'. {suggest(name, _OPTIONS)}")
     known = _OPTIONS[name]
@@ -121,8 +147,9 @@ def _parse_one(name: str, parts: list[str]) -> Delegate:
         if key in given:
             raise HarnessError(f"{where}: {key} is given twice. To compare values, list {name} once for each.")
         if key in known:
+            value = str(locate(value, base)) if value and known[key] in (_folder, _library) else value
             try:
-                given[key] = known[key](value if equals or known[key] is not _flag else "true")
+                given[key] = known[key](value if equals or known[key] not in (_flag, _off) else "true")
             except (ValueError, OSError) as error:
                 raise HarnessError(f"{where}: '{value}' will not do. {error}") from error
         elif name != "external":
@@ -138,5 +165,5 @@ def _parse_one(name: str, parts: list[str]) -> Delegate:
     return Delegate(name, {key: setting for key in keys if (setting := merged.get(key)) is not None})
 
 
-def parse_delegates(text: str) -> list[Delegate]:
-    return [_parse_one(name.strip().lower(), parts) for name, *parts in _split(text)]
+def parse_delegates(text: str, base: Path = HERE) -> list[Delegate]:
+    return [make_delegate(name.strip().lower(), parts, base) for name, *parts in _split(text)]

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from harness.cache import cache_folder, making
 from harness.errors import HarnessError, reason
 from harness.files import hash_file
-from harness.runtimes.download import cache_folder, making
 from harness.runtimes.elf import (
     CLASSIC_API,
     GPU_ACCELERATOR,

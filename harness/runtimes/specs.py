@@ -1,12 +1,12 @@
 """The --runtime flag."""
 
-import os
 import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import HarnessError, suggest
+from harness.files import HERE, exists, locate
 
 PACKAGES = ("litert", "tflite-runtime", "tensorflow")
 
@@ -30,22 +30,22 @@ RuntimeSpec = PythonRuntime | NativeRuntime
 DEFAULT_LOCAL = PythonRuntime("the default runtime", sys.executable, "auto")
 
 
-def _find_python(text: str, where: str) -> str:
-    path = Path(os.path.expanduser(where))  # noqa: PTH111 - pathlib's raises on an unknown user
+def find_python(flag: str, where: str, base: Path) -> str:
+    path = locate(where, base)
     for candidate in (path, path / "bin" / "python", path / "Scripts" / "python.exe"):
         # Links are not resolved: a virtual environment is known by the link's own place.
         if where and (found := shutil.which(candidate)):
             return str(Path(found).absolute())
-    raise HarnessError(f"--runtime {text}: there is no Python at '{where}'. Give an interpreter or an environment.")
+    raise HarnessError(f"{flag}: there is no Python at '{where}'. Give an interpreter or an environment.")
 
 
-def parse_runtime(text: str) -> RuntimeSpec:
+def parse_runtime(text: str, base: Path = HERE) -> RuntimeSpec:
     name, colon, where = text.partition(":")
     name = name.lower().replace("_", "-").removeprefix("ai-edge-")
     if colon and name in ("python", *PACKAGES):
-        return PythonRuntime(text, _find_python(text, where), "auto" if name == "python" else name)
+        return PythonRuntime(text, find_python(f"--runtime {text}", where, base), "auto" if name == "python" else name)
     if name in PACKAGES:
         return PythonRuntime(text, sys.executable, name)
-    if os.path.isfile(text):  # noqa: PTH113 - pathlib's raises on a name that is too long
-        return NativeRuntime(text, Path(text).absolute())
+    if exists(path := locate(text, base)) and path.is_file():
+        return NativeRuntime(text, path.absolute())
     raise HarnessError(f"--runtime: there is no runtime or file '{text}'. {suggest(text, (*PACKAGES, 'python:PATH'))}")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.notices import Notice
-from harness.results.records import Judging, Run
-from harness.results.store import StoredRun
+from harness.results.records import SAVED_MODEL, Judging, Run
+from harness.results.store import Samples, StoredRun
 from harness.stats.baselines import Baselines, resolve_baselines
 from harness.stats.comparisons import Comparison, compare_pair, contests, list_pairs, model_pairs
 from harness.stats.gates import GateResult, Twins, check_limits, check_slowdown, gates_failed
@@ -32,6 +32,7 @@ class Analysis:
     comparisons: list[Comparison]
     rankings: list[Ranking]
     gates: list[GateResult]
+    samples: dict[tuple[int, int], Samples]  # by cell and round
 
     @property
     def failed_a_gate(self) -> bool:
@@ -39,21 +40,22 @@ class Analysis:
 
     @property
     def lacks_a_result(self) -> bool:
-        return lack_a_result(self.cells)
+        return bool(lacking_a_result(self.cells))
 
 
-def lack_a_result(cells: Sequence[CellSummary]) -> bool:
+def lacking_a_result(cells: Sequence[CellSummary]) -> set[int]:
     """Under auto, a delegate that is absent or takes nothing is no failure if the model ran somewhere."""
     ran = {(entry.cell.model, entry.cell.signature) for entry in cells if entry.status == "ok"}
-    return any(
-        entry.status != "ok"
+    return {
+        entry.cell.id
+        for entry in cells
+        if entry.status != "ok"
         and not (
             entry.cell.automatic
             and entry.status in ("unavailable", "fallback")
             and (entry.cell.model, entry.cell.signature) in ran
         )
-        for entry in cells
-    )
+    }
 
 
 def check_judging(run: Run, judging: Judging) -> Baselines:
@@ -83,6 +85,7 @@ def _twins(run: Run, cells: Sequence[CellSummary], comparisons: Sequence[Compari
         Twins(summary, None)
         for summary in cells
         if summary.cell.model == baseline
+        and summary.cell.configuration.delegate != SAVED_MODEL
         and any((summary.cell.id, model) not in matched for model in range(len(run.models)) if model != baseline)
     ]
 
@@ -105,10 +108,17 @@ def analyse(stored: StoredRun, judging: Judging | None = None) -> Analysis:
                 cells[cell.id] = replace(cells[cell.id], notices=(*cells[cell.id].notices, _MIXED_RUNNERS))
     all_pairs = max(count_pairs(groups), 1)
     rankings = [rank(group, values, alphas[group[0].device] / all_pairs, judging.margin) for group in groups]
-    # Beside a comparison, a limit is for the new models: the old one cannot be mended.
-    limited = [entry for entry in cells if judging.fail_if_slower is None or entry.cell.model != baselines.model]
     gates = [
         *check_slowdown(_twins(run, cells, comparisons, baselines.model), judging),
-        *check_limits(limited, judging),
+        *check_limits(cells, judging, None if judging.fail_if_slower is None else baselines.model),
     ]
-    return Analysis(stored.directory, run, judging, cells, comparisons, [entry for entry in rankings if entry], gates)
+    return Analysis(
+        stored.directory,
+        run,
+        judging,
+        cells,
+        comparisons,
+        [entry for entry in rankings if entry],
+        gates,
+        stored.samples,
+    )

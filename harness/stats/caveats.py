@@ -13,7 +13,6 @@ from harness.units import count, format_core_list, format_ns
 
 # Phones start to save power here.
 _LOW_BATTERY_PERCENT = 20
-_CPU_DELEGATES = (*CPU_KERNELS, "xnnpack")
 
 
 def _method(rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
@@ -41,7 +40,7 @@ def _cores_and_threads(cell: CellRecord, device: DeviceFacts, rounds: Sequence[R
             f"{count(len(refused), 'round')}. The system keeps the others offline or for itself: change --cores.",
         )
     started = [record.threads_started for record in rounds if record.threads_started is not None]
-    if started and cell.configuration.delegate in _CPU_DELEGATES:
+    if started and cell.configuration.delegate in CPU_KERNELS:
         # The builtin kernels may keep two pools, so more threads than asked for means nothing unless one was asked.
         used_threads = max(started) + 1
         if used_threads < threads or (threads == 1 < used_threads):

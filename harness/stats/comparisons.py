@@ -28,6 +28,11 @@ class Comparison:
     rounds: int
     rounds_needed: int | None = None  # in all, to settle an unclear one if the ratio stays where it is
 
+    @property
+    def paired(self) -> bool:
+        """Whether the two cells took turns in one run."""
+        return self.kind != "run"
+
 
 def configuration_key(cell: CellRecord) -> Hashable:
     setting = cell.configuration

@@ -4,22 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from harness.results.records import Judging, Limit
+from harness.results.records import LIMIT_FIGURES, Judging, Limit
 from harness.stats.comparisons import Comparison
 from harness.stats.summary import CellSummary
 from harness.units import format_bytes, format_ns
 
 Result = Literal["pass", "fail", "unclear"]
 
-LIMIT_FIGURES = {
-    "median": "median_ns",
-    "mean": "mean_ns",
-    "p90": "p90_ns",
-    "p99": "p99_ns",
-    "first": "first_ns",
-    "startup": "init_ns",
-    "memory": "peak_rss_bytes",
-}
 # The delegate is not there for this model. That is a fact about it, where the other statuses are faults.
 _ABSENT = ("unavailable", "fallback")
 
@@ -77,12 +68,19 @@ def _limit(limit: Limit, summary: CellSummary) -> GateResult:
     return GateResult(gate, summary.cell.id, "fail" if value > limit.most else "pass", f"it is {show(value)}")
 
 
-def check_limits(summaries: Sequence[CellSummary], judging: Judging) -> Iterator[GateResult]:
-    """A delegate that auto tried and found absent is let off, if the model ran in another way."""
+def check_limits(
+    summaries: Sequence[CellSummary], judging: Judging, old_model: int | None = None
+) -> Iterator[GateResult]:
+    """A delegate that auto tried and found absent is let off, if the model ran in another way.
+
+    So is the old model of a comparison, which cannot be mended, unless the limit is its own.
+    """
     ran = {summary.cell.model for summary in summaries if summary.status == "ok"}
     for limit in judging.limits:
         for summary in summaries:
-            if not (summary.cell.automatic and summary.status in _ABSENT and summary.cell.model in ran):
+            model = summary.cell.model
+            applies = model != old_model if limit.models is None else model in limit.models
+            if applies and not (summary.cell.automatic and summary.status in _ABSENT and model in ran):
                 yield _limit(limit, summary)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from harness.errors import HarnessError
 from harness.results.records import Judging, Run
 from harness.results.store import StoredRun
-from harness.stats.analysis import device_alphas
+from harness.stats.analysis import device_alphas, lacking_a_result
 from harness.stats.comparisons import Comparison, judge
 from harness.stats.gates import GateResult, Twins, check_limits, check_slowdown, gates_failed
 from harness.stats.intervals import ALPHA, unpaired_ratio
@@ -34,6 +34,10 @@ class RunComparison:
     @property
     def failed_a_gate(self) -> bool:
         return gates_failed(self.gates, self.judging)
+
+    @property
+    def lacking_a_result(self) -> set[int]:
+        return lacking_a_result(self.cells[: self.first_new]) | lacking_a_result(self.cells[self.first_new :])
 
 
 def _keys(run: Run, runs: Sequence[Run]) -> list[Hashable]:
@@ -85,7 +89,7 @@ def _facts(run: Run, summary: CellSummary) -> dict[str, str]:
     }
 
 
-def _differences(cells: Sequence[tuple[Run, CellSummary]]) -> Iterator[str]:
+def list_differences(cells: Sequence[tuple[Run, CellSummary]]) -> Iterator[str]:
     facts = [_facts(run, summary) for run, summary in cells]
     for name in facts[0]:
         if len(seen := list(dict.fromkeys(entry[name] for entry in facts if name in entry))) > 1:
@@ -100,9 +104,10 @@ def _worst(summaries: Sequence[CellSummary], runs: int) -> CellSummary:
     return broken or sorted(summaries, key=lambda entry: entry.figures.median_ns or 0)[len(summaries) // 2]
 
 
-def _compare(
+def compare_sides(
     ids: tuple[int, int], sides: Sequence[Sequence[CellSummary]], alpha: float, drift: float, margin: float
 ) -> tuple[Comparison, bool]:
+    """Each side has one cell from each of its runs. Also say whether those were enough to measure the drift."""
     rounds = [
         [[entry.value for entry in summary.values.values()] for summary in side if summary.values] for side in sides
     ]
@@ -148,9 +153,9 @@ def compare_runs(old: Sequence[StoredRun], new: Sequence[StoredRun], judging: Ju
         if key in comparable:
             ids = shown[0][key].cell.id, shown[1][key].cell.id
             both = [[summary for _, summary in side[key]] for side in sides]
-            comparison, measured = _compare(ids, both, ALPHA / len(comparable), drift, judging.margin)
+            comparison, measured = compare_sides(ids, both, ALPHA / len(comparable), drift, judging.margin)
             measured_drift |= {ids[1]} if measured else set()
-        differences += _differences([entry for side in sides for entry in side.get(key, ())])
+        differences += list_differences([entry for side in sides for entry in side.get(key, ())])
         twins.append(Twins(shown[0].get(key), shown[1].get(key), comparison))
     gates = [*check_slowdown(twins, judging), *check_limits(list(shown[1].values()), judging)]
     return RunComparison(

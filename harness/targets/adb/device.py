@@ -156,7 +156,9 @@ class AdbTarget(Target):
         self._lock = None
 
     def close(self) -> None:
-        if self._lock and self._lock.exit is None:
-            with contextlib.suppress(HarnessError, InterruptError):
-                self._link.shell(f"rm -rf {self._scratch}; {self.cache.mark_used_script()}; true", _QUICK_LIMIT_S)
-        self._release()
+        try:
+            if self._lock and self._lock.exit is None:
+                with contextlib.suppress(HarnessError, InterruptError):
+                    self._link.shell(f"rm -rf {self._scratch}; {self.cache.mark_used_script()}; true", _QUICK_LIMIT_S)
+        finally:
+            self._release()

@@ -1,0 +1,97 @@
+"""Time a loaded model, whatever runs it."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+from abc import ABC, abstractmethod
+from array import array
+from collections.abc import Callable, Iterator
+from time import perf_counter_ns, sleep
+
+from channel import Events, Job, RunnerError
+
+
+class TimedModel(ABC):
+    _failures: tuple[type[Exception], ...] = (RuntimeError, ValueError, MemoryError)
+
+    def __init__(self, job: Job, events: Events) -> None:
+        self._job = job
+        self._events = events
+        self._invocations = 0
+        self._due_ns = 0
+        self._spent_ns: dict[str, int] = {}
+
+    @abstractmethod
+    def _set_inputs(self, turn: int) -> None:
+        """Each turn takes the next sample."""
+
+    @abstractmethod
+    def _invoker(self) -> Callable[[], None]:
+        """All that is timed."""
+
+    @abstractmethod
+    def report_outputs(self) -> None: ...
+
+    @abstractmethod
+    def report_plan(self, after: str) -> None: ...
+
+    @contextlib.contextmanager
+    def _step(self, name: str) -> Iterator[None]:
+        self._events.emit("step", name=name)
+        started_ns = perf_counter_ns()
+        try:
+            yield
+        except self._failures as error:
+            raise RunnerError("failed", str(error) or type(error).__name__) from error
+        self._spent_ns[name] = self._spent_ns.get(name, 0) + perf_counter_ns() - started_ns
+
+    def _report_ready(self) -> None:
+        spent_ns = self._spent_ns
+        self._events.emit(
+            "ready", load_ns=spent_ns["load"], delegate_ns=spent_ns.get("delegate"), allocate_ns=spent_ns["allocate"]
+        )
+
+    def _await_slot(self) -> None:
+        now_ns = perf_counter_ns()
+        sleep(max(self._due_ns - now_ns, 0) / 1e9)
+        # A late run starts a new schedule. Catching up would run back to back, which pacing is meant to avoid.
+        self._due_ns = max(self._due_ns, now_ns)
+
+    def _end_slot(self, end_ns: int) -> bool:
+        """Say whether the run missed its deadline."""
+        deadline_ns = self._due_ns + self._job.period_ns
+        self._due_ns = max(deadline_ns, end_ns + self._job.delay_ns)
+        return self._job.period_ns > 0 and end_ns > deadline_ns
+
+    def burst(self, warmups: int, runs: int, limit_ns: int) -> None:
+        set_inputs, invoke = self._set_inputs, self._invoker()
+        clock = perf_counter_ns
+        starts, latencies = array("q"), array("q")
+        paced = bool(self._job.period_ns or self._job.delay_ns)
+        missed = 0
+        gc.disable()
+        with self._step("invoke"):
+            deadline_ns = clock() + limit_ns
+            for turn in range(self._invocations, self._invocations + warmups + runs):
+                if paced:
+                    self._await_slot()
+                # Every time, because the runtime may reuse an input's memory during an inference.
+                set_inputs(turn)
+                start_ns = clock()
+                invoke()
+                end_ns = clock()
+                starts.append(start_ns)
+                latencies.append(end_ns - start_ns)
+                if paced:
+                    missed += self._end_slot(end_ns) and len(starts) > warmups
+                if end_ns >= deadline_ns:
+                    break
+        self._invocations += len(starts)
+        self._events.emit(
+            "samples",
+            warmups=min(warmups, len(starts)),
+            start_ns=starts.tolist(),
+            latency_ns=latencies.tolist(),
+            missed=missed,
+        )

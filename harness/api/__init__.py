@@ -1,0 +1,1 @@
+"""The Python API. Only the names that `harness` exports are public."""

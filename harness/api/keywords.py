@@ -1,0 +1,67 @@
+"""The keywords of `run` and `load`, for type checkers and editors. Each means what its flag does."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any, TypedDict
+
+from numpy.typing import NDArray
+
+Location = str | PathLike[str]
+Texts = str | Sequence[str]
+Seconds = float | str
+_Data = Location | NDArray[Any] | Sequence[Location | NDArray[Any]]
+_Shapes = str | Sequence[int] | Sequence[str | Sequence[int]]
+_Pair = str | Sequence[float] | Sequence[str]
+
+
+class JudgingOptions(TypedDict, total=False):
+    baseline: Texts
+    metric: str
+    margin: str
+    fail_if_slower: str
+    fail_if_unclear: bool
+    limit: Texts | Mapping[str, str]
+
+
+class LoadOptions(JudgingOptions, total=False):
+    drift: str
+
+
+class RunOptions(JudgingOptions, total=False):
+    device: Texts
+    delegate: Texts
+    threads: int | str | Sequence[int]
+    cores: int | Texts
+    runtime: Location | Sequence[Location]
+    custom_ops: Location
+    signature: Texts
+    shape: _Shapes | Mapping[str, _Shapes]
+    input: _Data | Mapping[str, _Data]
+    range: _Pair | Mapping[str, _Pair]
+    normalize: _Pair | Mapping[str, _Pair]
+    seed: int
+    convert: Texts
+    tag: Texts
+    converter: Location
+    rounds: int
+    runs: int
+    warmup: int
+    budget: Seconds
+    precision: str
+    quick: bool
+    rigorous: bool
+    rate: float
+    delay: Seconds
+    sustain: Seconds
+    timeout: Seconds
+    require_full_delegation: bool
+    no_check: bool
+    tolerance: float | str
+    expect: _Data | Mapping[str, _Data]
+    save_outputs: bool
+    profile: bool
+    lock_wait: Seconds
+    device_wait: Seconds
+    cool_wait: Seconds
+    out: Location
+    resume: Location

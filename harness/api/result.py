@@ -1,0 +1,102 @@
+"""harness.load, and what it and harness.run return."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from harness import exit_status
+from harness.api.keywords import LoadOptions, Location
+from harness.errors import HarnessError
+from harness.files import write_whole
+from harness.options.judging import make_judging
+from harness.options.parsing import FOR_REPORTS, Checked, parse_options, spell_options
+from harness.report import frames
+from harness.report.conclusions import alerts
+from harness.report.contents import Report, make_report
+from harness.report.formats import Format, format_of, render
+from harness.results.store import find_runs, load_run, require_no_part_of_a_run
+from harness.stats.analysis import Analysis, analyse
+from harness.stats.separate_runs import DEFAULT_DRIFT
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class Result:
+    """One stored run, or several merged. `run` and `load` make it, and it holds nothing open."""
+
+    def __init__(self, report: Report) -> None:
+        self._report = report
+
+    @property
+    def directory(self) -> Path:
+        """The run's folder; the first run's, if there are several."""
+        return self._report.analyses[0].directory
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """A row for each cell, with the columns of the CSV report. Only a time whose `status` is ok can be trusted."""
+        return frames.summary_frame(self._report)
+
+    @cached_property
+    def samples(self) -> pd.DataFrame:
+        """A row for each inference, warm-ups included. `cell` is an `id` of the summary."""
+        return frames.samples_frame(self._report)
+
+    @cached_property
+    def comparisons(self) -> pd.DataFrame:
+        """A row for each comparison. `ratio` is the candidate's value over the baseline's."""
+        return frames.comparisons_frame(self._report)
+
+    @property
+    def alerts(self) -> list[str]:
+        """A sentence for each gate that failed or could not tell."""
+        return alerts(self._report.gates, self._report.names)
+
+    @property
+    def exit_status(self) -> int:
+        """1 if a gate failed, else 3 if a requested cell has no valid result or a run is unfinished, else 0."""
+        analyses = self._report.analyses
+        return exit_status.judged(
+            any(analysis.failed_a_gate for analysis in analyses),
+            any(analysis.lacks_a_result or not analysis.run.complete for analysis in analyses),
+        )
+
+    def report(self, format: Format = "table") -> str:
+        return render(self._report, format)
+
+    def save(self, path: Location, format: Format | None = None) -> None:
+        """Write a report. Unless it is given, the format follows from the name: .html, .md, .csv, .json, .xml, .txt."""
+        path = Path(path)
+        require_no_part_of_a_run(path)
+        write_whole(path, self.report(format or format_of(path)).encode())
+
+    def __repr__(self) -> str:
+        return self.report().rstrip()
+
+    def _repr_html_(self) -> str:
+        from harness.report.html.page import render_notebook
+
+        return render_notebook(self._report)
+
+
+def _analyse(folder: Path, options: Checked) -> Analysis:
+    stored = load_run(folder)
+    try:
+        return analyse(stored, make_judging(options, stored.run.judging))
+    except HarnessError as error:
+        raise HarnessError(f"{folder}: {error}") from error
+
+
+def load(*directories: Location, **options: "Unpack[LoadOptions]") -> Result:
+    """Open stored runs, or folders of them, as one result. The keywords are flags of `tflite-harness report`."""
+    checked = parse_options(spell_options(options, FOR_REPORTS))
+    if not directories or not all(isinstance(path, str | os.PathLike) for path in directories):
+        raise HarnessError("Name the folder of a run, or several as separate arguments.")
+    # A run that is named twice would be compared with itself.
+    folders = {os.path.realpath(folder): folder for path in directories for folder in find_runs(Path(path))}
+    analyses = [_analyse(folder, checked) for folder in folders.values()]
+    return Result(make_report(analyses, checked.get("drift", DEFAULT_DRIFT)))

@@ -1,0 +1,113 @@
+"""harness.run"""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.api.console import open_progress
+from harness.api.keywords import Location, RunOptions
+from harness.errors import HarnessError, Interrupted, reason
+from harness.measure.engine import Measured, measure
+from harness.measure.progress import Progress
+from harness.measure.settings import Settings
+from harness.model.sources import InMemory, ModelSource, parse_source
+from harness.options.parsing import FOR_RUNS, as_flags, parse_options, spell_options
+from harness.options.settings import make_settings
+from harness.options.spelling import Spelt, as_text
+from harness.results.records import Request
+from harness.results.store import RunWriter
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from harness.api.result import Result
+
+_BESIDE_RESUME = ("lock_wait", "device_wait", "cool_wait")
+
+
+def _sources(models: Sequence[object]) -> Iterator[ModelSource]:
+    for model in models:
+        if isinstance(model, bytes | bytearray | memoryview):
+            yield InMemory(bytes(model))
+        elif isinstance(model, list | tuple):
+            yield from _sources(model)
+        elif isinstance(model, str | os.PathLike) and "\0" not in (text := os.fsdecode(model)):
+            yield parse_source(text)
+        else:
+            raise HarnessError(
+                f"A model is a path or the bytes of a .tflite file, and this {type(model).__name__} is neither."
+            )
+
+
+def settings_for(models: Sequence[object], options: Mapping[str, object]) -> Settings:
+    return make_settings(list(_sources(models)), parse_options(spell_options(options, FOR_RUNS)))
+
+
+def _start(models: Sequence[object], spelt: Mapping[str, Sequence[Spelt]], progress: Progress) -> Measured:
+    sources = list(_sources(models))
+    settings = make_settings(sources, parse_options(spelt))
+    names = tuple(map(str, sources))
+    texts = {name: list(map(as_text, items)) for name, items in spelt.items()}
+    in_memory = any(isinstance(source, InMemory) for source in sources) or texts != spelt
+    # Without --out, so that the command can be run again.
+    command = ["run", *names, *as_flags({name: items for name, items in spelt.items() if name != "out"})]
+    return measure(settings, command, progress, None if in_memory else Request(names, texts))
+
+
+@contextmanager
+def _working_in(folder: str) -> Iterator[None]:
+    before = Path.cwd()
+    try:
+        os.chdir(folder)
+    except OSError as error:
+        raise HarnessError(f"The run was started in {folder}: {reason(error)}. Start anew.") from error
+    try:
+        yield
+    finally:
+        os.chdir(before)
+
+
+def _resume(directory: Path, waits: Mapping[str, Sequence[Spelt]], progress: Progress) -> Measured:
+    writer = RunWriter.existing(directory.absolute())
+    if (request := writer.run.request) is None:
+        raise HarnessError(f"Cannot resume {directory}: it was not started by `run` from files. Start a new run.")
+    # The request's paths are relative to it.
+    with _working_in(writer.run.working_directory):
+        options = parse_options(
+            {**{name: request.options[name] for name in FOR_RUNS if name in request.options}, **waits}
+        )
+        return measure(make_settings(list(_sources(request.models)), options), [], progress, resumed=writer)
+
+
+def run(*models: Location | bytes, progress: bool = False, **options: "Unpack[RunOptions]") -> "Result":
+    """Benchmark models, store the run, and return its results.
+
+    A model is a .tflite file or its bytes, a folder of them, a SavedModel, a suite, a URL or `synth:NAME`. Each
+    keyword is a flag of `tflite-harness run`, as in `delegate="builtin,xnnpack", threads=[1, 2]`. `input` and `expect`
+    also take NumPy arrays, alone or by name. With `progress`, it prints on stderr.
+
+    A cell or a gate that fails raises nothing: see the result's `exit_status`. Bad input raises HarnessError, and
+    Ctrl-C raises Interrupted.
+    """
+    spelt = spell_options(options, FOR_RUNS)
+    with open_progress() if progress else nullcontext(Progress()) as console:
+        if resume := spelt.pop("resume", None):
+            if models or any(name not in _BESIDE_RESUME for name in spelt):
+                raise HarnessError("--resume uses the run's own models and flags: give only --json and waits.")
+            measured = _resume(parse_options({"resume": resume})["resume"], spelt, console)
+        else:
+            measured = _start(models, spelt, console)
+        console.say(f"Stored in {measured.directory}")
+
+    # Only now, so that the first inference does not wait for the reports' imports.
+    from harness.api.result import load
+
+    result = load(measured.directory)
+    if measured.interrupted:
+        raise Interrupted(result)
+    if measured.error:
+        measured.error.result = result
+        raise measured.error
+    return result

@@ -1,0 +1,151 @@
+"""Measure what benchmark_model's flags ask for, and tell it as benchmark_model does."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from harness.benchmark_model import lines, output_files
+from harness.benchmark_model.flags import Flags
+from harness.benchmark_model.timings import Stat, Timings
+from harness.benchmark_model.translation import choose_signature, translate
+from harness.errors import HarnessError
+from harness.files import scratch_folder, write_whole
+from harness.inputs.dtypes import dtype_named
+from harness.limits import MAX_RUNS_PER_ROUND
+from harness.measure.engine import measure
+from harness.measure.progress import Progress
+from harness.measure.settings import Settings
+from harness.model.graph import Signature
+from harness.model.reader import mapped, parse_contents
+from harness.model.sources import materialise, parse_source, source_name
+from harness.report.text import printable
+from harness.results.records import Placement
+from harness.results.store import load_run, remove_empty_run
+from harness.runtimes.delegates import Delegate
+from harness.stats.analysis import Analysis, analyse
+
+_ONE_PROCESS = (
+    "These figures come from one process and have no interval. To compare models or delegates, use tflite-harness run."
+)
+
+
+class BenchmarkFailedError(Exception):
+    """The cell has no valid result. The arguments are the lines that say why."""
+
+
+class Session:
+    def __init__(self, flags: Flags, command: Sequence[str], progress: Progress, write: Callable[[str], None]) -> None:
+        self._flags = flags
+        self._command = command
+        self._progress = progress
+        self._write = write
+        self._explicit_xnnpack = flags["use_xnnpack"]
+
+    def _say(self, *texts: str, level: str = "INFO") -> None:
+        for text in texts:
+            self._write(f"{level}: {printable(text)}\n" if text else "\n")
+
+    def run(self) -> None:
+        flags = self._flags
+        if not flags["graph"] or flags["graph"].startswith("fd:"):
+            raise HarnessError("Name the model's file on this machine: --graph=model.tflite.")
+        with ExitStack() as stack:
+            folder, source = scratch_folder(stack), parse_source(flags["graph"])
+            with mapped(materialise(source, folder, self._progress.transfer), source_name(source)) as data:
+                contents = parse_contents(data)
+            if flags["list_signatures"]:
+                keys = [signature.key for signature in contents.signatures if signature.key is not None]
+                self._say(f"The Model contains {len(keys)} signature(s).", *(f"-> Signature: {key}" for key in keys))
+                return
+            signature = choose_signature(flags, contents)
+            settings = translate(flags, source, signature)
+            analysis = self._measure(replace(settings, out=folder / "run") if flags["dry_run"] else settings)
+            self._tell_start(analysis)
+            if settings.effort.phases:
+                self._tell_timings(analysis, settings, signature)
+
+    def _measure(self, settings: Settings) -> Analysis:
+        measured = measure(settings, self._command, self._progress)
+        if measured.interrupted:
+            raise KeyboardInterrupt
+        if measured.error:
+            raise measured.error
+        analysis = analyse(load_run(measured.directory))
+        implicit = settings.delegates[0].name == "xnnpack" and not self._explicit_xnnpack
+        if implicit and analysis.run.outcomes[0].status in ("fallback", "unavailable") and not analysis.run.rounds:
+            # Nobody asked for XNNPACK by name, so the builtin kernels' time is the default's. It is stored as theirs.
+            self._flags.notes.append(
+                "XNNPACK, the default delegate, takes none of this model: the builtin kernels ran."
+            )
+            remove_empty_run(measured.directory)
+            return self._measure(replace(settings, delegates=(Delegate("builtin"),)))
+        if not settings.effort.start_only:
+            self._progress.say(f"Stored in {measured.directory}")
+        return analysis
+
+    def _tell_start(self, analysis: Analysis) -> None:
+        flags, summary = self._flags, analysis.cells[0]
+        outcome, delegate = summary.outcome, summary.cell.configuration.delegate
+        placement = outcome.placement
+        self._say("STARTING!", *lines.parameter_lines(flags))
+        self._say(*flags.notes, level="WARN")
+        self._say(f"Loaded model {flags['graph']}")
+        explicit = delegate not in ("builtin", "xnnpack") or self._explicit_xnnpack
+        if explicit and (placement or outcome.status == "ok"):
+            self._say(lines.delegate_line(delegate, placement))
+        if self._explicit_xnnpack and delegate != "xnnpack" and placement and placement.left_to_xnnpack is not None:
+            self._say(f"XNNPACK took {placement.left_to_xnnpack} of the nodes that were left.")
+        if outcome.status != "ok":
+            raise BenchmarkFailedError(
+                *_failure_lines(outcome.status, delegate, placement, flags), outcome.message or ""
+            )
+        startup = summary.rounds[0].startup if summary.rounds else outcome.cold_startup
+        assert startup
+        self._say(f"The input model file size (MB): {analysis.run.models[0].size_bytes / 1e6:g}")
+        self._say(f"Initialized session in {startup.init_ns // 1000 / 1000:g}ms.")
+
+    def _tell_timings(self, analysis: Analysis, settings: Settings, signature: Signature) -> None:
+        flags, summary = self._flags, analysis.cells[0]
+        record = summary.rounds[0]
+        samples = analysis.samples[0, record.index]
+        timings = Timings(
+            record, *(Stat(samples.latency_ns[phase] / 1000) for phase in (~samples.timed, samples.timed))
+        )
+        with_peak = flags["report_peak_memory_footprint"]
+        self._say(*lines.timing_lines(timings, settings.effort.phases or (), with_peak))
+        if profile := summary.outcome.profile:
+            as_csv = bool(flags["profiling_output_csv_file"]) or flags["op_profiling_output_mode"] == "csv"
+            text = output_files.profile_text(profile, as_csv)
+            path = flags["profiling_output_csv_file"] or flags["op_profiling_output_file"]
+            write_whole(Path(path), text.encode()) if path else self._write(f"INFO: {text}")
+        saved = analysis.directory / "outputs" / "cell-0.npz"
+        for name, make in (
+            ("output_filepath", output_files.raw_outputs),
+            ("output_proto_filepath", output_files.example_proto),
+        ):
+            if flags[name]:
+                write_whole(Path(flags[name]), make(saved, signature))
+        if path := flags["result_file_path"]:
+            input_bytes = sum(dtype_named(entry.dtype).size_bytes(entry.shape) for entry in summary.cell.inputs)
+            model_bytes = analysis.run.models[0].size_bytes
+            write_whole(
+                Path(path),
+                output_files.result_proto(timings, flags["benchmark_name"], model_bytes, input_bytes, with_peak),
+            )
+        warnings = [_ONE_PROCESS if notice.code == "few_rounds" else notice.message for notice in summary.notices]
+        if profile:
+            warnings.append("The profile is from a separate pass, and its times include the profiler's cost.")
+        if MAX_RUNS_PER_ROUND in (record.warmups, record.runs):
+            warnings.append(f"A phase ended at the limit of {MAX_RUNS_PER_ROUND:,} runs.")
+        if (check := summary.outcome.output_check) and check.result == "inconclusive":
+            warnings.append(f"The output check is inconclusive: {check.message}")
+        self._say(*warnings, level="WARN")
+        if settings.profile and not profile:
+            raise BenchmarkFailedError("--enable_op_profiling cannot be honoured with this runtime.")
+
+
+def _failure_lines(status: str, delegate: str, placement: Placement | None, flags: Flags) -> list[str]:
+    if flags["require_full_delegation"] and placement and placement.delegated < placement.nodes:
+        return ["Disallowed CPU fallback detected."]
+    return [f"Failed to apply {delegate.upper()} delegate."] if status in ("fallback", "unavailable") else []

@@ -1,0 +1,61 @@
+"""The figures that benchmark_model prints, by its definitions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.results.records import RoundRecord
+
+
+@dataclass(frozen=True)
+class Stat:
+    """In microseconds. The average keeps its fraction, and the rest are cut to whole numbers when printed."""
+
+    values_us: NDArray[np.float64]
+
+    @property
+    def average(self) -> float:
+        return float(self.values_us.mean()) if self.values_us.size else float("nan")
+
+    @property
+    def first(self) -> float:
+        return float(self.values_us[0])
+
+    def percentile(self, percent: int) -> float:
+        """A value of the sample, without interpolation."""
+        return float(np.sort(self.values_us)[min(self.values_us.size * percent // 100, self.values_us.size - 1)])
+
+    def line(self) -> str:
+        values = self.values_us
+        if values.size < 2:
+            return f"count={values.size}" + "".join(f" curr={int(value)}" for value in values)
+        if values.min() == values.max():
+            return f"count={values.size} curr={int(values[-1])}(all same)"
+        return (
+            f"count={values.size} first={int(values[0])} curr={int(values[-1])} min={int(values.min())} "
+            f"max={int(values.max())} avg={self.average:g} std={int(values.std())} p5={int(self.percentile(5))} "
+            f"median={int(self.percentile(50))} p95={int(self.percentile(95))}"
+        )
+
+
+@dataclass(frozen=True)
+class Timings:
+    record: RoundRecord
+    warmup: Stat
+    timed: Stat
+
+    @property
+    def first_us(self) -> float:
+        return (self.warmup if self.warmup.values_us.size else self.timed).first
+
+    @property
+    def footprints_kib(self) -> tuple[int, int] | None:
+        """The growth of peak memory by the end of start-up, and by the end."""
+        record = self.record
+        if record.baseline_rss_bytes is None or record.ready_rss_bytes is None or record.peak_rss_bytes is None:
+            return None
+        return (
+            (record.ready_rss_bytes - record.baseline_rss_bytes) // 1024,
+            (record.peak_rss_bytes - record.baseline_rss_bytes) // 1024,
+        )

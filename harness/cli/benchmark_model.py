@@ -1,0 +1,36 @@
+"""tflite-harness benchmark-model"""
+
+import click
+
+from harness import exit_status
+
+
+# The flags follow benchmark_model's grammar, which is not click's.
+@click.command("benchmark-model", context_settings={"ignore_unknown_options": True, "help_option_names": []})
+@click.argument("arguments", metavar="--graph=FILE [--name=value...]", nargs=-1, type=click.UNPROCESSED)
+@click.pass_context
+def benchmark_model(context: click.Context, /, arguments: tuple[str, ...]) -> int:
+    """Stand in for TFLite's benchmark_model.
+
+    It takes that program's flags and prints its lines. A mistyped flag, or a delegate that takes nothing, is an error.
+    """
+    from harness.api.console import open_progress
+    from harness.benchmark_model.flags import HONOURED, OURS, parse_flags
+    from harness.benchmark_model.session import BenchmarkFailedError, Session
+    from harness.report.text import printable, wrap
+
+    flags = parse_flags(arguments)
+    if flags["help"] or not arguments:
+        click.echo(f"{context.get_help()}\n\nFlags, with their defaults (docs/benchmark-model.md has the rest):")
+        for name, default in HONOURED.items():
+            click.echo(f"  --{name}={'true|false' if name == 'use_xnnpack' else str(default).lower()}")
+        click.echo(wrap(f"And, as for run: {', '.join(f'--{name}' for name in OURS)}."))
+        return exit_status.DONE if arguments else exit_status.BAD_USAGE
+    try:
+        with open_progress() as progress:
+            Session(flags, ["benchmark-model", *arguments], progress, lambda text: click.echo(text, nl=False)).run()
+    except BenchmarkFailedError as failure:
+        for line in (*failure.args, "Benchmarking failed."):
+            click.echo(f"ERROR: {printable(line)}", err=True)
+        return exit_status.NO_VALID_RESULT
+    return exit_status.DONE

@@ -1,0 +1,163 @@
+"""What a model's file says of it. Nothing is run, and the weights are not read."""
+
+import math
+import zipfile
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.model.arithmetic import Arithmetic, count_arithmetic, count_values
+from harness.model.catalogue import CODES, KINDS
+from harness.model.flatbuffer import Buffer, DamagedError, Source, Table
+from harness.model.graph import Contents, Extent, Operator, Port, Quantisation, Signature
+from harness.model.reader import mapped, parse_contents
+
+_LONGEST_TEXT_BYTES = 200
+_LARGEST_METADATA_BYTES = 16_000_000
+# The text fields of ModelMetadata in metadata_schema.fbs, by slot.
+_DESCRIPTION_SLOTS = {"name": 0, "description": 1, "version": 2, "author": 4, "license": 5}
+
+
+@dataclass(frozen=True)
+class PortFacts:
+    name: str
+    tensor_name: str
+    dtype: str
+    shape: tuple[int, ...]  # -1 is dynamic
+    quantisation: Quantisation | None
+
+
+@dataclass(frozen=True)
+class SignatureFacts:
+    key: str | None
+    inputs: list[PortFacts]
+    outputs: list[PortFacts]
+    multiply_accumulates: int
+    uncounted_ops: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class OpFacts:
+    name: str
+    code: int
+    kind: str  # builtin, stablehlo, reserved, flex, custom, or unknown for one newer than the catalogue
+    count: int
+    versions: list[int]
+
+
+@dataclass(frozen=True)
+class StateFacts:
+    variable_tensors: int
+    resource_variable_ops: int
+    hash_table_ops: int
+
+
+@dataclass(frozen=True)
+class Attachment:
+    name: str
+    size_bytes: int
+    text: str | None = None
+
+
+@dataclass(frozen=True)
+class Inspection:
+    model: str
+    size_bytes: int
+    description: str
+    subgraphs: int
+    signatures: list[SignatureFacts]
+    ops: list[OpFacts]  # of all subgraphs, commonest first
+    parameters: int
+    weight_bytes: dict[str, int]  # by type
+    state: StateFacts
+    metadata: list[Attachment]
+    packed_files: list[Attachment]
+
+
+def _port(port: Port) -> PortFacts:
+    tensor = port.tensor
+    if tensor.quantisation and not all(map(math.isfinite, tensor.quantisation.scales)):
+        raise DamagedError(f"the scale of '{port.name}' is not a number")
+    return PortFacts(port.name, tensor.name, tensor.dtype, tensor.shape_signature, tensor.quantisation)
+
+
+def _signature(signature: Signature, arithmetic: Arithmetic) -> SignatureFacts:
+    inputs, outputs = (list(map(_port, ports)) for ports in (signature.inputs, signature.outputs))
+    return SignatureFacts(signature.key, inputs, outputs, arithmetic.multiply_accumulates, arithmetic.uncounted)
+
+
+def _ops(operators: list[Operator]) -> list[OpFacts]:
+    versions: dict[tuple[str, bool], list[int]] = {}
+    for operator in operators:
+        versions.setdefault((operator.name, operator.custom), []).append(operator.version)
+    facts = []
+    for (name, custom), seen in versions.items():
+        kind = ("flex" if name.startswith("Flex") else "custom") if custom else KINDS.get(name, "unknown")
+        code = (
+            int(name.removeprefix("OP_"))
+            if kind == "unknown"
+            else CODES["BuiltinOperator"]["CUSTOM" if custom else name]
+        )
+        facts.append(OpFacts(name, code, kind, len(seen), sorted(set(seen))))
+    return sorted(facts, key=lambda op: (-op.count, op.name))
+
+
+def _weights(contents: Contents) -> tuple[int, dict[str, int]]:
+    """Weights that tensors share count once. Plain integers are shapes and indices, and no parameters."""
+    constants = {t.weights: t for subgraph in contents.subgraphs for t in subgraph.tensors if t.weights}
+    size_bytes: Counter[str] = Counter()
+    parameters = 0
+    for extent, tensor in constants.items():
+        size_bytes[tensor.dtype] += extent.size_bytes
+        # Values of under a byte are always weights, though their scales may be kept in other tensors.
+        if tensor.quantisation or "float" in tensor.dtype or tensor.dtype in ("int4", "uint4", "int2"):
+            parameters += count_values(tensor.shape) or 0
+    return parameters, dict(size_bytes.most_common())
+
+
+def _metadata(data: Buffer, name: str, extent: Extent | None) -> Attachment:
+    if extent is None:
+        return Attachment(name, 0)
+    text = None
+    if name == "TFLITE_METADATA" and extent.size_bytes <= _LARGEST_METADATA_BYTES:
+        source = Source(data[extent.start : extent.start + extent.size_bytes])
+        try:
+            root = Table(source, source.follow(0))
+            text = "; ".join(
+                f"{key}: {value}" for key, slot in _DESCRIPTION_SLOTS.items() if (value := root.text(slot))
+            )
+        except DamagedError:
+            text = "damaged"
+    elif extent.size_bytes <= _LONGEST_TEXT_BYTES:
+        text = data[extent.start : extent.start + extent.size_bytes].rstrip(b"\0").decode(errors="replace")
+        text = text if text.isascii() and text.isprintable() else None
+    return Attachment(name, extent.size_bytes, text or None)
+
+
+def _packed_files(path: Path) -> list[Attachment]:
+    """Labels and vocabularies travel in a zip archive at the end of the file."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return [Attachment(entry.filename, entry.file_size) for entry in archive.infolist()]
+    except (zipfile.BadZipFile, NotImplementedError, ValueError, OverflowError, OSError):
+        return []
+
+
+def inspect_model(path: Path, name: str | None = None) -> Inspection:
+    with mapped(path, name) as data:
+        contents = parse_contents(data)
+        operators = [operator for subgraph in contents.subgraphs for operator in subgraph.operators]
+        counts = Counter(operator.name for operator in operators)
+        variables = sum(tensor.variable for subgraph in contents.subgraphs for tensor in subgraph.tensors)
+        return Inspection(
+            name or path.name,
+            len(data),
+            contents.description,
+            len(contents.subgraphs),
+            list(map(_signature, contents.signatures, count_arithmetic(contents))),
+            _ops(operators),
+            *_weights(contents),
+            StateFacts(variables, counts["VAR_HANDLE"], counts["HASHTABLE"]),
+            [_metadata(data, *entry) for entry in contents.metadata.items()],
+            _packed_files(path),
+        )

@@ -1,0 +1,1 @@
+"""Models made by the builder. Their weights are seeded random numbers: they take a real model's time, no more."""

@@ -1,0 +1,121 @@
+"""Each option's name, and how its text is checked. A flag's name has dashes where these have underscores."""
+
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, get_args
+
+from harness.errors import HarnessError, suggest
+from harness.files import HERE, exists, locate
+from harness.inputs.request import parse_file, parse_normalisation, parse_range, parse_shape
+from harness.limits import MAX_ROUNDS, MAX_RUNS_PER_ROUND
+from harness.model.saved_model import parse_precisions
+from harness.options.quantities import parse_count, parse_limit, parse_percent, parse_rate, parse_seconds, parse_threads
+from harness.options.spelling import Spelt, as_text, flag_of, spell
+from harness.outputs.comparison import parse_tolerance
+from harness.results.records import Metric
+from harness.runtimes.delegates import parse_delegates
+from harness.runtimes.specs import find_python, parse_runtime
+from harness.targets.cores import parse_cores_flag
+
+# Checked values by option name. One that is absent was not given.
+Checked = dict[str, Any]
+
+
+def _metric(flag: str, text: str) -> str:
+    if text not in get_args(Metric):
+        raise HarnessError(f"{flag}: there is no metric '{text}'. {suggest(text, get_args(Metric))}")
+    return text
+
+
+def _library(flag: str, text: str, base: Path) -> str:
+    if not exists(path := locate(text, base)) or not path.is_file():
+        raise HarnessError(f"{flag}: there is no file '{path}'. Check the path.")
+    return str(path)
+
+
+# A parser gets the flag, the text, and the folder that paths are relative to.
+_Parser = Callable[[str, str, Path], Any]
+
+
+def _anywhere(parse: Callable[[str, str], Any]) -> _Parser:
+    return lambda flag, text, _: parse(flag, text)
+
+
+_ONCE: dict[str, _Parser] = {
+    "seed": _anywhere(partial(parse_count, lowest=0, highest=2**32 - 1)),
+    "rounds": _anywhere(partial(parse_count, lowest=1, highest=MAX_ROUNDS)),
+    "runs": _anywhere(partial(parse_count, lowest=1, highest=MAX_RUNS_PER_ROUND)),
+    "warmup": _anywhere(partial(parse_count, lowest=0, highest=MAX_RUNS_PER_ROUND)),
+    **dict.fromkeys(("budget", "sustain", "timeout", "delay"), _anywhere(parse_seconds)),
+    **dict.fromkeys(("lock_wait", "device_wait", "cool_wait"), _anywhere(partial(parse_seconds, zero_allowed=True))),
+    **dict.fromkeys(("precision", "margin", "fail_if_slower", "drift"), _anywhere(parse_percent)),
+    "rate": _anywhere(parse_rate),
+    "metric": _anywhere(_metric),
+    "tolerance": lambda _, text, __: parse_tolerance(text),
+    "custom_ops": _library,
+    "converter": find_python,
+    **dict.fromkeys(("out", "resume"), lambda _, text, base: locate(text, base)),
+}
+# These may be repeated, and each text gives a list.
+_REPEATED: dict[str, _Parser] = {
+    **dict.fromkeys(("device", "signature", "baseline"), lambda _, text, __: [text]),
+    "delegate": lambda _, text, base: parse_delegates(text, base),
+    "threads": _anywhere(parse_threads),
+    "cores": lambda _, text, __: parse_cores_flag(text),
+    "runtime": lambda _, text, base: [parse_runtime(text, base)],
+    "shape": lambda _, text, __: [parse_shape(text)],
+    "range": lambda _, text, __: [parse_range(text)],
+    "normalize": lambda _, text, __: [parse_normalisation(text)],
+    **dict.fromkeys(("input", "expect"), lambda _, text, base: [parse_file(text, base)]),
+    "limit": lambda flag, text, _: [parse_limit(flag, text)],
+    "convert": _anywhere(parse_precisions),
+    "tag": lambda _, text, __: [part.strip() for part in text.split(",")],
+}
+SWITCHES = ("quick", "rigorous", "fail_if_unclear", "require_full_delegation", "no_check", "save_outputs", "profile")
+
+JUDGING = ("baseline", "metric", "margin", "fail_if_slower", "fail_if_unclear", "limit")
+FOR_REPORTS = (*JUDGING, "drift")
+FOR_RUNS = tuple(name for name in (*_REPEATED, *_ONCE, *SWITCHES) if name != "drift")
+FOR_EACH_MODEL = ("signature", "shape", "input", "range", "normalize", "expect", "limit", "convert", "tag")
+
+
+def spell_option(name: str, value: object) -> list[Spelt]:
+    if name not in SWITCHES:
+        return spell(name, value)
+    if not isinstance(value, bool):
+        raise HarnessError(f"{flag_of(name)} is true or false, with no quotes. Correct it.")
+    return [str(value).lower()]
+
+
+def parse_option(name: str, items: Sequence[Spelt], base: Path = HERE) -> Any:
+    flag = flag_of(name)
+    if name in _REPEATED:
+        parse = _REPEATED[name]
+        return tuple(
+            value for item in items for value in (parse(flag, item, base) if isinstance(item, str) else [item])
+        )
+    if len(items) != 1:
+        raise HarnessError(f"{flag} takes one value, and got {len(items)}. Keep one.")
+    return items == ["true"] if name in SWITCHES else _ONCE[name](flag, as_text(items[0]), base)
+
+
+def spell_options(given: Mapping[str, object], allowed: Collection[str]) -> dict[str, list[Spelt]]:
+    """None is not given."""
+    for name in given:
+        if name not in allowed:
+            raise HarnessError(f"There is no option '{name}'. {suggest(name, allowed)}")
+    return {name: spell_option(name, value) for name, value in given.items() if value is not None}
+
+
+def parse_options(spelt: Mapping[str, Sequence[Spelt]]) -> Checked:
+    return {name: parse_option(name, items) for name, items in spelt.items()}
+
+
+def as_flags(spelt: Mapping[str, Sequence[Spelt]]) -> Iterable[str]:
+    for name, items in spelt.items():
+        for text in map(as_text, items):
+            if name not in SWITCHES:
+                yield from [f"{flag_of(name)}={text}"] if text.startswith("-") else [flag_of(name), text]
+            elif text == "true":
+                yield flag_of(name)

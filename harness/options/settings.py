@@ -1,0 +1,130 @@
+"""Put checked options together into a run's settings: a suite's, then its models' own, then the flags."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.errors import HarnessError
+from harness.inputs.request import InputRequest
+from harness.measure.settings import DEFAULT, QUICK, RIGOROUS, Effort, ModelRequest, Settings
+from harness.model.saved_model import FLOAT32, Conversion
+from harness.model.sources import ModelSource
+from harness.options.judging import make_judging
+from harness.options.parsing import Checked
+from harness.options.spelling import flag_of
+from harness.options.suite import Suite, SuiteModel, read_suite
+from harness.results.records import Pacing
+from harness.runtimes.delegates import AUTO, Delegate
+from harness.runtimes.specs import PythonRuntime
+from harness.targets.base import Patience
+
+_EXCLUSIVE = (
+    ("quick", "rigorous"),
+    ("rate", "delay"),
+    ("sustain", "runs"),
+    ("sustain", "budget"),
+    ("sustain", "precision"),
+)
+
+
+def _overlay(suite: Checked, flags: Checked) -> Checked:
+    """A flag also overrides a key that it contradicts."""
+    contradicted = {other for pair in _EXCLUSIVE for name, other in (pair, pair[::-1]) if flags.get(name)}
+    options = {name: value for name, value in suite.items() if name not in contradicted} | flags
+    for first, second in _EXCLUSIVE:
+        if options.get(first) and options.get(second):
+            raise HarnessError(f"{flag_of(first)} and {flag_of(second)} contradict each other. Give one.")
+    return options
+
+
+def _effort(options: Checked) -> Effort:
+    return Effort(
+        rounds=options.get("rounds"),
+        runs=options.get("runs"),
+        warmup=options.get("warmup"),
+        budget_s=options.get("budget"),
+        precision=options.get("precision"),
+        sustain_s=options.get("sustain"),
+        preset=QUICK if options.get("quick") else RIGOROUS if options.get("rigorous") else DEFAULT,
+        timeout_s=options.get("timeout", Effort.timeout_s),
+    )
+
+
+def _pacing(options: Checked) -> Pacing | None:
+    if "rate" in options:
+        return Pacing(period_ns=round(1e9 / options["rate"]))
+    return Pacing(delay_ns=round(1e9 * options["delay"])) if "delay" in options else None
+
+
+def _converter(options: Checked) -> str:
+    """A TensorFlow that is named as a runtime is the one to convert with, unless another is."""
+    runtimes = [spec for spec in options.get("runtime", ()) if isinstance(spec, PythonRuntime)]
+    default = next((spec.python for spec in runtimes if spec.package == "tensorflow"), sys.executable)
+    return str(options.get("converter", default))
+
+
+def model_request(model: SuiteModel, options: Checked, flags: Checked) -> ModelRequest:
+    own = {name: value for name, value in model.options.items() if name not in flags}
+    options = options | own
+    return ModelRequest(
+        source=model.source,
+        label=model.name,
+        signatures=options.get("signature", ()),
+        inputs=InputRequest(
+            seed=options.get("seed", 0),
+            shapes=options.get("shape", ()),
+            files=options.get("input", ()),
+            ranges=options.get("range", ()),
+            normalisations=options.get("normalize", ()),
+        ),
+        expected=options.get("expect", ()),
+        conversion=Conversion(options.get("convert", (FLOAT32,)), options.get("tag", ()), _converter(options)),
+        limits=own.get("limit", ()),
+    )
+
+
+def _gather(sources: Sequence[ModelSource]) -> Suite:
+    """Models that are named beside a suite join it, in their order."""
+    suite = None
+    models: list[SuiteModel] = []
+    for source in sources:
+        if isinstance(source, Path) and source.suffix.lower() == ".toml":
+            if suite:
+                raise HarnessError(f"{source} is a second suite. Run each by itself; `report` merges their runs.")
+            suite = read_suite(source)
+            models += suite.models
+        else:
+            models.append(SuiteModel(source))
+    if not models:
+        raise HarnessError(f"{sources[0]} lists no model. Add a [[model]] table." if sources else "Name a model.")
+    return Suite(models, suite.options, suite.exclusions) if suite else Suite(models)
+
+
+def make_settings(sources: Sequence[ModelSource], flags: Checked) -> Settings:
+    suite = _gather(sources)
+    options = _overlay(suite.options, flags)
+    return Settings(
+        models=tuple(model_request(model, options, flags) for model in suite.models),
+        seed=options.get("seed", 0),
+        delegates=options.get("delegate", (Delegate(AUTO),)),
+        devices=options.get("device", ()),
+        cores=tuple(dict.fromkeys(options.get("cores", [None]))),
+        threads=tuple(dict.fromkeys(options.get("threads", [1]))),
+        runtimes=tuple(dict.fromkeys(options.get("runtime", ()))),
+        exclusions=suite.exclusions,
+        effort=_effort(options),
+        pacing=_pacing(options),
+        judging=make_judging(options),
+        patience=Patience(
+            options.get("lock_wait", Patience.lock_s),
+            options.get("device_wait", Patience.reconnect_s),
+            options.get("cool_wait", Patience.cooling_s),
+        ),
+        custom_ops=options.get("custom_ops"),
+        require_full_delegation=options.get("require_full_delegation", False),
+        check=not options.get("no_check"),
+        tolerance=options.get("tolerance"),
+        save_outputs=options.get("save_outputs", False),
+        profile=options.get("profile", False),
+        out=options.get("out"),
+    )

@@ -1,0 +1,116 @@
+"""Suites: a run described in a TOML file. docs/suites.md lists the keys."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from harness.errors import HarnessError, suggest
+from harness.files import exists
+from harness.measure.exclusions import AXES, Exclusion
+from harness.model.sources import ModelSource, is_url, parse_download, parse_source
+from harness.options.parsing import FOR_EACH_MODEL, FOR_RUNS, Checked, parse_option, spell_option
+from harness.options.spelling import as_text, flag_of, spell
+from harness.options.toml_file import Table, TomlFile
+
+_TOP_KEYS = ("model", "exclude", *(name for name in FOR_RUNS if name != "resume"))
+_SOURCE_KEYS = ("path", "url", "sha256", "name")
+
+
+@dataclass(frozen=True)
+class SuiteModel:
+    source: ModelSource
+    name: str | None = None
+    options: Checked = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Suite:
+    models: Sequence[SuiteModel]
+    options: Checked = field(default_factory=dict)
+    exclusions: tuple[Exclusion, ...] = ()
+
+
+def _entries(
+    file: TomlFile, table: Table, values: Mapping[str, Any], allowed: Collection[str]
+) -> Iterator[tuple[str, str, Any]]:
+    """Each entry's name, its key as written, and its value."""
+    seen = set()
+    for key, value in values.items():
+        with file.blaming(table, key):
+            name = key.replace("-", "_")
+            if name not in allowed and table and name in _TOP_KEYS:
+                raise HarnessError(f"'{key}' is for the whole suite. Move it above the first [[table]].")
+            if name not in allowed:
+                raise HarnessError(f"there is no key '{key}'. {suggest(name, allowed)}")
+            if name in seen:
+                raise HarnessError(f"'{key}' is given twice. Keep one.")
+        seen.add(name)
+        yield name, key, value
+
+
+def _option(file: TomlFile, table: Table, name: str, key: str, value: Any) -> Any:
+    with file.blaming(table, key, value):
+        try:
+            return parse_option(name, spell_option(name, value), file.path.parent)
+        except HarnessError as error:
+            raise HarnessError(str(error).replace(flag_of(name), key)) from error
+
+
+def _tables(file: TomlFile, key: str) -> Iterator[tuple[Table, dict[str, Any]]]:
+    value = file.document.get(key, [])
+    for number, entry in enumerate(value if isinstance(value, list) else [value]):
+        if key == "model" and isinstance(entry, str):
+            entry = {"path": entry}
+        if not isinstance(entry, dict):
+            raise HarnessError(f"{file.place(None, key)}: each {key} is a table. Start it with [[{key}]].")
+        yield (key, number), entry
+
+
+def _source(texts: Mapping[str, str], base: Path) -> ModelSource:
+    if ("path" in texts) == ("url" in texts):
+        raise HarnessError("a model needs a path or a url, and not both. Give one.")
+    text = texts.get("path") or texts.get("url", "")
+    if not is_url(text) and ("url" in texts or "sha256" in texts):
+        raise HarnessError("url and sha256 are for an address that starts with https:// or http://. Use path.")
+    source = parse_download(text, texts["sha256"]) if "sha256" in texts else parse_source(text, base)
+    if isinstance(source, Path) and not exists(source):
+        raise HarnessError(f"there is no file or folder '{source}'. Paths are relative to the suite.")
+    return source
+
+
+def _model(file: TomlFile, table: Table, values: Mapping[str, Any]) -> SuiteModel:
+    texts, options = {}, {}
+    for name, key, value in _entries(file, table, values, (*_SOURCE_KEYS, *FOR_EACH_MODEL)):
+        if name in FOR_EACH_MODEL:
+            options[name] = _option(file, table, name, key, value)
+            continue
+        with file.blaming(table, key, value):
+            if not isinstance(value, str) or not value:
+                raise HarnessError(f"{key} is text, in quotes. Correct it.")
+        texts[name] = value
+    with file.blaming(table, next((key for key in ("path", "url") if key in texts), None)):
+        return SuiteModel(_source(texts, file.path.parent), texts.get("name"), options)
+
+
+def _exclusion(file: TomlFile, table: Table, values: Mapping[str, Any]) -> Exclusion:
+    patterns = {}
+    for name, key, value in _entries(file, table, values, AXES):
+        with file.blaming(table, key, value):
+            patterns[name] = tuple(map(as_text, spell(name, value)))
+    with file.blaming(table):
+        return Exclusion.checked(patterns, file.place(table))
+
+
+def read_suite(path: Path) -> Suite:
+    file = TomlFile(path)
+    options = {
+        name: _option(file, None, name, key, value)
+        for name, key, value in _entries(file, None, file.document, _TOP_KEYS)
+        if name in FOR_RUNS
+    }
+    return Suite(
+        [_model(file, *entry) for entry in _tables(file, "model")],
+        options,
+        tuple(_exclusion(file, *entry) for entry in _tables(file, "exclude")),
+    )

@@ -1,0 +1,141 @@
+"""One or more analysed runs as every format sees them: cells numbered throughout, named, and grouped."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+
+from harness.report.labels import configuration_labels
+from harness.results.records import CellRecord, DeviceFacts, ModelRecord, Outcome
+from harness.stats.across_runs import Unpaired, compare_across
+from harness.stats.analysis import Analysis
+from harness.stats.comparisons import Comparison, contest_key
+from harness.stats.gates import GateResult
+from harness.stats.ranking import Ranking
+from harness.stats.separate_runs import DEFAULT_DRIFT
+from harness.stats.summary import CellSummary, Figures
+from harness.units import format_shape
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: int  # in the report; the cell's own id is that in its run
+    run_index: int
+    analysis: Analysis
+    summary: CellSummary
+    subject: str  # the model and device, with whatever else tells it from the others
+    label: str  # the configuration
+
+    @property
+    def name(self) -> str:
+        return f"{self.subject}, {self.label}"
+
+    @property
+    def cell(self) -> CellRecord:
+        return self.summary.cell
+
+    @property
+    def figures(self) -> Figures:
+        return self.summary.figures
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.summary.outcome
+
+    @property
+    def model(self) -> ModelRecord:
+        return self.analysis.run.models[self.cell.model]
+
+    @property
+    def device(self) -> DeviceFacts:
+        return next(device for device in self.analysis.run.devices if device.name == self.cell.device)
+
+    @property
+    def partly_delegated(self) -> bool:
+        placement = self.outcome.placement
+        return placement is not None and 0 < placement.delegated < placement.nodes
+
+
+@dataclass
+class Section:
+    """The configurations of one model, signature and shape on one device, in one run."""
+
+    entries: list[Entry]
+    comparisons: list[Comparison] = field(default_factory=list)  # the paired ones whose candidate is here
+    ranking: Ranking | None = None
+
+    @property
+    def subject(self) -> str:
+        return self.entries[0].subject
+
+    @property
+    def measured(self) -> list[Entry]:
+        return [entry for entry in self.entries if entry.figures.runs]
+
+    @property
+    def leaders(self) -> set[int]:
+        """The best, and those that tie with it or cannot yet be told from it."""
+        if self.ranking is None:
+            return set()
+        return {self.ranking.best} | {other.candidate for other in self.ranking.others if other.verdict != "slower"}
+
+
+@dataclass(frozen=True)
+class Report:
+    analyses: Sequence[Analysis]
+    entries: list[Entry]  # by id
+    sections: list[Section]
+    unpaired: list[Unpaired]
+    drift: float
+    gates: list[GateResult]
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        paired = [comparison for section in self.sections for comparison in section.comparisons]
+        return sorted(paired, key=lambda entry: entry.kind) + [entry.comparison for entry in self.unpaired]
+
+    @property
+    def names(self) -> dict[int, str]:
+        return {entry.id: entry.name for entry in self.entries}
+
+
+def _sections(analysis: Analysis, run_index: int, first_id: int, suffix: str) -> Iterator[Section]:
+    signatures = defaultdict(set)
+    for cell in analysis.run.cells:
+        signatures[cell.model].add(cell.signature)
+    swept = {cell.model for cell in analysis.run.cells if cell.sweep_step}
+    for _, grouped in groupby(analysis.cells, lambda summary: contest_key(summary.cell)):
+        group = list(grouped)
+        cell = group[0].cell
+        words = [analysis.run.models[cell.model].label]
+        words += [f"({cell.signature})"] if len(signatures[cell.model]) > 1 else []
+        words += [format_shape(entry.shape) for entry in cell.inputs] if cell.model in swept else []
+        subject = f"{' '.join(words)} on {cell.device}{suffix}"
+        labels = configuration_labels([summary.cell for summary in group])
+        yield Section(
+            [Entry(first_id + own.cell.id, run_index, analysis, own, subject, labels[own.cell.id]) for own in group]
+        )
+
+
+def _shifted(comparison: Comparison, first_id: int) -> Comparison:
+    return replace(comparison, baseline=comparison.baseline + first_id, candidate=comparison.candidate + first_id)
+
+
+def make_report(analyses: Sequence[Analysis], drift: float = DEFAULT_DRIFT) -> Report:
+    """Each run keeps the figures and verdicts that it has alone."""
+    entries: list[Entry] = []
+    sections: list[Section] = []
+    gates = []
+    for index, analysis in enumerate(analyses):
+        first_id = len(entries)
+        own = list(_sections(analysis, index, first_id, f" (run {index + 1})" if len(analyses) > 1 else ""))
+        section_of = {entry.cell.id: section for section in own for entry in section.entries}
+        for comparison in analysis.comparisons:
+            section_of[comparison.candidate].comparisons.append(_shifted(comparison, first_id))
+        for ranking in analysis.rankings:
+            others = tuple(_shifted(other, first_id) for other in ranking.others)
+            section_of[ranking.best].ranking = Ranking(ranking.best + first_id, others)
+        gates += [gate if gate.cell is None else replace(gate, cell=gate.cell + first_id) for gate in analysis.gates]
+        entries += [entry for section in own for entry in section.entries]
+        sections += own
+    return Report(analyses, entries, sections, compare_across(analyses, drift), drift, gates)

@@ -1,0 +1,179 @@
+"""The tables and notes for one model on one device."""
+
+from collections.abc import Iterator, Sequence
+
+from harness.report.blocks import Block, Heading, Lines, Table
+from harness.report.contents import Entry, Report, Section
+from harness.report.labels import (
+    describe_conditions,
+    describe_device,
+    describe_error,
+    describe_leftovers,
+    describe_op_place,
+    describe_placement,
+    describe_ratio,
+    describe_verdict,
+)
+from harness.report.timeline import timeline_blocks
+from harness.results.records import SAVED_MODEL, UNDELEGATED, Profile
+from harness.stats.comparisons import Comparison
+from harness.units import UNKNOWN, format_bytes, format_interval_ns, format_ns, format_shape, significant
+
+_MOST_INPUTS_LISTED = 8
+MOST_OPS_LISTED = 10
+
+
+def flagged_label(entry: Entry) -> str:
+    """A time that is not to be trusted never stands without its status."""
+    status = entry.summary.status
+    return entry.label if status == "ok" else f"{entry.label} ({status.upper()})"
+
+
+def latency_table(entries: Sequence[Entry]) -> Table:
+    def row(entry: Entry) -> list[str]:
+        figures = entry.figures
+        if not figures.runs:
+            return [entry.label, "", entry.summary.status, *[""] * 6]
+        return [
+            flagged_label(entry),
+            f"{figures.runs:,}",
+            format_ns(figures.median_ns),
+            format_interval_ns(figures.interval_ns),
+            *map(format_ns, (figures.mean_ns, figures.min_ns, figures.p90_ns, figures.p99_ns)),
+            significant(figures.throughput_per_s) if figures.throughput_per_s else UNKNOWN,
+        ]
+
+    headers = ["latency", "runs", "median", "95% interval", "mean", "min", "p90", "p99", "per s"]
+    return Table(headers, list(map(row, entries)))
+
+
+def startup_table(measured: Sequence[Entry]) -> Table:
+    rows = []
+    for entry in measured:
+        figures, cold = entry.figures, entry.outcome.cold_startup
+        times = map(format_ns, (figures.load_ns, figures.delegate_ns, figures.allocate_ns, figures.first_ns))
+        memory = map(format_bytes, (figures.peak_rss_bytes, figures.baseline_rss_bytes))
+        rows.append([flagged_label(entry) + " (warm)" * bool(cold), *times, *memory])
+        if cold:
+            times = map(format_ns, (cold.load_ns, cold.delegate_ns, cold.allocate_ns, cold.first_ns))
+            rows.append([f"{entry.label} (cold)", *times, "", ""])
+    return Table(["start-up", "load", "delegate", "allocate", "first run", "peak RSS", "baseline"], rows)
+
+
+def _proof_row(entry: Entry) -> list[str]:
+    placement, check = entry.outcome.placement, entry.outcome.output_check
+    undelegated = entry.cell.configuration.delegate in UNDELEGATED
+    return [
+        entry.label,
+        UNKNOWN if undelegated else describe_placement(placement),
+        UNKNOWN if undelegated or not placement else str(placement.partitions),
+        check.result if check else "not checked",
+        describe_error(check.max_abs_error if check else None),
+    ]
+
+
+def profile_blocks(label: str, profile: Profile) -> tuple[Lines, Table, Table]:
+    total_ns = sum(op.mean_ns for op in profile.ops) or 1
+    by_type = [
+        [name, ran_on, str(number), format_ns(spent_ns), f"{spent_ns / total_ns:.1%}"]
+        for name, ran_on, number, spent_ns in profile.by_type()
+    ]
+    slowest = [
+        [op.op, op.ran_on, describe_op_place(op), format_ns(op.mean_ns), f"{op.mean_ns / total_ns:.1%}"]
+        for op in sorted(profile.ops, key=lambda op: -op.mean_ns)[:MOST_OPS_LISTED]
+    ]
+    heading = f"profile of {label}: the mean of {profile.runs} runs in the {profile.runner} runner; --json has every op"
+    return (
+        Lines([heading]),
+        Table(["op type", "ran on", "count", "time", "share"], by_type[:MOST_OPS_LISTED], 2),
+        Table(["slowest ops", "ran on", "place", "time", "share"], slowest, 3),
+    )
+
+
+def section_facts(section: Section) -> Iterator[tuple[str, str]]:
+    first = section.entries[0]
+    yield "device", describe_device(first.device)
+    cells = [entry.cell for entry in section.entries]
+    if runtimes := dict.fromkeys(
+        f"{cell.configuration.runtime} ({cell.runner} runner)" for cell in cells if cell.runner
+    ):
+        yield "runtime", ", ".join(runtimes)
+    if conditions := [
+        record.condition for entry in section.entries for record in entry.summary.rounds if record.condition
+    ]:
+        yield "state", describe_conditions(conditions)
+    if pacing := first.analysis.run.pacing:
+        every, between = format_ns(pacing.period_ns), format_ns(pacing.delay_ns)
+        yield "pace", f"a run every {every}" if pacing.period_ns else f"{between} between runs"
+    for entry in first.cell.inputs[:_MOST_INPUTS_LISTED]:
+        yield "input", f"{entry.name} {entry.dtype}{format_shape(entry.shape)}: {entry.source}"
+    if len(first.cell.inputs) > _MOST_INPUTS_LISTED:
+        yield "input", f"and {len(first.cell.inputs) - _MOST_INPUTS_LISTED} more, listed by --json"
+
+
+def _heading(report: Report, section: Section) -> Heading:
+    first = section.entries[0]
+    signature = f", signature {first.cell.signature}" if first.cell.signature else ""
+    run = f", run {first.run_index + 1}" if len(report.analyses) > 1 else ""
+    title = f"{first.model.label} ({format_bytes(first.model.size_bytes)}){signature}{run}"
+    return Heading(title, list(section_facts(section)))
+
+
+def remarks(entry: Entry) -> Iterator[tuple[str, str]]:
+    summary, outcome = entry.summary, entry.outcome
+    if summary.message:
+        yield summary.status, summary.message + " Its logs are in run.json, under evidence." * bool(outcome.evidence)
+    if entry.cell.configuration.delegate == SAVED_MODEL:
+        yield "unconverted", "this is the SavedModel itself, in TensorFlow; its time includes the call from Python."
+    if outcome.effective and summary.figures.runs:
+        yield "in effect", ", ".join(f"{key} {value}" for key, value in outcome.effective.items())
+    if (check := outcome.output_check) and summary.figures.runs:
+        if check.result == "inconclusive":
+            yield "output check inconclusive", check.message or ""
+        if "xnnpack" in (check.against or ""):
+            yield "output check", "the builtin kernels cannot run this model, so XNNPACK is the reference."
+    if outcome.placement and entry.partly_delegated:
+        yield "partly delegated", describe_leftovers(outcome.placement)
+    for notice in summary.notices:
+        yield "warning", notice.message
+
+
+def grouped_remarks(section: Section) -> dict[tuple[str, str], list[str]]:
+    """Each remark once, with the cells that it is about."""
+    about: dict[tuple[str, str], list[str]] = {}
+    for entry in section.entries:
+        for remark in remarks(entry):
+            about.setdefault(remark, []).append(entry.label)
+    return about
+
+
+def notes(section: Section) -> list[str]:
+    return [
+        f"{kind}: {text}" if len(names) == len(section.entries) else f"{kind} ({', '.join(names)}): {text}"
+        for (kind, text), names in grouped_remarks(section).items()
+    ]
+
+
+def comparison_sides(report: Report, comparison: Comparison) -> tuple[str, str]:
+    """The candidate and the baseline, each by what tells it from the other."""
+    candidate, baseline = report.entries[comparison.candidate], report.entries[comparison.baseline]
+    against = {"model": baseline.model.label, "configuration": baseline.label, "run": baseline.name}[comparison.kind]
+    return candidate.label + " (partly delegated)" * candidate.partly_delegated, against
+
+
+def section_blocks(report: Report, section: Section) -> Iterator[Block]:
+    measured, metric = section.measured, section.entries[0].analysis.judging.metric
+    yield _heading(report, section)
+    yield latency_table(section.entries)
+    yield startup_table(measured)
+    yield Table(
+        ["what ran", "nodes delegated", "partitions", "outputs", "largest error"], list(map(_proof_row, measured))
+    )
+    rows = [[*comparison_sides(report, c), *describe_ratio(c), describe_verdict(c)] for c in section.comparisons]
+    yield Table(["compared", "with", f"{metric} ratio", "95% interval", "verdict"], rows, 2)
+    yield Lines(notes(section))
+    for entry in measured:
+        if entry.summary.sustained:
+            yield from timeline_blocks(entry.label, entry.summary.sustained)
+        if entry.outcome.profile:
+            yield from profile_blocks(entry.label, entry.outcome.profile)

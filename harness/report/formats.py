@@ -1,0 +1,44 @@
+"""The formats by name. Each is imported when it is used, because some are slow to import."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, get_args
+
+from harness.errors import HarnessError, suggest
+
+if TYPE_CHECKING:
+    from harness.report.contents import Report
+
+Format = Literal["table", "markdown", "csv", "json", "html", "junit"]
+FORMATS: tuple[Format, ...] = get_args(Format)
+
+_RENDERERS = {
+    "table": ("terminal", "render_terminal"),
+    "markdown": ("markdown", "render_markdown"),
+    "csv": ("csv_format", "render_csv"),
+    "json": ("json_format", "render_json"),
+    "html": ("html.page", "render_html"),
+    "junit": ("junit", "render_junit"),
+}
+_SUFFIXES: dict[str, Format] = {
+    ".txt": "table",
+    ".md": "markdown",
+    ".csv": "csv",
+    ".json": "json",
+    ".html": "html",
+    ".htm": "html",
+    ".xml": "junit",
+}
+
+
+def format_of(path: Path) -> Format:
+    if path.suffix.lower() not in _SUFFIXES:
+        raise HarnessError(f"{path}: its name does not say which format to write. End it in {', '.join(_SUFFIXES)}.")
+    return _SUFFIXES[path.suffix.lower()]
+
+
+def render(report: "Report", name: str) -> str:
+    if name not in FORMATS:
+        raise HarnessError(f"There is no format '{name}'. {suggest(name, FORMATS)}")
+    module, function = _RENDERERS[name]
+    return str(getattr(import_module(f"harness.report.{module}"), function)(report))

@@ -1,0 +1,52 @@
+"""A report as pandas frames."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from harness.report.contents import Report
+from harness.report.rows import COMPARISON_COLUMNS, Row, comparison_row, summary_rows
+
+_NUMBERS = (
+    r"(_ns|_bytes|baseline|_needed|outliers|deadlines|nodes|delegated|partitions|ratio|_low|_high|_error|_per_s)$"
+)
+
+
+def _frame(rows: Sequence[Row], columns: Sequence[str]) -> pd.DataFrame:
+    """A column of numbers is numeric even where all of its values are unknown."""
+    frame = pd.DataFrame(rows, columns=list(columns))
+    # Floats with NaN, and not pandas' nullable integers, because NumPy and plotting libraries take those as they are.
+    numbers = frame.filter(regex=_NUMBERS)
+    return frame.astype({name: "float64" for name in numbers if frame[name].isna().any()})
+
+
+def summary_frame(report: Report) -> pd.DataFrame:
+    rows = summary_rows(report)
+    return _frame(rows, list(rows[0]))
+
+
+def comparisons_frame(report: Report) -> pd.DataFrame:
+    return _frame([comparison_row(report, comparison) for comparison in report.comparisons], COMPARISON_COLUMNS)
+
+
+def samples_frame(report: Report) -> pd.DataFrame:
+    """The columns of samples.csv. Rounds that the report does not credit to their cell are left out."""
+    rounds = [(entry, record.index) for entry in report.entries for record in entry.summary.rounds]
+    parts = [entry.analysis.samples[entry.cell.id, index] for entry, index in rounds]
+    sizes = np.array([part.timed.size for part in parts], np.int64)
+
+    def joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
+        return np.concatenate([np.empty(0, np.int64), *arrays])
+
+    return pd.DataFrame(
+        {
+            "cell": np.repeat(np.array([entry.id for entry, _ in rounds], np.int64), sizes),
+            "round": np.repeat(np.array([index for _, index in rounds], np.int64), sizes),
+            "phase": pd.Categorical.from_codes(joined([part.timed for part in parts]), pd.Index(["warmup", "timed"])),
+            "index": joined([np.where(p.timed, p.timed.cumsum(), (~p.timed).cumsum()) - 1 for p in parts]),
+            "start_ns": joined([part.start_ns for part in parts]),
+            "latency_ns": joined([part.latency_ns for part in parts]),
+        },
+        copy=False,
+    )

@@ -1,0 +1,90 @@
+"""What the page opens on: for each model and device, what to ship, how much faster, how sure, and what failed."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from harness.report.conclusions import rivals, undecided
+from harness.report.contents import Entry, Report, Section
+from harness.report.details import remarks
+from harness.report.labels import describe_placement, format_metric, format_ratio
+from harness.stats.comparisons import Comparison
+from harness.units import count, format_interval_ns
+
+_METRIC_NAMES = {"first": "first run", "startup": "start-up", "memory": "peak memory"}
+
+
+@dataclass(frozen=True)
+class Answer:
+    subject: str
+    standing: str  # decided, open, alone or none; also its class in report.css
+    headline: str
+    figure: str = ""
+    sentences: list[str] = field(default_factory=list)
+    failures: list[tuple[str, str]] = field(default_factory=list)
+    cautions: list[str] = field(default_factory=list)
+
+
+def _gain(comparison: Comparison, against: str, metric: str) -> str:
+    if comparison.ratio is None or comparison.interval is None:
+        return f"There are too few rounds to compare it with {against}."
+    if comparison.verdict in ("same", "unclear"):
+        lead = "The same as" if comparison.verdict == "same" else "Not told from"
+        return "{} {} (ratio {} to {}).".format(lead, against, *map(format_ratio, comparison.interval))
+    inverted = comparison.verdict == "faster" and metric != "memory"
+    middle, *ends = (1 / value if inverted else value for value in (comparison.ratio, *comparison.interval))
+    how = "as fast as" if inverted else "as much as" if metric == "memory" else "as long as"
+    return "{}{} times {} {} (95% interval {} to {}).".format(
+        "" if inverted else "Takes ", format_ratio(middle), how, against, *map(format_ratio, sorted(ends))
+    )
+
+
+def _gains(report: Report, section: Section, best: Entry) -> Iterator[str]:
+    unpaired = [entry.comparison for entry in report.unpaired]
+    for comparison in (*section.comparisons, *unpaired):
+        if comparison.candidate == best.id:
+            baseline = report.entries[comparison.baseline]
+            against = {"configuration": baseline.label, "model": baseline.model.label}.get(
+                comparison.kind, f"{baseline.name}, not paired"
+            )
+            yield _gain(comparison, against, best.analysis.judging.metric)
+
+
+def _figure(best: Entry) -> str:
+    metric = best.analysis.judging.metric
+    figure = f"{_METRIC_NAMES.get(metric, metric)} {format_metric(metric, best.summary)}"
+    if metric == "median" and best.figures.interval_ns:
+        figure += f" ({format_interval_ns(best.figures.interval_ns)})"
+    figure += f", {count(best.figures.rounds, 'round')}"
+    return figure + f", {describe_placement(best.outcome.placement)} nodes delegated" * best.partly_delegated
+
+
+def answer(report: Report, section: Section) -> Answer:
+    failures = [
+        (f"{entry.label}: {entry.summary.status}", entry.summary.message or "")
+        for entry in section.entries
+        if entry.summary.status != "ok"
+    ]
+    ok = [entry for entry in section.entries if entry.summary.status == "ok"]
+    if not ok:
+        return Answer(section.subject, "none", "No valid result", failures=failures)
+    ranking = section.ranking
+    if ranking is None and ok[1:]:
+        sentences = [f"Too few runs gave the {ok[0].analysis.judging.metric}. Measure for longer."]
+        return Answer(section.subject, "open", "Not ranked", sentences=sentences, failures=failures)
+    best = report.entries[ranking.best] if ranking else ok[0]
+    barred = [gate.gate for gate in report.gates if gate.cell == best.id and gate.result == "fail"]
+    if ranking is None:
+        standing, headline = "alone", f"Only {best.label} {'gave a result' if failures else 'was measured'}"
+    elif undecided(ranking):
+        standing, headline = "open", f"{best.label} leads so far"
+    else:
+        standing, headline = "decided", f"{best.label} is best" if barred else f"Ship {best.label}"
+    return Answer(
+        section.subject,
+        "none" if barred else standing,
+        headline + ", but fails a gate" * bool(barred),
+        _figure(best),
+        [*_gains(report, section, best), *(rivals(report, ranking) if ranking else [])],
+        [*((f"{best.label}: failed", gate) for gate in barred), *failures],
+        [f"{kind}: {text}" if kind != "warning" else text for kind, text in remarks(best) if kind != "in effect"],
+    )

@@ -1,0 +1,164 @@
+"""The charts that have a row for each cell. Each function returns None where it has nothing to show."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from harness.report.contents import Entry, Report, Section
+from harness.report.details import comparison_sides, flagged_label
+from harness.report.html.canvas import Caption, Chart, Scale
+from harness.report.labels import describe_placement
+from harness.results.records import UNDELEGATED, Startup
+from harness.stats.comparisons import Comparison
+from harness.stats.summary import Figures
+from harness.units import count, format_bytes, format_ns, significant
+
+_ROW_PX = 42
+_MARK_PX = 29
+_HUMP_PX = 9
+_HUMP_BINS = 40
+# A distribution is drawn between these percentiles, so that one stray run does not flatten it.
+_DRAWN_PERCENTILES = (0.5, 99)
+_STEP_STYLES = ("first", "second", "third", "fourth")
+
+
+def plain(show: Callable[[float], str]) -> Callable[[float], str]:
+    """For ticks: 2 ms, and not 2.00 ms."""
+
+    def label(value: float) -> str:
+        number, unit = show(value).split(" ")
+        return f"{number.rstrip('0').rstrip('.') if '.' in number else number} {unit}" if value else "0"
+
+    return label
+
+
+def _rows(title: str, captions: Sequence[tuple[str, str]]) -> Chart:
+    chart = Chart(title, _ROW_PX * len(captions), in_rows=True)
+    chart.captions = [Caption(row * _ROW_PX, *texts) for row, texts in enumerate(captions)]
+    return chart
+
+
+def speed_up(comparison: Comparison) -> str:
+    """The ratio's inverse, with its interval."""
+    if comparison.ratio is None:
+        return "-"
+    ends = " ({1}-{0})".format(*(significant(1 / end) for end in comparison.interval)) if comparison.interval else ""
+    return f"{significant(1 / comparison.ratio)}\N{MULTIPLICATION SIGN}{ends}"
+
+
+def speed_ups(report: Report, title: str, comparisons: Sequence[Comparison]) -> Chart | None:
+    if not (shown := [(entry, entry.ratio) for entry in comparisons if entry.ratio]):
+        return None
+    chart = _rows(title, [(comparison_sides(report, own)[0], f"{speed_up(own)}, {own.verdict}") for own, _ in shown])
+    scale = Scale.around([0.97, 1.03, *(1 / value for own, ratio in shown for value in own.interval or [ratio])])
+    chart.axis(scale, lambda value: f"{value:.3g}\N{MULTIPLICATION SIGN}")
+    chart.strokes("unity", scale.share([1]), 0, chart.height_px)
+    for row, (comparison, ratio) in enumerate(shown):
+        top_px = row * _ROW_PX + _MARK_PX
+        if comparison.interval:
+            ends = scale.share(1 / np.array(comparison.interval))
+            chart.line(f"whisker {comparison.verdict}", ends, top_px)
+            chart.strokes(f"whisker {comparison.verdict}", ends, top_px - 5, top_px + 5)
+        chart.strokes(f"dot {comparison.verdict}", scale.share([1 / ratio]), top_px, top_px)
+    return chart
+
+
+def timed_ns(entry: Entry) -> np.ndarray:
+    samples = (entry.analysis.samples[entry.cell.id, record.index] for record in entry.summary.rounds)
+    return np.concatenate([own.latency_ns[own.timed] for own in samples])
+
+
+def distributions(section: Section) -> Chart | None:
+    if not (entries := section.measured):
+        return None
+    captions = []
+    for entry in entries:
+        tail = "" if entry.figures.p90_ns is None else f", p90 {format_ns(entry.figures.p90_ns)}"
+        captions.append((flagged_label(entry), format_ns(entry.figures.median_ns) + tail))
+    chart = _rows(section.subject, captions)
+    samples = [np.maximum(timed_ns(entry), 1) for entry in entries]
+    spans = [np.percentile(own, _DRAWN_PERCENTILES) for own in samples]
+    scale = Scale.around([*np.concatenate(spans), *(entry.figures.median_ns or 1 for entry in entries)])
+    chart.axis(scale, plain(format_ns))
+    for row, (entry, own, span) in enumerate(zip(entries, samples, spans, strict=True)):
+        top_px = row * _ROW_PX + _MARK_PX
+        low, high = scale.share(span)
+        bins = int(np.clip(min(np.sqrt(own.size), (high - low) * 150), 1, _HUMP_BINS))
+        inside = scale.share(own[(own >= span[0]) & (own <= span[1])] if own.size > 100 else own)
+        counts, edges = np.histogram(inside, bins, (inside.min() - 1e-3, inside.max() + 1e-3))
+        across, heights_px = np.repeat(edges, 2)[1:-1], np.repeat(counts, 2) * _HUMP_PX / counts.max()
+        chart.line(
+            "hump", [*across, *across[::-1], across[0]], top_px + np.r_[-heights_px, heights_px[::-1], -heights_px[0]]
+        )
+        chart.strokes("median", scale.share([entry.figures.median_ns or 1]), top_px - _HUMP_PX, top_px + _HUMP_PX)
+        if entry.figures.p90_ns:
+            chart.strokes("dot small", scale.share([entry.figures.p90_ns]), top_px, top_px)
+    return chart
+
+
+def _stacks(
+    title: str, rows: Sequence[tuple[str, str, dict[str, float]]], label: Callable[[float], str]
+) -> Chart | None:
+    """Each row has two captions, and the length of each part of its bar by style."""
+    if not rows:
+        return None
+    chart = _rows(title, [(left, right) for left, right, _ in rows])
+    scale = Scale(0, max(sum(parts.values()) for _, _, parts in rows) or 1)
+    chart.axis(scale, label)
+    for row, (_, _, parts) in enumerate(rows):
+        ends = scale.share(np.cumsum([0, *parts.values()]))
+        for at, style in enumerate(parts):
+            chart.line(f"bar {style}", ends[at : at + 2], row * _ROW_PX + _MARK_PX)
+    return chart
+
+
+def start_ups(section: Section) -> Chart | None:
+    rows = []
+    for entry in section.measured:
+        cold = entry.outcome.cold_startup
+        starts: dict[str, Figures | Startup] = (
+            {" (warm)": entry.figures, " (cold)": cold} if cold else {"": entry.figures}
+        )
+        for name, own in starts.items():
+            steps_ns = (own.load_ns, own.delegate_ns, own.allocate_ns, own.first_ns)
+            parts = {style: float(step_ns or 0) for style, step_ns in zip(_STEP_STYLES, steps_ns, strict=True)}
+            figures = f"{format_ns(own.init_ns)}, then {format_ns(own.first_ns)}"
+            rows.append((flagged_label(entry) + name, figures, parts))
+    return _stacks(section.subject, rows, plain(format_ns))
+
+
+def memory(section: Section) -> Chart | None:
+    rows = []
+    for entry in section.measured:
+        peak, baseline = entry.figures.peak_rss_bytes, entry.figures.baseline_rss_bytes or 0
+        if peak:
+            rows.append(
+                (flagged_label(entry), format_bytes(peak), {"muted": float(baseline), "second": float(peak - baseline)})
+            )
+    return _stacks(section.subject, rows, plain(format_bytes))
+
+
+def placements(section: Section) -> Chart | None:
+    rows = []
+    for entry in section.entries:
+        if (placement := entry.outcome.placement) and entry.cell.configuration.delegate not in UNDELEGATED:
+            figures = describe_placement(placement)
+            figures += f", {count(placement.partitions, 'partition')}" if placement.partitions else ""
+            parts = {"second": float(placement.delegated), "muted": float(placement.nodes - placement.delegated)}
+            rows.append((flagged_label(entry), figures, parts))
+    return _stacks(section.subject, rows, lambda nodes: "" if nodes % 1 else f"{nodes:,.0f}")
+
+
+def op_profile(entry: Entry, most_rows: int) -> Chart | None:
+    if (profile := entry.outcome.profile) is None:
+        return None
+    total_ns = sum(op.mean_ns for op in profile.ops) or 1
+    rows = [
+        (
+            f"{op} x{number}, on {ran_on}",
+            f"{format_ns(spent_ns)}, {spent_ns / total_ns:.1%}",
+            {"third" if ran_on == "cpu" else "second": 100 * spent_ns / total_ns},
+        )
+        for op, ran_on, number, spent_ns in profile.by_type()[:most_rows]
+    ]
+    return _stacks(entry.name, rows, lambda percent: f"{percent:g}%")

@@ -1,0 +1,138 @@
+"""The charts whose axis is an order: every run as it came, and thread counts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.report.contents import Entry, Section
+from harness.report.details import flagged_label
+from harness.report.html.canvas import Caption, Chart, Scale
+from harness.report.html.charts import timed_ns
+from harness.results.records import Condition
+from harness.units import count, format_interval_ns
+
+_LANE_PX = 78
+_LANE_TOP_PX, _LANE_BOTTOM_PX = 22, 72
+_MOST_ROUND_MARKS = 60
+# A lane's height covers its timed runs up to this percentile. Slower runs lie on its top edge.
+_TOP_PERCENTILE = 99.9
+_LEAST_CELSIUS_SHOWN = 5
+_SENSORS = {"cpu_celsius": "CPU", "skin_celsius": "skin", "battery_celsius": "battery"}
+_SCALING_PX = 170
+_CAPTION_PX = 20
+_SERIES = ("first", "second", "third", "fourth")
+
+
+def _lane_px(shares: NDArray[np.float64], lane: int) -> NDArray[np.float64]:
+    return lane * _LANE_PX + _LANE_BOTTOM_PX - shares * (_LANE_BOTTOM_PX - _LANE_TOP_PX)
+
+
+def _draw_runs(
+    chart: Chart, style: str, across: NDArray[np.float64], tops_px: NDArray[np.float64], columns: int
+) -> None:
+    """Runs that share a column become one stroke from the fastest to the slowest, with a dot at their median."""
+    if not across.size:
+        return
+    column = (across * columns).astype(int)
+    starts = np.flatnonzero(np.diff(column, prepend=-1))
+    ends = np.append(starts[1:], column.size) - 1
+    ordered_px = tops_px[np.lexsort((tops_px, column))]
+    middles, several = (across[starts] + across[ends]) / 2, ends > starts
+    chart.strokes(f"spread {style}", middles[several], ordered_px[starts][several], ordered_px[ends][several])
+    chart.strokes(f"speck {style}", middles, ordered_px[(starts + ends) // 2], ordered_px[(starts + ends) // 2])
+
+
+def _draw_heat(chart: Chart, lane: int, readings: Sequence[tuple[float, float, Condition | None]]) -> str:
+    """Each reading has the span of the width that it covers. Return the caption."""
+    for sensor, name in _SENSORS.items():
+        known = np.array(
+            [(*span, value) for *span, own in readings if (value := getattr(own, sensor, None)) is not None]
+        )
+        if known.size:
+            low, high = known[:, 2].min(), known[:, 2].max()
+            shares = Scale(low, max(high, low + _LEAST_CELSIUS_SHOWN)).share(np.repeat(known[:, 2], 2))
+            chart.line("heat", known[:, :2].ravel(), _lane_px(shares, lane))
+            return f", {name} {'-'.join(dict.fromkeys(f'{end:.0f}' for end in (low, high)))} \N{DEGREE SIGN}C"
+    return ""
+
+
+def _draw_seconds(chart: Chart, lane: int, entry: Entry, columns: int) -> str:
+    """A sustained run's samples may end long before it does, so it is drawn from each second's summary."""
+    seconds = [second for record in entry.summary.rounds for second in record.timeline]
+    values = np.array([(second.min_ns, second.median_ns, second.max_ns) for second in seconds]).clip(1)
+    scale = Scale.around([values.min(), values.max()])
+    edges = np.linspace(0, 1, len(seconds) + 1)
+    _draw_runs(
+        chart, "timed", np.repeat((edges[:-1] + edges[1:]) / 2, 3), _lane_px(scale.share(values.ravel()), lane), columns
+    )
+    heat = _draw_heat(
+        chart, lane, list(zip(edges[:-1], edges[1:], (second.condition for second in seconds), strict=True))
+    )
+    return f"{format_interval_ns((values.min(), values.max()))}, {len(seconds):,} s{heat}"
+
+
+def _draw_rounds(chart: Chart, lane: int, entry: Entry, columns: int) -> str:
+    rounds = entry.summary.rounds
+    samples = [entry.analysis.samples[entry.cell.id, record.index] for record in rounds]
+    latency_ns, timed = (np.concatenate([getattr(own, name) for own in samples]) for name in ("latency_ns", "timed"))
+    span_ns = np.percentile(timed_ns(entry), (0, _TOP_PERCENTILE)).clip(1)
+    tops_px = _lane_px(Scale.around(list(span_ns)).share(latency_ns), lane)
+    across = (np.arange(timed.size) + 0.5) / timed.size
+    edges = np.cumsum([0, *(own.timed.size for own in samples)]) / timed.size
+    marked = edges if len(rounds) <= _MOST_ROUND_MARKS else edges[[0, -1]]
+    chart.strokes("grid", marked, *_lane_px(np.array([0, 1]), lane))
+    _draw_runs(chart, "timed", across[timed], tops_px[timed], columns)
+    _draw_runs(chart, "warmup", across[~timed], tops_px[~timed], columns)
+    heat = _draw_heat(
+        chart, lane, list(zip(edges[:-1], edges[1:], (record.condition for record in rounds), strict=True))
+    )
+    return f"{format_interval_ns((span_ns[0], span_ns[1]))}, {count(len(rounds), 'round')}{heat}"
+
+
+def every_run(section: Section, columns: int) -> Chart | None:
+    chart = Chart(section.subject, _LANE_PX * len(section.measured))
+    for lane, entry in enumerate(section.measured):
+        for edge_px in _lane_px(np.array([0, 1]), lane):
+            chart.line("grid", [0, 1], edge_px)
+        figures = (_draw_seconds if entry.summary.sustained else _draw_rounds)(chart, lane, entry, columns)
+        chart.captions.append(Caption(lane * _LANE_PX, flagged_label(entry), figures))
+    return chart if section.measured else None
+
+
+def _scaling_chart(title: str, series: Sequence[dict[int, Entry]]) -> Chart:
+    chart = Chart(title, _SCALING_PX)
+    threads = sorted({number for entries in series for number in entries})
+    across = Scale.around(threads)
+    chart.axis(across, lambda number: f"x{number:g}", threads[:: len(threads) // 9 + 1])
+    lines = []
+    for entries in series:
+        medians_ns = np.array([entries[number].figures.median_ns or 1 for number in sorted(entries)])
+        lines.append((sorted(entries), medians_ns[0] / medians_ns))
+    up = Scale(0, 1.3 * max(gains.max() for _, gains in lines))
+    for tick in up.ticks():
+        top_px = _SCALING_PX * (1 - up.share([tick])[0])
+        chart.line("unity" if tick == 1 else "grid", [0, 1], top_px)
+        if top_px >= _CAPTION_PX:
+            chart.captions.append(Caption(top_px - _CAPTION_PX, f"{tick:g}\N{MULTIPLICATION SIGN}"))
+    for style, entries, (numbers, gains) in zip(_SERIES, series, lines, strict=False):
+        shares, tops_px = across.share(numbers), _SCALING_PX * (1 - up.share(gains))
+        chart.line(f"series {style}", shares, tops_px)
+        chart.strokes(f"dot small {style}", shares, tops_px, tops_px)
+        most = entries[numbers[-1]]
+        chart.legend.append(
+            (f"series {style}", f"{most.label}: {gains[-1]:.2f}\N{MULTIPLICATION SIGN} the speed of x{numbers[0]}")
+        )
+    return chart
+
+
+def thread_scaling(section: Section) -> Iterator[Chart]:
+    by_setting: dict[str, dict[int, Entry]] = {}
+    for entry in section.measured:
+        if entry.summary.status == "ok":
+            setting = entry.cell.configuration
+            by_setting.setdefault(repr(replace(setting, threads=0)), {})[setting.threads] = entry
+    series = [entries for entries in by_setting.values() if len(entries) > 1]
+    for first in range(0, len(series), len(_SERIES)):
+        yield _scaling_chart(section.subject, series[first : first + len(_SERIES)])

@@ -1,0 +1,160 @@
+"""The page's tables, each of which spans the whole report."""
+
+import shlex
+from collections.abc import Callable, Iterator
+from pathlib import PurePath
+
+from harness.report.blocks import Heading, Table
+from harness.report.contents import Entry, Report, Section
+from harness.report.details import MOST_OPS_LISTED, comparison_sides, grouped_remarks, section_facts
+from harness.report.html.charts import speed_up
+from harness.report.labels import (
+    describe_device,
+    describe_error,
+    describe_op_place,
+    describe_placement,
+    describe_ratio,
+    describe_share,
+    describe_verdict,
+)
+from harness.results.records import UNDELEGATED
+from harness.units import UNKNOWN, format_bytes, format_core_list, format_ns
+
+
+def stacked(report: Report, table_of: Callable[[Section], Table]) -> Table:
+    """One table from each section's, with a column that names the section where there are several."""
+    tables = [(section.subject, table_of(section)) for section in report.sections]
+    first = tables[0][1]
+    headers = ["configuration", *first.headers[1:]]
+    if len(tables) == 1:
+        return Table(headers, first.rows, first.text_columns)
+    rows = [[subject, *row] for subject, table in tables for row in table.rows]
+    return Table(["model and device", *headers], rows, first.text_columns + 1)
+
+
+def _by_cell(
+    report: Report, headers: list[str], text_columns: int, rows_of: Callable[[Entry], list[list[str]]]
+) -> Table:
+    def table_of(section: Section) -> Table:
+        rows = [[entry.label, *row] for entry in section.entries for row in rows_of(entry)]
+        return Table(["", *headers], rows, 1 + text_columns)
+
+    return stacked(report, table_of)
+
+
+def comparisons(report: Report) -> Table:
+    by_candidate: dict[int, list[list[str]]] = {}
+    for own in report.comparisons:
+        pairing = "paired" if own.paired else "not paired"
+        row = [comparison_sides(report, own)[1], pairing, describe_verdict(own), *describe_ratio(own), speed_up(own)]
+        by_candidate.setdefault(own.candidate, []).append(row)
+    headers = ["against", "rounds", "verdict", "ratio", "95% interval", "speed-up"]
+    return _by_cell(report, headers, 3, lambda entry: by_candidate.get(entry.id, []))
+
+
+def placements(report: Report) -> Table:
+    def rows(entry: Entry) -> list[list[str]]:
+        placement = entry.outcome.placement
+        if entry.cell.configuration.delegate in UNDELEGATED or not (placement or entry.figures.runs):
+            return []
+        if placement is None:
+            return [["unknown", "", UNKNOWN, UNKNOWN, UNKNOWN]]
+        left = ", ".join(f"{op} x{number}" for op, number in (placement.left_on_cpu or {}).items())
+        counts = [
+            UNKNOWN if number is None else str(number) for number in (placement.partitions, placement.left_to_xnnpack)
+        ]
+        return [
+            [
+                left or ("unknown" if placement.left_on_cpu is None else "none"),
+                placement.reason or "",
+                describe_placement(placement),
+                *counts,
+            ]
+        ]
+
+    return _by_cell(
+        report, ["ops left on the CPU", "reason", "nodes delegated", "partitions", "left to XNNPACK"], 2, rows
+    )
+
+
+def output_errors(report: Report) -> Table:
+    def rows(entry: Entry) -> list[list[str]]:
+        if (check := entry.outcome.output_check) is None:
+            return [["", "", "not checked", *[UNKNOWN] * 4]] if entry.figures.runs else []
+        return [
+            [
+                output.name,
+                check.against or "",
+                output.result,
+                *map(describe_error, (output.max_abs_error, output.tolerance)),
+                UNKNOWN if output.cosine_similarity is None else f"{output.cosine_similarity:.5f}",
+                describe_share(output.top1_agreement),
+            ]
+            for output in check.outputs
+        ]
+
+    return _by_cell(
+        report, ["output", "against", "result", "largest error", "allowed", "cosine", "same top-1"], 3, rows
+    )
+
+
+def slowest_ops(report: Report) -> Table:
+    def rows(entry: Entry) -> list[list[str]]:
+        ops = sorted(entry.outcome.profile.ops if entry.outcome.profile else (), key=lambda op: -op.mean_ns)
+        total_ns = sum(op.mean_ns for op in ops) or 1
+        return [
+            [op.op, op.ran_on, describe_op_place(op), format_ns(op.mean_ns), f"{op.mean_ns / total_ns:.1%}"]
+            for op in ops[:MOST_OPS_LISTED]
+        ]
+
+    return _by_cell(report, ["slowest ops", "ran on", "place", "time", "share"], 3, rows)
+
+
+def warnings(report: Report) -> Table:
+    def table_of(section: Section) -> Table:
+        rows = [
+            ["all" if len(names) == len(section.entries) > 1 else ", ".join(names), *remark]
+            for remark, names in grouped_remarks(section).items()
+        ]
+        return Table(["", "kind", "message"], rows, 3)
+
+    return stacked(report, table_of)
+
+
+def conditions(report: Report) -> Table:
+    rows = [
+        [section.subject, *fact]
+        for section in report.sections
+        for fact in section_facts(section)
+        if fact[0] != "device"
+    ]
+    return Table(["model and device", "what", "was"], rows, 3)
+
+
+def provenance(report: Report) -> Iterator[Heading]:
+    for number, analysis in enumerate(report.analyses, 1):
+        run = analysis.run
+        folder = analysis.directory.absolute().name
+        facts = [
+            ("command", shlex.join(["tflite-harness", *run.command])),
+            ("started", f"{run.started}, with tflite-harness {run.harness_version}; stored as {folder}"),
+        ]
+        for model in run.models:
+            source = f", from {model.source}" if model.source not in (None, model.label) else ""
+            facts.append(("model", f"{model.label}, {format_bytes(model.size_bytes)}{source}, SHA-256 {model.sha256}"))
+        for device in run.devices:
+            cores = " and ".join(format_core_list(cluster.cores) for cluster in device.clusters) or "unknown"
+            build = f"{', '.join(device.abis)}; cores {cores}; build {device.os_build or 'unknown'}"
+            facts.append(("device", f"{describe_device(device)}; {build}"))
+        for runtime in run.runtimes:
+            where = f"{runtime.label} on {runtime.device}, {runtime.runner} runner"
+            facts.append(
+                ("runtime", f"{where}: {PurePath(runtime.path).name} {runtime.version}, SHA-256 {runtime.sha256}")
+            )
+        for name, sha256 in dict.fromkeys(item for cell in run.cells for item in cell.libraries.items()):
+            facts.append(("library", f"{name}, SHA-256 {sha256}"))
+        for model_index, digest in dict.fromkeys(
+            (cell.model, cell.inputs_sha256) for cell in run.cells if cell.inputs_sha256
+        ):
+            facts.append(("inputs", f"of {run.models[model_index].label}, SHA-256 {digest}"))
+        yield Heading(f"Run {number}" if len(report.analyses) > 1 else "", facts)

@@ -1,0 +1,92 @@
+"""JUnit XML: a test for each gate and each cell, which fails exactly where the exit status is not 0."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+from xml.etree import ElementTree
+
+from harness.report.contents import Entry, Report
+from harness.report.details import comparison_sides, latency_table, remarks
+from harness.report.labels import describe_ratio
+from harness.report.overview import unfinished_notes
+from harness.report.text import printable
+from harness.results.records import Judging
+from harness.stats.analysis import lacking_a_result
+from harness.stats.gates import GateResult, gates_failed
+
+
+@dataclass(frozen=True)
+class Case:
+    group: str
+    name: str
+    problem: Literal["failure", "error", "skipped"] | None = None
+    message: str = ""
+    output: Sequence[str] = ()
+
+
+def gate_case(gate: GateResult, judging: Judging, names: Mapping[int, str]) -> Case:
+    name = "the run" if gate.cell is None else names[gate.cell]
+    if gates_failed([gate], judging):
+        return Case(gate.gate, name, "failure", gate.message)
+    if gate.result == "unclear":
+        return Case(gate.gate, name, "skipped", f"cannot tell: {gate.message}")
+    return Case(gate.gate, name, output=[gate.message])
+
+
+def write_suites(suites: Mapping[str, Sequence[Case]]) -> str:
+    def counts(cases: Iterable[Case]) -> dict[str, str]:
+        problems: list[str | None] = [case.problem for case in cases]
+        tags = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+        return {"tests": str(len(problems)), **{name: str(problems.count(tag)) for name, tag in tags.items()}}
+
+    root = ElementTree.Element("testsuites", counts(case for cases in suites.values() for case in cases))
+    root.set("name", "tflite-harness")
+    for name, cases in suites.items():
+        suite = ElementTree.SubElement(root, "testsuite", counts(cases), name=name)
+        for case in cases:
+            # XML has no way to write most control characters.
+            test = ElementTree.SubElement(suite, "testcase", classname=printable(case.group), name=printable(case.name))
+            if case.problem:
+                ElementTree.SubElement(test, case.problem, message=printable(case.message)).text = printable(
+                    case.message
+                )
+            if case.output:
+                ElementTree.SubElement(test, "system-out").text = "\n".join(map(printable, case.output))
+    ElementTree.indent(root)
+    # In ASCII, so that it is the same whatever the encoding of the stream that it is printed on.
+    return str(ElementTree.tostring(root, "us-ascii", xml_declaration=True), "ascii") + "\n"
+
+
+def _cell_case(entry: Entry, lacking: bool, comparisons: Sequence[str]) -> Case:
+    table, status = latency_table([entry]), entry.summary.status
+    figures = [f"{name}: {text}" for name, text in zip(table.headers[1:], table.rows[0][1:], strict=True)]
+    output = [
+        *(figures if entry.figures.runs else []),
+        *comparisons,
+        *(f"{kind}: {text}" for kind, text in remarks(entry)),
+    ]
+    if status == "ok":
+        return Case(entry.subject, entry.label, output=output)
+    return Case(
+        entry.subject, entry.label, "error" if lacking else "skipped", f"{status}: {entry.summary.message}", output
+    )
+
+
+def render_junit(report: Report) -> str:
+    compared: dict[int, list[str]] = {}
+    for comparison in report.comparisons:
+        compared.setdefault(comparison.candidate, []).append(
+            "against {}, {}: ratio {} ({}), {}".format(
+                comparison_sides(report, comparison)[1],
+                "paired" if comparison.paired else "not paired",
+                *describe_ratio(comparison),
+                comparison.verdict,
+            )
+        )
+    lacking = [lacking_a_result(analysis.cells) for analysis in report.analyses]
+    cells = [_cell_case(e, e.cell.id in lacking[e.run_index], compared.get(e.id, ())) for e in report.entries]
+    cells += [Case("the run", "is finished", "error", note) for note in unfinished_notes(report)]
+    judgings = [analysis.judging for analysis in report.analyses for _ in analysis.gates]
+    names = report.names
+    gates = [gate_case(gate, judging, names) for gate, judging in zip(report.gates, judgings, strict=True)]
+    return write_suites({"gates": gates, "cells": cells} if gates else {"cells": cells})

@@ -1,0 +1,58 @@
+"""The report for a pull request, in GitHub's Markdown. It opens on the answer."""
+
+import re
+from collections.abc import Iterable
+
+from tabulate import tabulate
+
+from harness.report.blocks import Block, Heading, Lines, Table, is_empty
+from harness.report.conclusions import conclusions, gate_sentences
+from harness.report.contents import Report
+from harness.report.details import section_blocks
+from harness.report.overview import KEY, failures, overview_blocks, unfinished_notes
+from harness.report.text import printable
+
+_MOST_SECTIONS_UNFOLDED = 2
+_SPECIAL = re.compile(
+    r"[\\`*\[\]|~$]"
+    r"|(?<![^\W_])_|_(?![^\W_])"  # within a word an underscore is plain
+    r"|:(?=//)|(?<=www)\."  # links that need no brackets
+    r"|^[#+=-](?!$)|(?<= )#(?=#*$)",  # the start of a heading or a list, and a heading's end
+    re.IGNORECASE,
+)
+_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
+
+
+def escape(text: str) -> str:
+    text = _SPECIAL.sub(r"\\\g<0>", printable(text).strip())
+    text = re.sub(r"^([0-9]+)([.)])(?= |$)", r"\1\\\2", text)
+    text = re.sub("[&<>]", lambda match: _ENTITIES[match[0]], text)
+    # GitHub finds @names and #numbers after it has undone the backslashes. A word joiner hides them from it.
+    return re.sub(r"(?<![\w&])[@#](?=\w)", r"\g<0>&NoBreak;", text)
+
+
+def _render(block: Block) -> str:
+    if isinstance(block, Heading):
+        facts = "\n".join(f"- {name}: {escape(text)}" for name, text in block.facts)
+        return f"### {escape(block.text)}\n\n{facts}".rstrip()
+    if isinstance(block, Table):
+        headers, *rows = ([escape(cell) for cell in row] for row in (block.headers, *block.rows))
+        alignment = ["left"] * block.text_columns + ["right"] * (len(headers) - block.text_columns)
+        return tabulate(rows, headers, tablefmt="pipe", colalign=alignment, disable_numparse=True)
+    return "\n\n".join(map(escape, block.lines))
+
+
+def markdown_blocks(blocks: Iterable[Block]) -> str:
+    return "".join(f"{_render(block)}\n\n" for block in blocks if not is_empty(block))[:-1]
+
+
+def render_markdown(report: Report) -> str:
+    answer = [*unfinished_notes(report), *gate_sentences(report.gates, report.names), *conclusions(report)]
+    top = markdown_blocks([Lines([*answer, *failures(report)]), *overview_blocks(report)])
+    blocks = [block for section in report.sections for block in section_blocks(report, section)]
+    details = markdown_blocks([*blocks, Lines([KEY])])
+    if len(report.sections) > _MOST_SECTIONS_UNFOLDED:
+        details = (
+            f"<details><summary>Figures and warnings for each model and device</summary>\n\n{details}\n</details>\n"
+        )
+    return f"{top}\n{details}".lstrip("\n")

@@ -1,0 +1,134 @@
+"""The tables that span a whole report: the pivot, conversions, and the comparisons between runs."""
+
+from collections.abc import Iterator
+
+from harness.report.blocks import Block, Lines, Table
+from harness.report.contents import Entry, Report
+from harness.report.details import flagged_label
+from harness.report.labels import describe_error, describe_ratio, describe_share, format_metric
+from harness.results.records import SAVED_MODEL
+from harness.units import UNKNOWN, format_bytes, format_ns
+
+_MARKS = {
+    "*": "* the best, or not told from it",
+    "p": "p partly delegated",
+    "!": "! has warnings",
+}
+KEY = "xN is the number of threads. RSS is the runner's memory; its baseline is before it loads the model."
+
+
+def _marks(entry: Entry, leaders: set[int]) -> str:
+    flags = (entry.id in leaders, entry.partly_delegated, bool(entry.summary.notices))
+    return "".join(mark for mark, flag in zip(_MARKS, flags, strict=True) if flag)
+
+
+def pivot(report: Report) -> tuple[Table, Lines]:
+    """Models by configurations. A cell that is not ok shows its status, and never a time."""
+    metrics = {analysis.judging.metric for analysis in report.analyses}
+    metric = metrics.pop() if len(metrics) == 1 else "median"
+    labels = list(dict.fromkeys(entry.label for entry in report.entries))
+    rows = []
+    used: set[str] = set()
+    for section in report.sections:
+        leaders = section.leaders if section.entries[0].analysis.judging.metric == metric else set()
+        texts: dict[str, str] = {}
+        for entry in section.entries:
+            texts[entry.label] = entry.summary.status
+            if entry.summary.status == "ok":
+                used.update(marks := _marks(entry, leaders))
+                texts[entry.label] = f"{format_metric(metric, entry.summary)} {marks}".strip()
+        rows.append([section.subject, *(texts.get(label, "") for label in labels)])
+    key = "; ".join(text for mark, text in _MARKS.items() if mark in used)
+    return Table([metric, *labels], rows), Lines([f"Marks: {key}."] if key else [])
+
+
+def _conversion_row(report: Report, entry: Entry, ratio: str) -> list[str]:
+    deviation, timed = entry.outcome.deviation, bool(entry.figures.runs)
+    unconverted = entry.cell.configuration.delegate == SAVED_MODEL
+    return [
+        entry.subject,
+        flagged_label(entry) if timed else entry.label,
+        UNKNOWN if unconverted else format_bytes(entry.model.size_bytes),
+        format_ns(entry.figures.median_ns) if timed else entry.summary.status,
+        ratio,
+        describe_error(deviation.max_abs_error if deviation else None),
+        describe_share(deviation.top1_agreement if deviation else None),
+    ]
+
+
+def conversions(report: Report) -> Iterator[Block]:
+    """Each precision of a SavedModel against its float32."""
+    families = {
+        (entry.run_index, entry.model.original) for entry in report.entries if entry.model.precision != "float32"
+    }
+    entries = [e for e in report.entries if e.model.precision and (e.run_index, e.model.original) in families]
+    ratios = {
+        comparison.candidate: describe_ratio(comparison)[0]
+        for comparison in report.comparisons
+        if comparison.kind == "model"
+        and report.entries[comparison.baseline].cell.model == report.entries[comparison.candidate].model.original
+    }
+    headers = ["conversion", "configuration", "size", "median", "ratio", "largest error", "same top-1"]
+    yield Table(headers, [_conversion_row(report, entry, ratios.get(entry.id, UNKNOWN)) for entry in entries], 2)
+    if samples := sorted({entry.outcome.deviation.samples for entry in entries if entry.outcome.deviation}):
+        yield Lines(
+            [
+                "Ratios are to float32 in the same configuration. Errors are against float32 on the builtin kernels, "
+                f"over the run's own inputs (samples: {', '.join(map(str, samples))})."
+            ]
+        )
+
+
+def runs_table(report: Report) -> Table:
+    rows = [
+        [f"run {number}", str(analysis.directory), analysis.run.started, "yes" if analysis.run.complete else "NO"]
+        for number, analysis in enumerate(report.analyses, 1)
+    ]
+    return Table(["runs", "folder", "started", "finished"], rows, 4)
+
+
+def pairing_notes(report: Report) -> list[str]:
+    return [
+        "Comparisons within a run are paired: their rounds took turns. Those between runs are not paired, and their "
+        f"intervals are widened by {100 * report.drift:g}% (--drift) for the drift that rounds cannot see.",
+        *dict.fromkeys(
+            f"Runs {report.entries[entry.comparison.baseline].run_index + 1} and "
+            f"{report.entries[entry.comparison.candidate].run_index + 1} differ in {difference}."
+            for entry in report.unpaired
+            for difference in entry.differences
+        ),
+    ]
+
+
+def across_runs(report: Report) -> Iterator[Block]:
+    if len(report.analyses) > 1:
+        names = report.names
+        comparisons = [entry.comparison for entry in report.unpaired]
+        rows = [[names[c.candidate], names[c.baseline], *describe_ratio(c), c.verdict] for c in comparisons]
+        yield runs_table(report)
+        yield Table(["not paired", "with", "ratio", "95% interval", "verdict"], rows, 2)
+        yield Lines(pairing_notes(report))
+
+
+def overview_blocks(report: Report) -> Iterator[Block]:
+    if len(report.sections) > 1:
+        yield from pivot(report)
+    yield from conversions(report)
+    yield from across_runs(report)
+
+
+def unfinished_notes(report: Report) -> list[str]:
+    return [
+        f"{f'Run {number}' if len(report.analyses) > 1 else 'This run'} is unfinished: the figures are from the rounds "
+        "that it completed."
+        for number, analysis in enumerate(report.analyses, 1)
+        if not analysis.run.complete
+    ]
+
+
+def failures(report: Report) -> list[str]:
+    return [
+        f"{entry.summary.status.upper()}: {entry.name}: {entry.summary.message or 'it has no valid result.'}"
+        for entry in report.entries
+        if entry.summary.status != "ok"
+    ]

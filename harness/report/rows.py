@@ -1,0 +1,88 @@
+"""A report as flat rows, for CSV and pandas. docs/reports.md lists the columns."""
+
+from dataclasses import asdict
+from typing import Any
+
+from harness.report.contents import Entry, Report
+from harness.stats.comparisons import Comparison
+from harness.units import format_shape
+
+Row = dict[str, Any]
+
+_SEPARATOR = " | "
+COMPARISON_COLUMNS = (
+    *("kind", "paired", "metric", "baseline", "candidate", "baseline_name", "candidate_name"),
+    *("ratio", "interval_low", "interval_high", "verdict", "rounds", "rounds_needed"),
+)
+
+
+def comparison_row(report: Report, comparison: Comparison) -> Row:
+    baseline, candidate = report.entries[comparison.baseline], report.entries[comparison.candidate]
+    values = (
+        *(comparison.kind, comparison.paired, candidate.analysis.judging.metric),
+        *(baseline.id, candidate.id, baseline.name, candidate.name),
+        *(comparison.ratio, *(comparison.interval or (None, None))),
+        *(comparison.verdict, comparison.rounds, comparison.rounds_needed),
+    )
+    return dict(zip(COMPARISON_COLUMNS, values, strict=True))
+
+
+def _cell_row(entry: Entry) -> Row:
+    cell, setting, outcome = entry.cell, entry.cell.configuration, entry.outcome
+    placement, check, deviation = outcome.placement, outcome.output_check, outcome.deviation
+    figures: Row = {}
+    for name, value in asdict(entry.figures).items():
+        if name == "interval_ns":
+            figures["interval_low_ns"], figures["interval_high_ns"] = value or (None, None)
+        else:
+            figures[name] = value
+    left = placement.left_on_cpu if placement and placement.delegated else None
+    return {
+        "id": entry.id,
+        "run": entry.run_index,
+        "model": entry.model.label,
+        "signature": cell.signature,
+        "shapes": " ".join(f"{own.name}{format_shape(own.shape)}" for own in cell.inputs),
+        "device": cell.device,
+        "runtime": setting.runtime,
+        "delegate": setting.delegate,
+        "options": ":".join(f"{key}={value}" for key, value in setting.options.items()),
+        "threads": setting.threads,
+        "cores": setting.cores,
+        "status": entry.summary.status,
+        **figures,
+        "nodes": placement and placement.nodes,
+        "delegated": placement and placement.delegated,
+        "partitions": placement and placement.partitions,
+        "left_on_cpu": " ".join(f"{op}={number}" for op, number in (left or {}).items()),
+        "output_check": check and check.result,
+        "max_abs_error": check and check.max_abs_error,
+        "conversion_error": deviation and deviation.max_abs_error,
+        "model_bytes": entry.model.size_bytes,
+        "model_sha256": entry.model.sha256,
+        "complete": entry.analysis.run.complete,
+        "message": entry.summary.message,
+        "warning_codes": " ".join(notice.code for notice in entry.summary.notices),
+        "warnings": _SEPARATOR.join(notice.message for notice in entry.summary.notices),
+    }
+
+
+def summary_rows(report: Report) -> list[Row]:
+    """One for each cell, with the comparisons in which it is the candidate, and its gates."""
+    rows = [_cell_row(entry) for entry in report.entries]
+    compared: dict[tuple[str, int], Comparison] = {
+        (comparison.kind, comparison.candidate): comparison for comparison in report.comparisons
+    }
+    gates: dict[int | None, list[str]] = {}
+    for gate in report.gates:
+        gates.setdefault(gate.cell, []).append(f"{gate.result}: {gate.gate}")
+    for row, entry in zip(rows, report.entries, strict=True):
+        row["metric"] = entry.analysis.judging.metric
+        for kind, prefix in (("configuration", "configuration"), ("model", "model"), ("run", "unpaired")):
+            own = comparison_row(report, compared[kind, entry.id]) if (kind, entry.id) in compared else {}
+            row |= {
+                f"{prefix}_{name}": own.get(name)
+                for name in ("baseline", "ratio", "interval_low", "interval_high", "verdict")
+            }
+        row["gates"] = _SEPARATOR.join(gates.get(entry.id, []) + gates.get(None, []))
+    return rows

@@ -1,0 +1,61 @@
+"""How long a run will take, from its plan alone. Pure functions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harness.results.records import DeviceFacts, Pacing
+
+# The models' own speed is unknown until they run, so the forecast is a range between these.
+INFERENCE_S = (0.0001, 0.05)
+_FORK_S = 0.03
+# What stats/pacing.py and measure/rounds.py spend on a round whose counts are not fixed.
+_LEAST_ROUND_S = 0.08
+_LEAST_RUNS = 6
+_ANDROID_RAMP_S = 0.3
+_RUNS_IN_A_PASS = 8
+
+
+@dataclass(frozen=True)
+class CellCost:
+    start_s: float
+    new_processes: int | None  # rounds before it forks; None if it never does
+    passes: int  # untimed jobs, such as the output check
+
+
+@dataclass(frozen=True)
+class Forecast:
+    device: str
+    cells: int
+    rounds: tuple[int, int]  # for each cell: the fewest and the most
+    seconds: tuple[float, float]
+
+
+def forecast(
+    device: DeviceFacts,
+    costs: Sequence[CellCost],
+    rounds: tuple[int, int],
+    budget_s: float | None,
+    runs: int | None,
+    sustain_s: float | None,
+    pacing: Pacing | None,
+) -> Forecast:
+    def measuring_s(count: int, inference_s: float) -> float:
+        if pacing:
+            inference_s = max(inference_s + pacing.delay_ns / 1e9, pacing.period_ns / 1e9)
+        chosen_s = max(_LEAST_ROUND_S, _LEAST_RUNS * inference_s) + _ANDROID_RAMP_S * (device.system == "android")
+        round_s = sustain_s or (runs * inference_s if runs else chosen_s)
+        new = [min(count, cost.new_processes or count) for cost in costs]
+        return sum(
+            count * round_s + fresh * cost.start_s + (count - fresh) * _FORK_S
+            for cost, fresh in zip(costs, new, strict=True)
+        )
+
+    def total_s(inference_s: float) -> float:
+        fewest_s, most_s = (measuring_s(count, inference_s) for count in rounds)
+        passes_s = sum(
+            cost.passes * ((_FORK_S if cost.new_processes else cost.start_s) + _RUNS_IN_A_PASS * inference_s)
+            for cost in costs
+        )
+        return passes_s + max(fewest_s, min(budget_s or most_s, most_s))
+
+    return Forecast(device.name, len(costs), rounds, (total_s(INFERENCE_S[0]), total_s(INFERENCE_S[1])))
