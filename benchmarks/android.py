@@ -15,17 +15,11 @@ from pathlib import Path
 import ai_edge_litert
 import numpy as np
 
-from benchmarks.command import HARNESS, run, verdict
+from benchmarks.command import HARNESS, cost, run, verdict
 from benchmarks.fidelity import compare_with_bare_loop
 
 _DEVICE = ("--device", "127.0.0.1:5601")
 _REPEATS = 5
-# Not ru_maxrss, which starts from this process's peak.
-_WITH_PEAK = """
-import atexit, sys
-atexit.register(lambda: print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]))
-import harness.__main__
-"""
 
 
 def _first_inference_s(*arguments: str) -> float:
@@ -41,19 +35,7 @@ def _peak_mb(model: str, padding_mb: int, *flags: str) -> float:
     with tempfile.TemporaryDirectory() as folder:
         padded = Path(folder, "padded.tflite")
         padded.write_bytes(Path(model).read_bytes() + np.random.default_rng().bytes(padding_mb * 1_000_000))
-        command = [
-            sys.executable,
-            "-c",
-            _WITH_PEAK,
-            "run",
-            str(padded),
-            *flags,
-            "--rounds",
-            "1",
-            "--out",
-            f"{folder}/out",
-        ]
-        return int(subprocess.run(command, check=True, capture_output=True).stdout.split()[-1]) / 1e3
+        return cost([*HARNESS, "run", padded, *flags, "--rounds", 1, "--out", f"{folder}/out"]).peak_rss_bytes / 1e6
 
 
 def main(library: str, *models: str) -> None:

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,33 @@ def run(*arguments: object) -> Timed:
         rounds = json.loads(Path(folder, "run.json").read_bytes())["rounds"]
         stored_bytes = sum(path.stat().st_size for path in Path(folder).iterdir())
     return Timed(wall_s, json.loads(done.stdout)["cells"], rounds, stored_bytes)
+
+
+@dataclass(frozen=True)
+class Cost:
+    wall_s: float
+    peak_rss_bytes: int  # of that process alone
+    stdout: str
+
+
+# getrusage would count the runners, and what this process held when it forked.
+_WITH_PEAK = """
+import atexit, runpy, sys
+atexit.register(lambda: print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0], file=sys.stderr))
+how, what = sys.argv[1:3]
+del sys.argv[1:3]
+runpy.run_module(what, run_name="__main__") if how == "-m" else exec(what)
+"""
+
+
+def cost(command: Sequence[object]) -> Cost:
+    """Of `python -m MODULE ...` or `python -c CODE ...`."""
+    python, *arguments = map(str, command)
+    started = time.perf_counter()
+    done = subprocess.run([python, "-c", _WITH_PEAK, *arguments], capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return Cost(time.perf_counter() - started, 1024 * int(done.stderr.split()[-1]), done.stdout)
 
 
 def verdict(met: bool) -> str:

@@ -103,6 +103,7 @@ def _sections(analysis: Analysis, run_index: int, first_id: int, suffix: str) ->
     signatures = defaultdict(set)
     for cell in analysis.run.cells:
         signatures[cell.model].add(cell.signature)
+    devices = {own.name: f"{own.model} ({own.name})" if own.model else own.name for own in analysis.run.devices}
     swept = {cell.model for cell in analysis.run.cells if cell.sweep_step}
     for _, grouped in groupby(analysis.cells, lambda summary: contest_key(summary.cell)):
         group = list(grouped)
@@ -110,7 +111,7 @@ def _sections(analysis: Analysis, run_index: int, first_id: int, suffix: str) ->
         words = [analysis.run.models[cell.model].label]
         words += [f"({cell.signature})"] if len(signatures[cell.model]) > 1 else []
         words += [format_shape(entry.shape) for entry in cell.inputs] if cell.model in swept else []
-        subject = f"{' '.join(words)} on {cell.device}{suffix}"
+        subject = f"{' '.join(words)} on {devices[cell.device]}{suffix}"
         labels = configuration_labels([summary.cell for summary in group])
         yield Section(
             [Entry(first_id + own.cell.id, run_index, analysis, own, subject, labels[own.cell.id]) for own in group]

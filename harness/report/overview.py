@@ -1,13 +1,14 @@
 """The tables that span a whole report: the pivot, conversions, and the comparisons between runs."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 from harness.report.blocks import Block, Lines, Table
 from harness.report.contents import Entry, Report
 from harness.report.details import flagged_label
 from harness.report.labels import describe_error, describe_ratio, describe_share, format_metric
 from harness.results.records import SAVED_MODEL
-from harness.units import UNKNOWN, format_bytes, format_ns
+from harness.stats.comparisons import Comparison, contest_key
+from harness.units import UNKNOWN, count, format_bytes, format_ns
 
 _MARKS = {
     "*": "* the best, or not told from it",
@@ -42,41 +43,46 @@ def pivot(report: Report) -> tuple[Table, Lines]:
     return Table([metric, *labels], rows), Lines([f"Marks: {key}."] if key else [])
 
 
-def _conversion_row(report: Report, entry: Entry, ratio: str) -> list[str]:
-    deviation, timed = entry.outcome.deviation, bool(entry.figures.runs)
+def _conversion_row(entry: Entry, comparison: Comparison | None) -> list[str]:
+    deviation = entry.outcome.deviation
     unconverted = entry.cell.configuration.delegate == SAVED_MODEL
     return [
-        entry.subject,
-        flagged_label(entry) if timed else entry.label,
+        flagged_label(entry),
+        "unconverted" if unconverted else entry.model.precision or "",
         UNKNOWN if unconverted else format_bytes(entry.model.size_bytes),
-        format_ns(entry.figures.median_ns) if timed else entry.summary.status,
-        ratio,
+        format_ns(entry.figures.median_ns),
+        f"{describe_ratio(comparison)[0]}, {comparison.verdict}" if comparison else UNKNOWN,
         describe_error(deviation.max_abs_error if deviation else None),
         describe_share(deviation.top1_agreement if deviation else None),
     ]
 
 
 def conversions(report: Report) -> Iterator[Block]:
-    """Each precision of a SavedModel against its float32."""
-    families = {
-        (entry.run_index, entry.model.original) for entry in report.entries if entry.model.precision != "float32"
+    """For each SavedModel on each device, its precisions against float32."""
+    families: dict[Hashable, list[Entry]] = {}
+    for entry in report.entries:
+        if entry.model.precision and entry.figures.runs:
+            key = entry.run_index, entry.model.original, *contest_key(entry.cell)[1:]
+            families.setdefault(key, []).append(entry)
+    compared = {
+        own.candidate: own
+        for own in report.comparisons
+        if own.kind == "model"
+        and report.entries[own.baseline].cell.model == report.entries[own.candidate].model.original
     }
-    entries = [e for e in report.entries if e.model.precision and (e.run_index, e.model.original) in families]
-    ratios = {
-        comparison.candidate: describe_ratio(comparison)[0]
-        for comparison in report.comparisons
-        if comparison.kind == "model"
-        and report.entries[comparison.baseline].cell.model == report.entries[comparison.candidate].model.original
-    }
-    headers = ["conversion", "configuration", "size", "median", "ratio", "largest error", "same top-1"]
-    yield Table(headers, [_conversion_row(report, entry, ratios.get(entry.id, UNKNOWN)) for entry in entries], 2)
-    if samples := sorted({entry.outcome.deviation.samples for entry in entries if entry.outcome.deviation}):
-        yield Lines(
-            [
-                "Ratios are to float32 in the same configuration. Errors are against float32 on the builtin kernels, "
-                f"over the run's own inputs (samples: {', '.join(map(str, samples))})."
-            ]
-        )
+    for entries in families.values():
+        if len({entry.model.precision for entry in entries}) > 1:
+            labels = [entry.label for entry in entries]
+            ordered = sorted(entries, key=lambda entry: labels.index(entry.label))
+            samples = max(entry.outcome.deviation.samples if entry.outcome.deviation else 0 for entry in entries)
+            yield Lines(
+                [
+                    f"Against {entries[0].subject}: ratios in the same configuration, and errors from its outputs on "
+                    f"the builtin kernels, over {count(samples, 'sample')} of the run's inputs."
+                ]
+            )
+            headers = ["configuration", "precision", "size", "median", "ratio", "largest error", "same top-1"]
+            yield Table(headers, [_conversion_row(entry, compared.get(entry.id)) for entry in ordered], 2)
 
 
 def runs_table(report: Report) -> Table:

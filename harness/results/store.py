@@ -258,7 +258,7 @@ def _split_samples(path: Path, rounds: list[RoundRecord]) -> dict[tuple[int, int
 
     expected_rows = sum(record.warmups + record.runs for record in rounds)
     dtypes = {**dict.fromkeys(_COLUMNS, "int64"), "phase": "category"}
-    frame = pd.read_csv(path, dtype=dtypes, nrows=expected_rows)
+    frame = pd.read_csv(path, dtype=dtypes, nrows=expected_rows, usecols=lambda name: name != "index")
     cells, indices, start_ns, latency_ns = (
         frame[name].to_numpy() for name in ("cell", "round", "start_ns", "latency_ns")
     )

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from harness.notices import Notice
 from harness.results.records import CPU_KERNELS, CellRecord, DeviceFacts, RoundRecord
 from harness.stats import shapes
-from harness.stats.intervals import least_rounds
+from harness.stats.intervals import least_rounds, median
 from harness.units import count, format_core_list, format_ns
 
 # Phones start to save power here.
@@ -74,7 +74,7 @@ def _device_state(rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
 def _steadiness(rounds: Sequence[RoundRecord], timed_ns: Sequence[NDArray[np.int64]]) -> Iterator[Notice]:
     if sum(record.busy for record in rounds) > max(len(rounds) / 3, 1):
         yield Notice("busy_host", "Other programs were running, which slows and scatters the runs. Stop them.")
-    if ratio := shapes.drift([float(np.median(timed)) for timed in timed_ns]):
+    if ratio := shapes.drift(list(map(median, timed_ns))):
         yield Notice(
             "drift",
             f"The last rounds took {ratio:.2f} times as long as the first, from heat or other load. Comparisons within "

@@ -39,7 +39,7 @@ def configuration_key(cell: CellRecord) -> Hashable:
     return setting.runtime, setting.delegate, tuple(setting.options.items()), setting.threads, setting.cores
 
 
-def contest_key(cell: CellRecord) -> Hashable:
+def contest_key(cell: CellRecord) -> tuple[int, str | None, int, str]:
     """Cells with one key run the same thing on the same device."""
     return cell.model, cell.signature, cell.sweep_step, cell.device
 

@@ -7,6 +7,7 @@ from itertools import accumulate
 from statistics import NormalDist
 
 import numpy as np
+from numpy.typing import NDArray
 
 ALPHA = 0.05
 # Looking at the intervals to decide whether to stop is paid for out of ALPHA. The early looks share this much of it.
@@ -15,6 +16,12 @@ _EARLY_SHARE = 0.1
 _MOST_EXACT_PAIRS = 2_500
 # Subsampling bounds the memory of the table of all ratios.
 _MOST_VALUES_A_SIDE = 1_000
+
+
+def median(values: NDArray[np.int64]) -> float:
+    """np.median's own overhead is most of its time on one round, and a large run has tens of thousands."""
+    ordered = np.sort(values)
+    return (int(ordered[(ordered.size - 1) // 2]) + int(ordered[ordered.size // 2])) / 2
 
 
 def alpha_share(may_stop_early: bool, look: int | None) -> float:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from harness.results.records import Metric, RoundRecord
 from harness.results.store import Samples
+from harness.stats.intervals import median
 
 # With fewer, the percentile is the largest sample or an extrapolation towards it.
 LEAST_RUNS_FOR = {90: 10, 99: 100}
@@ -39,8 +40,8 @@ def round_value(metric: Metric, record: RoundRecord, samples: Samples) -> RoundV
         value_ns = float(np.percentile(timed_ns, 90)) if timed_ns.size >= LEAST_RUNS_FOR[90] else 0
         return RoundValue(value_ns) if value_ns else None
     if record.group is None or timed_ns.size % record.slices or not timed_ns.all():
-        return RoundValue(median_ns) if (median_ns := float(np.median(timed_ns))) else None
-    return RoundValue(float(np.median(timed_ns)), record.group, np.median(timed_ns.reshape(record.slices, -1), axis=1))
+        return RoundValue(median_ns) if (median_ns := median(timed_ns)) else None
+    return RoundValue(median(timed_ns), record.group, np.median(timed_ns.reshape(record.slices, -1), axis=1))
 
 
 def _ratio(old: RoundValue, new: RoundValue) -> float:

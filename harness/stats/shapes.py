@@ -6,6 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.stats.intervals import median
+
 # Two-sided, at about 1%: these are tried on every cell, and a false warning costs trust.
 _TREND_Z = 2.6
 _LEAST_DRIFT = 0.05
@@ -49,5 +51,5 @@ def two_humps(latencies_ns: NDArray[np.int64]) -> tuple[float, float] | None:
 def still_falling(rounds_ns: Sequence[NDArray[np.int64]]) -> bool:
     """In nearly every round the early timed runs were clearly slower than the late ones."""
     thirds = [(timed[: timed.size // 3], timed[-(timed.size // 3) :]) for timed in rounds_ns if timed.size >= 6]
-    falling = sum(np.median(early) > _STILL_FALLING * np.median(late) for early, late in thirds)
+    falling = sum(median(early) > _STILL_FALLING * median(late) for early, late in thirds)
     return len(thirds) >= 3 and int(falling) >= 0.8 * len(thirds)

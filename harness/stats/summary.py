@@ -11,7 +11,7 @@ from harness.notices import Notice
 from harness.results.records import CellRecord, Metric, Outcome, RoundRecord, Status
 from harness.results.store import StoredRun
 from harness.stats.caveats import round_notices
-from harness.stats.intervals import median_interval
+from harness.stats.intervals import median, median_interval
 from harness.stats.metrics import LEAST_RUNS_FOR, RoundValue, round_value
 from harness.stats.sustained import Sustained, summarise_timeline
 
@@ -68,7 +68,7 @@ def _percentile(latencies_ns: NDArray[np.int64], percent: int) -> int | None:
 def _figures(rounds: Sequence[RoundRecord], timed_ns: Sequence[NDArray[np.int64]], alpha: float) -> Figures:
     pooled_ns = np.concatenate(timed_ns)
     lower_ns, upper_ns = np.percentile(pooled_ns, [25, 75])
-    medians_ns = [float(np.median(timed)) for timed in timed_ns]
+    medians_ns = list(map(median, timed_ns))
     interval_ns = median_interval(medians_ns, alpha)
     mean_ns = float(pooled_ns.mean())
     new = [record for record in rounds if not record.forked]

@@ -1,14 +1,16 @@
 """What the page opens on: for each model and device, what to ship, how much faster, how sure, and what failed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from harness.report.blocks import Table
 from harness.report.conclusions import rivals, undecided
 from harness.report.contents import Entry, Report, Section
 from harness.report.details import remarks
+from harness.report.html.charts import speed_up
 from harness.report.labels import describe_placement, format_metric, format_ratio
 from harness.stats.comparisons import Comparison
-from harness.units import count, format_interval_ns
+from harness.units import UNKNOWN, count, format_interval_ns
 
 _METRIC_NAMES = {"first": "first run", "startup": "start-up", "memory": "peak memory"}
 
@@ -22,6 +24,8 @@ class Answer:
     sentences: list[str] = field(default_factory=list)
     failures: list[tuple[str, str]] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
+    best: Entry | None = None
+    gain: Comparison | None = None  # over the baseline configuration
 
 
 def _gain(comparison: Comparison, against: str, metric: str) -> str:
@@ -38,15 +42,11 @@ def _gain(comparison: Comparison, against: str, metric: str) -> str:
     )
 
 
-def _gains(report: Report, section: Section, best: Entry) -> Iterator[str]:
-    unpaired = [entry.comparison for entry in report.unpaired]
-    for comparison in (*section.comparisons, *unpaired):
-        if comparison.candidate == best.id:
-            baseline = report.entries[comparison.baseline]
-            against = {"configuration": baseline.label, "model": baseline.model.label}.get(
-                comparison.kind, f"{baseline.name}, not paired"
-            )
-            yield _gain(comparison, against, best.analysis.judging.metric)
+def _gains(report: Report, comparisons: Sequence[Comparison], metric: str) -> Iterator[str]:
+    for comparison in comparisons:
+        baseline = report.entries[comparison.baseline]
+        names = {"configuration": baseline.label, "model": baseline.model.label, "run": f"{baseline.name}, not paired"}
+        yield _gain(comparison, names[comparison.kind], metric)
 
 
 def _figure(best: Entry) -> str:
@@ -58,7 +58,7 @@ def _figure(best: Entry) -> str:
     return figure + f", {describe_placement(best.outcome.placement)} nodes delegated" * best.partly_delegated
 
 
-def answer(report: Report, section: Section) -> Answer:
+def _answer(report: Report, section: Section, compared: Mapping[int, list[Comparison]]) -> Answer:
     failures = [
         (f"{entry.label}: {entry.summary.status}", entry.summary.message or "")
         for entry in section.entries
@@ -84,7 +84,35 @@ def answer(report: Report, section: Section) -> Answer:
         "none" if barred else standing,
         headline + ", but fails a gate" * bool(barred),
         _figure(best),
-        [*_gains(report, section, best), *(rivals(report, ranking) if ranking else [])],
+        [
+            *_gains(report, compared.get(best.id, []), best.analysis.judging.metric),
+            *(rivals(report, ranking) if ranking else []),
+        ],
         [*((f"{best.label}: failed", gate) for gate in barred), *failures],
         [f"{kind}: {text}" if kind != "warning" else text for kind, text in remarks(best) if kind != "in effect"],
+        best,
+        next((own for own in compared.get(best.id, []) if own.kind == "configuration"), None),
     )
+
+
+def all_answers(report: Report) -> Iterator[Answer]:
+    compared: dict[int, list[Comparison]] = {}
+    for comparison in report.comparisons:
+        compared.setdefault(comparison.candidate, []).append(comparison)
+    return (_answer(report, section, compared) for section in report.sections)
+
+
+def shortlist(answers: Sequence[Answer]) -> Table:
+    """A line for each, where there are too many to read in full."""
+    rows = [
+        [
+            own.subject,
+            own.headline + " (partly delegated)" * bool(own.best and own.best.partly_delegated),
+            "; ".join(what for what, _ in own.failures),
+            format_metric(own.best.analysis.judging.metric, own.best.summary) if own.best else UNKNOWN,
+            speed_up(own.gain) if own.gain else UNKNOWN,
+            str(len(own.cautions) or ""),
+        ]
+        for own in answers
+    ]
+    return Table(["model and device", "answer", "failed", "result", "over the baseline (95%)", "to note"], rows, 3)

@@ -13,15 +13,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from matplotlib import rc_context, ticker
-from matplotlib.artist import Artist
 from matplotlib.backends.backend_svg import FigureCanvasSVG
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
+from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike, NDArray
 
 _WIDTH = 1000
 _POINTS_IN_AN_INCH = 72
 _MOST_TICKS = 5
+_EVEN_LOCATORS: list[ticker.Locator] = [ticker.MaxNLocator(_MOST_TICKS, steps=[1, 2, 5, 10])]
+_LOG_LOCATORS: list[ticker.Locator] = [ticker.LogLocator(subs=subs, numticks=99) for subs in ((1, 2, 5), (1, 3), (1,))]
 
 
 @dataclass(frozen=True)
@@ -39,15 +41,13 @@ class Scale:
 
     def share(self, values: ArrayLike) -> NDArray[np.float64]:
         """From 0 to 1 along the axis. A value beyond an end lies on it."""
-        points = np.clip(np.append(np.asarray(values, float), [self.low, self.high]), self.low, self.high)
-        points = np.log(points) if self.log else points
-        return np.asarray((points[:-2] - points[-2]) / (points[-1] - points[-2] or 1))
+        points = np.minimum(np.maximum(np.asarray(values, float), self.low), self.high)
+        if self.log:
+            return np.asarray(np.log(points / self.low) / math.log(self.high / self.low))
+        return np.asarray((points - self.low) / (self.high - self.low))
 
     def ticks(self) -> list[float]:
-        locators: list[ticker.Locator] = [ticker.MaxNLocator(_MOST_TICKS, steps=[1, 2, 5, 10])]
-        if self.log and self.high > 5 * self.low:
-            locators = [ticker.LogLocator(subs=subs, numticks=99) for subs in ((1, 2, 5), (1, 3), (1,))]
-        for locator in locators:
+        for locator in _LOG_LOCATORS if self.log and self.high > 5 * self.low else _EVEN_LOCATORS:
             ticks = [float(tick) for tick in locator.tick_values(self.low, self.high) if self.low <= tick <= self.high]
             if len(ticks) <= _MOST_TICKS + 1:
                 break
@@ -69,17 +69,21 @@ class Chart:
     ticks: list[tuple[float, str]] = field(default_factory=list)  # the share of the width, and the label
     legend: list[tuple[str, str]] = field(default_factory=list)  # a style of mark, and what it means
     in_rows: bool = False  # where there is room, its captions stand beside their marks
+    svg: str = ""  # set by draw
     _paths: defaultdict[str, list[NDArray[np.float64]]] = field(default_factory=lambda: defaultdict(list))
 
     def line(self, style: str, shares: ArrayLike, tops_px: ArrayLike) -> None:
         """`style` is a class of report.css. NaN breaks the line."""
-        points = np.column_stack(np.broadcast_arrays(np.asarray(shares, float), np.asarray(tops_px, float)))
-        self._paths[style] += [points, np.full((1, 2), np.nan)]
+        points = np.full((max(np.size(shares), np.size(tops_px)) + 1, 2), np.nan)
+        points[:-1, 0], points[:-1, 1] = shares, tops_px
+        self._paths[style].append(points)
 
-    def strokes(self, style: str, shares: ArrayLike, from_px: ArrayLike, to_px: ArrayLike) -> None:
+    def strokes(self, style: str, shares: NDArray[np.float64], from_px: ArrayLike, to_px: ArrayLike) -> None:
         """Upright lines. One of no length shows as a dot."""
-        across, start, end = np.broadcast_arrays(*(np.atleast_1d(part) for part in (shares, from_px, to_px)))
-        self.line(style, np.repeat(across, 3), np.column_stack([start, end, start * np.nan]).ravel())
+        if shares.size:
+            points = np.full((shares.size, 3, 2), np.nan)
+            points[:, :2, 0], points[:, 0, 1], points[:, 1, 1] = shares[:, None], from_px, to_px
+            self._paths[style].append(points.reshape(-1, 2))
 
     def axis(self, scale: Scale, label: Callable[[float], str], ticks: Sequence[float] | None = None) -> None:
         ticks = scale.ticks() if ticks is None else ticks
@@ -90,32 +94,23 @@ class Chart:
         return {style: np.concatenate(parts) for style, parts in self._paths.items()}
 
 
-class Canvas:
-    """One figure for all of a report's charts, because making a figure costs more than drawing on it."""
-
-    def __init__(self) -> None:
-        self._figure = Figure(dpi=_POINTS_IN_AN_INCH, frameon=False)
-        self._canvas = FigureCanvasSVG(self._figure)
-
-    def draw(self, chart: Chart) -> str:
-        figure, height_px = self._figure, chart.height_px
-        figure.set_size_inches(_WIDTH / _POINTS_IN_AN_INCH, height_px / _POINTS_IN_AN_INCH)
-        lines: list[Artist] = []
-        for style, points in chart.paths().items():
-            line = Line2D(points[:, 0], 1 - points[:, 1] / height_px, gid=style, marker="none", linestyle="-")
-            line.set(clip_on=False, snap=False, path_effects=[], sketch_params=None)
-            lines.append(figure.add_artist(line))
-        text = io.StringIO()
-        # Not savefig, which obeys the user's own settings for cropping and padding.
-        # Simplifying a path would drop its dots.
-        with rc_context({"path.simplify": False}):
-            self._canvas.print_svg(text)  # type: ignore[no-untyped-call]
-        for drawn in lines:
-            drawn.remove()
-        paths = re.findall(r'<g id="([\w -]+)">\s*<path d="([^"]*)"', text.getvalue())
+def draw(charts: Sequence[Chart]) -> None:
+    """Give each chart its SVG. All are drawn on one figure, because a figure costs more than the marks on it."""
+    marks = [(chart, style, points) for chart in charts for style, points in chart.paths().items()]
+    height_px = max((chart.height_px for chart in charts), default=1)
+    figure = Figure((_WIDTH / _POINTS_IN_AN_INCH, height_px / _POINTS_IN_AN_INCH), _POINTS_IN_AN_INCH, frameon=False)
+    text = io.StringIO()
+    # Simplifying a path would drop its dots.
+    with rc_context({"path.simplify": False, "path.snap": False, "path.sketch": None, "path.effects": []}):
         # Tenths of a pixel are enough, and halve the file.
-        marks = "".join(
-            '<path class="{}" d="{}"/>'.format(style, re.sub(r"(?<=\.\d)\d+| \n|(?<=[ML]) ", "", steps))
-            for style, steps in paths
-        )
-        return f'<svg viewBox="0 0 {_WIDTH} {height_px}" preserveAspectRatio="none" aria-hidden="true">{marks}</svg>'
+        lines = [np.round(points * (_WIDTH, 1), 1) for _, _, points in marks]
+        downwards = Affine2D().scale(1, -1).translate(0, height_px)
+        figure.add_artist(LineCollection(lines, transform=downwards, clip_on=False, linestyles="solid"))
+        # Not savefig, which obeys the user's own settings for cropping and padding.
+        FigureCanvasSVG(figure).print_svg(text)  # type: ignore[no-untyped-call]
+    for (chart, style, _), steps in zip(marks, re.findall(r'<path d="([^"]*)"', text.getvalue()), strict=True):
+        compact = steps.replace(" \n", "").replace("M ", "M").replace("L ", "L")
+        chart.svg += f'<path class="{style}" d="{compact}"/>'
+    for chart in charts:
+        frame = f'viewBox="0 0 {_WIDTH} {chart.height_px}" preserveAspectRatio="none" aria-hidden="true"'
+        chart.svg = f"<svg {frame}>{chart.svg}</svg>"

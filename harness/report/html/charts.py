@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from harness.report.contents import Entry, Report, Section
-from harness.report.details import comparison_sides, flagged_label
+from harness.report.details import flagged_label
 from harness.report.html.canvas import Caption, Chart, Scale
 from harness.report.labels import describe_placement
 from harness.results.records import UNDELEGATED, Startup
@@ -18,7 +18,7 @@ _MARK_PX = 29
 _HUMP_PX = 9
 _HUMP_BINS = 40
 # A distribution is drawn between these percentiles, so that one stray run does not flatten it.
-_DRAWN_PERCENTILES = (0.5, 99)
+_DRAWN_PERCENTILES = (1, 99)
 _STEP_STYLES = ("first", "second", "third", "fourth")
 
 
@@ -49,7 +49,7 @@ def speed_up(comparison: Comparison) -> str:
 def speed_ups(report: Report, title: str, comparisons: Sequence[Comparison]) -> Chart | None:
     if not (shown := [(entry, entry.ratio) for entry in comparisons if entry.ratio]):
         return None
-    chart = _rows(title, [(comparison_sides(report, own)[0], f"{speed_up(own)}, {own.verdict}") for own, _ in shown])
+    chart = _rows(title, [(report.entries[own.candidate].label, f"{speed_up(own)}, {own.verdict}") for own, _ in shown])
     scale = Scale.around([0.97, 1.03, *(1 / value for own, ratio in shown for value in own.interval or [ratio])])
     chart.axis(scale, lambda value: f"{value:.3g}\N{MULTIPLICATION SIGN}")
     chart.strokes("unity", scale.share([1]), 0, chart.height_px)

@@ -15,8 +15,8 @@ from harness.report.conclusions import alerts, conclusions, gate_sentences
 from harness.report.contents import Report
 from harness.report.details import MOST_OPS_LISTED, latency_table, notes, startup_table
 from harness.report.html import charts, sequences, tables
-from harness.report.html.answers import answer
-from harness.report.html.canvas import Canvas, Chart
+from harness.report.html.answers import all_answers, shortlist
+from harness.report.html.canvas import Chart, draw
 from harness.report.text import printable
 from harness.report.timeline import timeline_blocks
 from harness.stats.comparisons import Comparison
@@ -25,6 +25,7 @@ from harness.units import count
 # All lanes of "every run" share this many columns, which bounds the size of the file.
 _ALL_COLUMNS = 40_000
 _LEAST_COLUMNS, _MOST_COLUMNS = 20, 300
+_MOST_ANSWERS_UNFOLDED = 6
 _MOST_NAMES_IN_THE_TITLE = 2
 
 
@@ -73,7 +74,7 @@ def _parts(report: Report) -> Iterator[Part]:
     yield Part(
         "latency",
         "Latency",
-        "The timed runs, but for the slowest 1%, on a logarithmic axis. xN is the number of threads.",
+        "The timed runs, without the extreme 1% at each end, on a logarithmic axis. xN is the number of threads.",
         _drawn(map(charts.distributions, sections)),
         [tables.stacked(report, lambda section: latency_table(section.entries))],
         [("swatch hump", "runs"), ("upright", "median"), ("point", "p90")],
@@ -174,17 +175,19 @@ def _facts(report: Report) -> str:
 
 
 def render_html(report: Report) -> str:
-    canvas = Canvas()
+    parts = [part for part in _parts(report) if part.charts or not all(map(is_empty, part.blocks))]
+    draw([chart for part in parts for chart in part.charts])
+    answers = list(all_answers(report))
     passed = [gate for gate in report.gates if gate.result == "pass"]
     return _template("page.html").render(
         title=_title(report),
         facts=_facts(report),
         alerts=[*overview.unfinished_notes(report), *alerts(report.gates, report.names)],
         passed=gate_sentences(passed, report.names),
-        answers=[answer(report, section) for section in report.sections],
+        answers=answers,
+        shortlist=[shortlist(answers)] if len(answers) > _MOST_ANSWERS_UNFOLDED else [],
         overview=list(overview.overview_blocks(report)),
-        parts=[part for part in _parts(report) if part.charts or not all(map(is_empty, part.blocks))],
-        draw=lambda chart: Markup(canvas.draw(chart)),
+        parts=parts,
         version=__version__,
     )
 

@@ -38,7 +38,9 @@ def _draw_runs(
     column = (across * columns).astype(int)
     starts = np.flatnonzero(np.diff(column, prepend=-1))
     ends = np.append(starts[1:], column.size) - 1
-    ordered_px = tops_px[np.lexsort((tops_px, column))]
+    # One sort orders each column's runs, and is much faster than lexsort.
+    offsets_px = column * float(chart.height_px)
+    ordered_px = np.sort(tops_px + offsets_px) - offsets_px
     middles, several = (across[starts] + across[ends]) / 2, ends > starts
     chart.strokes(f"spread {style}", middles[several], ordered_px[starts][several], ordered_px[ends][several])
     chart.strokes(f"speck {style}", middles, ordered_px[(starts + ends) // 2], ordered_px[(starts + ends) // 2])
