@@ -1,5 +1,8 @@
 import os
 import signal
+import tempfile
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -16,6 +19,40 @@ settings.load_profile("seeded")
 @pytest.fixture
 def cli(tmp_path):
     return Cli(tmp_path)
+
+
+@pytest.fixture
+def in_process(cli, monkeypatch):
+    """For the API: this process gets the folder, lock and cache of `cli`."""
+    monkeypatch.chdir(cli.folder)
+    for name in os.environ.keys() - cli.env.keys():
+        monkeypatch.delenv(name)
+    for name, value in cli.env.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(tempfile, "tempdir", cli.env["TMPDIR"])
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """On loopback. It answers every path with its `body`, and promises `length` bytes."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            served.paths.append(self.path)
+            self.send_response(served.status)
+            self.send_header("Content-Length", str(served.length))
+            self.end_headers()
+            self.wfile.write(served.body)
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as served:
+        served.paths, served.status = [], 200
+        served.url = f"http://127.0.0.1:{served.server_port}"
+        for name in ("http_proxy", "no_proxy", "all_proxy"):
+            monkeypatch.delenv(name, raising=False)
+            monkeypatch.delenv(name.upper(), raising=False)
+        threading.Thread(target=served.serve_forever, args=(0.01,)).start()
+        yield served
+        served.shutdown()
 
 
 @pytest.hookimpl(wrapper=True)

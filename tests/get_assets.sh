@@ -17,7 +17,7 @@ environment() {
 environment tflite-runtime --compile-bytecode --editable "${root}[tflite-runtime]"
 uv pip uninstall --quiet --python tflite-runtime ai-edge-litert
 environment tflite-runtime-numpy2 tflite-runtime==2.14.0 'numpy>=2'
-environment tensorflow --compile-bytecode tensorflow-cpu
+environment tensorflow --compile-bytecode --editable "${root}[tensorflow]"
 
 # A real runtime with both C APIs. Nothing promises that later releases export them, so it is pinned.
 compgen -G 'litert_lm_api-*.whl' >/dev/null ||

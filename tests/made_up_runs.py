@@ -1,5 +1,8 @@
 """Stored runs with chosen latencies, written through the real store."""
 
+import json
+import shutil
+
 import numpy as np
 
 from harness.results.records import (
@@ -15,6 +18,7 @@ from harness.results.records import (
     Startup,
 )
 from harness.results.store import RunWriter, Samples, StoredRun
+from tests.support import STORED
 
 
 def cell(latencies_ns, model=0, delegate="xnnpack", status="ok", **more):
@@ -61,3 +65,24 @@ def made_up(*cells, folder=None, device="local", **judging):
     if writer:
         writer.fold()
     return StoredRun(folder, run, samples)
+
+
+HOSTILE = [
+    "=1+1",
+    "@SUM(A1);-2+3",
+    "a|b `c` *d* [e](f) \\",
+    "<script>alert(1)</script>",
+    '"><img src=x onerror=alert(1)> ]]> &amp; {{ 7*7 }}',
+    "\x1b[31mred\r\n\x00\u202e",
+    "\u6a21\u578b $x^2$ \udcff",
+]
+
+
+def renamed(folder, name):
+    """The stored format-1 run, with this as the name of each model, device, tensor and op."""
+    shutil.copytree(STORED / "finished", folder, dirs_exist_ok=True)
+    text = (folder / "run.json").read_text()
+    for old in ("old.tflite", "127.0.0.1:5601", "Rig Phone 1", "x", "y", "SIGN", "serving_default"):
+        text = text.replace(f'"{old}"', json.dumps(name))
+    (folder / "run.json").write_text(text)
+    return folder

@@ -15,6 +15,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 TINY_CNN = ROOT / "models" / "tiny_cnn.tflite"
 ASSETS = ROOT / "build" / "test-assets"
+STORED = ROOT / "tests" / "stored" / "format-1"
 SHARED = Path(os.environ.get("HARNESS_TEST_SHARED", ROOT.parent / "shared"))
 ONE_ROUND = ("--rounds", "1", "--runs", "3", "--warmup", "1")
 

@@ -110,11 +110,13 @@ def test_androids_gpu_and_nnapi_get_the_options_asked_for(cli, native_runtime):
     )
     cli.env["STAND_IN_RECORD"] = str(cli.folder / "record")
     expected = {
-        "gpu": "loss=0 preference=0 priorities=1,0,0 flags=1 cache=0",
-        "gpu:precision=fp16:backend=opencl:sustained": "loss=1 preference=1 priorities=2,0,0 flags=3 cache=0",
-        "gpu:backend=opengl:cache": "loss=0 preference=0 priorities=1,0,0 flags=13 cache=1",
-        "nnapi:accelerator=dsp:preference=sustained_speed:fp16": "preference=2 name=dsp no_cpu=1 fp16=1",
-        "nnapi": "preference=-1 name=- no_cpu=1 fp16=0",
+        "gpu": "loss=0 preference=0 priorities=1,0,0 flags=1 cache=0 partitions=1",
+        "gpu:precision=fp16:backend=opencl:sustained": (
+            "loss=1 preference=1 priorities=2,0,0 flags=3 cache=0 partitions=1"
+        ),
+        "gpu:backend=opengl:cache:partitions=4": "loss=0 preference=0 priorities=1,0,0 flags=13 cache=1 partitions=4",
+        "nnapi:accelerator=dsp:preference=sustained_speed:fp16": "preference=2 name=dsp no_cpu=1 fp16=1 partitions=3",
+        "nnapi:partitions=0": "preference=-1 name=- no_cpu=1 fp16=0 partitions=0",
     }
     result = cli.once(
         cli.write("m.tflite", toy_models.unary("NEG")), "--runtime", runtime, "--delegate", ",".join(expected)

@@ -39,7 +39,7 @@ def test_a_runtime_that_is_not_installed_names_its_package(cli):
 
 
 def test_tensorflow(cli):
-    result = cli.once(TINY_CNN, "--runtime", f"python:{asset('tensorflow')}", *ALL_KERNELS)
+    result = cli.once(TINY_CNN, "--runtime", f"tensorflow:{asset('tensorflow')}", *ALL_KERNELS, "--no-check")
     assert result.statuses == ["ok", "ok", "ok"]
     assert [cell["placement"]["delegated"] for cell in result.cells] == [0, 6, 0]
     assert result.cells[0]["runtime"].startswith("tensorflow 2.")

@@ -1,11 +1,9 @@
 """Finding libraries in archives, and downloading the default ones from a server on loopback."""
 
 import hashlib
-import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -26,25 +24,10 @@ def own_cache(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def server(monkeypatch):
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            served.paths.append(self.path)
-            self.send_response(served.status)
-            self.send_header("Content-Length", str(len(CONTENT)))
-            self.end_headers()
-            self.wfile.write(served.body)
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as served:
-        served.paths, served.status, served.body = [], 200, CONTENT
-        served.url = f"http://127.0.0.1:{served.server_port}"
-        for name in ("http_proxy", "no_proxy", "all_proxy"):
-            monkeypatch.delenv(name, raising=False)
-            monkeypatch.delenv(name.upper(), raising=False)
-        monkeypatch.setenv(download.MIRROR_VARIABLE, served.url)
-        threading.Thread(target=served.serve_forever, args=(0.01,)).start()
-        yield served
-        served.shutdown()
+def server(server, monkeypatch):
+    server.body, server.length = CONTENT, len(CONTENT)
+    monkeypatch.setenv(download.MIRROR_VARIABLE, server.url)
+    return server
 
 
 def fetch(progress=None):

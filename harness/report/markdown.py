@@ -11,13 +11,14 @@ from harness.report.contents import Report
 from harness.report.details import section_blocks
 from harness.report.overview import KEY, failures, overview_blocks, unfinished_notes
 from harness.report.text import printable
+from harness.units import UNKNOWN
 
 _MOST_SECTIONS_UNFOLDED = 2
 _SPECIAL = re.compile(
     r"[\\`*\[\]|~$]"
     r"|(?<![^\W_])_|_(?![^\W_])"  # within a word an underscore is plain
     r"|:(?=//)|(?<=www)\."  # links that need no brackets
-    r"|^[#+=-](?!$)|(?<= )#(?=#*$)",  # the start of a heading or a list, and a heading's end
+    r"|^[#+=-]|(?<= )#(?=#*$)",  # the start of a heading or a list, and a heading's end
     re.IGNORECASE,
 )
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
@@ -36,7 +37,9 @@ def _render(block: Block) -> str:
         facts = "\n".join(f"- {name}: {escape(text)}" for name, text in block.facts)
         return f"### {escape(block.text)}\n\n{facts}".rstrip()
     if isinstance(block, Table):
-        headers, *rows = ([escape(cell) for cell in row] for row in (block.headers, *block.rows))
+        headers, *rows = (
+            [cell if cell == UNKNOWN else escape(cell) for cell in row] for row in (block.headers, *block.rows)
+        )
         alignment = ["left"] * block.text_columns + ["right"] * (len(headers) - block.text_columns)
         return tabulate(rows, headers, tablefmt="pipe", colalign=alignment, disable_numparse=True)
     return "\n\n".join(map(escape, block.lines))

@@ -52,8 +52,8 @@ def rehearsal_blocks(run: Run, forecasts: Sequence[Forecast]) -> Iterator[Block]
     yield Lines(
         [
             f"{count(len(run.cells), 'cell')}: about {_span(list(map(format_duration, _total_s(forecasts))))}, if an "
-            f"inference takes {inference}. No model was run. Slower models, GPU start-up, pushes and cooling add to "
-            "it, and intervals that narrow early take from it."
+            f"inference takes {inference}. No model was run. Slower models, building or pushing them, GPU start-up and "
+            "cooling add to it, and intervals that narrow early take from it."
         ]
     )
 

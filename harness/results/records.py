@@ -245,6 +245,7 @@ class RoundRecord:
     threads_started: int | None
     cores: tuple[int, ...] | None
     ready_rss_bytes: int | None = None  # the peak after start-up, before any inference
+    total_ns: int | None = None  # of all its latencies, by which a change to samples.csv shows
     duration_ns: int = 0  # on the host, with the start of the process
     slept: bool = False
     hot: bool = False

@@ -11,7 +11,7 @@ import os
 import re
 import threading
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -24,6 +24,7 @@ from numpy.typing import NDArray
 from harness.errors import HarnessError, reason
 from harness.files import exists
 from harness.results.records import FORMAT, Outcome, RoundRecord, Run
+from harness.results.validation import STRICT, require_consistent
 
 RUN_FILE = "run.json"
 SAMPLES_FILE = "samples.csv"
@@ -138,6 +139,7 @@ class RunWriter:
         _read_samples(self.directory / SAMPLES_FILE, self.run.rounds, self._samples_bytes)
 
     def add_round(self, record: RoundRecord, samples: Samples) -> None:
+        record = replace(record, total_ns=int(samples.latency_ns.sum()))
         counters = {"warmup": count(), "timed": count()}
         phases = ("timed" if timed else "warmup" for timed in samples.timed.tolist())
         rows = "".join(
@@ -193,7 +195,15 @@ def _reading(path: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise HarnessError(f"Cannot read {path}: {reason(error)}. Pass a folder made by tflite-harness run.") from error
-    except (ValueError, KeyError, TypeError, IndexError, OverflowError, cattrs.BaseValidationError) as error:
+    except (
+        ValueError,
+        KeyError,
+        TypeError,
+        IndexError,
+        OverflowError,
+        RecursionError,
+        cattrs.BaseValidationError,
+    ) as error:
         cause = reason(error)
         if isinstance(error, cattrs.BaseValidationError):
             cause = cattrs.transform_error(error)[0]
@@ -210,30 +220,22 @@ def _read_records(directory: Path) -> tuple[Run, int]:
                 f"{directory} has format {document['format']}, and this release reads up to {FORMAT}. "
                 "Upgrade tflite-harness."
             )
-        run, samples_bytes = cattrs.structure(document, Run), int(document["samples_bytes"])
-        _require_consistent(run)
+        run, samples_bytes = STRICT.structure(document, Run), STRICT.structure(document["samples_bytes"], int)
     journal = directory / _JOURNAL_FILE
     with _reading(journal):
         # The last piece is empty, or a line that a kill cut short.
         for line in journal.read_bytes().split(b"\n")[:-1] if journal.exists() else ():
             entry = json.loads(line)
             if "outcome" in entry:
-                outcome = cattrs.structure(entry["outcome"], Outcome)
+                outcome = STRICT.structure(entry["outcome"], Outcome)
                 run.outcomes[outcome.cell] = outcome
             # A kill between writing run.json and dropping the journal leaves rounds in both.
             elif entry["samples_bytes"] > samples_bytes:
-                run.rounds.append(cattrs.structure(entry["round"], RoundRecord))
+                run.rounds.append(STRICT.structure(entry["round"], RoundRecord))
                 samples_bytes = entry["samples_bytes"]
+    with _reading(directory / RUN_FILE):
+        require_consistent(run)
     return run, samples_bytes
-
-
-def _require_consistent(run: Run) -> None:
-    ids = list(range(len(run.cells)))
-    devices = {device.name for device in run.devices}
-    if [cell.id for cell in run.cells] != ids or [outcome.cell for outcome in run.outcomes] != ids:
-        raise ValueError("its cells are not numbered in order")
-    if any(not 0 <= cell.model < len(run.models) or cell.device not in devices for cell in run.cells):
-        raise ValueError("a cell names a model or device that is not listed")
 
 
 def read_run(directory: Path) -> Run:

@@ -34,8 +34,8 @@ Gpu TfLiteGpuDelegateOptionsV2Default(void) { return (Gpu){-1, 0, 1, 0, 0, 1, 1,
 
 Delegate *TfLiteGpuDelegateV2Create(const Gpu *gpu) {
     FILE *file = record(&gpu->tail);
-    fprintf(file, "loss=%d preference=%d priorities=%d,%d,%d flags=%ld cache=%d\n", gpu->loss,
-            gpu->preference, gpu->first, gpu->second, gpu->third, gpu->flags, gpu->folder && gpu->token);
+    fprintf(file, "loss=%d preference=%d priorities=%d,%d,%d flags=%ld cache=%d partitions=%d\n", gpu->loss,
+            gpu->preference, gpu->first, gpu->second, gpu->third, gpu->flags, gpu->folder && gpu->token, gpu->partitions);
     fclose(file);
     fprintf(stderr, "INFO: Initialized %s-based API.\n", gpu->flags & 4 ? "OpenGL" : "OpenCL");
     return tflite_plugin_create_delegate(NULL, NULL, 0, NULL);
@@ -45,8 +45,8 @@ Nnapi TfLiteNnapiDelegateOptionsDefault(void) { return (Nnapi){-1, NULL, NULL, N
 
 Delegate *TfLiteNnapiDelegateCreate(const Nnapi *nnapi) {
     FILE *file = record(&nnapi->tail);
-    fprintf(file, "preference=%d name=%s no_cpu=%d fp16=%d\n", nnapi->preference,
-            nnapi->name ? nnapi->name : "-", nnapi->no_cpu, nnapi->fp16);
+    fprintf(file, "preference=%d name=%s no_cpu=%d fp16=%d partitions=%d\n", nnapi->preference,
+            nnapi->name ? nnapi->name : "-", nnapi->no_cpu, nnapi->fp16, nnapi->partitions);
     fclose(file);
     /* With no accelerator behind it, the real one is created, applies cleanly and takes nothing. */
     char *key = "mode", *value = nnapi->name ? "right" : "nothing";

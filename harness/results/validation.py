@@ -1,0 +1,56 @@
+"""Turn stored JSON into records, and refuse what no run could have written. All raise ValueError."""
+
+import math
+from typing import Any
+
+import cattrs
+
+from harness.results.records import LIMIT_FIGURES, Run
+
+
+def _whole_number(value: Any, _: type) -> int:
+    if type(value) is not int or abs(value) >= 2**63:
+        raise ValueError
+    return value
+
+
+def _number(value: Any, _: type) -> float:
+    if not math.isfinite(value):
+        raise ValueError
+    return float(value)
+
+
+def _exactly(value: Any, kind: type) -> Any:
+    if type(value) is not kind:
+        raise ValueError
+    return value
+
+
+# cattrs would otherwise make "None" of a missing name, and 1 of 1.9.
+STRICT = cattrs.Converter()
+STRICT.register_structure_hook(int, _whole_number)
+STRICT.register_structure_hook(float, _number)
+STRICT.register_structure_hook(str, _exactly)
+STRICT.register_structure_hook(bool, _exactly)
+
+
+def require_consistent(run: Run) -> None:
+    ids = list(range(len(run.cells)))
+    devices = {device.name for device in run.devices}
+    if not ids or [cell.id for cell in run.cells] != ids or [outcome.cell for outcome in run.outcomes] != ids:
+        raise ValueError("its cells are not numbered in order")
+    if any(not 0 <= cell.model < len(run.models) or cell.device not in devices for cell in run.cells):
+        raise ValueError("a cell names a model or device that is not listed")
+    if any(limit.figure not in LIMIT_FIGURES for limit in run.judging.limits):
+        raise ValueError("a limit names no figure")
+    if not all(0 < look < 100 for look in run.stopped_at_look.values()):
+        raise ValueError("stopped_at_look is out of range")
+    if len({(record.cell, record.index) for record in run.rounds}) < len(run.rounds):
+        raise ValueError("a round is listed twice")
+    for record in run.rounds:
+        startup, seconds = record.startup, [entry.second for entry in record.timeline]
+        amounts = [record.warmups, record.runs - 1, record.slices - 1, *seconds]
+        amounts += [startup.load_ns, startup.delegate_ns or 0, startup.allocate_ns, startup.first_ns or 0]
+        amounts += [record.peak_rss_bytes or 0, *(entry.median_ns for entry in record.timeline)]
+        if min(amounts) < 0 or not 0 <= record.cell < len(ids) or seconds != sorted(seconds):
+            raise ValueError(f"round {record.index} of cell {record.cell} has an impossible figure")

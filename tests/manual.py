@@ -1,0 +1,42 @@
+"""The manual's examples, and a folder in which they can run."""
+
+import re
+import shlex
+import shutil
+
+import numpy as np
+from PIL import Image
+
+from tests.support import ROOT, TINY_CNN
+
+PAGES = [ROOT / "README.md", ROOT / "reports" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def commands(page):
+    """The arguments of each tflite-harness command. Those that continue another command are left out."""
+    lines = (line for block in blocks(page, "sh") for line in block.splitlines())
+    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("tflite-harness ")]
+
+
+def needs(command):
+    """What a command needs beyond this machine."""
+    return "tensorflow" if "saved_model" in command else "adb" if {"--device", "devices"} & {*command} else None
+
+
+def brief(command):
+    return [*command, "--rounds", "1", "--runs", "10", "--warmup", "1"] if command[0] == "run" else command
+
+
+def furnish(folder, page):
+    """The files that the examples name."""
+    shutil.copytree(ROOT / "models", folder / "models")
+    for name in ("model", "old", "new"):
+        shutil.copy(TINY_CNN, folder / f"{name}.tflite")
+    (folder / "photos").mkdir()
+    Image.fromarray(np.random.default_rng(0).integers(0, 255, (40, 60, 3), np.uint8)).save(folder / "photos" / "1.jpg")
+    for suite in blocks(page, "toml"):
+        (folder / "suite.toml").write_text(suite)

@@ -1,0 +1,42 @@
+"""The manual's examples run, and its links lead somewhere. Those for devices and TensorFlow run with their tests."""
+
+import re
+
+import pytest
+
+from tests.manual import PAGES, blocks, brief, commands, furnish, needs
+from tests.support import ROOT
+
+
+def by_name(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+@by_name([page for page in PAGES if not all(map(needs, commands(page)))])
+def test_commands(cli, page):
+    furnish(cli.folder, page)
+    for command in commands(page):
+        if not needs(command):
+            result = cli(*brief(command))
+            # A budget in milliseconds can be missed on a busy machine.
+            assert result.status == 0 or (result.status == 1 and "GATE FAILED: --limit p90" in result.stderr), command
+
+
+@by_name([page for page in PAGES if blocks(page, "python")])
+def test_python(cli, in_process, capsys, page):
+    furnish(cli.folder, page)
+    for block in blocks(page, "python"):
+        exec(block, {})
+    assert "xnnpack" in capsys.readouterr().out
+
+
+def test_links():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([^)]+)\)", page.read_text())]
+    assert len(links) > 50
+    for page, link in links:
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists(), (page, link)
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings], (page, link)
