@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from harness.results.layout import Samples
 from harness.results.records import (
     FORMAT,
     CellRecord,
@@ -23,7 +24,7 @@ from harness.results.records import (
     Run,
     Startup,
 )
-from harness.results.store import RunWriter, Samples
+from harness.results.writer import RunWriter
 
 # The delegate, its options, its threads, and its time as a share of the first's.
 _SETTINGS: list[tuple[str, dict[str, str], int, float]] = [

@@ -21,8 +21,9 @@ import harness
 from benchmarks import peers
 from benchmarks.bursty_load import bursty_load
 from benchmarks.known_slowdown import chain
+from harness.results.layout import StoredRun
+from harness.results.reader import load_run
 from harness.results.records import Judging
-from harness.results.store import StoredRun, load_run
 from harness.stats.analysis import analyse
 from harness.stats.separate_runs import DEFAULT_DRIFT, compare_runs
 

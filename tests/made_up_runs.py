@@ -5,6 +5,7 @@ import shutil
 
 import numpy as np
 
+from harness.results.layout import Samples, StoredRun
 from harness.results.records import (
     FORMAT,
     CellRecord,
@@ -17,7 +18,7 @@ from harness.results.records import (
     Run,
     Startup,
 )
-from harness.results.store import RunWriter, Samples, StoredRun
+from harness.results.writer import RunWriter
 from tests.support import STORED
 
 

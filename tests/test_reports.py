@@ -23,7 +23,7 @@ from harness.report.blocks import Heading, Lines, Table
 from harness.report.formats import FORMATS
 from harness.report.markdown import markdown_blocks
 from harness.report.text import printable
-from harness.results.store import RunWriter
+from harness.results.writer import RunWriter
 from harness.units import format_ns
 from tests.made_up_runs import HOSTILE, cell, made_up, renamed
 from tests.support import ROOT, STORED
@@ -58,6 +58,8 @@ def markdown_texts(text):
 def test_format_1_opens_and_reports_as_it_did(monkeypatch, name):
     monkeypatch.chdir(STORED)
     report = harness.load("finished", "killed").report(name.split(".")[0])
+    # The last digits of a logarithm depend on the processor.
+    report = re.sub(r"[0-9]+\.[0-9]{9,}", lambda match: f"{float(match[0]):.8g}", report)
     expected = STORED.parent / "expected" / name
     if os.environ.get("UPDATE_GOLDEN"):
         expected.parent.mkdir(exist_ok=True)

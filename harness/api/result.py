@@ -17,7 +17,8 @@ from harness.report import frames
 from harness.report.conclusions import alerts
 from harness.report.contents import Report, make_report
 from harness.report.formats import Format, format_of, render
-from harness.results.store import find_runs, load_run, require_no_part_of_a_run
+from harness.results.reader import find_runs, load_run
+from harness.results.writer import require_no_part_of_a_run
 from harness.stats.analysis import Analysis, analyse
 from harness.stats.separate_runs import DEFAULT_DRIFT
 

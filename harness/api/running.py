@@ -17,7 +17,7 @@ from harness.options.parsing import FOR_RUNS, as_flags, parse_options, spell_opt
 from harness.options.settings import make_settings
 from harness.options.spelling import Spelt, as_text
 from harness.results.records import Request
-from harness.results.store import RunWriter
+from harness.results.writer import RunWriter
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -20,8 +20,9 @@ from harness.model.graph import Signature
 from harness.model.reader import mapped, parse_contents
 from harness.model.sources import materialise, parse_source, source_name
 from harness.report.text import printable
+from harness.results.reader import load_run
 from harness.results.records import Placement
-from harness.results.store import load_run, remove_empty_run
+from harness.results.writer import remove_empty_run
 from harness.runtimes.delegates import Delegate
 from harness.stats.analysis import Analysis, analyse
 

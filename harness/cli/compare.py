@@ -25,7 +25,7 @@ def compare(old: Path, new: Path, format_name: Any, as_json: bool, **options: An
     from harness.options.parsing import FOR_REPORTS, parse_options, spell_options
     from harness.report.conclusions import alerts
     from harness.report.run_comparison import cell_names, render_comparison
-    from harness.results.store import load_runs
+    from harness.results.reader import load_runs
     from harness.stats.separate_runs import DEFAULT_DRIFT, compare_runs
 
     format_name = flags.chosen_format(format_name, as_json) or "table"

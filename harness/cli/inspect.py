@@ -1,8 +1,7 @@
 """tflite-harness inspect"""
 
 from contextlib import ExitStack
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -10,9 +9,6 @@ from harness import exit_status
 from harness.cli import flags
 from harness.cli.printing import print_report
 from harness.errors import HarnessError
-
-if TYPE_CHECKING:
-    from harness.results.records import Run
 
 
 @click.command()
@@ -43,7 +39,12 @@ def inspect(model: str, as_json: bool, **options: Any) -> int:
         if is_saved_model(path):
             raise HarnessError(f"{path} is a SavedModel. Make a .tflite file first: tflite-harness convert {path}")
         inspection = inspect_model(path, source_name(source))
-        placed = _place(path, options, folder / "run", progress) if options else None
+        placed = None
+        if options:
+            from harness.api.running import settings_for
+            from harness.measure.engine import start_cells
+
+            placed = start_cells(settings_for([path], options), folder / "run", progress)
     if as_json:
         print_report(render_inspection_json(inspection, placed), "json")
     else:
@@ -54,18 +55,3 @@ def inspect(model: str, as_json: bool, **options: Any) -> int:
         for cell, outcome in zip(placed.cells, placed.outcomes, strict=True)
     )
     return exit_status.DONE if answered else exit_status.NO_VALID_RESULT
-
-
-def _place(path: Path, options: dict[str, Any], out: Path, progress: Any) -> "Run":
-    from dataclasses import replace
-
-    from harness.api.running import settings_for
-    from harness.measure.engine import measure
-    from harness.measure.settings import Effort
-    from harness.results.store import read_run
-
-    settings = replace(settings_for([path], options), effort=Effort(start_only=True), check=False, out=out)
-    measured = measure(settings, ["inspect"], progress)
-    if measured.interrupted:
-        raise KeyboardInterrupt
-    return read_run(measured.directory)

@@ -103,7 +103,7 @@ def run(
 
 def _check_reports(paths: Sequence[Path]) -> None:
     from harness.files import require_writable
-    from harness.results.store import require_no_part_of_a_run
+    from harness.results.writer import require_no_part_of_a_run
 
     for path in paths:
         format_of(path)

@@ -20,7 +20,7 @@ from harness.outputs.comparison import Rules, combine, compare_output
 from harness.outputs.traits import output_traits
 from harness.outputs.values import read_expected, real_values, save_outputs, stored_values
 from harness.results.records import OutputCheck, OutputDifference
-from harness.results.store import writing_to
+from harness.results.writer import writing_to
 from harness.runtimes.delegates import Delegate
 
 # For each sample, each output.

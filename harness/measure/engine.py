@@ -14,10 +14,11 @@ from harness.measure.preparation import prepare_cells
 from harness.measure.progress import Progress
 from harness.measure.resuming import take_up
 from harness.measure.schedule import Schedule
-from harness.measure.settings import Settings
+from harness.measure.settings import Effort, Settings
 from harness.measure.station import Station
-from harness.results.records import Request
-from harness.results.store import RunWriter, StorageError, require_no_run
+from harness.results.reader import read_run
+from harness.results.records import Request, Run
+from harness.results.writer import RunWriter, StorageError, require_no_run
 from harness.targets.base import DeviceGoneError, Watch
 
 
@@ -90,3 +91,11 @@ def measure(
         failure = HarnessError(f"The run is stored, but cleaning up after it failed: {cause}. Check that by hand.")
         return replace(measured, error=measured.error or failure)
     return measured
+
+
+def start_cells(settings: Settings, out: Path, progress: Progress) -> Run:
+    """Start each cell once, for its placement, and time nothing."""
+    measured = measure(replace(settings, effort=Effort(start_only=True), check=False, out=out), [], progress)
+    if measured.interrupted:
+        raise KeyboardInterrupt
+    return read_run(out)

@@ -9,8 +9,8 @@ from harness.limits import MAX_ROUNDS
 from harness.measure.cells import Cell
 from harness.measure.rounds import Pace
 from harness.measure.settings import Settings
+from harness.results.layout import Samples
 from harness.results.records import RoundRecord, Run
-from harness.results.store import Samples
 from harness.stats.baselines import resolve_baselines
 from harness.stats.comparisons import Pair, compare_pair, contests, half_width, list_pairs
 from harness.stats.intervals import ALPHA, alpha_share, least_rounds, median_interval

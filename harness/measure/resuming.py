@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from harness.errors import HarnessError
 from harness.results.records import Run
-from harness.results.store import RunWriter
+from harness.results.writer import RunWriter
 
 
 def _changes(old: Run, new: Run) -> Iterator[str]:

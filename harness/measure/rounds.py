@@ -10,8 +10,8 @@ import numpy as np
 from harness.measure.job import LONGEST_BURST_NS, Ending, Job
 from harness.measure.protocol import Burst
 from harness.measure.settings import Effort
+from harness.results.layout import Samples
 from harness.results.records import Pacing, RoundRecord
-from harness.results.store import Samples
 from harness.stats.pacing import MOST_WARMUPS, choose_runs, has_settled
 
 MOST_RUNS_IN_A_BURST = 10_000

@@ -2,12 +2,10 @@
 
 import random
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 from harness.measure import alternation
 from harness.measure.cells import Cell
@@ -19,11 +17,42 @@ from harness.measure.rounds import Round
 from harness.measure.station import Station
 from harness.measure.sustaining import sustain
 from harness.notices import Notice
+from harness.results.records import Condition, Second
 from harness.stats.metrics import NEEDS_NEW_PROCESSES
 
 # Start-up and memory are reported from these; later rounds may be forks, which cost far less.
 NEW_PROCESS_ROUNDS = 3
 _UNSETTLED = Notice("unsettled", "Latency was still falling when warm-up reached its cap. Set a longer --warmup.")
+
+
+@dataclass
+class _Circumstances:
+    """What the host knows of a round, beside what the runner says."""
+
+    busy: bool
+    condition: Condition | None = None
+    hot: bool = False
+    group: int | None = None
+    slices: int = 1
+    timeline: tuple[Second, ...] = ()
+    missed_deadlines: int = 0  # in bursts whose samples were not kept
+
+
+class _Stopwatch:
+    """Counts only the time inside its blocks, and can be read inside one."""
+
+    def __init__(self) -> None:
+        self._before_ns = self._started_ns = 0
+
+    def __enter__(self) -> "_Stopwatch":
+        self._started_ns = time.monotonic_ns()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._before_ns = self.read_ns()
+
+    def read_ns(self) -> int:
+        return self._before_ns + time.monotonic_ns() - self._started_ns
 
 
 class Schedule:
@@ -92,18 +121,18 @@ class Schedule:
             cell.device.name, 1 - sum(left.values()) / (self._goal * len(alive)), seconds_left, doing
         )
 
-    def _start(self, stack: ExitStack, cell: Cell, **changes: Any) -> Round:
+    def _start(self, stack: ExitStack, cell: Cell, cores: tuple[int, ...] = ()) -> Round:
         fork = self._ledger.rounds(cell) >= NEW_PROCESS_ROUNDS and self._run.judging.metric not in NEEDS_NEW_PROCESSES
-        variation = self._station.variation(cell, fork=fork, pacing=self._run.pacing, **changes)
+        variation = self._station.variation(cell, fork=fork, pacing=self._run.pacing, cores=cores)
         return Round(stack.enter_context(start_job(self._station.launcher, cell, variation)))
 
-    def _store(self, measured: Round, stack: ExitStack, spent_ns: Callable[[], int], **details: Any) -> None:
+    def _store(self, measured: Round, stack: ExitStack, stopwatch: _Stopwatch, around: _Circumstances) -> None:
         cell = measured.job.cell
         record, samples, ending = measured.finish(self._turn)
         stack.close()
         if self._station.note(cell, ending):
-            missed = record.missed_deadlines + details.pop("missed_deadlines", 0)
-            record = replace(record, duration_ns=spent_ns(), missed_deadlines=missed, **details)
+            missed = record.missed_deadlines + around.missed_deadlines
+            record = replace(replace(record, **vars(around)), duration_ns=stopwatch.read_ns(), missed_deadlines=missed)
             self._station.writer.add_round(record, samples)
             self._ledger.add(record, samples)
 
@@ -121,19 +150,14 @@ class Schedule:
 
     def _measure_alone(self, cell: Cell) -> None:
         condition = self._thermometer.before_round()
-        details: dict[str, Any] = {
-            "condition": condition,
-            "hot": self._thermometer.hot,
-            "busy": self._station.target.is_busy(),
-        }
-        started_ns = time.monotonic_ns()
-        with ExitStack() as stack:
+        around = _Circumstances(self._station.target.is_busy(), condition, self._thermometer.hot)
+        with _Stopwatch() as stopwatch, ExitStack() as stack:
             measured = self._start(stack, cell)
             settled = True
             if duration_s := self._effort.sustain_s:
                 _, settled = measured.warm_up(self._effort)
-                timeline, missed = sustain(measured, duration_s, self._thermometer, partial(self._report, cell))
-                details |= {"timeline": timeline, "missed_deadlines": missed}
+                report = partial(self._report, cell)
+                around.timeline, around.missed_deadlines = sustain(measured, duration_s, self._thermometer, report)
             elif self._effort.phases:
                 for phase, timed in zip(self._effort.phases, (False, True), strict=True):
                     run_phase(measured, phase, timed)
@@ -144,29 +168,28 @@ class Schedule:
                 self._ledger.paces[cell.id], settled = pace, pace.settled
             if not settled:
                 self._station.warn(cell, _UNSETTLED)
-            self._store(measured, stack, lambda: time.monotonic_ns() - started_ns, **details)
+            self._store(measured, stack, stopwatch, around)
 
     def _alternate(self, group: Sequence[Cell], number: int, generator: random.Random) -> None:
         station, paces = self._station, self._ledger.paces
         slices = alternation.count_slices([paces[cell.id] for cell in group])
-        details = {"group": number, "slices": slices, "busy": station.target.is_busy()}
-        spent_ns: Counter[int] = Counter()
+        around = _Circumstances(station.target.is_busy(), group=number, slices=slices)
+        stopwatches = {cell.id: _Stopwatch() for cell in group}
         rounds: dict[int, Round] = {}
         cores = alternation.shared_core(station.target.facts, self._turn)
 
         def step(cell: Cell, work: Callable[[Cell], None]) -> None:
             """A cell that fails leaves the others to go on."""
             if station.is_alive(cell):
-                spent_ns[cell.id] -= time.monotonic_ns()
-                station.attempt(cell, partial(work, cell))
-                spent_ns[cell.id] += time.monotonic_ns()
+                with stopwatches[cell.id]:
+                    station.attempt(cell, partial(work, cell))
 
         def start(cell: Cell) -> None:
             rounds[cell.id] = self._start(stacks[cell.id], cell, cores=cores)
             rounds[cell.id].run(paces[cell.id].warmups, 0)
 
         def finish(cell: Cell) -> None:
-            self._store(rounds[cell.id], stacks[cell.id], lambda: spent_ns[cell.id] + time.monotonic_ns(), **details)
+            self._store(rounds[cell.id], stacks[cell.id], stopwatches[cell.id], around)
 
         with ExitStack() as outer:
             stacks = {cell.id: outer.enter_context(ExitStack()) for cell in group}

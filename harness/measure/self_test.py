@@ -10,7 +10,8 @@ from harness.measure.engine import measure
 from harness.measure.progress import Progress
 from harness.measure.settings import Effort, ModelRequest, Settings
 from harness.model.synth.recipes import Recipe
-from harness.results.store import StoredRun, load_run
+from harness.results.layout import StoredRun
+from harness.results.reader import load_run
 from harness.runtimes.specs import RuntimeSpec
 
 

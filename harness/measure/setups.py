@@ -1,6 +1,6 @@
 """Expand the requested delegates, threads and cores on one target, and find what stands in the way of each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -80,9 +80,9 @@ def gpu_trial_subject(folder: Path) -> Subject:
     return make_subjects(list(obtain(ModelRequest(InMemory(builder.to_bytes())), folder, Watch())), 1, folder)[0]
 
 
-def _gpu_obstacle(launcher: Launcher, setup: Setup, trial: Subject) -> Obstacle | None:
+def _gpu_obstacle(launcher: Launcher, setup: Setup, trial: Callable[[], Subject]) -> Obstacle | None:
     try:
-        with start_job(launcher, Cell(-1, trial, setup, launcher.target.facts)) as job:
+        with start_job(launcher, Cell(-1, trial(), setup, launcher.target.facts)) as job:
             ending = job.finish()
         cause = delegate_reason(ending.log)
         if not cause or not ending.placement or ending.placement.delegated:
@@ -94,7 +94,7 @@ def _gpu_obstacle(launcher: Launcher, setup: Setup, trial: Subject) -> Obstacle 
     return Obstacle(f"no usable GPU was found. {cause}")
 
 
-def _obstacle(launcher: Launcher, setup: Setup, trial: Subject) -> Obstacle | None:
+def _obstacle(launcher: Launcher, setup: Setup, trial: Callable[[], Subject]) -> Obstacle | None:
     runtime, delegate, runner = setup.runtime, setup.delegate, setup.runner
     if runner is None:
         known = {capability for other in runtime.runners for capability in other.capabilities}
@@ -108,7 +108,9 @@ def _obstacle(launcher: Launcher, setup: Setup, trial: Subject) -> Obstacle | No
     return _gpu_obstacle(launcher, setup, trial) if delegate.name == "gpu" else None
 
 
-def make_setups(launcher: Launcher, settings: Settings, runtimes: Sequence[Runtime], trial: Subject) -> list[Setup]:
+def make_setups(
+    launcher: Launcher, settings: Settings, runtimes: Sequence[Runtime], trial: Callable[[], Subject]
+) -> list[Setup]:
     device = launcher.target.facts
     core_sets = resolve_core_sets(settings, device)
     setups = []

@@ -14,7 +14,7 @@ from harness.measure.progress import Progress
 from harness.measure.settings import Settings
 from harness.notices import Notice
 from harness.results.records import UNDELEGATED, Outcome, Placement
-from harness.results.store import RunWriter, StorageError
+from harness.results.writer import RunWriter, StorageError
 from harness.targets.base import DeviceGoneError, RepeatedDropError
 from harness.units import format_shape
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.notices import Notice
+from harness.results.layout import Samples, StoredRun
 from harness.results.records import SAVED_MODEL, Judging, Run
-from harness.results.store import Samples, StoredRun
 from harness.stats.baselines import Baselines, resolve_baselines
 from harness.stats.comparisons import Comparison, compare_pair, contests, list_pairs, model_pairs
 from harness.stats.gates import GateResult, Twins, check_limits, check_slowdown, gates_failed

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.results.layout import Samples
 from harness.results.records import Metric, RoundRecord
-from harness.results.store import Samples
 from harness.stats.intervals import median
 
 # With fewer, the percentile is the largest sample or an extrapolation towards it.

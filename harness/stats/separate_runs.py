@@ -5,8 +5,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from harness.errors import HarnessError
+from harness.results.layout import StoredRun
 from harness.results.records import Judging, Run
-from harness.results.store import StoredRun
 from harness.stats.analysis import device_alphas, lacking_a_result
 from harness.stats.comparisons import Comparison, judge
 from harness.stats.gates import GateResult, Twins, check_limits, check_slowdown, gates_failed

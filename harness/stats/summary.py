@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.notices import Notice
+from harness.results.layout import StoredRun
 from harness.results.records import CellRecord, Metric, Outcome, RoundRecord, Status
-from harness.results.store import StoredRun
 from harness.stats.caveats import round_notices
 from harness.stats.intervals import median, median_interval
 from harness.stats.metrics import LEAST_RUNS_FOR, RoundValue, round_value

@@ -1,0 +1,30 @@
+"""The files of a run folder, and a run as it is held in memory."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.results.records import Run
+
+RUN_FILE = "run.json"
+SAMPLES_FILE = "samples.csv"
+JOURNAL_FILE = "journal.jsonl"
+COLUMNS = ["cell", "round", "phase", "index", "start_ns", "latency_ns"]
+
+
+@dataclass(frozen=True)
+class Samples:
+    """One round's inferences, in the order in which they ran."""
+
+    timed: NDArray[np.bool_]
+    start_ns: NDArray[np.int64]
+    latency_ns: NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class StoredRun:
+    directory: Path
+    run: Run
+    samples: dict[tuple[int, int], Samples]  # by cell and round

@@ -1,0 +1,114 @@
+"""Open a run folder, finished or not. A damaged one gives a message, and no figures."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import cattrs
+
+from harness.errors import HarnessError, reason
+from harness.files import exists
+from harness.results.layout import COLUMNS, JOURNAL_FILE, RUN_FILE, SAMPLES_FILE, Samples, StoredRun
+from harness.results.records import FORMAT, Outcome, RoundRecord, Run
+from harness.results.validation import STRICT, require_consistent
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise HarnessError(f"Cannot read {path}: {reason(error)}. Pass a folder made by tflite-harness run.") from error
+    except (
+        ValueError,
+        KeyError,
+        TypeError,
+        IndexError,
+        OverflowError,
+        RecursionError,
+        cattrs.BaseValidationError,
+    ) as error:
+        cause = reason(error)
+        if isinstance(error, cattrs.BaseValidationError):
+            cause = cattrs.transform_error(error)[0]
+        elif not isinstance(error, ValueError):
+            cause = f"it has no {error}" if isinstance(error, KeyError) else "it is not laid out as a run"
+        raise HarnessError(f"{path} is damaged: {cause}. Restore it from a copy, or measure again.") from error
+
+
+def read_records(directory: Path) -> tuple[Run, int]:
+    with _reading(directory / RUN_FILE):
+        document = json.loads((directory / RUN_FILE).read_bytes())
+        if document["format"] > FORMAT:
+            raise HarnessError(
+                f"{directory} has format {document['format']}, and this release reads up to {FORMAT}. "
+                "Upgrade tflite-harness."
+            )
+        run, samples_bytes = STRICT.structure(document, Run), STRICT.structure(document["samples_bytes"], int)
+    journal = directory / JOURNAL_FILE
+    with _reading(journal):
+        # The last piece is empty, or a line that a kill cut short.
+        for line in journal.read_bytes().split(b"\n")[:-1] if journal.exists() else ():
+            entry = json.loads(line)
+            if "outcome" in entry:
+                outcome = STRICT.structure(entry["outcome"], Outcome)
+                run.outcomes[outcome.cell] = outcome
+            # A kill between writing run.json and dropping the journal leaves rounds in both.
+            elif entry["samples_bytes"] > samples_bytes:
+                run.rounds.append(STRICT.structure(entry["round"], RoundRecord))
+                samples_bytes = entry["samples_bytes"]
+    with _reading(directory / RUN_FILE):
+        require_consistent(run)
+    return run, samples_bytes
+
+
+def read_run(directory: Path) -> Run:
+    return read_records(directory)[0]
+
+
+def load_run(directory: Path) -> StoredRun:
+    run, samples_bytes = read_records(directory)
+    return StoredRun(directory, run, read_samples(directory / SAMPLES_FILE, run.rounds, samples_bytes))
+
+
+def read_samples(path: Path, rounds: list[RoundRecord], written_bytes: int) -> dict[tuple[int, int], Samples]:
+    with _reading(path):
+        # A last row cut short would still read as a number, a thousand times too small.
+        if path.stat().st_size < written_bytes:
+            raise ValueError("it is shorter than it was written")
+        return _split_samples(path, rounds)
+
+
+def _split_samples(path: Path, rounds: list[RoundRecord]) -> dict[tuple[int, int], Samples]:
+    import pandas as pd
+
+    expected_rows = sum(record.warmups + record.runs for record in rounds)
+    dtypes = {**dict.fromkeys(COLUMNS, "int64"), "phase": "category"}
+    frame = pd.read_csv(path, dtype=dtypes, nrows=expected_rows, usecols=lambda name: name != "index")
+    cells, indices, start_ns, latency_ns = (
+        frame[name].to_numpy() for name in ("cell", "round", "start_ns", "latency_ns")
+    )
+    timed = (frame["phase"] == "timed").to_numpy()
+    samples = {}
+    rows = slice(0, 0)
+    for record in rounds:
+        rows = slice(rows.stop, rows.stop + record.warmups + record.runs)
+        whole = rows.stop <= len(frame) and int(timed[rows].sum()) == record.runs > 0 <= latency_ns[rows].min()
+        if not whole or (cells[rows] != record.cell).any() or (indices[rows] != record.index).any():
+            raise ValueError(f"the rows for round {record.index} of cell {record.cell} are missing or changed")
+        samples[record.cell, record.index] = Samples(timed[rows], start_ns[rows], latency_ns[rows])
+    return samples
+
+
+def find_runs(path: Path) -> list[Path]:
+    """A run, or every run in a folder."""
+    path = path.parent if path.name in (RUN_FILE, SAMPLES_FILE) else path
+    with _reading(path):
+        return (
+            [path] if exists(path / RUN_FILE) else sorted(file.parent for file in path.glob(f"*/{RUN_FILE}")) or [path]
+        )
+
+
+def load_runs(path: Path) -> list[StoredRun]:
+    return list(map(load_run, find_runs(path)))
