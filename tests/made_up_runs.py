@@ -11,6 +11,7 @@ from harness.results.records import (
     CellRecord,
     Configuration,
     DeviceFacts,
+    InputRecord,
     Judging,
     ModelRecord,
     Outcome,
@@ -27,8 +28,8 @@ def cell(latencies_ns, model=0, delegate="xnnpack", status="ok", **more):
     return {"latencies_ns": latencies_ns, "model": model, "delegate": delegate, "status": status, **more}
 
 
-def made_up(*cells, folder=None, device="local", **judging):
-    models = [
+def made_up(*cells, folder=None, device="local", models=None, **judging):
+    models = models or [
         ModelRecord(f"m{at}.tflite", f"/m{at}.tflite", str(at), 1) for at in range(1 + max(c["model"] for c in cells))
     ]
     records = [
@@ -37,7 +38,7 @@ def made_up(*cells, folder=None, device="local", **judging):
             entry["model"],
             entry.get("signature"),
             0,
-            (),
+            (InputRecord("x", "float32", entry["shape"], "random"),) if "shape" in entry else (),
             "0",
             device,
             Configuration("litert 2", entry["delegate"], {}, entry.get("threads", 1), None),
@@ -65,7 +66,7 @@ def made_up(*cells, folder=None, device="local", **judging):
             writer.add_round(record, samples[at, index]) if writer else run.rounds.append(record)
     if writer:
         writer.fold()
-    return StoredRun(folder, run, samples)
+    return StoredRun(folder, str(folder), run, samples)
 
 
 HOSTILE = [

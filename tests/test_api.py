@@ -132,7 +132,7 @@ def test_ctrl_c_keeps_the_rounds_and_they_can_be_resumed_from_elsewhere(monkeypa
 
     Path("m.tflite").write_bytes(TINY_CNN.read_bytes())
     before = held()
-    threading.Thread(target=interrupt).start()
+    threading.Thread(target=interrupt, daemon=True).start()
     with pytest.raises(KeyboardInterrupt) as raised:
         harness.run("m.tflite", delegate="builtin", rounds=30, out="out")
     assert (1 <= raised.value.result.summary.rounds[0] < 30, held()) == (True, before)

@@ -1,4 +1,5 @@
 import csv
+import hashlib
 import json
 import re
 import subprocess
@@ -32,7 +33,8 @@ MEMORY = rf"Memory footprint delta from the start of the tool \(MB\): init={NUMB
 def benchmark(in_process):
     def benchmark(*arguments):
         printed = []
-        Session(parse_flags(list(map(str, arguments))), ["benchmark-model"], Progress(), printed.append).run()
+        words = list(map(str, arguments))
+        Session(parse_flags(words), words, Progress(), printed.append).run()
         return "".join(printed)
 
     return benchmark
@@ -91,12 +93,17 @@ def test_the_count_line(values, line):
     assert Stat(np.array(values, float)).line() == line
 
 
+def ends_at(limit_s, spans_s):
+    """The pause before the last burst is not in its deadline."""
+    return spans_s[-2] - np.diff(spans_s).max() <= limit_s <= spans_s[-1]
+
+
 @pytest.mark.parametrize(
     ("flags", "holds"),
     [
         ("--num_runs=7 --min_secs=0", lambda runs, _: runs == 7),
-        ("--num_runs=2 --min_secs=0.2", lambda runs, spans_s: runs > 2 and spans_s[-2] < 0.2 <= spans_s[-1]),
-        ("--num_runs=999999 --max_secs=0.2", lambda runs, spans_s: spans_s[-2] <= 0.2 <= spans_s[-1]),
+        ("--num_runs=2 --min_secs=0.2", lambda runs, spans_s: runs > 2 and ends_at(0.2, spans_s)),
+        ("--num_runs=999999 --max_secs=0.2", lambda runs, spans_s: ends_at(0.2, spans_s)),
         ("--num_runs=4 --min_secs=0 --run_delay=0.05", lambda runs, spans_s: runs == 4 and spans_s[-1] > 0.15),
         ("--num_runs=4 --min_secs=0 --run_delay=9 --run_frequency=10", lambda _, spans_s: 0.15 < spans_s[-1] < 9),
     ],
@@ -240,6 +247,16 @@ def test_signatures_dry_runs_and_profiles(benchmark):
     rows = list(csv.reader(Path("p.csv").read_text().splitlines()))
     assert [row[0] for row in rows[2:9]] == ["node type", *["CONV_2D"] * 3, "MEAN", "FULLY_CONNECTED", "SOFTMAX"]
     assert rows[8][4] == "100.000%"
+
+
+def test_a_urls_query_is_not_stored_and_the_check_can_be_left_on(benchmark, server):
+    server.body = TINY_CNN.read_bytes()
+    server.length = len(server.body)
+    url = f"{server.url}/m.tflite?token=secret#sha256={hashlib.sha256(server.body).hexdigest()}"
+    benchmark(f"--graph={url}", "--min_secs=0", "--warmup_min_secs=0", "--no-check=false", "--out=out")
+    stored = Path("out/run.json").read_text()
+    assert "secret" not in stored
+    assert json.loads(stored)["outcomes"][0]["output_check"]["result"] == "match"
 
 
 def test_the_manual_gives_each_flag_its_status():

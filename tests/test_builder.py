@@ -17,9 +17,8 @@ from tests.support import shared
 
 litert = pytest.importorskip("ai_edge_litert.interpreter")
 KERNELS = litert.OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
-RANDOM = np.random.default_rng(0)
 KERNEL, TAPS, WEIGHTS, BIAS = (
-    RANDOM.normal(size=shape).astype(np.float32) for shape in ((4, 3, 2, 3), (1, 3, 3, 4), (4, 5), 4)
+    np.random.default_rng(0).normal(size=shape).astype(np.float32) for shape in ((4, 3, 2, 3), (1, 3, 3, 4), (4, 5), 4)
 )
 IDS = np.array([[2, 0], [1, 1]], np.int32)
 
@@ -39,7 +38,7 @@ OPS = {
     "gelu": ([(9,)], lambda g, x: g.gelu(x), lambda x: x * (1 + np.vectorize(math.erf)(x / math.sqrt(2))) / 2),
     "softmax": ([(2, 5)], lambda g, x: g.softmax(x), lambda x: np.exp(x) / np.exp(x).sum(-1, keepdims=True)),
     "mean": ([(2, 3, 4)], lambda g, x: g.mean(x, [0, -1]), lambda x: x.mean((0, 2))),
-    "mean, kept": ([(2, 3)], lambda g, x: g.mean(x, [1], keep_dims=True), lambda x: x.mean(1, keepdims=True)),
+    "mean, kept": ([(2, 3)], lambda g, x: g.mean(x, 1, keep_dims=True), lambda x: x.mean(1, keepdims=True)),
     "matmul": ([(2, 3, 4), (4, 5)], lambda g, a, b: g.matmul(a, b), np.matmul),
     "matmul, a": ([(4, 3), (4, 5)], lambda g, a, b: g.matmul(a, b, transpose_a=True), lambda a, b: a.T @ b),
     "matmul, b": ([(3, 4), (5, 4)], lambda g, a, b: g.matmul(a, b, transpose_b=True), lambda a, b: a @ b.T),
@@ -81,7 +80,9 @@ def test_an_op_gives_numpys_values_and_shape(name):
     other.output("y", other.input("x", [1]))
     graph = model.signature("main")
     graph.output("y", value := build(graph, *(graph.input(f"x{at}", shape) for at, shape in enumerate(shapes))))
-    inputs = {f"x{at}": RANDOM.normal(size=shape).astype(np.float32) for at, shape in enumerate(shapes)}
+    inputs = {
+        f"x{at}": np.random.default_rng(at + 1).normal(size=shape).astype(np.float32) for at, shape in enumerate(shapes)
+    }
     expected = reference(*inputs.values())
     assert value.shape == expected.shape
     for kernels in (KERNELS, litert.OpResolverType.AUTO):
@@ -113,6 +114,8 @@ def test_matmul_has_numpys_shape(shapes, transposed):
         (lambda g, x: g.split(x, 2, 1), "no 2 equal parts"),
         (lambda g, x: g.mean(x, [2]), "no axis 2"),
         (lambda g, x: g.max_pool(x, 2), "batch, height"),
+        (lambda g, x: g.max_pool(g.input("y", (None, 4, 4, 1), np.float32), (2, 2)), "one whole number"),
+        (lambda g, x: g.input("y", (1.5,)), "sizes above 0"),
         (lambda g, x: g.fully_connected(x, x, activation="rleu"), "Did you mean 'relu'"),
         (lambda g, x: g.input("x", (1,)), "name of its own"),
         (lambda g, x: ModelBuilder().to_bytes(), "needs a signature"),
@@ -138,10 +141,10 @@ def test_every_tensor_of_a_recipe_is_finite_and_follows_the_input(spec):
     )
     interpreter.allocate_tensors()
     results = [index for op in interpreter._get_ops_details() for index in op["outputs"]]
-    trials = []
+    trials, generator = [], np.random.default_rng(0)
     for low in (-1, 0):
         for port in interpreter.get_input_details():
-            values = RANDOM.uniform(low, low + 1, port["shape"]) * (1 if port["dtype"] == np.float32 else 127)
+            values = generator.uniform(low, low + 1, port["shape"]) * (1 if port["dtype"] == np.float32 else 127)
             interpreter.set_tensor(
                 port["index"], (abs(values) if port["dtype"] == np.int32 else values).astype(port["dtype"])
             )
@@ -154,7 +157,7 @@ def test_every_tensor_of_a_recipe_is_finite_and_follows_the_input(spec):
 
 
 def test_int8_is_the_float_model_quantised():
-    image = np.kron(RANDOM.uniform(-1, 1, (1, 4, 4, 3)), np.ones((1, 24, 24, 1)))
+    image = np.kron(np.random.default_rng(0).uniform(-1, 1, (1, 4, 4, 3)), np.ones((1, 24, 24, 1)))
     scores = []
     for dtype, values in (("float32", image), ("int8", np.round(image * 127))):
         content = parse_recipe(f"mobilenet_v2{SMALL['mobilenet_v2']}:dtype={dtype}").build()

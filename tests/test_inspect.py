@@ -93,9 +93,10 @@ def allocating_under(most_bytes):
     tracemalloc.start()
     try:
         yield
-        assert tracemalloc.get_traced_memory()[1] < most_bytes
     finally:
+        peak_bytes = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
+        assert peak_bytes < most_bytes
 
 
 def test_weights_are_never_read_even_through_a_damaged_length(cli):
@@ -132,7 +133,8 @@ def test_truncated_and_mutated_models_are_described_or_refused(tmp_path, name):
             data[: generator.randrange(len(data))] if generator.random() < 0.1 else data
         )
         try:
-            outcomes[len(describe(tmp_path / "m.tflite")[0]) > 0] += 1
+            with allocating_under(20_000_000):
+                outcomes[len(describe(tmp_path / "m.tflite")[0]) > 0] += 1
         except HarnessError as error:
             outcomes["m.tflite" in str(error) and "refused"] += 1
     assert set(outcomes) == {True, "refused"}

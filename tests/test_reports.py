@@ -23,6 +23,7 @@ from harness.report.blocks import Heading, Lines, Table
 from harness.report.formats import FORMATS
 from harness.report.markdown import markdown_blocks
 from harness.report.text import printable
+from harness.results.records import ModelRecord
 from harness.results.writer import RunWriter
 from harness.units import format_ns
 from tests.made_up_runs import HOSTILE, cell, made_up, renamed
@@ -231,6 +232,22 @@ def test_a_changed_digit_is_a_warning_and_other_line_endings_are_not(tmp_path):
     assert harness.load(folder).summary.equals(summary)
     (folder / "samples.csv").write_bytes(whole[:-1] + b"0\n")
     assert harness.load(folder).summary.warning_codes.str.contains("samples_changed").sum() == 1
+    gates = json.loads(harness.load(folder, fail_if_slower="5%").report("json"))["gates"]
+    assert any("samples.csv that has been changed" in gate["message"] for gate in gates)
+
+
+def test_a_merged_run_keeps_its_own_gates_and_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, status in (("good", "ok"), ("bad", "crashed")):
+        new = cell([1000] * 9, model=1, status=status)
+        models = [ModelRecord(f"m{at}", "/m", f"{name}{at}", 1) for at in range(2)]
+        made_up(cell([1000] * 9), new, folder=tmp_path / name, models=models, fail_if_slower=0.05)
+    result = harness.load("good", "bad")
+    monkeypatch.chdir("good")
+    assert ["fail:" in str(text) for text in result.summary.gates] == [False, False, True, True]
+    assert "no cell could be compared (run 2)" in result.alerts[-1]
+    assert json.loads(result.report("json"))["differences"] == ["the content of m0: good0, then bad0"]
+    assert result.directory == tmp_path / "good"
 
 
 def test_the_command_writes_by_suffix_and_never_over_a_run(cli):

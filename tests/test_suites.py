@@ -59,6 +59,18 @@ def test_a_suite_gives_each_model_its_inputs_and_gates(suite):
     ]
 
 
+def test_a_switch_has_an_opposite(cli):
+    cli.write("s.toml", "model = 'synth:square:size=8'\ndelegate = 'xnnpack'\nno-check = true\nprofile = true\n")
+    result = cli.once("s.toml", "--check", "--no-profile")
+    assert (result.cells[0]["output_check"]["result"], result.cells[0]["profile"]) == ("match", None)
+    assert {"--check", "--no-profile"} <= set(result.json["runs"][0]["command"])
+
+
+def test_a_list_of_core_numbers_is_one_set():
+    sets = [settings_for([TINY_CNN], {"cores": cores}).cores for cores in ([0, 1], "0,1", ["0", "1"], [[0], [0, 1]])]
+    assert sets == [("0-1",), ("0-1",), ("0", "1"), ("0", "0-1")]
+
+
 def test_flags_override_the_file(suite):
     chosen = settings_for([suite, TINY_CNN], {"threads": 4, "quick": True, "shape": "b=5,4", "limit": "p90=2s"})
     assert (chosen.threads, chosen.effort.preset, len(chosen.delegates)) == ((4,), QUICK, 2)
@@ -146,3 +158,4 @@ def test_a_dry_run_lists_the_cells_runs_no_model_and_stores_nothing(cli, suite):
     assert all(11 * 600 < seconds < 11 * 620 for seconds in json.loads(result.stdout)["seconds"])
     assert "line 23, exclude 2: this matches no cell" in result.stderr
     assert "7 cells: about 2 min" in cli("run", suite, "--dry-run", "--budget", 115).stdout
+    assert cli("run", TINY_CNN, "--dry-run", "--rounds", 6, "--warmup", 10**6, "--json").json["seconds"][0] > 600

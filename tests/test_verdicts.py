@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+import harness
+from harness.results.records import ModelRecord
 from tests import toy_models
 from tests.made_up_runs import cell, made_up
 from tests.support import TINY_CNN, codes
@@ -68,7 +70,7 @@ def test_the_baseline_the_metric_and_the_margin_can_be_chosen(report):
         (cell(STEADY * 1.04, model=1), [], 0, ""),
         (cell(STEADY * 1.06, model=1), [], 1, "GATE FAILED"),
         (cell(STEADY * JITTER * 1.05, model=1), [], 0, "GATE CANNOT TELL"),
-        (cell(STEADY * JITTER * 1.05, model=1), ["--fail-if-unclear"], 1, "GATE CANNOT TELL"),
+        (cell(STEADY * JITTER * 1.05, model=1), ["--fail-if-unclear"], 1, "so it cannot tell (--fail-if-unclear)"),
         (cell([], model=1, status="fallback", automatic=True), [], 1, "was ok and is now fallback"),
         (cell(STEADY / 2, model=1, status="mismatch"), [], 1, "now mismatch"),
         (cell(STEADY, model=1, status="crashed"), [], 1, "now crashed"),
@@ -79,6 +81,44 @@ def test_the_gate(report, new, flags, status, words):
     assert result.status == status
     assert words in " ".join(result.stderr.split())
     assert bool(words) == bool(result.stderr)
+
+
+def test_a_baseline_is_one_model_or_is_refused(tmp_path):
+    paths = {"new/m[1].tflite": "/work/new/m[1].tflite", "m[1].tflite": "/work/m[1].tflite", "b": "/x/new/m[1].tflite"}
+    models = [ModelRecord(label, path, label, 1) for label, path in paths.items()]
+    made_up(*(cell(STEADY, model=at) for at in range(3)), folder=tmp_path, models=models)
+    for text, expected in {"m[1].tflite": 1, "x/new/m[1].tflite": 2, "/work/new/m[1].tflite": 0}.items():
+        assert set(harness.load(tmp_path, baseline=text).comparisons.baseline) == {expected}
+    with pytest.raises(harness.HarnessError, match=r"fits new/m\[1\].tflite and b"):
+        harness.load(tmp_path, baseline="./new/m[1].tflite")
+
+
+def test_a_gate_between_other_shapes_says_so(report):
+    cells = [cell(STEADY * 8, shape=(8, 4)), cell(STEADY, model=1, shape=(1, 4)), cell(STEADY, model=2, shape=(8, 4))]
+    result = report(cells, "--fail-if-slower", "5%")
+    assert ["[1,4] against [8,4]" in gate["message"] for gate in result.json["gates"]] == [True, False]
+    assert ["shapes_differ" in codes(own) for own in result.cells] == [False, True, False]
+
+
+def test_saved_models_are_gated_precision_by_precision(tmp_path):
+    models = [
+        ModelRecord(f"{name} ({precision})", "/cache", name + precision, 1, name, precision, original)
+        for name, original in (("old", 0), ("new", 3))
+        for precision in ("float32", "float16", "int8")
+    ]
+    scales = (4, 5, 1, 4, 5, 3)
+    made_up(*(cell(STEADY * scale, model=at) for at, scale in enumerate(scales)), folder=tmp_path, models=models)
+    result = harness.load(tmp_path, fail_if_slower="5%", limit="median=1s")
+    assert result.comparisons[["baseline", "candidate"]].to_numpy().tolist() == [[0, 1], [0, 2], [0, 3], [1, 4], [2, 5]]
+    assert [text[:4] for text in result.summary.gates.fillna("")] == ["", "", "", "pass", "pass", "fail"]
+    assert set(harness.load(tmp_path, baseline="new").comparisons.baseline) == {3, 4, 5}
+
+
+def test_a_cell_that_lacks_the_metric_keeps_the_ranking_open(report):
+    cells = [cell([[9000] * 10] * 12, delegate="builtin"), cell([[3000] * 10] * 12), cell([100] * 12, delegate="gpu")]
+    (ranking,) = report(cells, "--metric", "p90").json["rankings"]
+    assert "xnnpack x1 leads so far" in ranking["sentence"]
+    assert "for want of a p90 in the same rounds: gpu x1" in ranking["sentence"]
 
 
 def test_a_lost_signature_or_a_crashed_old_model_never_passes(report):

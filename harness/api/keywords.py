@@ -31,7 +31,7 @@ class RunOptions(JudgingOptions, total=False):
     device: Texts
     delegate: Texts
     threads: int | str | Sequence[int]
-    cores: int | Texts
+    cores: int | Texts | Sequence[int]
     runtime: Location | Sequence[Location]
     custom_ops: Location
     signature: Texts

@@ -15,7 +15,6 @@ _OWN_FLAGS = {
     "nnapi": ("nnapi_", "allow_fp16", "max_delegated_partitions"),
     "external": ("external_delegate_options",),
 }
-_CACHE_NOTE = "The delegate's cache is a new one of the harness's own, filled first, so Init is a warm start."
 
 
 def _gpu(flags: Flags) -> Iterator[str]:
@@ -89,7 +88,10 @@ def choose_delegate(flags: Flags) -> Delegate:
         if name.startswith(every) and not name.startswith(active):
             flags.notes.append(f"--{name} does nothing, because the delegate that reads it was not asked for.")
     if "cache" in delegate.options and delegate.name != "external":
-        flags.notes.append(_CACHE_NOTE)
+        start = (
+            "and is not used in a dry run, so Init is a cold" if flags["dry_run"] else "filled first, so Init is a warm"
+        )
+        flags.notes.append(f"The delegate's cache is a new one of the harness's own, {start} start.")
     if flags["require_full_delegation"] and not asked:
         raise HarnessError("--require_full_delegation needs an explicit delegate. Add one, such as --use_xnnpack=true.")
     return delegate

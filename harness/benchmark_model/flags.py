@@ -76,12 +76,16 @@ class Flags:
         return bool(self[name] != _DEFAULTS[name])
 
 
+def _truth(name: str, text: str | None) -> bool:
+    if text not in ("true", "false", "1", "0"):
+        raise HarnessError(f"--{name} needs =true or =false. Write --{name}=true.")
+    return text in ("true", "1")
+
+
 def _value(name: str, text: str | None) -> Value:
     default = _DEFAULTS[name]
     if isinstance(default, bool):
-        if text not in ("true", "false", "1", "0"):
-            raise HarnessError(f"--{name} needs =true or =false. Write --{name}=true.")
-        return text in ("true", "1")
+        return _truth(name, text)
     if text is None:
         raise HarnessError(f"--{name} needs its value after an =, with no space. Write --{name}=VALUE.")
     if isinstance(default, str):
@@ -103,7 +107,7 @@ def parse_flags(arguments: Sequence[str]) -> Flags:
         elif not word.startswith("--"):
             raise HarnessError(f"'{word}' is no flag. Write flags as --name=value, and the model as --graph=FILE.")
         elif name == "no-check":
-            flags.ours["no_check"] = True
+            flags.ours["no_check"] = not equals or _truth(name, text)
         elif name in OURS:
             if not (value := text if equals else next(words, "")):
                 raise HarnessError(f"--{name} lacks its value. Give one.")

@@ -18,7 +18,7 @@ from harness.measure.progress import Progress
 from harness.measure.settings import Settings
 from harness.model.graph import Signature
 from harness.model.reader import mapped, parse_contents
-from harness.model.sources import materialise, parse_source, source_name
+from harness.model.sources import is_url, materialise, parse_source, source_name
 from harness.report.text import printable
 from harness.results.reader import load_run
 from harness.results.records import Placement
@@ -35,10 +35,17 @@ class BenchmarkFailedError(Exception):
     """The cell has no valid result. The arguments are the lines that say why."""
 
 
+def _without_secrets(argument: str) -> str:
+    name, _, value = argument.partition("=")
+    return f"{name}={parse_source(value)}" if name == "--graph" and is_url(value) else argument
+
+
 class Session:
-    def __init__(self, flags: Flags, command: Sequence[str], progress: Progress, write: Callable[[str], None]) -> None:
+    def __init__(
+        self, flags: Flags, arguments: Sequence[str], progress: Progress, write: Callable[[str], None]
+    ) -> None:
         self._flags = flags
-        self._command = command
+        self._command = ["benchmark-model", *map(_without_secrets, arguments)]
         self._progress = progress
         self._write = write
         self._explicit_xnnpack = flags["use_xnnpack"]

@@ -28,7 +28,7 @@ def benchmark_model(context: click.Context, /, arguments: tuple[str, ...]) -> in
         return exit_status.DONE if arguments else exit_status.BAD_USAGE
     try:
         with open_progress() as progress:
-            Session(flags, ["benchmark-model", *arguments], progress, lambda text: click.echo(text, nl=False)).run()
+            Session(flags, arguments, progress, lambda text: click.echo(text, nl=False)).run()
     except BenchmarkFailedError as failure:
         for line in (*failure.args, "Benchmarking failed."):
             click.echo(f"ERROR: {printable(line)}", err=True)

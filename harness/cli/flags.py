@@ -6,6 +6,7 @@ from typing import Any
 
 import click
 
+from harness.options.flag_names import opposite
 from harness.report.formats import FORMATS
 
 Decorator = Callable[[Any], Any]
@@ -22,7 +23,8 @@ def many(name: str, metavar: str, text: str) -> Decorator:
 
 
 def switch(name: str, text: str) -> Decorator:
-    return click.option(name, is_flag=True, help=text)
+    """Its opposite overrides a suite."""
+    return click.option(f"{name}/{opposite(name)}", default=None, help=text)
 
 
 def _together(*decorators: Decorator) -> Decorator:
@@ -36,7 +38,7 @@ def _together(*decorators: Decorator) -> Decorator:
 
 def given(flags: Mapping[str, Any]) -> dict[str, Any]:
     """Flags have no defaults of their own, so that a suite's values stand where they are silent."""
-    return {name: value for name, value in flags.items() if value not in (None, False, ())}
+    return {name: value for name, value in flags.items() if value not in (None, ())}
 
 
 targets = _together(

@@ -55,7 +55,7 @@ from harness.report.formats import format_of
 @one("--cool-wait", "SECONDS", "Wait for a hot device. Default: 300.")
 @one("--out", "DIR", "Where to store the run. Default: reports/<time>-<model>.")
 @one("--resume", "DIR", "Finish an interrupted run.")
-@switch("--dry-run", "List the cells and the time they will take, and measure nothing.")
+@click.option("--dry-run", is_flag=True, help="List the cells and the time they will take, and measure nothing.")
 @flags.formats()
 @click.option(
     "--report",

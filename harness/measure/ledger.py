@@ -30,7 +30,7 @@ def _ok(run: Run) -> set[int]:
 
 
 def _pairs(run: Run) -> list[Pair]:
-    return list_pairs(run.cells, _ok(run), resolve_baselines(run.judging.baselines, run))
+    return list_pairs(run, _ok(run), resolve_baselines(run.judging.baselines, run))
 
 
 def least_rounds_for(run: Run) -> int:

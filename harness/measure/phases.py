@@ -17,7 +17,7 @@ def run_phase(measured: Round, phase: Phase, timed: bool) -> None:
             wanted, left_ns = MAX_RUNS_PER_ROUND - runs, min(least_ns, most_ns) - elapsed_ns
         wanted = min(wanted, MOST_RUNS_IN_A_BURST)
         burst = measured.burst(0 if timed else wanted, wanted if timed else 0, min(left_ns, LONGEST_BURST_NS))
-        # By the target's clock, so that a slow link does not count as running.
+        # By the target's clock. The last burst starts a round trip late, so a phase can run that much over its time.
         began_ns = burst.start_ns[0] if began_ns is None else began_ns
         runs += len(burst.latency_ns)
         elapsed_ns = burst.start_ns[-1] + burst.latency_ns[-1] - began_ns

@@ -13,6 +13,7 @@ from harness.measure.probe import ask
 from harness.measure.schedule import NEW_PROCESS_ROUNDS
 from harness.measure.settings import Settings
 from harness.results.records import Run
+from harness.results.writer import require_no_run
 from harness.stats.forecast import CellCost, Forecast, forecast
 from harness.stats.metrics import NEEDS_NEW_PROCESSES
 from harness.targets.base import Watch
@@ -42,6 +43,8 @@ def _costs(launcher: Launcher, cells: Sequence[Cell], settings: Settings) -> lis
 
 
 def rehearse(settings: Settings, watch: Watch) -> Rehearsal:
+    if settings.out:
+        require_no_run(settings.out)
     with ExitStack() as stack:
         plan = make_plan(settings, [], watch, stack)
         run, effort = plan.run, settings.effort
@@ -55,7 +58,8 @@ def rehearse(settings: Settings, watch: Watch) -> Rehearsal:
                     _costs(launcher, cells, settings),
                     rounds=effort.round_range(least_rounds_for(run)),
                     budget_s=effort.budget_for(len(cells)),
-                    runs=effort.runs and effort.runs + (effort.warmup or 0),
+                    runs=effort.runs,
+                    warmups=effort.warmup or 0,
                     sustain_s=effort.sustain_s,
                     pacing=settings.pacing,
                 )

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from harness.errors import HarnessError, suggest
 from harness.model import op_shapes
@@ -54,14 +55,23 @@ class Graph:
         self._writer = writer
 
     def input(
-        self, name: str, shape: Sequence[int], dtype: str = "float32", quantisation: Quantisation | None = None
+        self,
+        name: str,
+        shape: Sequence[int | None],
+        dtype: DTypeLike = "float32",
+        quantisation: Quantisation | None = None,
     ) -> Value:
+        """A size of -1 or None is dynamic."""
+        dtype = dtype if isinstance(dtype, str) else np.dtype(dtype).name
+        sizes = tuple(-1 if size is None else size for size in shape)
         if dtype not in _DTYPES:
             raise HarnessError(f"Input '{name}': there is no type '{dtype}'. {suggest(dtype, _DTYPES)}")
-        if name in self._writer.inputs or not all(size == -1 or 0 < size < 2**31 for size in shape):
+        if name in self._writer.inputs or not all(
+            isinstance(size, Integral) and (size == -1 or 0 < size < 2**31) for size in sizes
+        ):
             raise HarnessError(f"Input '{name}' needs a name of its own, and sizes above 0 or -1 for a dynamic one.")
-        index = self._writer.input(name, shape, dtype, quantisation)
-        return Value(tuple(shape), dtype, quantisation, self._writer, index)
+        index = self._writer.input(name, sizes, dtype, quantisation)
+        return Value(sizes, dtype, quantisation, self._writer, index)
 
     def constant(self, values: NDArray[Any], quantisation: Quantisation | None = None) -> Value:
         values = np.asarray(values)
@@ -141,8 +151,8 @@ class Graph:
         result = self._result(x, x.shape, _PROBABILITIES if x.dtype == "int8" else None)
         return self._op("SOFTMAX", [x], result, Options("SoftmaxOptions", {0: np.float32(1)}))
 
-    def mean(self, x: Value, axes: Sequence[int], *, keep_dims: bool = False) -> Value:
-        reduced = sorted({axis_of("mean", x.shape, axis) for axis in axes})
+    def mean(self, x: Value, axes: int | Sequence[int], *, keep_dims: bool = False) -> Value:
+        reduced = sorted({axis_of("mean", x.shape, axis) for axis in np.ravel(axes).tolist()})
         shape = tuple(1 if at in reduced else size for at, size in enumerate(x.shape) if keep_dims or at not in reduced)
         options = Options("ReducerOptions", {0: np.uint8(keep_dims)})
         return self._op("MEAN", [x, self._whole_numbers(reduced)], self._result(x, shape), options)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import zip_longest
+from numbers import Integral
 from typing import Literal
 
 from harness.errors import HarnessError
@@ -46,7 +47,8 @@ def matmul(first: Shape, second: Shape, transpose_a: bool, transpose_b: bool) ->
 
 def window(op: str, image: Shape, kernel: Sequence[int], stride: int, padding: Padding, channels: int) -> Shape:
     require(len(image) == 4, op, [image], "it needs [batch, height, width, channels]")
-    require(min(stride, *kernel) >= 1, op, [image], "the window and the stride must be 1 or more")
+    whole = all(isinstance(size, Integral) and size >= 1 for size in (stride, *kernel))
+    require(whole, op, [image], "the window and the stride are each one whole number, 1 or more")
     require(padding in ("same", "valid"), op, [image], "padding is 'same' or 'valid'")
     spans = [(side, 1 if padding == "same" else size) for side, size in zip(image[1:3], kernel, strict=True)]
     require(all(side < 0 or side >= size for side, size in spans), op, [image], "the window is larger than the image")

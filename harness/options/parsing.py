@@ -10,8 +10,9 @@ from harness.files import HERE, exists, locate
 from harness.inputs.request import parse_file, parse_normalisation, parse_range, parse_shape
 from harness.limits import MAX_ROUNDS, MAX_RUNS_PER_ROUND
 from harness.model.saved_model import parse_precisions
+from harness.options.flag_names import flag_of, opposite
 from harness.options.quantities import parse_count, parse_limit, parse_percent, parse_rate, parse_seconds, parse_threads
-from harness.options.spelling import Spelt, as_text, flag_of, spell
+from harness.options.spelling import Spelt, as_text, spell
 from harness.outputs.comparison import parse_tolerance
 from harness.results.records import Metric
 from harness.runtimes.delegates import parse_delegates
@@ -117,5 +118,5 @@ def as_flags(spelt: Mapping[str, Sequence[Spelt]]) -> Iterable[str]:
         for text in map(as_text, items):
             if name not in SWITCHES:
                 yield from [f"{flag_of(name)}={text}"] if text.startswith("-") else [flag_of(name), text]
-            elif text == "true":
-                yield flag_of(name)
+            else:
+                yield flag_of(name) if text == "true" else opposite(flag_of(name))

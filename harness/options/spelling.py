@@ -9,18 +9,15 @@ import numpy as np
 
 from harness.errors import HarnessError
 from harness.inputs.request import Arrays, Named
+from harness.options.flag_names import flag_of
 
 # An array has no text.
 Spelt = str | Named[Arrays]
 
 # Their values are lists of numbers.
-_TUPLES = ("shape", "range", "normalize")
+_TUPLES = ("shape", "range", "normalize", "cores")
 _TENSORS = ("input", "expect")
-_BY_NAME = (*_TUPLES, *_TENSORS, "limit")
-
-
-def flag_of(name: str) -> str:
-    return "--" + name.replace("_", "-")
+_BY_NAME = ("shape", "range", "normalize", *_TENSORS, "limit")
 
 
 def _text(name: str, value: object) -> str:

@@ -9,8 +9,9 @@ from harness.errors import HarnessError, suggest
 from harness.files import exists
 from harness.measure.exclusions import AXES, Exclusion
 from harness.model.sources import ModelSource, is_url, parse_download, parse_source
+from harness.options.flag_names import flag_of
 from harness.options.parsing import FOR_EACH_MODEL, FOR_RUNS, Checked, parse_option, spell_option
-from harness.options.spelling import as_text, flag_of, spell
+from harness.options.spelling import as_text, spell
 from harness.options.toml_file import Table, TomlFile
 
 _TOP_KEYS = ("model", "exclude", *(name for name in FOR_RUNS if name != "resume"))

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from harness.report.contents import Report
 from harness.report.labels import describe_placement, format_metric
 from harness.stats.comparisons import Comparison
-from harness.stats.gates import GateResult
+from harness.stats.gates import MEASURE_LONGER, GateResult
 from harness.stats.ranking import Ranking
 
 _BEST = {"memory": "uses the least memory", "startup": "starts fastest", "first": "has the fastest first run"}
 _GATE_HEADINGS = {"pass": "gate passed", "fail": "GATE FAILED", "unclear": "GATE CANNOT TELL"}
-_UNCLEAR_ADVICE = " Measure for longer (--rigorous, --budget); --fail-if-unclear makes this a failure."
+_UNCLEAR_ADVICE = f" {MEASURE_LONGER}; --fail-if-unclear makes this a failure."
 
 
 def undecided(ranking: Ranking) -> list[Comparison]:
@@ -26,7 +26,9 @@ def rivals(report: Report, ranking: Ranking) -> list[str]:
         return ", ".join(report.entries[comparison.candidate].label for comparison in comparisons)
 
     sentences = [f"Tied with it, within {100 * judging.margin:g}%: {listed(tied)}."] if tied else []
-    if open_ := undecided(ranking):
+    if unknown := [other for other in ranking.others if other.ratio is None]:
+        sentences.append(f"Not compared, for want of a {judging.metric} in the same rounds: {listed(unknown)}.")
+    if open_ := [other for other in undecided(ranking) if other.ratio is not None]:
         needed = max(other.rounds_needed or 0 for other in open_)
         sentences.append(f"Not yet told from it: {listed(open_)} (try --rounds {needed}).")
     if behind and (nearest := behind[0]).ratio and nearest.interval:

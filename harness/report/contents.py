@@ -129,14 +129,20 @@ def make_report(analyses: Sequence[Analysis], drift: float = DEFAULT_DRIFT) -> R
     gates = []
     for index, analysis in enumerate(analyses):
         first_id = len(entries)
-        own = list(_sections(analysis, index, first_id, f" (run {index + 1})" if len(analyses) > 1 else ""))
+        suffix = f" (run {index + 1})" if len(analyses) > 1 else ""
+        own = list(_sections(analysis, index, first_id, suffix))
         section_of = {entry.cell.id: section for section in own for entry in section.entries}
         for comparison in analysis.comparisons:
             section_of[comparison.candidate].comparisons.append(_shifted(comparison, first_id))
         for ranking in analysis.rankings:
             others = tuple(_shifted(other, first_id) for other in ranking.others)
             section_of[ranking.best].ranking = Ranking(ranking.best + first_id, others)
-        gates += [gate if gate.cell is None else replace(gate, cell=gate.cell + first_id) for gate in analysis.gates]
+        gates += [
+            replace(gate, message=gate.message + suffix)
+            if gate.cell is None
+            else replace(gate, cell=gate.cell + first_id)
+            for gate in analysis.gates
+        ]
         entries += [entry for section in own for entry in section.entries]
         sections += own
     return Report(analyses, entries, sections, compare_across(analyses, drift), drift, gates)

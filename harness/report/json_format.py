@@ -46,7 +46,7 @@ def _cell(entry: Entry) -> dict[str, Any]:
 def _run(analysis: Analysis) -> dict[str, Any]:
     run = analysis.run
     return {
-        "directory": str(analysis.directory.absolute()),
+        "directory": str(analysis.directory),
         **{key: getattr(run, key) for key in ("started", "complete", "harness_version", "command")},
         "metric": analysis.judging.metric,
         "margin": analysis.judging.margin,

@@ -10,9 +10,8 @@ from harness.report.details import comparison_sides, latency_table, remarks
 from harness.report.labels import describe_ratio
 from harness.report.overview import unfinished_notes
 from harness.report.text import printable
-from harness.results.records import Judging
 from harness.stats.analysis import lacking_a_result
-from harness.stats.gates import GateResult, gates_failed
+from harness.stats.gates import GateResult
 
 
 @dataclass(frozen=True)
@@ -24,9 +23,9 @@ class Case:
     output: Sequence[str] = ()
 
 
-def gate_case(gate: GateResult, judging: Judging, names: Mapping[int, str]) -> Case:
+def gate_case(gate: GateResult, names: Mapping[int, str]) -> Case:
     name = "the run" if gate.cell is None else names[gate.cell]
-    if gates_failed([gate], judging):
+    if gate.result == "fail":
         return Case(gate.gate, name, "failure", gate.message)
     if gate.result == "unclear":
         return Case(gate.gate, name, "skipped", f"cannot tell: {gate.message}")
@@ -86,7 +85,6 @@ def render_junit(report: Report) -> str:
     lacking = [lacking_a_result(analysis.cells) for analysis in report.analyses]
     cells = [_cell_case(e, e.cell.id in lacking[e.run_index], compared.get(e.id, ())) for e in report.entries]
     cells += [Case("the run", "is finished", "error", note) for note in unfinished_notes(report)]
-    judgings = [analysis.judging for analysis in report.analyses for _ in analysis.gates]
     names = report.names
-    gates = [gate_case(gate, judging, names) for gate, judging in zip(report.gates, judgings, strict=True)]
+    gates = [gate_case(gate, names) for gate in report.gates]
     return write_suites({"gates": gates, "cells": cells} if gates else {"cells": cells})

@@ -87,7 +87,7 @@ def conversions(report: Report) -> Iterator[Block]:
 
 def runs_table(report: Report) -> Table:
     rows = [
-        [f"run {number}", str(analysis.directory), analysis.run.started, "yes" if analysis.run.complete else "NO"]
+        [f"run {number}", analysis.name, analysis.run.started, "yes" if analysis.run.complete else "NO"]
         for number, analysis in enumerate(report.analyses, 1)
     ]
     return Table(["runs", "folder", "started", "finished"], rows, 4)

@@ -73,9 +73,10 @@ def summary_rows(report: Report) -> list[Row]:
     compared: dict[tuple[str, int], Comparison] = {
         (comparison.kind, comparison.candidate): comparison for comparison in report.comparisons
     }
-    gates: dict[int | None, list[str]] = {}
-    for gate in report.gates:
-        gates.setdefault(gate.cell, []).append(f"{gate.result}: {gate.gate}")
+    gates: dict[tuple[int, int | None], list[str]] = {}
+    for run_index, analysis in enumerate(report.analyses):
+        for gate in analysis.gates:
+            gates.setdefault((run_index, gate.cell), []).append(f"{gate.result}: {gate.gate}")
     for row, entry in zip(rows, report.entries, strict=True):
         row["metric"] = entry.analysis.judging.metric
         for kind, prefix in (("configuration", "configuration"), ("model", "model"), ("run", "unpaired")):
@@ -84,5 +85,7 @@ def summary_rows(report: Report) -> list[Row]:
                 f"{prefix}_{name}": own.get(name)
                 for name in ("baseline", "ratio", "interval_low", "interval_high", "verdict")
             }
-        row["gates"] = _SEPARATOR.join(gates.get(entry.id, []) + gates.get(None, []))
+        row["gates"] = _SEPARATOR.join(
+            text for cell in (entry.cell.id, None) for text in gates.get((entry.run_index, cell), ())
+        )
     return rows

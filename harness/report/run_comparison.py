@@ -89,7 +89,7 @@ def _junit(result: RunComparison) -> str:
         )
         for summary in result.cells
     ]
-    return write_suites({"gates": [gate_case(gate, result.judging, names) for gate in result.gates], "cells": cells})
+    return write_suites({"gates": [gate_case(gate, names) for gate in result.gates], "cells": cells})
 
 
 def _json(result: RunComparison) -> str:

@@ -25,6 +25,7 @@ class Samples:
 
 @dataclass(frozen=True)
 class StoredRun:
-    directory: Path
+    directory: Path  # absolute, so that it outlasts a change of working directory
+    name: str  # the folder as it was given
     run: Run
     samples: dict[tuple[int, int], Samples]  # by cell and round

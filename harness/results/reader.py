@@ -69,7 +69,8 @@ def read_run(directory: Path) -> Run:
 
 def load_run(directory: Path) -> StoredRun:
     run, samples_bytes = read_records(directory)
-    return StoredRun(directory, run, read_samples(directory / SAMPLES_FILE, run.rounds, samples_bytes))
+    samples = read_samples(directory / SAMPLES_FILE, run.rounds, samples_bytes)
+    return StoredRun(directory.absolute(), str(directory), run, samples)
 
 
 def read_samples(path: Path, rounds: list[RoundRecord], written_bytes: int) -> dict[tuple[int, int], Samples]:

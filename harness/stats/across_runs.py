@@ -13,7 +13,7 @@ from harness.stats.summary import CellSummary
 @dataclass(frozen=True)
 class Unpaired:
     comparison: Comparison
-    differences: tuple[str, ...]  # of device, runtime or inputs
+    differences: tuple[str, ...]  # of model, device, runtime or inputs
 
 
 def _likenesses(analysis: Analysis, summary: CellSummary) -> Iterator[Hashable]:
@@ -57,6 +57,9 @@ def compare_across(analyses: Sequence[Analysis], drift: float) -> list[Unpaired]
         sides = [cells[number] for number in ids]
         margin = sides[1][0].judging.margin
         comparison, _ = compare_sides(ids, [[summary] for _, summary in sides], ALPHA / len(pairs), drift, margin)
-        differences = list_differences([(analysis.run, summary) for analysis, summary in sides])
+        differences = list(list_differences([(analysis.run, summary) for analysis, summary in sides]))
+        old, new = (analysis.run.models[summary.cell.model] for analysis, summary in sides)
+        if old.label == new.label and old.sha256 != new.sha256:
+            differences.insert(0, f"the content of {old.label}: {old.sha256[:8]}, then {new.sha256[:8]}")
         unpaired.append(Unpaired(comparison, tuple(differences)))
     return unpaired

@@ -1,15 +1,15 @@
 """Everything that a report shows, worked out once so that all formats agree."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.notices import Notice
 from harness.results.layout import Samples, StoredRun
-from harness.results.records import SAVED_MODEL, Judging, Run
-from harness.stats.baselines import Baselines, resolve_baselines
-from harness.stats.comparisons import Comparison, compare_pair, contests, list_pairs, model_pairs
+from harness.results.records import SAVED_MODEL, CellRecord, Judging, Run
+from harness.stats.baselines import Baselines, gated_counterparts, resolve_baselines
+from harness.stats.comparisons import Comparison, changed_shapes, compare_pair, contests, list_pairs, model_pairs
 from harness.stats.gates import GateResult, Twins, check_limits, check_slowdown, gates_failed
 from harness.stats.intervals import ALPHA, alpha_share
 from harness.stats.metrics import NEEDS_NEW_PROCESSES
@@ -26,6 +26,7 @@ _MIXED_RUNNERS = Notice(
 @dataclass(frozen=True)
 class Analysis:
     directory: Path
+    name: str
     run: Run
     judging: Judging
     cells: list[CellSummary]  # by id
@@ -36,7 +37,7 @@ class Analysis:
 
     @property
     def failed_a_gate(self) -> bool:
-        return gates_failed(self.gates, self.judging)
+        return gates_failed(self.gates)
 
     @property
     def lacks_a_result(self) -> bool:
@@ -61,7 +62,9 @@ def lacking_a_result(cells: Sequence[CellSummary]) -> set[int]:
 def check_judging(run: Run, judging: Judging) -> Baselines:
     """Refuse what can be refused from the plan alone."""
     baselines = resolve_baselines(judging.baselines, run)
-    if judging.fail_if_slower is not None and not any(model_pairs(run.cells, baselines.model)):
+    if judging.fail_if_slower is not None and not any(
+        model_pairs(run.cells, gated_counterparts(run.models, baselines.model))
+    ):
         raise HarnessError(
             "--fail-if-slower has nothing to compare. Give two models with a signature in common, or use `compare`."
         )
@@ -75,19 +78,36 @@ def device_alphas(run: Run) -> dict[str, float]:
     }
 
 
-def _twins(run: Run, cells: Sequence[CellSummary], comparisons: Sequence[Comparison], baseline: int) -> list[Twins]:
+def _twins(
+    run: Run, cells: Sequence[CellSummary], comparisons: Sequence[Comparison], against: Mapping[int, int]
+) -> list[Twins]:
     compared = {(entry.baseline, entry.candidate): entry for entry in comparisons}
-    pairs = list(model_pairs(run.cells, baseline))
+    pairs = list(model_pairs(run.cells, against))
     twins = [Twins(cells[old], cells[new], compared.get((old, new))) for old, new in pairs]
     # A signature that a new model has lost.
     matched = {(old, run.cells[new].model) for old, new in pairs}
     return twins + [
         Twins(summary, None)
         for summary in cells
-        if summary.cell.model == baseline
-        and summary.cell.configuration.delegate != SAVED_MODEL
-        and any((summary.cell.id, model) not in matched for model in range(len(run.models)) if model != baseline)
+        if summary.cell.configuration.delegate != SAVED_MODEL
+        and any((summary.cell.id, new) not in matched for new, old in against.items() if old == summary.cell.model)
     ]
+
+
+def _comparison_notices(
+    run: Run, comparisons: Sequence[Comparison], groups: Sequence[Sequence[CellRecord]], judging: Judging
+) -> Iterator[tuple[int, Notice]]:
+    for group in groups:
+        if judging.metric in NEEDS_NEW_PROCESSES and len({cell.runner for cell in group}) > 1:
+            yield from ((cell.id, _MIXED_RUNNERS) for cell in group)
+    for comparison in comparisons:
+        old, new = run.cells[comparison.baseline], run.cells[comparison.candidate]
+        if shapes := changed_shapes(old, new):
+            message = (
+                f"It is compared with {run.models[old.model].label} at other input shapes: {shapes}. "
+                "If that is not meant, give both one --shape."
+            )
+            yield new.id, Notice("shapes_differ", message)
 
 
 def analyse(stored: StoredRun, judging: Judging | None = None) -> Analysis:
@@ -98,22 +118,23 @@ def analyse(stored: StoredRun, judging: Judging | None = None) -> Analysis:
     cells = summarise(stored, judging.metric, alphas)
     ok = {summary.cell.id for summary in cells if summary.status == "ok"}
     values = [summary.values for summary in cells]
-    pairs = list_pairs(run.cells, ok, baselines)
+    pairs = list_pairs(run, ok, baselines)
     # Bonferroni: the chance that any of these intervals misses stays at ALPHA.
     comparisons = [compare_pair(p, values, alphas[run.cells[p[1]].device] / len(pairs), judging.margin) for p in pairs]
     groups = contests(run.cells, ok)
-    for group in groups:
-        if judging.metric in NEEDS_NEW_PROCESSES and len({cell.runner for cell in group}) > 1:
-            for cell in group:
-                cells[cell.id] = replace(cells[cell.id], notices=(*cells[cell.id].notices, _MIXED_RUNNERS))
+    for at, notice in _comparison_notices(run, comparisons, groups, judging):
+        cells[at] = replace(cells[at], notices=(*cells[at].notices, notice))
     all_pairs = max(count_pairs(groups), 1)
     rankings = [rank(group, values, alphas[group[0].device] / all_pairs, judging.margin) for group in groups]
+    against = gated_counterparts(run.models, baselines.model)
+    old_models = set() if judging.fail_if_slower is None else set(range(len(run.models))) - against.keys()
     gates = [
-        *check_slowdown(_twins(run, cells, comparisons, baselines.model), judging),
-        *check_limits(cells, judging, None if judging.fail_if_slower is None else baselines.model),
+        *check_slowdown(_twins(run, cells, comparisons, against), judging),
+        *check_limits(cells, judging, old_models),
     ]
     return Analysis(
         stored.directory,
+        stored.name,
         run,
         judging,
         cells,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePath
 
 from harness.errors import HarnessError, suggest
-from harness.results.records import CellRecord, Run
+from harness.results.records import CellRecord, ModelRecord, Run
 
 
 def _words(cell: CellRecord) -> set[str]:
@@ -26,15 +26,41 @@ class Baselines:
         return self.words <= _words(cell)
 
 
+def counterparts(models: Sequence[ModelRecord], baseline: int) -> dict[int, int]:
+    """The model that each other one is set against. Two SavedModels are compared precision by precision."""
+    family = models[baseline].original
+    like = {model.precision: at for at, model in enumerate(models) if model.precision and model.original == family}
+    return {
+        at: baseline if model.original == family else like.get(model.precision or "", baseline)
+        for at, model in enumerate(models)
+        if at != baseline
+    }
+
+
+def gated_counterparts(models: Sequence[ModelRecord], baseline: int) -> dict[int, int]:
+    """The old SavedModel's other precisions are old too, unless the run has nothing newer."""
+    family, every = models[baseline].original, counterparts(models, baseline)
+    return {new: old for new, old in every.items() if family is None or models[new].original != family} or every
+
+
+def _named_model(text: str, models: Sequence[ModelRecord]) -> int | None:
+    """By its label, or else by the end of its path."""
+    if text in (labels := [model.label for model in models]):
+        return labels.index(text)
+    parts = PurePath(text).parts
+    paths = [PurePath(model.source or model.path) for model in models]
+    found = [at for at, path in enumerate(paths) if parts and path.parts[-len(parts) :] == parts]
+    if len({paths[at] for at in found}) > 1:
+        raise HarnessError(f"--baseline {text} fits {' and '.join(labels[at] for at in found)}. Name one of them.")
+    return found[0] if found else None
+
+
 def resolve_baselines(texts: Sequence[str], run: Run) -> Baselines:
     model = 0
     words: set[str] = set()
     for text in texts:
-        named = [
-            at for at, entry in enumerate(run.models) if text == entry.label or PurePath(entry.path).match(text or "-")
-        ]
-        if named:
-            model = named[0]
+        if (named := _named_model(text, run.models)) is not None:
+            model = named
             continue
         words |= set(re.split(r"[:\s]+", text.strip()))
         if not any(words <= _words(cell) for cell in run.cells):

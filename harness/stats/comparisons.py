@@ -7,10 +7,11 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from harness.results.records import CellRecord
-from harness.stats.baselines import Baselines
+from harness.results.records import CellRecord, Run
+from harness.stats.baselines import Baselines, counterparts
 from harness.stats.intervals import ALPHA, least_rounds, median_interval
 from harness.stats.metrics import RoundValue, paired_ratios
+from harness.units import format_shape
 
 Kind = Literal["model", "configuration", "run"]
 Verdict = Literal["faster", "slower", "same", "unclear"]
@@ -44,18 +45,25 @@ def contest_key(cell: CellRecord) -> tuple[int, str | None, int, str]:
     return cell.model, cell.signature, cell.sweep_step, cell.device
 
 
-def model_pairs(cells: Sequence[CellRecord], baseline_model: int) -> Iterator[tuple[int, int]]:
-    """Each cell of another model with its twin in the baseline. Signatures must agree unless both have just one."""
+def model_pairs(cells: Sequence[CellRecord], against: Mapping[int, int]) -> Iterator[tuple[int, int]]:
+    """Each cell with its twin in the model that its own is set against.
+
+    Signatures must agree unless both models have just one.
+    """
     signatures = Counter(model for model, _ in {(cell.model, cell.signature) for cell in cells})
     twins: dict[Hashable, list[CellRecord]] = {}
-    for cell in sorted(cells, key=lambda cell: cell.model != baseline_model):
-        key = cell.device, cell.sweep_step, configuration_key(cell)
-        if cell.model == baseline_model:
-            twins.setdefault(key, []).append(cell)
-            continue
-        for twin in twins.get(key, ()):
-            if twin.signature == cell.signature or signatures[baseline_model] == signatures[cell.model] == 1:
+    for cell in cells:
+        twins.setdefault((cell.model, cell.device, cell.sweep_step, configuration_key(cell)), []).append(cell)
+    for cell in cells:
+        for twin in twins.get((against.get(cell.model), cell.device, cell.sweep_step, configuration_key(cell)), ()):
+            if twin.signature == cell.signature or signatures[twin.model] == signatures[cell.model] == 1:
                 yield twin.id, cell.id
+
+
+def changed_shapes(old: CellRecord, new: CellRecord) -> str | None:
+    """A ratio between other shapes is partly one of the amount of work. The inputs' order does not matter."""
+    before, after = (" ".join(map(format_shape, sorted(own.shape for own in cell.inputs))) for cell in (old, new))
+    return None if before == after else f"{after or 'none'} against {before or 'none'}"
 
 
 def contests(cells: Sequence[CellRecord], ok: set[int]) -> list[list[CellRecord]]:
@@ -66,12 +74,13 @@ def contests(cells: Sequence[CellRecord], ok: set[int]) -> list[list[CellRecord]
     return list(groups.values())
 
 
-def list_pairs(cells: Sequence[CellRecord], ok: set[int], baselines: Baselines) -> list[Pair]:
+def list_pairs(run: Run, ok: set[int], baselines: Baselines) -> list[Pair]:
     pairs: list[Pair] = []
-    for contest in contests(cells, ok):
+    for contest in contests(run.cells, ok):
         baseline = next(filter(baselines.names_configuration, contest), contest[0])
         pairs += [("configuration", baseline.id, cell.id) for cell in contest if cell is not baseline]
-    return pairs + [("model", old, new) for old, new in model_pairs(cells, baselines.model) if {old, new} <= ok]
+    twins = model_pairs(run.cells, counterparts(run.models, baselines.model))
+    return pairs + [("model", old, new) for old, new in twins if {old, new} <= ok]
 
 
 def judge(interval: tuple[float, float] | None, margin: float) -> Verdict:

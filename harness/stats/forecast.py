@@ -36,6 +36,7 @@ def forecast(
     rounds: tuple[int, int],
     budget_s: float | None,
     runs: int | None,
+    warmups: int,
     sustain_s: float | None,
     pacing: Pacing | None,
 ) -> Forecast:
@@ -43,7 +44,7 @@ def forecast(
         if pacing:
             inference_s = max(inference_s + pacing.delay_ns / 1e9, pacing.period_ns / 1e9)
         chosen_s = max(_LEAST_ROUND_S, _LEAST_RUNS * inference_s) + _ANDROID_RAMP_S * (device.system == "android")
-        round_s = sustain_s or (runs * inference_s if runs else chosen_s)
+        round_s = warmups * inference_s + (sustain_s or (runs * inference_s if runs else chosen_s))
         new = [min(count, cost.new_processes or count) for cost in costs]
         return sum(
             count * round_s + fresh * cost.start_s + (count - fresh) * _FORK_S

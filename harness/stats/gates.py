@@ -1,18 +1,19 @@
 """Pass or fail a run. A cell that crashed or is missing never passes."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from harness.results.records import LIMIT_FIGURES, Judging, Limit
-from harness.stats.comparisons import Comparison
-from harness.stats.summary import CellSummary
+from harness.stats.comparisons import Comparison, changed_shapes
+from harness.stats.summary import SAMPLES_CHANGED, CellSummary
 from harness.units import format_bytes, format_ns
 
 Result = Literal["pass", "fail", "unclear"]
 
 # The delegate is not there for this model. That is a fact about it, where the other statuses are faults.
 _ABSENT = ("unavailable", "fallback")
+MEASURE_LONGER = "Measure for longer (--rigorous, --budget)"
 
 
 @dataclass(frozen=True)
@@ -32,14 +33,21 @@ class Twins:
     comparison: Comparison | None = None
 
 
+def _caveats(*sides: CellSummary) -> str:
+    """What a reader of the gate's line alone must not miss."""
+    shapes = changed_shapes(sides[0].cell, sides[-1].cell)
+    edited = any(SAMPLES_CHANGED in side.notices for side in sides)
+    return f", at other input shapes: {shapes}" * bool(shapes) + ", by a samples.csv that has been changed" * edited
+
+
 def _slowdown(twins: Twins, allowed: float) -> tuple[Result, str] | None:
     old, new, comparison = twins.old, twins.new, twins.comparison
-    if comparison:
+    if comparison and old and new:
         if comparison.interval is None:
             return "unclear", "there are too few rounds for an interval"
         low, high = comparison.interval
         result: Result = "fail" if low > 1 + allowed else "pass" if high <= 1 + allowed else "unclear"
-        return result, f"the change is between {low - 1:+.1%} and {high - 1:+.1%}"
+        return result, f"the change is between {low - 1:+.1%} and {high - 1:+.1%}{_caveats(old, new)}"
     if old and old.status == "ok":
         return "fail", f"it was ok and is now {new.status if new else 'missing'}"
     faulty = next((side for side in (new, old) if side and side.status not in ("ok", *_ABSENT)), None)
@@ -52,7 +60,10 @@ def check_slowdown(pairs: Sequence[Twins], judging: Judging) -> Iterator[GateRes
     gate = f"--fail-if-slower {100 * judging.fail_if_slower:g}%"
     for twins in pairs:
         if (judged := _slowdown(twins, judging.fail_if_slower)) and (side := twins.new or twins.old):
-            yield GateResult(gate, side.cell.id, *judged)
+            result, message = judged
+            if result == "unclear" and judging.fail_if_unclear:
+                result, message = "fail", f"{message}, so it cannot tell (--fail-if-unclear). {MEASURE_LONGER}"
+            yield GateResult(gate, side.cell.id, result, message)
     if not any(twins.comparison for twins in pairs):
         yield GateResult(gate, None, "fail", "no cell could be compared")
 
@@ -65,11 +76,13 @@ def _limit(limit: Limit, summary: CellSummary) -> GateResult:
         return GateResult(gate, summary.cell.id, "fail", f"its status is {summary.status}")
     if value is None:
         return GateResult(gate, summary.cell.id, "fail", f"its {limit.figure} is unknown: measure more runs")
-    return GateResult(gate, summary.cell.id, "fail" if value > limit.most else "pass", f"it is {show(value)}")
+    return GateResult(
+        gate, summary.cell.id, "fail" if value > limit.most else "pass", f"it is {show(value)}{_caveats(summary)}"
+    )
 
 
 def check_limits(
-    summaries: Sequence[CellSummary], judging: Judging, old_model: int | None = None
+    summaries: Sequence[CellSummary], judging: Judging, old_models: Collection[int] = ()
 ) -> Iterator[GateResult]:
     """A delegate that auto tried and found absent is let off, if the model ran in another way.
 
@@ -79,10 +92,10 @@ def check_limits(
     for limit in judging.limits:
         for summary in summaries:
             model = summary.cell.model
-            applies = model != old_model if limit.models is None else model in limit.models
+            applies = model not in old_models if limit.models is None else model in limit.models
             if applies and not (summary.cell.automatic and summary.status in _ABSENT and model in ran):
                 yield _limit(limit, summary)
 
 
-def gates_failed(results: Iterable[GateResult], judging: Judging) -> bool:
-    return any(entry.result == "fail" or (entry.result == "unclear" and judging.fail_if_unclear) for entry in results)
+def gates_failed(results: Iterable[GateResult]) -> bool:
+    return any(entry.result == "fail" for entry in results)

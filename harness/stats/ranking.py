@@ -29,7 +29,9 @@ def rank(
         return None
 
     def against(best: int) -> list[Comparison]:
-        return [compare_pair(("configuration", best, other), values, alpha, margin) for other in ids if other != best]
+        # A cell whose rounds are too short for the metric stays in, as unclear: it may well be the best.
+        others = (cell.id for cell in contest if cell.id != best)
+        return [compare_pair(("configuration", best, other), values, alpha, margin) for other in others]
 
     best = min(ids, key=lambda cell: statistics.median(entry.value for entry in values[cell].values()))
     # Paired rounds are the better evidence, and may put another cell ahead of the lowest median.

@@ -33,7 +33,7 @@ class RunComparison:
 
     @property
     def failed_a_gate(self) -> bool:
-        return gates_failed(self.gates, self.judging)
+        return gates_failed(self.gates)
 
     @property
     def lacking_a_result(self) -> set[int]:

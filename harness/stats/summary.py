@@ -17,7 +17,7 @@ from harness.stats.sustained import Sustained, summarise_timeline
 
 # Tukey's fence for far outliers, in interquartile ranges above the upper quartile.
 _OUTLIER_FENCE = 3
-_SAMPLES_CHANGED = Notice(
+SAMPLES_CHANGED = Notice(
     "samples_changed", "samples.csv has changed since it was written, so these are not the measured times. Restore it."
 )
 
@@ -143,7 +143,7 @@ def _summarise_cell(
     # One of each code.
     notices = {notice.code: notice for notice in (*round_notices(cell, device, rounds, timed_ns), *outcome.notices)}
     if any(record.total_ns not in (None, own.latency_ns.sum()) for record, own in zip(rounds, samples, strict=True)):
-        notices[_SAMPLES_CHANGED.code] = _SAMPLES_CHANGED
+        notices[SAMPLES_CHANGED.code] = SAMPLES_CHANGED
     sustained = summarise_timeline(rounds[0].timeline) if rounds[0].timeline else None
     return CellSummary(
         cell, outcome, status, message, figures, tuple(rounds), values, tuple(notices.values()), sustained

@@ -134,7 +134,7 @@ def conditions(report: Report) -> Table:
 def provenance(report: Report) -> Iterator[Heading]:
     for number, analysis in enumerate(report.analyses, 1):
         run = analysis.run
-        folder = analysis.directory.absolute().name
+        folder = analysis.directory.name
         facts = [
             ("command", shlex.join(["tflite-harness", *run.command])),
             ("started", f"{run.started}, with tflite-harness {run.harness_version}; stored as {folder}"),
