@@ -83,7 +83,7 @@ def test_frames_have_their_columns_when_nothing_ran():
     [
         ([], {}, "Name a model"),
         ([7], {}, "this int is neither"),
-        ([b"not a model at all"], {}, "^bytes is not a TFLite model"),
+        ([b"not a model at all"], {}, "^model in memory is not a TFLite model"),
         ([TINY_CNN], {"delegates": "gpu"}, "Did you mean 'delegate'"),
         ([TINY_CNN], {"threads": []}, "empty list"),
         ([TINY_CNN], {"rounds": [1, 2]}, "takes one value"),

@@ -232,6 +232,7 @@ def test_a_changed_digit_is_a_warning_and_other_line_endings_are_not(tmp_path):
     assert harness.load(folder).summary.equals(summary)
     (folder / "samples.csv").write_bytes(whole[:-1] + b"0\n")
     assert harness.load(folder).summary.warning_codes.str.contains("samples_changed").sum() == 1
+    assert "No answer: the samples were changed" in harness.load(folder).report("html")
     gates = json.loads(harness.load(folder, fail_if_slower="5%").report("json"))["gates"]
     assert any("samples.csv that has been changed" in gate["message"] for gate in gates)
 

@@ -95,7 +95,7 @@ def test_a_file_saved_on_windows_is_the_same_suite(suite, encoding):
         ("[1, 2]", "[1, 0]", "line 3: threads 0: expected numbers"),
         ('"xnnpack"]', '"xnpack"]', "line 2: delegate: there is no delegate 'xnpack'"),
         ('delegate = "builtin"', 'delegate = "bultin"', "exclude 1: there is no delegate 'bultin'"),
-        ("true", '"yes"', "line 4: rigorous is true or false"),
+        ("true", '"yes"', "line 4: rigorous is a switch"),
         ("true", "True", "(at line 4, column 12). Text needs quotes"),
         ('"sum"', "\u201csum\u201d", "curly quotes"),
         ("'models\\add.tflite'", '"models\\new.tflite"', "line 8, model 1: path holds a control character"),

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import harness
-from harness.results.records import ModelRecord
+from harness.results.records import Limit, ModelRecord
 from tests import toy_models
 from tests.made_up_runs import cell, made_up
-from tests.support import TINY_CNN, codes
+from tests.support import STORED, TINY_CNN, codes
 
 STEADY = 1e6 * (1 + 0.004 * np.sin(np.arange(12)))
 JITTER = 1 + 0.1 * np.cos(3 * np.arange(12))
@@ -158,6 +158,36 @@ def test_compare_allows_for_drift_and_lists_differences(cli):
     assert "The runs differ in device: local, then phone." in result.stdout
     assert cli("compare", "old", "new", "--limit", "median=1.05ms").status == 1
     assert "Cannot read" in cli("compare", "old", "nowhere").error
+
+
+def test_compare_names_a_run_that_is_unfinished_damaged_or_lacks_a_cell(cli):
+    for name in ("old/a", "new/a"):
+        made_up(cell(STEADY), cell(STEADY, threads=2), folder=cli.folder / name)
+    made_up(cell(STEADY), folder=cli.folder / "old/b")
+    gate = ("--fail-if-slower", "50%")
+    assert cli("compare", "old", "new", *gate).status == 0
+    lacking = cli("compare", "new", "old", *gate)
+    assert (lacking.status, "missing from old/b" in " ".join(lacking.stdout.split())) == (1, True)
+    cut = cli("compare", STORED / "killed", STORED / "killed", "--format", "junit")
+    assert (cut.status, "is unfinished" in cut.stdout, "is unfinished" in " ".join(cut.stderr.split())) == (
+        3,
+        True,
+        True,
+    )
+    (cli.folder / "old/b/run.json").unlink()
+    assert "old/b/run.json" in cli("compare", "old", "new").error
+
+
+def test_a_limit_given_to_a_report_replaces_only_that_on_its_figure(tmp_path):
+    made_up(cell(STEADY), folder=tmp_path, limits=(Limit("median", 1), Limit("memory", 1)))
+    assert [alert.split()[3] for alert in harness.load([tmp_path], limit="median=1s").alerts] == ["memory=1B,"]
+
+
+def test_forks_are_no_evidence_of_start_up_and_the_advice_says_so(cli):
+    cli.once(TINY_CNN, TINY_CNN, "--delegate", "builtin", "--rounds", 6, "--out", "out")
+    result = cli("report", "out", "--json", "--metric", "startup", "--fail-if-slower", "5%")
+    assert "forked_rounds" in codes(result.cells[0])
+    assert "give run the same --metric" in result.json["gates"][0]["message"]
 
 
 def test_several_runs_a_side_measure_the_drift(cli):

@@ -1,6 +1,7 @@
 """harness.load, and what it and harness.run return."""
 
 import os
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -92,12 +93,13 @@ def _analyse(folder: Path, options: Checked) -> Analysis:
         raise HarnessError(f"{folder}: {error}") from error
 
 
-def load(*directories: Location, **options: "Unpack[LoadOptions]") -> Result:
+def load(*directories: Location | Sequence[Location], **options: "Unpack[LoadOptions]") -> Result:
     """Open stored runs, or folders of them, as one result. The keywords are flags of `tflite-harness report`."""
     checked = parse_options(spell_options(options, FOR_REPORTS))
-    if not directories or not all(isinstance(path, str | os.PathLike) for path in directories):
-        raise HarnessError("Name the folder of a run, or several as separate arguments.")
+    paths = [path for given in directories for path in (given if isinstance(given, list | tuple) else [given])]
+    if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
+        raise HarnessError("Name the folder of a run, or several.")
     # A run that is named twice would be compared with itself.
-    folders = {os.path.realpath(folder): folder for path in directories for folder in find_runs(Path(path))}
+    folders = {os.path.realpath(folder): folder for path in paths for folder in find_runs(Path(path))}
     analyses = [_analyse(folder, checked) for folder in folders.values()]
     return Result(make_report(analyses, checked.get("drift", DEFAULT_DRIFT)))

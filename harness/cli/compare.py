@@ -24,7 +24,7 @@ def compare(old: Path, new: Path, format_name: Any, as_json: bool, **options: An
     from harness.options.judging import make_judging
     from harness.options.parsing import FOR_REPORTS, parse_options, spell_options
     from harness.report.conclusions import alerts
-    from harness.report.run_comparison import cell_names, render_comparison
+    from harness.report.run_comparison import cell_names, render_comparison, unfinished_notes
     from harness.results.reader import load_runs
     from harness.stats.separate_runs import DEFAULT_DRIFT, compare_runs
 
@@ -32,5 +32,5 @@ def compare(old: Path, new: Path, format_name: Any, as_json: bool, **options: An
     checked = parse_options(spell_options(flags.given(options), FOR_REPORTS))
     result = compare_runs(load_runs(old), load_runs(new), make_judging(checked), checked.get("drift", DEFAULT_DRIFT))
     print_report(render_comparison(result, format_name), format_name)
-    print_alerts(alerts(result.gates, cell_names(result)), shown=format_name == "table")
-    return exit_status.judged(result.failed_a_gate, bool(result.lacking_a_result))
+    print_alerts([*unfinished_notes(result), *alerts(result.gates, cell_names(result))], shown=format_name == "table")
+    return exit_status.judged(result.failed_a_gate, bool(result.lacking_a_result or result.unfinished))

@@ -23,7 +23,8 @@ from harness.cli.printing import print_alerts, print_report
 def report(directories: tuple[Path, ...], format_name: Any, as_json: bool, output: Path | None, **options: Any) -> int:
     """Report stored runs, with no device and no model.
 
-    Several runs, or a folder of runs, merge into one report. Only a gate given here sets the exit status.
+    Several runs, or a folder of runs, merge into one report. The exit status is 0 unless a gate is given here: then
+    the stored gates count too.
     """
     format_name = flags.chosen_format(format_name, as_json)
     result = harness.load(*directories, **flags.given(options))

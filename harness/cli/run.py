@@ -75,6 +75,8 @@ def run(
     """
     format_name, options = flags.chosen_format(format_name, as_json), flags.given(options)
     _check_reports(reports)
+    if dry_run and reports:
+        raise click.UsageError("--dry-run has no results to write. Leave out --report.")
     if dry_run:
         return _rehearse(models, options, format_name)
 

@@ -15,6 +15,12 @@ from harness.measure.station import Station
 from harness.notices import Notice
 from harness.results.records import UNDELEGATED
 
+# By the code of the warning that a pass's failure gives.
+_PASSES = {
+    "no_deviation": "the error against float32",
+    "leftovers_unknown": "the ops left on the CPU",
+    "no_profile": "the profile",
+}
 _CACHE_UNUSED = Notice("cache_unused", "The delegate wrote nothing to its cache, so every start-up here is a cold one.")
 
 
@@ -66,7 +72,10 @@ def _optional(station: Station, cell: Cell, code: str, work: Callable[[Station, 
     try:
         work(station, cell)
     except RunnerFailure as failure:
-        station.warn(cell, Notice(code, f"An untimed pass failed: {' '.join(str(failure).split())}"))
+        station.warn(
+            cell,
+            Notice(code, f"The times hold, but the pass for {_PASSES[code]} failed: {' '.join(str(failure).split())}"),
+        )
 
 
 def prepare_cells(station: Station, cells: Sequence[Cell], folder: Path) -> None:

@@ -70,7 +70,9 @@ def source_name(source: ModelSource) -> str | None:
     """None for a path, which is its own name."""
     if isinstance(source, Path):
         return None
-    return source.name if isinstance(source, Download) else "bytes" if isinstance(source, InMemory) else str(source)
+    if isinstance(source, InMemory):
+        return "model in memory"
+    return source.name if isinstance(source, Download) else str(source)
 
 
 def materialise(source: ModelSource, folder: Path, transfer: Transfer) -> Path:

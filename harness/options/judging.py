@@ -10,8 +10,12 @@ _FIELDS = {"baseline": "baselines", "limit": "limits"}
 
 
 def make_judging(options: Checked, stored: Judging | None = None) -> Judging:
-    """Options that are given replace the stored run's."""
-    judging = replace(stored or Judging(), **{_FIELDS.get(n, n): options[n] for n in JUDGING if n in options})
+    """Options that are given replace the stored run's, and a limit replaces only those on its figure."""
+    stored = stored or Judging()
+    limits = options.get("limit", ())
+    kept = (limit for limit in stored.limits if all(own.figure != limit.figure for own in limits))
+    given = {_FIELDS.get(name, name): options[name] for name in JUDGING if name in options}
+    judging = replace(stored, **given | {"limits": (*kept, *limits)})
     if judging.fail_if_unclear and judging.fail_if_slower is None:
         raise HarnessError("--fail-if-unclear qualifies a gate. Add --fail-if-slower.")
     return judging

@@ -78,6 +78,7 @@ SWITCHES = ("quick", "rigorous", "fail_if_unclear", "require_full_delegation", "
 JUDGING = ("baseline", "metric", "margin", "fail_if_slower", "fail_if_unclear", "limit")
 FOR_REPORTS = (*JUDGING, "drift")
 FOR_RUNS = tuple(name for name in (*_REPEATED, *_ONCE, *SWITCHES) if name != "drift")
+ONLY_FLAGS = ("report", "format", "json", "dry_run")
 FOR_EACH_MODEL = ("signature", "shape", "input", "range", "normalize", "expect", "limit", "convert", "tag")
 
 
@@ -85,7 +86,7 @@ def spell_option(name: str, value: object) -> list[Spelt]:
     if name not in SWITCHES:
         return spell(name, value)
     if not isinstance(value, bool):
-        raise HarnessError(f"{flag_of(name)} is true or false, with no quotes. Correct it.")
+        raise HarnessError(f"{flag_of(name)} is a switch. Write true or false, with no quotes.")
     return [str(value).lower()]
 
 
@@ -104,6 +105,10 @@ def parse_option(name: str, items: Sequence[Spelt], base: Path = HERE) -> Any:
 def spell_options(given: Mapping[str, object], allowed: Collection[str]) -> dict[str, list[Spelt]]:
     """None is not given."""
     for name in given:
+        if name in ONLY_FLAGS:
+            raise HarnessError(
+                f"{flag_of(name)} is for the command line. For a report, use the result's save or report."
+            )
         if name not in allowed:
             raise HarnessError(f"There is no option '{name}'. {suggest(name, allowed)}")
     return {name: spell_option(name, value) for name, value in given.items() if value is not None}

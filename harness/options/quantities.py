@@ -44,7 +44,7 @@ def parse_percent(flag: str, text: str) -> float:
     """The sign is required, because 5 and 0.05 are both written for five percent."""
     match = re.fullmatch(_NUMBER + "%", text.strip())
     if not match or float(match[1]) > 1e4:
-        raise HarnessError(f"{flag} {text}: expected a percentage with its sign, as in {flag} 5%.")
+        raise HarnessError(f"{flag} {text}: expected a percentage with its sign, as in 5%.")
     return float(match[1]) / 100
 
 

@@ -10,7 +10,7 @@ from harness.files import exists
 from harness.measure.exclusions import AXES, Exclusion
 from harness.model.sources import ModelSource, is_url, parse_download, parse_source
 from harness.options.flag_names import flag_of
-from harness.options.parsing import FOR_EACH_MODEL, FOR_RUNS, Checked, parse_option, spell_option
+from harness.options.parsing import FOR_EACH_MODEL, FOR_RUNS, ONLY_FLAGS, Checked, parse_option, spell_option
 from harness.options.spelling import as_text, spell
 from harness.options.toml_file import Table, TomlFile
 
@@ -40,6 +40,8 @@ def _entries(
     for key, value in values.items():
         with file.blaming(table, key):
             name = key.replace("-", "_")
+            if name in (*ONLY_FLAGS, "resume"):
+                raise HarnessError(f"'{key}' is not for a suite. Give {flag_of(name)} on the command line.")
             if name not in allowed and table and name in _TOP_KEYS:
                 raise HarnessError(f"'{key}' is for the whole suite. Move it above the first [[table]].")
             if name not in allowed:
@@ -88,7 +90,7 @@ def _model(file: TomlFile, table: Table, values: Mapping[str, Any]) -> SuiteMode
             continue
         with file.blaming(table, key, value):
             if not isinstance(value, str) or not value:
-                raise HarnessError(f"{key} is text, in quotes. Correct it.")
+                raise HarnessError(f"{key} is text. Write it in quotes.")
         texts[name] = value
     with file.blaming(table, next((key for key in ("path", "url") if key in texts), None)):
         return SuiteModel(_source(texts, file.path.parent), texts.get("name"), options)

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from harness.report.contents import Report
+from harness.limits import MAX_ROUNDS
+from harness.report.contents import Entry, Report
 from harness.report.labels import describe_placement, format_metric
 from harness.stats.comparisons import Comparison
 from harness.stats.gates import MEASURE_LONGER, GateResult
+from harness.stats.metrics import NEEDS_NEW_PROCESSES
 from harness.stats.ranking import Ranking
 
 _BEST = {"memory": "uses the least memory", "startup": "starts fastest", "first": "has the fastest first run"}
@@ -17,8 +19,8 @@ def undecided(ranking: Ranking) -> list[Comparison]:
     return [other for other in ranking.others if other.verdict not in ("slower", "same")]
 
 
-def rivals(report: Report, ranking: Ranking) -> list[str]:
-    """How the others stand against the best."""
+def rivals(report: Report, ranking: Ranking, told: int | None = None) -> list[str]:
+    """How the others stand against the best. Its lead over the cell `told` has been given already."""
     judging = report.entries[ranking.best].analysis.judging
     behind, tied = ([other for other in ranking.others if other.verdict == verdict] for verdict in ("slower", "same"))
 
@@ -30,23 +32,29 @@ def rivals(report: Report, ranking: Ranking) -> list[str]:
         sentences.append(f"Not compared, for want of a {judging.metric} in the same rounds: {listed(unknown)}.")
     if open_ := [other for other in undecided(ranking) if other.ratio is not None]:
         needed = max(other.rounds_needed or 0 for other in open_)
-        sentences.append(f"Not yet told from it: {listed(open_)} (try --rounds {needed}).")
-    if behind and (nearest := behind[0]).ratio and nearest.interval:
+        metric = f" --metric {judging.metric}" * (judging.metric in NEEDS_NEW_PROCESSES)
+        advice = f"try --rounds {needed}{metric}" if needed <= MAX_ROUNDS else "too close for this machine's noise"
+        sentences.append(f"Not yet told from it: {listed(open_)} ({advice}).")
+    if behind and (nearest := behind[0]).ratio and nearest.interval and nearest.candidate != told:
         low, high = nearest.interval
         amount = "much" if judging.metric == "memory" else "long"
         sentences.append(
             f"{listed([nearest])} takes {nearest.ratio:.2f} times as {amount} "
-            f"({low:.2f} to {high:.2f}){', and the rest more' if behind[1:] else ''}."
+            f"({low:.2f} to {high:.2f}){'; the others take more' if behind[1:] else ''}."
         )
     return sentences
+
+
+def qualifications(best: Entry) -> str:
+    """What must be said wherever a cell is recommended."""
+    partly = f", with {describe_placement(best.outcome.placement)} nodes delegated" * best.partly_delegated
+    return partly + ", though the runtime did not use that thread count" * best.has_other_threads
 
 
 def conclude(report: Report, ranking: Ranking) -> str:
     best = report.entries[ranking.best]
     metric = best.analysis.judging.metric
-    figure = format_metric(metric, best.summary)
-    if best.partly_delegated:
-        figure += f", with {describe_placement(best.outcome.placement)} nodes delegated"
+    figure = format_metric(metric, best.summary) + qualifications(best)
     claim = "leads so far" if undecided(ranking) else _BEST.get(metric, "is fastest")
     return " ".join([f"{best.subject}: {best.label} {claim} ({figure}).", *rivals(report, ranking)])
 

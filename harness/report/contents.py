@@ -51,6 +51,11 @@ class Entry:
         return next(device for device in self.analysis.run.devices if device.name == self.cell.device)
 
     @property
+    def has_other_threads(self) -> bool:
+        """Than its label says."""
+        return self.summary.is_warned_of("threads_not_applied")
+
+    @property
     def partly_delegated(self) -> bool:
         placement = self.outcome.placement
         return placement is not None and 0 < placement.delegated < placement.nodes
@@ -130,7 +135,8 @@ def make_report(analyses: Sequence[Analysis], drift: float = DEFAULT_DRIFT) -> R
     for index, analysis in enumerate(analyses):
         first_id = len(entries)
         suffix = f" (run {index + 1})" if len(analyses) > 1 else ""
-        own = list(_sections(analysis, index, first_id, suffix))
+        pace = f", {analysis.run.pacing}" if suffix and analysis.run.pacing else ""
+        own = list(_sections(analysis, index, first_id, suffix + pace))
         section_of = {entry.cell.id: section for section in own for entry in section.entries}
         for comparison in analysis.comparisons:
             section_of[comparison.candidate].comparisons.append(_shifted(comparison, first_id))

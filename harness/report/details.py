@@ -103,8 +103,7 @@ def section_facts(section: Section) -> Iterator[tuple[str, str]]:
     ]:
         yield "state", describe_conditions(conditions)
     if pacing := first.analysis.run.pacing:
-        every, between = format_ns(pacing.period_ns), format_ns(pacing.delay_ns)
-        yield "pace", f"a run every {every}" if pacing.period_ns else f"{between} between runs"
+        yield "pace", str(pacing)
     for entry in first.cell.inputs[:_MOST_INPUTS_LISTED]:
         yield "input", f"{entry.name} {entry.dtype}{format_shape(entry.shape)}: {entry.source}"
     if len(first.cell.inputs) > _MOST_INPUTS_LISTED:

@@ -18,7 +18,7 @@ def _frame(rows: Sequence[Row], columns: Sequence[str]) -> pd.DataFrame:
     frame = pd.DataFrame(rows, columns=list(columns))
     # Floats with NaN, and not pandas' nullable integers, because NumPy and plotting libraries take those as they are.
     numbers = frame.filter(regex=_NUMBERS)
-    return frame.astype({name: "float64" for name in numbers if frame[name].isna().any()})
+    return frame.astype({name: "float64" for name in numbers if frame.empty or frame[name].isna().any()})
 
 
 def summary_frame(report: Report) -> pd.DataFrame:

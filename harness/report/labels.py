@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import PurePath
 
+from harness.limits import MAX_ROUNDS
 from harness.results.records import LIMIT_FIGURES, CellRecord, Condition, DeviceFacts, Metric, OpTime, Placement
 from harness.stats.comparisons import Comparison
 from harness.stats.summary import CellSummary
@@ -73,8 +74,12 @@ def describe_op_place(op: OpTime) -> str:
     return f"subgraph {op.subgraph}, {place}" if op.subgraph else place
 
 
+def list_leftovers(placement: Placement) -> str:
+    return ", ".join(f"{number} {name}" for name, number in (placement.left_on_cpu or {}).items())
+
+
 def describe_leftovers(placement: Placement) -> str:
-    ops = ", ".join(f"{name} x{number}" for name, number in (placement.left_on_cpu or {}).items())
+    ops = list_leftovers(placement)
     text = f"left {count(placement.nodes - placement.delegated, 'node')} on the CPU" + (f": {ops}" if ops else "")
     if placement.left_to_xnnpack:
         text += f"; XNNPACK took {placement.left_to_xnnpack} of them"
@@ -102,7 +107,8 @@ def describe_ratio(comparison: Comparison) -> tuple[str, str]:
 
 
 def describe_verdict(comparison: Comparison) -> str:
-    return f"unclear: try {comparison.rounds_needed:,} rounds" if comparison.rounds_needed else comparison.verdict
+    needed = comparison.rounds_needed
+    return f"unclear: try {needed:,} rounds" if needed and needed <= MAX_ROUNDS else comparison.verdict
 
 
 def format_metric(metric: Metric, summary: CellSummary) -> str:

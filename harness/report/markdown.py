@@ -6,14 +6,15 @@ from collections.abc import Iterable
 from tabulate import tabulate
 
 from harness.report.blocks import Block, Heading, Lines, Table, is_empty
-from harness.report.conclusions import conclusions, gate_sentences
+from harness.report.conclusions import alerts, conclusions, gate_sentences
 from harness.report.contents import Report
 from harness.report.details import section_blocks
-from harness.report.overview import KEY, failures, overview_blocks, unfinished_notes
+from harness.report.overview import KEY, failures, overview_blocks, run_notes
 from harness.report.text import printable
 from harness.units import UNKNOWN
 
 _MOST_SECTIONS_UNFOLDED = 2
+_MOST_PASSES_ON_TOP = 3
 _SPECIAL = re.compile(
     r"[\\`*\[\]|~$]"
     r"|(?<![^\W_])_|_(?![^\W_])"  # within a word an underscore is plain
@@ -50,10 +51,12 @@ def markdown_blocks(blocks: Iterable[Block]) -> str:
 
 
 def render_markdown(report: Report) -> str:
-    answer = [*unfinished_notes(report), *gate_sentences(report.gates, report.names), *conclusions(report)]
+    passed = gate_sentences([gate for gate in report.gates if gate.result == "pass"], report.names)
+    above, below = ([f"{len(passed)} gates passed."], passed) if len(passed) > _MOST_PASSES_ON_TOP else (passed, [])
+    answer = [*run_notes(report), *alerts(report.gates, report.names), *above, *conclusions(report)]
     top = markdown_blocks([Lines([*answer, *failures(report)]), *overview_blocks(report)])
     blocks = [block for section in report.sections for block in section_blocks(report, section)]
-    details = markdown_blocks([*blocks, Lines([KEY])])
+    details = markdown_blocks([*blocks, Lines([*below, KEY])])
     if len(report.sections) > _MOST_SECTIONS_UNFOLDED:
         details = (
             f"<details><summary>Figures and warnings for each model and device</summary>\n\n{details}\n</details>\n"

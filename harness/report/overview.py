@@ -8,6 +8,7 @@ from harness.report.details import flagged_label
 from harness.report.labels import describe_error, describe_ratio, describe_share, format_metric
 from harness.results.records import SAVED_MODEL
 from harness.stats.comparisons import Comparison, contest_key
+from harness.stats.summary import SAMPLES_CHANGED
 from harness.units import UNKNOWN, count, format_bytes, format_ns
 
 _MARKS = {
@@ -94,9 +95,18 @@ def runs_table(report: Report) -> Table:
 
 
 def pairing_notes(report: Report) -> list[str]:
+    compared = {report.entries[entry.comparison.candidate].run_index for entry in report.unpaired}
+    widened = (
+        f" Those between runs are not paired, and their intervals are widened by {100 * report.drift:g}% (--drift) for "
+        "the drift that rounds cannot see."
+    )
     return [
-        "Comparisons within a run are paired: their rounds took turns. Those between runs are not paired, and their "
-        f"intervals are widened by {100 * report.drift:g}% (--drift) for the drift that rounds cannot see.",
+        "Comparisons within a run are paired: their rounds took turns." + widened * bool(compared),
+        *(
+            f"Run {index + 1} is not compared: no earlier cell matches one of its own in model, shapes, metric and pace."
+            for index in range(1, len(report.analyses))
+            if index not in compared
+        ),
         *dict.fromkeys(
             f"Runs {report.entries[entry.comparison.baseline].run_index + 1} and "
             f"{report.entries[entry.comparison.candidate].run_index + 1} differ in {difference}."
@@ -132,9 +142,20 @@ def unfinished_notes(report: Report) -> list[str]:
     ]
 
 
-def failures(report: Report) -> list[str]:
-    return [
-        f"{entry.summary.status.upper()}: {entry.name}: {entry.summary.message or 'it has no valid result.'}"
-        for entry in report.entries
-        if entry.summary.status != "ok"
+def run_notes(report: Report) -> list[str]:
+    """What is wrong with a run as a whole. It stands before any answer."""
+    return unfinished_notes(report) + [
+        f"{analysis.name}: {SAMPLES_CHANGED.message}"
+        for analysis in report.analyses
+        if any(SAMPLES_CHANGED in summary.notices for summary in analysis.cells)
     ]
+
+
+def failures(report: Report) -> Iterator[str]:
+    for section in report.sections:
+        labels: dict[tuple[str, str | None], list[str]] = {}
+        for entry in section.entries:
+            if entry.summary.status != "ok":
+                labels.setdefault((entry.summary.status, entry.summary.message), []).append(entry.label)
+        for (status, message), own in labels.items():
+            yield f"{status.upper()}: {section.subject}, {', '.join(own)}: {message or 'it has no valid result.'}"

@@ -13,6 +13,7 @@ from harness.report.terminal import terminal_blocks
 from harness.results.records import FORMAT
 from harness.stats.separate_runs import RunComparison
 from harness.stats.summary import CellSummary
+from harness.units import count
 
 
 def cell_names(result: RunComparison) -> dict[int, str]:
@@ -30,6 +31,18 @@ def cell_names(result: RunComparison) -> dict[int, str]:
         for at, (cell_id, label) in enumerate(configuration_labels(cells).items()):
             names[cell_id] = " ".join(filter(None, [*(column[at] for column in columns), label]))
     return names
+
+
+def unfinished_notes(result: RunComparison) -> list[str]:
+    return [f"{name} is unfinished: the figures are from the rounds that it completed." for name in result.unfinished]
+
+
+def _side(result: RunComparison, summary: CellSummary) -> str:
+    return "old" if summary.cell.id < result.first_new else "new"
+
+
+def _answer(result: RunComparison) -> Lines:
+    return Lines([*unfinished_notes(result), *gate_sentences(result.gates, cell_names(result))])
 
 
 def _blocks(result: RunComparison) -> list[Block]:
@@ -60,20 +73,29 @@ def _blocks(result: RunComparison) -> list[Block]:
         notes.append(
             f"Separate runs drift apart in ways that their rounds cannot see, so the intervals are widened by "
             f"{100 * result.drift:g}% (--drift), or by the spread of one side's runs. Four or more runs a side measure "
-            "the drift; both models in one `run` avoid it."
+            "the drift; both models in one run avoid it."
         )
     elif compared:
         notes.append("The intervals come from the differences between whole runs, so they include the drift.")
-    warnings = dict.fromkeys(notice.message for summary in result.cells for notice in summary.notices)
-    old_models, new_models = (
-        ", ".join(dict.fromkeys(side))
-        for side in (result.labels[: result.first_new], result.labels[result.first_new :])
+    failures = [
+        f"{summary.status} ({_side(result, summary)}, {names[summary.cell.id]}): {summary.message}"
+        for summary in result.cells
+        if summary.message
+    ]
+    warnings = dict.fromkeys(
+        f"warning ({_side(result, summary)}): {notice.message}"
+        for summary in result.cells
+        for notice in summary.notices
+    )
+    labels = result.labels[: result.first_new], result.labels[result.first_new :]
+    old, new = (
+        f"{', '.join(dict.fromkeys(models))} in {count(len(folders), 'run') if folders[1:] else folders[0]}"
+        for models, folders in zip(labels, result.folders, strict=True)
     )
     return [
-        Lines([f"{new_models} against {old_models}"]),
+        Lines([f"{new} against {old}"]),
         Table([metric, "old", "new", "ratio", "95% interval", "verdict"], rows),
-        Lines([*notes, *(f"warning: {message}" for message in warnings)]),
-        Lines(gate_sentences(result.gates, names)),
+        Lines([*failures, *notes, *warnings]),
     ]
 
 
@@ -81,7 +103,7 @@ def _junit(result: RunComparison) -> str:
     names, lacking = cell_names(result), result.lacking_a_result
     cells = [
         Case(
-            "old" if summary.cell.id < result.first_new else "new",
+            _side(result, summary),
             names[summary.cell.id],
             None if summary.status == "ok" else "error" if summary.cell.id in lacking else "skipped",
             f"{summary.status}: {summary.message}",
@@ -89,6 +111,7 @@ def _junit(result: RunComparison) -> str:
         )
         for summary in result.cells
     ]
+    cells += [Case("the runs", "are finished", "error", note) for note in unfinished_notes(result)]
     return write_suites({"gates": [gate_case(gate, names) for gate in result.gates], "cells": cells})
 
 
@@ -97,11 +120,12 @@ def _json(result: RunComparison) -> str:
         "format": FORMAT,
         "metric": result.judging.metric,
         "drift": result.drift,
+        "complete": not result.unfinished,
         "differences": result.differences,
         "cells": [
             {
                 "id": summary.cell.id,
-                "side": "old" if summary.cell.id < result.first_new else "new",
+                "side": _side(result, summary),
                 "model": label,
                 "signature": summary.cell.signature,
                 "device": summary.cell.device,
@@ -129,4 +153,6 @@ def _json(result: RunComparison) -> str:
 def render_comparison(result: RunComparison, format_name: str) -> str:
     if format_name in ("json", "junit"):
         return _json(result) if format_name == "json" else _junit(result)
-    return (markdown_blocks if format_name == "markdown" else terminal_blocks)(_blocks(result))
+    if format_name == "markdown":
+        return markdown_blocks([_answer(result), *_blocks(result)])
+    return terminal_blocks([*_blocks(result), _answer(result)])

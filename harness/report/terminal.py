@@ -6,7 +6,7 @@ from harness.report.blocks import Block, Heading, Lines, Table, is_empty
 from harness.report.conclusions import conclusions, gate_sentences
 from harness.report.contents import Report
 from harness.report.details import section_blocks
-from harness.report.overview import KEY, overview_blocks, unfinished_notes
+from harness.report.overview import KEY, overview_blocks, run_notes
 from harness.report.text import WIDTH, fitted_table, wrap
 
 _NAME_WIDTH = 8
@@ -50,7 +50,7 @@ def render_terminal(report: Report) -> str:
     return terminal_blocks(
         [
             *(block for section in report.sections for block in section_blocks(report, section)),
-            Lines([KEY, *unfinished_notes(report)]),
+            Lines([KEY, *run_notes(report)]),
             *overview_blocks(report),
             Lines(conclusions(report)),
             Lines(gate_sentences(report.gates, report.names)),

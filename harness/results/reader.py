@@ -106,9 +106,10 @@ def find_runs(path: Path) -> list[Path]:
     """A run, or every run in a folder."""
     path = path.parent if path.name in (RUN_FILE, SAMPLES_FILE) else path
     with _reading(path):
-        return (
-            [path] if exists(path / RUN_FILE) else sorted(file.parent for file in path.glob(f"*/{RUN_FILE}")) or [path]
-        )
+        if exists(path / RUN_FILE):
+            return [path]
+        # By either file, so that a run which has lost one is refused and not passed over.
+        return sorted({file.parent for name in (RUN_FILE, SAMPLES_FILE) for file in path.glob(f"*/{name}")}) or [path]
 
 
 def load_runs(path: Path) -> list[StoredRun]:

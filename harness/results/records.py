@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from harness.notices import Notice
+from harness.units import format_ns
 
 FORMAT = 1
 # Names in --delegate. This one runs a SavedModel in TensorFlow, unconverted.
@@ -261,6 +262,11 @@ class RoundRecord:
 class Pacing:
     period_ns: int = 0  # from one run's start to the next one's
     delay_ns: int = 0  # from one run's end to the next one's start
+
+    def __str__(self) -> str:
+        return (
+            f"a run every {format_ns(self.period_ns)}" if self.period_ns else f"{format_ns(self.delay_ns)} between runs"
+        )
 
 
 @dataclass(frozen=True)

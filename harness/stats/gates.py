@@ -6,7 +6,7 @@ from typing import Literal
 
 from harness.results.records import LIMIT_FIGURES, Judging, Limit
 from harness.stats.comparisons import Comparison, changed_shapes
-from harness.stats.summary import SAMPLES_CHANGED, CellSummary
+from harness.stats.summary import FORKED_ROUNDS, SAMPLES_CHANGED, CellSummary
 from harness.units import format_bytes, format_ns
 
 Result = Literal["pass", "fail", "unclear"]
@@ -44,7 +44,9 @@ def _slowdown(twins: Twins, allowed: float) -> tuple[Result, str] | None:
     old, new, comparison = twins.old, twins.new, twins.comparison
     if comparison and old and new:
         if comparison.interval is None:
-            return "unclear", "there are too few rounds for an interval"
+            forked = old.is_warned_of(FORKED_ROUNDS) or new.is_warned_of(FORKED_ROUNDS)
+            rounds = "new processes (give run the same --metric)" if forked else "rounds"
+            return "unclear", f"there are too few {rounds} for an interval"
         low, high = comparison.interval
         result: Result = "fail" if low > 1 + allowed else "pass" if high <= 1 + allowed else "unclear"
         return result, f"the change is between {low - 1:+.1%} and {high - 1:+.1%}{_caveats(old, new)}"

@@ -23,6 +23,8 @@ class RunComparison:
 
     judging: Judging
     drift: float
+    folders: tuple[list[str], list[str]]  # old and new
+    unfinished: list[str]
     cells: list[CellSummary]
     labels: list[str]  # each cell's model
     first_new: int
@@ -85,7 +87,7 @@ def _facts(run: Run, summary: CellSummary) -> dict[str, str]:
         "inputs": " ".join(f"{entry.dtype}{format_shape(entry.shape)}" for entry in cell.inputs),
         "input values": (cell.inputs_sha256 or "none")[:8],
         "libraries": " ".join(f"{name} ({sha256[:8]})" for name, sha256 in cell.libraries.items()) or "none",
-        "pacing": str(run.pacing or "none"),
+        "pacing": str(run.pacing or "back to back"),
     }
 
 
@@ -96,12 +98,14 @@ def list_differences(cells: Sequence[tuple[Run, CellSummary]]) -> Iterator[str]:
             yield f"{name}: {', then '.join(seen)}"
 
 
-def _worst(summaries: Sequence[CellSummary], runs: int) -> CellSummary:
+def _stand_in(summaries: Sequence[CellSummary], lacking: Sequence[str]) -> CellSummary:
     """A cell stands for its side: one that failed in any run, or else that with the middle median."""
     broken = next((entry for entry in summaries if entry.status != "ok"), None)
-    if broken is None and len(summaries) < runs:
-        return replace(summaries[0], status="failed", message="some runs of this side lack it.")
-    return broken or sorted(summaries, key=lambda entry: entry.figures.median_ns or 0)[len(summaries) // 2]
+    if broken is None and lacking:
+        message = f"it is missing from {', '.join(lacking)}. Give new runs that all have the same cells."
+        return replace(summaries[0], status="failed", message=message)
+    middle = broken or sorted(summaries, key=lambda entry: entry.figures.median_ns or 0)[len(summaries) // 2]
+    return replace(middle, notices=tuple(dict.fromkeys(notice for entry in summaries for notice in entry.notices)))
 
 
 def compare_sides(
@@ -140,7 +144,11 @@ def compare_runs(old: Sequence[StoredRun], new: Sequence[StoredRun], judging: Ju
     shown: list[dict[Hashable, CellSummary]] = [{}, {}]
     for side, chosen, stored_runs in zip(sides, shown, (old, new), strict=True):
         for key, entries in side.items():
-            summary = _worst([summary for _, summary in entries], len(stored_runs))
+            # A cell that an old run lacks has only less evidence. One that a new run lacks may have been lost.
+            lacking = [
+                own.name for own in stored_runs if side is sides[1] and all(own.run is not r for r, _ in entries)
+            ]
+            summary = _stand_in([summary for _, summary in entries], lacking)
             chosen[key] = replace(summary, cell=replace(summary.cell, id=len(cells)))
             cells.append(chosen[key])
             labels.append(entries[0][0].models[entries[0][1].cell.model].label)
@@ -159,5 +167,15 @@ def compare_runs(old: Sequence[StoredRun], new: Sequence[StoredRun], judging: Ju
         twins.append(Twins(shown[0].get(key), shown[1].get(key), comparison))
     gates = [*check_slowdown(twins, judging), *check_limits(list(shown[1].values()), judging)]
     return RunComparison(
-        judging, drift, cells, labels, len(shown[0]), twins, measured_drift, list(dict.fromkeys(differences)), gates
+        judging,
+        drift,
+        ([stored.name for stored in old], [stored.name for stored in new]),
+        [stored.name for stored in (*old, *new) if not stored.run.complete],
+        cells,
+        labels,
+        len(shown[0]),
+        twins,
+        measured_drift,
+        list(dict.fromkeys(differences)),
+        gates,
     )

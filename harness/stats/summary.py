@@ -12,11 +12,12 @@ from harness.results.layout import StoredRun
 from harness.results.records import CellRecord, Metric, Outcome, RoundRecord, Status
 from harness.stats.caveats import round_notices
 from harness.stats.intervals import median, median_interval
-from harness.stats.metrics import LEAST_RUNS_FOR, RoundValue, round_value
+from harness.stats.metrics import LEAST_RUNS_FOR, NEEDS_NEW_PROCESSES, RoundValue, round_value
 from harness.stats.sustained import Sustained, summarise_timeline
 
 # Tukey's fence for far outliers, in interquartile ranges above the upper quartile.
 _OUTLIER_FENCE = 3
+FORKED_ROUNDS = "forked_rounds"
 SAMPLES_CHANGED = Notice(
     "samples_changed", "samples.csv has changed since it was written, so these are not the measured times. Restore it."
 )
@@ -57,6 +58,9 @@ class CellSummary:
     values: dict[int, RoundValue]  # of the metric, by round index
     notices: tuple[Notice, ...]
     sustained: Sustained | None
+
+    def is_warned_of(self, code: str) -> bool:
+        return any(notice.code == code for notice in self.notices)
 
 
 def _median(values: Iterable[int | None]) -> int | None:
@@ -144,6 +148,12 @@ def _summarise_cell(
     notices = {notice.code: notice for notice in (*round_notices(cell, device, rounds, timed_ns), *outcome.notices)}
     if any(record.total_ns not in (None, own.latency_ns.sum()) for record, own in zip(rounds, samples, strict=True)):
         notices[SAMPLES_CHANGED.code] = SAMPLES_CHANGED
+    if metric in NEEDS_NEW_PROCESSES and (forks := sum(record.forked for record in rounds)):
+        notices[FORKED_ROUNDS] = Notice(
+            FORKED_ROUNDS,
+            f"Only {len(rounds) - forks} of its {len(rounds)} rounds were new processes, and only those give this "
+            f"metric. Measure again with run --metric {metric}, which makes them all new.",
+        )
     sustained = summarise_timeline(rounds[0].timeline) if rounds[0].timeline else None
     return CellSummary(
         cell, outcome, status, message, figures, tuple(rounds), values, tuple(notices.values()), sustained

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from harness.report.blocks import Table
-from harness.report.conclusions import rivals, undecided
+from harness.report.conclusions import qualifications, rivals, undecided
 from harness.report.contents import Entry, Report, Section
 from harness.report.details import remarks
 from harness.report.html.charts import speed_up
-from harness.report.labels import describe_placement, format_metric, format_ratio
+from harness.report.labels import format_metric, format_ratio
 from harness.stats.comparisons import Comparison
+from harness.stats.summary import SAMPLES_CHANGED
 from harness.units import UNKNOWN, count, format_interval_ns
 
 _METRIC_NAMES = {"first": "first run", "startup": "start-up", "memory": "peak memory"}
@@ -54,8 +55,7 @@ def _figure(best: Entry) -> str:
     figure = f"{_METRIC_NAMES.get(metric, metric)} {format_metric(metric, best.summary)}"
     if metric == "median" and best.figures.interval_ns:
         figure += f" ({format_interval_ns(best.figures.interval_ns)})"
-    figure += f", {count(best.figures.rounds, 'round')}"
-    return figure + f", {describe_placement(best.outcome.placement)} nodes delegated" * best.partly_delegated
+    return f"{figure}, {count(len(best.summary.values), 'round')}{qualifications(best)}"
 
 
 def _answer(report: Report, section: Section, compared: Mapping[int, list[Comparison]]) -> Answer:
@@ -73,7 +73,10 @@ def _answer(report: Report, section: Section, compared: Mapping[int, list[Compar
         return Answer(section.subject, "open", "Not ranked", sentences=sentences, failures=failures)
     best = report.entries[ranking.best] if ranking else ok[0]
     barred = [gate.gate for gate in report.gates if gate.cell == best.id and gate.result == "fail"]
-    if ranking is None:
+    gain = next((own for own in compared.get(best.id, []) if own.kind == "configuration"), None)
+    if any(SAMPLES_CHANGED in entry.summary.notices for entry in ok):
+        standing, headline = "none", "No answer: the samples were changed"
+    elif ranking is None:
         standing, headline = "alone", f"Only {best.label} {'gave a result' if failures else 'was measured'}"
     elif undecided(ranking):
         standing, headline = "open", f"{best.label} leads so far"
@@ -86,12 +89,12 @@ def _answer(report: Report, section: Section, compared: Mapping[int, list[Compar
         _figure(best),
         [
             *_gains(report, compared.get(best.id, []), best.analysis.judging.metric),
-            *(rivals(report, ranking) if ranking else []),
+            *(rivals(report, ranking, gain.baseline if gain else None) if ranking else []),
         ],
         [*((f"{best.label}: failed", gate) for gate in barred), *failures],
         [f"{kind}: {text}" if kind != "warning" else text for kind, text in remarks(best) if kind != "in effect"],
         best,
-        next((own for own in compared.get(best.id, []) if own.kind == "configuration"), None),
+        gain,
     )
 
 
@@ -115,4 +118,4 @@ def shortlist(answers: Sequence[Answer]) -> Table:
         ]
         for own in answers
     ]
-    return Table(["model and device", "answer", "failed", "result", "over the baseline (95%)", "to note"], rows, 3)
+    return Table(["model and device", "answer", "failed", "result", "over the baseline (95%)", "notes"], rows, 3)

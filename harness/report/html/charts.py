@@ -51,7 +51,7 @@ def speed_ups(report: Report, title: str, comparisons: Sequence[Comparison]) -> 
         return None
     chart = _rows(title, [(report.entries[own.candidate].label, f"{speed_up(own)}, {own.verdict}") for own, _ in shown])
     scale = Scale.around([0.97, 1.03, *(1 / value for own, ratio in shown for value in own.interval or [ratio])])
-    chart.axis(scale, lambda value: f"{value:.3g}\N{MULTIPLICATION SIGN}")
+    chart.axis(scale, lambda value: f"{float(f'{value:.3g}'):,g}\N{MULTIPLICATION SIGN}")
     chart.strokes("unity", scale.share([1]), 0, chart.height_px)
     for row, (comparison, ratio) in enumerate(shown):
         top_px = row * _ROW_PX + _MARK_PX
@@ -155,7 +155,7 @@ def op_profile(entry: Entry, most_rows: int) -> Chart | None:
     total_ns = sum(op.mean_ns for op in profile.ops) or 1
     rows = [
         (
-            f"{op} x{number}, on {ran_on}",
+            f"{number} {op}, on {ran_on}",
             f"{format_ns(spent_ns)}, {spent_ns / total_ns:.1%}",
             {"third" if ran_on == "cpu" else "second": 100 * spent_ns / total_ns},
         )

@@ -66,7 +66,7 @@ def _parts(report: Report) -> Iterator[Part]:
     metrics = " or ".join(dict.fromkeys(analysis.judging.metric for analysis in report.analyses))
     yield Part(
         "speed-ups",
-        "Speed-ups",
+        "Savings" if metrics == "memory" else "Speed-ups",
         f"The baseline's {metrics} over each cell's, with its 95% interval. Right of the dashed line is better.",
         _drawn(_speed_ups(report)),
         [tables.comparisons(report)],
@@ -100,7 +100,8 @@ def _parts(report: Report) -> Iterator[Part]:
     yield Part(
         "start-up",
         "Start-up",
-        "From a new process to the first result, in the legend's order. The figures are start-up, then the first run.",
+        "From loading the model to the first result, in a new process that has its runtime loaded. The figures are "
+        "start-up, then the first run.",
         _drawn(map(charts.start_ups, sections)),
         [tables.stacked(report, lambda section: startup_table(section.measured))],
         [
@@ -182,7 +183,7 @@ def render_html(report: Report) -> str:
     return _template("page.html").render(
         title=_title(report),
         facts=_facts(report),
-        alerts=[*overview.unfinished_notes(report), *alerts(report.gates, report.names)],
+        alerts=[*overview.run_notes(report), *alerts(report.gates, report.names)],
         passed=gate_sentences(passed, report.names),
         answers=answers,
         shortlist=[shortlist(answers)] if len(answers) > _MOST_ANSWERS_UNFOLDED else [],
@@ -199,7 +200,7 @@ def render_notebook(report: Report) -> str:
     blocks = [
         tables.stacked(report, lambda section: latency_table(section.entries)),
         tables.comparisons(report),
-        Lines([*overview.unfinished_notes(report), *conclusions(report), *gate_sentences(report.gates, report.names)]),
+        Lines([*overview.run_notes(report), *conclusions(report), *gate_sentences(report.gates, report.names)]),
         Lines(remarks),
     ]
     return _template("notebook.html").render(blocks=blocks)

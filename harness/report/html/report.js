@@ -45,6 +45,11 @@ const items = [...document.querySelectorAll("tbody tr, .item")].map((element) =>
 function applyFilter() {
   const wanted = filter.value.toLowerCase().split(/\s+/).filter(Boolean);
   for (const { element, text } of items) element.hidden = !wanted.every((word) => text.includes(word));
+  // A pivot has the configurations in its header.
+  for (const { tHead, tBodies } of document.querySelectorAll("table")) {
+    const inHeader = wanted.every((word) => tHead.textContent.toLowerCase().includes(word));
+    if (inHeader && !tBodies[0].querySelector("tr:not([hidden])")) for (const row of tBodies[0].rows) row.hidden = false;
+  }
   unfold(wanted.length ? "details.more" : null);
 }
 filter.hidden = false;

@@ -132,7 +132,7 @@ def _scaling_chart(title: str, series: Sequence[dict[int, Entry]]) -> Chart:
 def thread_scaling(section: Section) -> Iterator[Chart]:
     by_setting: dict[str, dict[int, Entry]] = {}
     for entry in section.measured:
-        if entry.summary.status == "ok":
+        if entry.summary.status == "ok" and not entry.has_other_threads:
             setting = entry.cell.configuration
             by_setting.setdefault(repr(replace(setting, threads=0)), {})[setting.threads] = entry
     series = [entries for entries in by_setting.values() if len(entries) > 1]

@@ -16,6 +16,7 @@ from harness.report.labels import (
     describe_ratio,
     describe_share,
     describe_verdict,
+    list_leftovers,
 )
 from harness.results.records import UNDELEGATED
 from harness.units import UNKNOWN, format_bytes, format_core_list, format_ns
@@ -45,11 +46,11 @@ def _by_cell(
 def comparisons(report: Report) -> Table:
     by_candidate: dict[int, list[list[str]]] = {}
     for own in report.comparisons:
-        pairing = "paired" if own.paired else "not paired"
-        row = [comparison_sides(report, own)[1], pairing, describe_verdict(own), *describe_ratio(own), speed_up(own)]
+        against = comparison_sides(report, own)[1] + ", not paired" * (not own.paired)
+        row = [against, describe_verdict(own), speed_up(own), "{} ({})".format(*describe_ratio(own))]
         by_candidate.setdefault(own.candidate, []).append(row)
-    headers = ["against", "rounds", "verdict", "ratio", "95% interval", "speed-up"]
-    return _by_cell(report, headers, 3, lambda entry: by_candidate.get(entry.id, []))
+    headers = ["against", "verdict", "speed-up (95%)", "its inverse, the ratio"]
+    return _by_cell(report, headers, 2, lambda entry: by_candidate.get(entry.id, []))
 
 
 def placements(report: Report) -> Table:
@@ -59,13 +60,12 @@ def placements(report: Report) -> Table:
             return []
         if placement is None:
             return [["unknown", "", UNKNOWN, UNKNOWN, UNKNOWN]]
-        left = ", ".join(f"{op} x{number}" for op, number in (placement.left_on_cpu or {}).items())
         counts = [
             UNKNOWN if number is None else str(number) for number in (placement.partitions, placement.left_to_xnnpack)
         ]
         return [
             [
-                left or ("unknown" if placement.left_on_cpu is None else "none"),
+                list_leftovers(placement) or ("unknown" if placement.left_on_cpu is None else "none"),
                 placement.reason or "",
                 describe_placement(placement),
                 *counts,

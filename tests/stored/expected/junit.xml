@@ -44,7 +44,7 @@ p90: 416 ns
 p99: -
 per s: 2,510,000
 against builtin x1, paired: ratio 0.588 (0.462-0.692), faster
-partly delegated: left 1 node on the CPU: SIGN x1.</system-out>
+partly delegated: left 1 node on the CPU: 1 SIGN.</system-out>
     </testcase>
     <testcase classname="old.tflite on Rig Phone 1 (127.0.0.1:5601) (run 1)" name="external libstand_in.so mode=wrong x1">
       <error message="mismatch: against builtin, output 'y' is off by 0.0593, where 0.000969 is allowed.">mismatch: against builtin, output 'y' is off by 0.0593, where 0.000969 is allowed.</error>
@@ -57,7 +57,7 @@ p90: 716 ns
 p99: -
 per s: 1,510,000
 mismatch: against builtin, output 'y' is off by 0.0593, where 0.000969 is allowed.
-partly delegated: left 2 nodes on the CPU: SIGN x1, SQUARE x1; XNNPACK took 1 of them.</system-out>
+partly delegated: left 2 nodes on the CPU: 1 SIGN, 1 SQUARE; XNNPACK took 1 of them.</system-out>
     </testcase>
     <testcase classname="old.tflite on Rig Phone 1 (127.0.0.1:5601) (run 1)" name="nnapi x1">
       <error message="unavailable: liblitert-lm.so offers no nnapi on this target. See docs/delegates.md for the runtimes that do.">unavailable: liblitert-lm.so offers no nnapi on this target. See docs/delegates.md for the runtimes that do.</error>
@@ -85,7 +85,7 @@ p99: -
 per s: 3,740,000
 against builtin x1, paired: ratio 0.952 (0.734-1.133), unclear
 against old.tflite, paired: ratio 0.583 (0.536-0.701), faster
-partly delegated: left 1 node on the CPU: SIGN x1.</system-out>
+partly delegated: left 1 node on the CPU: 1 SIGN.</system-out>
     </testcase>
     <testcase classname="new.tflite on Rig Phone 1 (127.0.0.1:5601) (run 1)" name="external libstand_in.so mode=wrong x1">
       <system-out>runs: 96
@@ -97,13 +97,13 @@ p90: 336 ns
 p99: -
 per s: 1,790,000
 against builtin x1, paired: ratio 1.207 (1.066-1.531), slower
-partly delegated: left 1 node on the CPU: SIGN x1.</system-out>
+partly delegated: left 1 node on the CPU: 1 SIGN.</system-out>
     </testcase>
     <testcase classname="new.tflite on Rig Phone 1 (127.0.0.1:5601) (run 1)" name="nnapi x1">
       <error message="unavailable: liblitert-lm.so offers no nnapi on this target. See docs/delegates.md for the runtimes that do.">unavailable: liblitert-lm.so offers no nnapi on this target. See docs/delegates.md for the runtimes that do.</error>
       <system-out>unavailable: liblitert-lm.so offers no nnapi on this target. See docs/delegates.md for the runtimes that do.</system-out>
     </testcase>
-    <testcase classname="old.tflite on local (run 2)" name="builtin x1">
+    <testcase classname="old.tflite on local (run 2), a run every 100 ms" name="builtin x1">
       <system-out>runs: 21
 median: 28.2 us
 95% interval: -
@@ -113,7 +113,7 @@ p90: 33.2 us
 p99: -
 per s: 35,000</system-out>
     </testcase>
-    <testcase classname="old.tflite on local (run 2)" name="xnnpack x1">
+    <testcase classname="old.tflite on local (run 2), a run every 100 ms" name="xnnpack x1">
       <system-out>runs: 21
 median: 34.3 us
 95% interval: -
@@ -123,7 +123,7 @@ p90: 60.3 us
 p99: -
 per s: 24,500
 against builtin x1, paired: ratio 1.214 (-), unclear
-partly delegated: left 1 node on the CPU: SIGN x1.</system-out>
+partly delegated: left 1 node on the CPU: 1 SIGN.</system-out>
     </testcase>
     <testcase classname="the run" name="is finished">
       <error message="Run 2 is unfinished: the figures are from the rounds that it completed.">Run 2 is unfinished: the figures are from the rounds that it completed.</error>
