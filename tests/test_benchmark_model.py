@@ -259,6 +259,14 @@ def test_a_urls_query_is_not_stored_and_the_check_can_be_left_on(benchmark, serv
     assert json.loads(stored)["outcomes"][0]["output_check"]["result"] == "match"
 
 
+def test_advice_names_its_own_flags_and_a_failure_prints_no_time(cli):
+    refused = cli("benchmark-model", f"--graph={shared('models/litert_dynamic_shapes.tflite')}", *BRIEF)
+    assert "try --use_xnnpack=false" in refused.stderr
+    lstm = f"--graph={shared('models/micro_trained_lstm.tflite')}"
+    unprofiled = cli("benchmark-model", lstm, "--enable_op_profiling=true", *BRIEF)
+    assert (unprofiled.status, "count=" in unprofiled.stdout) == (3, False)
+
+
 def test_the_manual_gives_each_flag_its_status():
     rows = re.findall(r"^\| (`.*?) \| (\w+) \|", (ROOT / "docs" / "benchmark-model.md").read_text(), re.MULTILINE)
     documented = {name: status for names, status in rows for name in re.findall(r"`(\w+)`", names)}

@@ -115,6 +115,8 @@ def test_matmul_has_numpys_shape(shapes, transposed):
         (lambda g, x: g.mean(x, [2]), "no axis 2"),
         (lambda g, x: g.max_pool(x, 2), "batch, height"),
         (lambda g, x: g.max_pool(g.input("y", (None, 4, 4, 1), np.float32), (2, 2)), "one whole number"),
+        (lambda g, x: g.add(*[g.input("y", (2,), "int8")] * 2), "needs scales"),
+        (lambda g, x: g.softmax(g.input("y", (2,), "int32")), "cannot take int32"),
         (lambda g, x: g.input("y", (1.5,)), "sizes above 0"),
         (lambda g, x: g.fully_connected(x, x, activation="rleu"), "Did you mean 'relu'"),
         (lambda g, x: g.input("x", (1,)), "name of its own"),

@@ -91,6 +91,7 @@ def test_narrow_integers_and_strings_have_the_runtimes_layout():
         {"axis": 1},
         {"op": "EMBEDDING_LOOKUP"},
         {"through": ["RESHAPE"]},
+        {"through": ["SELECT_V2"]},
         {"through": ["RESHAPE", "CAST"], "dtype": "int64"},
         {"through": ["CAST"], "dtype": "uint8"},
     ],

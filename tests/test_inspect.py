@@ -70,6 +70,25 @@ def test_a_transposed_product_is_counted_by_its_inner_size(cli):
     assert inspect_model(cli.write("m.tflite", model.to_bytes())).signatures[0].multiply_accumulates == 7 * 2 * 3 * 5
 
 
+@pytest.mark.parametrize(
+    ("shape", "before", "exact"),
+    [
+        ((-1, 8), lambda g, x: x, True),
+        ((-1, 2, 4), lambda g, x: g.reshape(x, (-1, 8)), True),
+        ((-1, 5, 8), lambda g, x: g.square(g.reshape(x, (-1, 8))), False),
+        ((-1, 8), lambda g, x: g.concatenate([x, x], 0), False),
+        ((-1, 4), lambda g, x: g.concatenate([x, x], 1), True),
+        ((1, -1, 8), lambda g, x: g.square(x), False),
+    ],
+)
+def test_a_count_that_rests_on_sizes_the_file_lacks_is_a_lower_bound(cli, shape, before, exact):
+    model = ModelBuilder()
+    graph = model.signature()
+    graph.output("y", graph.fully_connected(before(graph, graph.input("x", shape)), graph.input("w", (3, 8))))
+    path = cli.write("m.tflite", model.to_bytes())
+    assert (inspect_model(path).signatures[0].count_is_exact, "at least" not in describe(path)[0]) == (exact, exact)
+
+
 def test_an_op_newer_than_the_catalogue_is_shown(cli):
     content = toy_models.unary("GELU")
     assert content.count(struct.pack("<i", 150)) == 1

@@ -47,6 +47,8 @@ def test_precisions_are_converted_once_and_held_against_float32(cli):
 def test_other_calibration_data_is_another_conversion_and_random_data_is_a_warning(cli):
     result = cli.once("saved_model", "--convert", "int8", "--delegate", "builtin")
     assert "saved_model to int8" in result.stderr
+    answer = cli("report", result.json["directory"], "--format", "markdown").stdout.partition("###")[0]
+    assert ("calibrated on random values for input_1" in answer, "100.0%" in answer) == (True, False)
     assert ["random_calibration" in codes(cell) for cell in result.cells] == [False, True]
 
 
@@ -96,6 +98,14 @@ builder.save()
     assert [(cell["status"], cell["output_check"]["max_abs_error"]) for cell in result.cells] == [("ok", 0)]
 
 
+def test_convert_fixes_a_shape_in_the_file(cli):
+    assert "Add --to int8" in cli("convert", "saved_model", "--input", "samples").error
+    assert "cannot be (2, 48, 10, 1)" in cli("convert", "saved_model", "--shape", "2,48,10,1").error
+    cli("convert", "saved_model", "--shape", "2,49,10,1", "-o", "two.tflite")
+    (signature,) = inspect_model(cli.folder / "two.tflite").signatures
+    assert [port.shape for port in (*signature.inputs, *signature.outputs)] == [(2, 49, 10, 1), (2, 12)]
+
+
 def test_without_the_extra_the_install_command_is_named(cli):
     error = cli("convert", "saved_model", "--converter", asset("tflite-runtime")).error
-    assert "-m pip install '.[tensorflow]'" in error
+    assert "pip install '.[tensorflow]'" in error

@@ -82,6 +82,11 @@ def lookup(op="GATHER", rows=5, dtype="int32", through=(), axis=0):
         ids = graph.op("RESHAPE", [ids, graph.constant(np.array([64], np.int32))], graph.tensor([64], dtype))
     if "CAST" in through:
         ids = graph.op("CAST", [ids], graph.tensor([64], "int32"))
+    if "SELECT_V2" in through:
+        # As Keras 3 wraps negative indices.
+        negative = graph.op("LESS", [ids, graph.constant(np.array(0, dtype))], graph.tensor([64], "bool"))
+        wrapped = graph.op("ADD", [ids, graph.constant(np.array(rows, dtype))], graph.tensor([64], dtype))
+        ids = graph.op("SELECT_V2", [negative, wrapped, ids], graph.tensor([64], dtype))
     table = graph.constant(np.ones((200, rows) if axis else (rows, 200), np.float32))
     output = graph.tensor([200, 64] if axis else [64, 200])
     if op == "GATHER":

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -96,7 +96,9 @@ def _analyse(folder: Path, options: Checked) -> Analysis:
 def load(*directories: Location | Sequence[Location], **options: "Unpack[LoadOptions]") -> Result:
     """Open stored runs, or folders of them, as one result. The keywords are flags of `tflite-harness report`."""
     checked = parse_options(spell_options(options, FOR_REPORTS))
-    paths = [path for given in directories for path in (given if isinstance(given, list | tuple) else [given])]
+    paths: list[Any] = [
+        path for given in directories for path in (given if isinstance(given, list | tuple) else [given])
+    ]
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise HarnessError("Name the folder of a run, or several.")
     # A run that is named twice would be compared with itself.

@@ -1,11 +1,12 @@
 """Measure what benchmark_model's flags ask for, and tell it as benchmark_model does."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from harness.benchmark_model import lines, output_files
+from harness.benchmark_model.advice import in_its_flags
 from harness.benchmark_model.flags import Flags
 from harness.benchmark_model.timings import Stat, Timings
 from harness.benchmark_model.translation import choose_signature, translate
@@ -25,6 +26,7 @@ from harness.results.records import Placement
 from harness.results.writer import remove_empty_run
 from harness.runtimes.delegates import Delegate
 from harness.stats.analysis import Analysis, analyse
+from harness.stats.summary import CellSummary
 
 _ONE_PROCESS = (
     "These figures come from one process and have no interval. To compare models or delegates, use tflite-harness run."
@@ -55,6 +57,12 @@ class Session:
             self._write(f"{level}: {printable(text)}\n" if text else "\n")
 
     def run(self) -> None:
+        try:
+            self._run()
+        except HarnessError as error:
+            raise HarnessError(in_its_flags(str(error))) from error
+
+    def _run(self) -> None:
         flags = self._flags
         if not flags["graph"] or flags["graph"].startswith("fd:"):
             raise HarnessError("Name the model's file on this machine: --graph=model.tflite.")
@@ -106,7 +114,7 @@ class Session:
             self._say(f"XNNPACK took {placement.left_to_xnnpack} of the nodes that were left.")
         if outcome.status != "ok":
             raise BenchmarkFailedError(
-                *_failure_lines(outcome.status, delegate, placement, flags), outcome.message or ""
+                *_failure_lines(outcome.status, delegate, placement, flags), in_its_flags(outcome.message or "")
             )
         startup = summary.rounds[0].startup if summary.rounds else outcome.cold_startup
         assert startup
@@ -120,13 +128,23 @@ class Session:
         timings = Timings(
             record, *(Stat(samples.latency_ns[phase] / 1000) for phase in (~samples.timed, samples.timed))
         )
-        with_peak = flags["report_peak_memory_footprint"]
+        with_peak, profile = flags["report_peak_memory_footprint"], summary.outcome.profile
+        # Every failure comes before the first time, which a script would take for success.
+        if settings.profile and not profile:
+            causes = (notice.message for notice in summary.notices if notice.code == "no_profile")
+            raise BenchmarkFailedError(*causes, "--enable_op_profiling cannot be honoured here. Leave it out.")
+        try:
+            unwritten = self._write_files(analysis, timings, signature)
+        except HarnessError as error:
+            raise BenchmarkFailedError(str(error)) from error
         self._say(*lines.timing_lines(timings, settings.effort.phases or (), with_peak))
-        if profile := summary.outcome.profile:
-            as_csv = bool(flags["profiling_output_csv_file"]) or flags["op_profiling_output_mode"] == "csv"
-            text = output_files.profile_text(profile, as_csv)
-            path = flags["profiling_output_csv_file"] or flags["op_profiling_output_file"]
-            write_whole(Path(path), text.encode()) if path else self._write(f"INFO: {text}")
+        if unwritten:
+            self._write(f"INFO: {unwritten}")
+        self._say(*_warnings(summary, with_peak), level="WARN")
+
+    def _write_files(self, analysis: Analysis, timings: Timings, signature: Signature) -> str | None:
+        """Return the profile's text, if it has no file."""
+        flags, summary = self._flags, analysis.cells[0]
         saved = analysis.directory / "outputs" / "cell-0.npz"
         for name, make in (
             ("output_filepath", output_files.raw_outputs),
@@ -136,21 +154,32 @@ class Session:
                 write_whole(Path(flags[name]), make(saved, signature))
         if path := flags["result_file_path"]:
             input_bytes = sum(dtype_named(entry.dtype).size_bytes(entry.shape) for entry in summary.cell.inputs)
-            model_bytes = analysis.run.models[0].size_bytes
+            model_bytes, with_peak = analysis.run.models[0].size_bytes, flags["report_peak_memory_footprint"]
             write_whole(
                 Path(path),
                 output_files.result_proto(timings, flags["benchmark_name"], model_bytes, input_bytes, with_peak),
             )
-        warnings = [_ONE_PROCESS if notice.code == "few_rounds" else notice.message for notice in summary.notices]
-        if profile:
-            warnings.append("The profile is from a separate pass, and its times include the profiler's cost.")
-        if MAX_RUNS_PER_ROUND in (record.warmups, record.runs):
-            warnings.append(f"A phase ended at the limit of {MAX_RUNS_PER_ROUND:,} runs.")
-        if (check := summary.outcome.output_check) and check.result == "inconclusive":
-            warnings.append(f"The output check is inconclusive: {check.message}")
-        self._say(*warnings, level="WARN")
-        if settings.profile and not profile:
-            raise BenchmarkFailedError("--enable_op_profiling cannot be honoured with this runtime.")
+        if not summary.outcome.profile:
+            return None
+        as_csv = bool(flags["profiling_output_csv_file"]) or flags["op_profiling_output_mode"] == "csv"
+        text = output_files.profile_text(summary.outcome.profile, as_csv)
+        if path := flags["profiling_output_csv_file"] or flags["op_profiling_output_file"]:
+            write_whole(Path(path), text.encode())
+        return None if path else text
+
+
+def _warnings(summary: CellSummary, with_peak: bool) -> Iterator[str]:
+    record = summary.rounds[0]
+    for notice in summary.notices:
+        yield _ONE_PROCESS if notice.code == "few_rounds" else in_its_flags(notice.message)
+    if summary.outcome.profile:
+        yield "The profile is from a separate pass, and its times include the profiler's cost."
+    if with_peak and record.baseline_rss_bytes:
+        yield f"Of the peak memory, {record.baseline_rss_bytes / 2**20:.1f} MB is the runner's, without the model."
+    if MAX_RUNS_PER_ROUND in (record.warmups, record.runs):
+        yield f"A phase ended at the limit of {MAX_RUNS_PER_ROUND:,} runs."
+    if (check := summary.outcome.output_check) and check.result == "inconclusive":
+        yield f"The output check is inconclusive: {in_its_flags(check.message or '')}"
 
 
 def _failure_lines(status: str, delegate: str, placement: Placement | None, flags: Flags) -> list[str]:

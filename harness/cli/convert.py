@@ -1,6 +1,7 @@
 """tflite-harness convert"""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ from harness.errors import HarnessError
 @flags.many("--to", "LIST", "float32 (the default), float16, dynamic, or int8, which is calibrated on --input.")
 @click.option("-o", "--output", metavar="PATH", type=flags.PATH, help="A .tflite file, or a folder. Default: here.")
 @flags.conversion
-@flags.shapes
+@flags.signature
+@flags.many("--shape", "NAME=1,224,224,3", "Fix the dynamic sizes of an input in the file.")
 @flags.inputs
 def convert(directory: Path, to: tuple[str, ...], output: Path | None, **options: Any) -> None:
     """Convert a SavedModel to .tflite files, and print their paths. It needs the tensorflow extra."""
@@ -29,9 +31,16 @@ def convert(directory: Path, to: tuple[str, ...], output: Path | None, **options
 
     folder = directory.parent if directory.name == "saved_model.pb" else directory
     if not is_saved_model(folder):
-        raise HarnessError(f"{directory} is no SavedModel. Name the folder that holds saved_model.pb.")
+        raise HarnessError(
+            f"{directory} is no SavedModel. Name the folder that holds saved_model.pb. "
+            "Keras writes one with model.export(DIR)."
+        )
     precisions = list(dict.fromkeys(name for text in to or [FLOAT32] for name in parse_precisions("--to", text)))
     (request,) = settings_for([folder], {**flags.given(options), "convert": precisions}).models
+    if "int8" not in precisions and (options["input"] or options["range"] or options["normalize"]):
+        raise HarnessError("--input, --range and --normalize are for calibration. Add --to int8, or leave them out.")
+    shapes = tuple((shape.name, shape.value) for shape in request.inputs.shapes)
+    request = replace(request, conversion=replace(request.conversion, shapes=shapes))
     names = {precision: f"{folder.resolve().name}-{precision}.tflite" for precision in precisions}
     if output and output.suffix.lower() == ".tflite":
         if precisions[1:]:

@@ -49,10 +49,8 @@ targets = _together(
         "Repeatable: litert, tflite-runtime, tensorflow, python:PATH, or a .so, .aar, .apk or .whl.",
     ),
 )
-shapes = _together(
-    many("--signature", "KEY", "Default: every signature."),
-    many("--shape", "NAME=1,224,224,3", "Resize an input. Repeat it to sweep shapes."),
-)
+signature = many("--signature", "KEY", "Default: every signature.")
+shapes = _together(signature, many("--shape", "NAME=1,224,224,3", "Resize an input. Repeat it to sweep shapes."))
 inputs = _together(
     many(
         "--input", "[NAME=]FILE", ".npy, .npz, raw bytes, text, JSON, a picture, a sound, or a folder. Default: random."

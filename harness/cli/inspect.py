@@ -20,7 +20,7 @@ from harness.errors import HarnessError
 def inspect(model: str, as_json: bool, **options: Any) -> int:
     """Describe a model from its file, without running it.
 
-    MODEL is a .tflite file, synth:RECIPE or URL#sha256=DIGITS.
+    MODEL is a .tflite file, synth:RECIPE or URL#sha256=DIGITS. The flags other than --json are for placement alone.
     """
     from harness.api.console import open_progress
     from harness.files import scratch_folder

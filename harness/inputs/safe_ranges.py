@@ -19,6 +19,8 @@ _CARRIERS: dict[str, int | None] = {
     **dict.fromkeys(("TILE", "BROADCAST_TO", "UNPACK", "SPLIT_V", "PAD", "PADV2", "REVERSE_V2", "GATHER"), 0),
     **dict.fromkeys(("QUANTIZE", "DEQUANTIZE", "FLOOR", "ROUND", "ABS"), 0),
     **dict.fromkeys(("CONCATENATION", "PACK", "MINIMUM", "MAXIMUM"), None),
+    # Keras 3 wraps an embedding's negative indices with these.
+    **dict.fromkeys(("SELECT", "SELECT_V2"), None),
     "SPLIT": 1,
 }
 _POSITIVE_OPERANDS = {"DIV": 1, "FLOOR_DIV": 1, "FLOOR_MOD": 1, "LOG": 0, "SQRT": 0, "RSQRT": 0, "POW": 0}

@@ -13,14 +13,10 @@ from harness.model.reader import read_model
 from harness.model.saved_model import FLOAT32, Calibration, SavedModel, is_saved_model
 from harness.model.sources import materialise, source_name
 from harness.notices import Notice
-from harness.results.records import ModelRecord
+from harness.results.records import RANDOM_CALIBRATION, ModelRecord
 from harness.targets.base import Watch
 
 _SUFFIXES = (".tflite", ".lite")
-_RANDOM_CALIBRATION = Notice(
-    "random_calibration",
-    "int8 was calibrated on random values: its time holds, but not its accuracy. Give real inputs with --input.",
-)
 
 
 @dataclass(frozen=True)
@@ -52,15 +48,19 @@ def _calibrate(model: Model, request: ModelRequest, folder: Path) -> tuple[list[
     """The float32 conversion says what the inputs must be."""
     binder = InputBinder(request.inputs, model.signatures)
     calibrations = []
-    random = False
+    random: list[str] = []
     folder.mkdir(exist_ok=True)
     for number, signature in enumerate(model.signatures):
         workload = binder.bind(model, signature, binder.sweep(signature)[0])
-        random |= any(feed.bounds for feed in workload.feeds)
+        random += [feed.port.name for feed in workload.feeds if feed.bounds]
         inputs = tuple((feed.port.name, feed.need.dtype.name, feed.need.shape) for feed in workload.feeds)
         data = write_data(workload.feeds, workload.samples, folder / f"calibration-{number}.bin")
         calibrations.append(Calibration(signature.key or "", inputs, workload.samples, data))
-    return calibrations, (_RANDOM_CALIBRATION,) * random
+    message = (
+        f"int8 was calibrated on random values for {', '.join(dict.fromkeys(random))}: its time holds, but not its "
+        "accuracy. Give real ones with --input."
+    )
+    return calibrations, (Notice(RANDOM_CALIBRATION, message),) * bool(random)
 
 
 def convert(path: Path, request: ModelRequest, folder: Path, watch: Watch) -> Iterator[Obtained]:

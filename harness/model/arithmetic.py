@@ -46,11 +46,15 @@ _FACTORS: dict[str, Callable[[list[Shape], Shape], Shape | None]] = {
 # These multiply and accumulate too, by rules that are not worked out here.
 _UNCOUNTED = ("STABLEHLO_CONVOLUTION", "STABLEHLO_DOT_GENERAL", "STABLEHLO_WHILE", "STABLEHLO_CUSTOM_CALL")
 
+# Where these leave the other axes as they were, it is the first that they have lengthened.
+_GROWING = ("CONCATENATION", "TILE", "PAD", "PADV2", "GATHER", "BROADCAST_TO")
+
 
 @dataclass(frozen=True)
 class Arithmetic:
     multiply_accumulates: int
     uncounted: tuple[str, ...]  # ops whose share is unknown, which makes the count a lower bound
+    exact: bool
 
 
 def _of_operator(subgraph: Subgraph, operator: Operator) -> int | None:
@@ -72,6 +76,25 @@ def _of_operator(subgraph: Subgraph, operator: Operator) -> int | None:
     return None if factors is None else count_values(factors)
 
 
+def _understated(subgraph: Subgraph) -> set[int]:
+    """The tensors whose stored shapes may be too small.
+
+    A file stores 1 for each dynamic size. That is right for a batch of one, but not for a dynamic size that is anything
+    else, such as the rows that a RESHAPE makes of a batch of sequences.
+    """
+    tensors, found = subgraph.tensors, set[int]()
+    for operator in subgraph.operators:
+        operands = [at for at in operator.inputs if at >= 0 and -1 in tensors[at].shape_signature]
+        for at in operator.outputs:
+            if at >= 0 and -1 in (signature := tensors[at].shape_signature):
+                sizes = {count_values(tensors[own].shape) for own in (at, *operands[:1])}
+                regrouped = operator.name == "RESHAPE" and len(sizes) > 1
+                grown = operator.name in _GROWING and tensors[at].shape[1:] == tensors[(*operands, at)[0]].shape[1:]
+                if -1 in signature[1:] or not operands or regrouped or grown or not found.isdisjoint(operands):
+                    found.add(at)
+    return found
+
+
 def count_arithmetic(contents: Contents) -> list[Arithmetic]:
     """For one inference of each signature. Loops and branches are left out: the data decides how often they run."""
     known: dict[int, Arithmetic] = {}
@@ -79,16 +102,19 @@ def count_arithmetic(contents: Contents) -> list[Arithmetic]:
     def of_subgraph(index: int, nested: bool) -> Arithmetic:
         subgraph, total = contents.subgraphs[index], 0
         uncounted: list[str] = []
+        understated, exact = _understated(subgraph), True
         for operator in subgraph.operators:
             if operator.name == "STABLEHLO_COMPOSITE" and operator.calls and not nested:
                 callee = operator.calls[0]
                 known[callee] = inner = known.get(callee) or of_subgraph(callee, nested=True)
                 total += inner.multiply_accumulates
                 uncounted += inner.uncounted
+                exact &= inner.exact
             elif operator.calls or (own := _of_operator(subgraph, operator)) is None:
                 uncounted.append(operator.name)
             else:
                 total += own
-        return Arithmetic(total, tuple(dict.fromkeys(uncounted)))
+                exact &= not own or understated.isdisjoint((*operator.inputs, *operator.outputs))
+        return Arithmetic(total, tuple(dict.fromkeys(uncounted)), exact and not uncounted)
 
     return [of_subgraph(signature.subgraph, nested=False) for signature in contents.signatures]

@@ -22,6 +22,11 @@ _DTYPES = [name.lower() for name in CODES["TensorType"]]
 _INT8_VERSIONS = {"CONV_2D": 3, "DEPTHWISE_CONV_2D": 3, "FULLY_CONNECTED": 4} | dict.fromkeys(
     ("ADD", "SUB", "MUL", "AVERAGE_POOL_2D", "MAX_POOL_2D", "SOFTMAX", "MEAN", "SPLIT", "GATHER", "CONCATENATION"), 2
 )
+_NOT_FOR_INTEGERS = (
+    *("SOFTMAX", "GELU", "RSQRT", "BATCH_MATMUL", "FULLY_CONNECTED"),
+    *("CONV_2D", "DEPTHWISE_CONV_2D", "AVERAGE_POOL_2D", "MAX_POOL_2D"),
+)
+_OF_REAL_NUMBERS = (*_NOT_FOR_INTEGERS, "ADD", "SUB", "MUL", "MEAN")
 _KEEP_DIMS_VERSION = 5
 # The runtime accepts no other for an int8 softmax.
 _PROBABILITIES = Quantisation((1 / 256,), (-128,))
@@ -42,6 +47,15 @@ def _code(enum: str, name: str) -> np.int8:
     if name.upper() not in CODES[enum]:
         raise HarnessError(f"There is no {enum} '{name}'. {suggest(name, map(str.lower, CODES[enum]))}")
     return np.int8(CODES[enum][name.upper()])
+
+
+def _require_usable_type(op: str, values: Sequence[Value]) -> None:
+    """A runtime aborts on some of these, or fails only in the first inference."""
+    dtype = values[0].dtype
+    if op in _OF_REAL_NUMBERS and dtype in ("int8", "uint8") and not all(value.quantisation for value in values):
+        raise HarnessError(f"{op.lower()} on {dtype} needs scales. Give its operands a Quantisation.")
+    if op in _NOT_FOR_INTEGERS and dtype in ("int32", "int64", "bool"):
+        raise HarnessError(f"{op.lower()} cannot take {dtype}. Use float32, or int8 with a Quantisation.")
 
 
 def _window_options(kind: str, padding: Padding, stride: int, *rest: Any) -> Options:
@@ -104,6 +118,8 @@ class Graph:
         options: Options | None = None,
         version: int = 1,
     ) -> Value:
+        self._indices(operands)
+        _require_usable_type(name, [result, *filter(None, operands[: 1 if name == "MEAN" else 2])])
         version = max(version, _INT8_VERSIONS.get(name, 1) if result.dtype == "int8" else 1)
         self._writer.operator(name, self._indices(operands), [result._index], options, version)
         return result

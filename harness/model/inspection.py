@@ -34,6 +34,7 @@ class SignatureFacts:
     outputs: list[PortFacts]
     multiply_accumulates: int
     uncounted_ops: tuple[str, ...]
+    count_is_exact: bool  # if not, it is a lower bound
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,9 @@ def _port(port: Port) -> PortFacts:
 
 def _signature(signature: Signature, arithmetic: Arithmetic) -> SignatureFacts:
     inputs, outputs = (list(map(_port, ports)) for ports in (signature.inputs, signature.outputs))
-    return SignatureFacts(signature.key, inputs, outputs, arithmetic.multiply_accumulates, arithmetic.uncounted)
+    return SignatureFacts(
+        signature.key, inputs, outputs, arithmetic.multiply_accumulates, arithmetic.uncounted, arithmetic.exact
+    )
 
 
 def _ops(operators: list[Operator]) -> list[OpFacts]:

@@ -30,6 +30,8 @@ class Conversion:
     precisions: tuple[str, ...] = (FLOAT32,)
     tags: tuple[str, ...] = ()
     python: str = sys.executable
+    # Shapes to fix in the file, by input name; None is the only input.
+    shapes: tuple[tuple[str | None, tuple[int, ...]], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,7 @@ class SavedModel:
         self.folder = folder
         self.tags = conversion.tags
         self._python = conversion.python
+        self._shapes = conversion.shapes
         self._signatures = [part for key in signatures for part in key.split(",")]
         parts = [folder / name for name in _GRAPH_FILES]
         parts += sorted(path for name in ("variables", "assets") for path in (folder / name).rglob("*"))
@@ -66,7 +69,7 @@ class SavedModel:
         self._versions = self._ask({"describe": True})
 
     def convert(self, precision: str, calibrations: Sequence[Calibration], say: Callable[[str], None]) -> Path:
-        request = {"precision": precision, "tags": self.tags, "signatures": self._signatures}
+        request = {"precision": precision, "tags": self.tags, "signatures": self._signatures, "shapes": self._shapes}
         content = [
             request,
             self._versions,
@@ -112,8 +115,9 @@ class SavedModel:
             answer: dict[str, Any] = json.loads(answer_path.read_bytes())
         if "missing" in answer:
             raise HarnessError(
-                f"{self.folder} is a SavedModel, and converting it needs {answer['missing']}. In tflite-harness's "
-                f"folder, run: {self._python} -m pip install '.[tensorflow]'. Or name another Python with --converter."
+                f"{self.folder} is a SavedModel, and converting it needs {answer['missing']}. Install the extra into "
+                f"{self._python}: pip install '.[tensorflow]' in a clone, or else pip install tensorflow tf-keras. Or "
+                "name another Python with --converter."
             )
         if "unknown" in answer:
             what, name = answer["unknown"]

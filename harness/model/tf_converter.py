@@ -11,12 +11,14 @@ import os
 import re
 import struct
 import sys
+import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 _PACKAGES = ("tensorflow", "tensorflow-cpu", "tf-nightly", "tf-keras")
 _LONGEST_MESSAGE = 400
+_INT8_ADVICE = "Calibrate on values that the model can take (--input, --range), or try dynamic."
 _PLAIN_ADVICE = "Check that it loads with tf.saved_model.load, or export it again."
 
 
@@ -46,6 +48,35 @@ def _samples(calibrations: list[dict[str, Any]]) -> Iterator[tuple[str, dict[str
                 )
 
 
+class _RefusedError(Exception):
+    """Its argument is the answer."""
+
+
+def _fix_shapes(request: dict[str, Any], keys: list[str], tags: set[str]) -> str:
+    """Save the model again with signatures of the wanted shapes, and return that folder."""
+    import tensorflow as tf
+
+    loaded = tf.saved_model.load(request["folder"], tags)
+    specs = {key: dict(loaded.signatures[key].structured_input_signature[1]) for key in keys}
+    names = sorted({name for own in specs.values() for name in own})
+    for given, shape in request["shapes"]:
+        name = given or (names[0] if len(names) == 1 else "")
+        if name not in names:
+            raise _RefusedError({"unknown": ["input (--shape NAME=...)", name], "choices": names})
+        for own in (own for own in specs.values() if name in own):
+            if not own[name].shape.is_compatible_with(shape):
+                cause = f"input '{name}' has the shape {own[name].shape}, and cannot be {tuple(shape)}"
+                raise _RefusedError({"error": f"{cause}. Give one --shape for it, which sets only the dynamic sizes."})
+            own[name] = tf.TensorSpec(shape, own[name].dtype, name)
+
+    def fixed(key: str) -> Any:
+        return tf.function(lambda **inputs: loaded.signatures[key](**inputs)).get_concrete_function(**specs[key])
+
+    folder = str(Path(request["answer"]).with_name("fixed"))
+    tf.saved_model.save(loaded, folder, {key: fixed(key) for key in keys})
+    return folder
+
+
 def _convert(request: dict[str, Any]) -> dict[str, Any]:
     if importlib.util.find_spec("tf_keras"):
         # Only Keras 2 can restore the optimiser of a model that Keras 2 saved.
@@ -67,9 +98,10 @@ def _convert(request: dict[str, Any]) -> dict[str, Any]:
     for key in request["signatures"]:
         if key not in keys:
             return {"unknown": ["signature", key], "choices": keys}
-    converter = tf.lite.TFLiteConverter.from_saved_model(
-        request["folder"], request["signatures"] or keys, set(tags.split(","))
-    )
+    folder, keys, tag_set = request["folder"], request["signatures"] or keys, set(tags.split(","))
+    if request["shapes"]:
+        folder, tag_set = _fix_shapes(request, keys, tag_set), {"serve"}
+    converter = tf.lite.TFLiteConverter.from_saved_model(folder, keys, tag_set)
     precision = request["precision"]
     if precision != "float32":
         converter.optimizations = [tf.lite.Optimize.DEFAULT]
@@ -89,8 +121,14 @@ def _explain(error: Exception, precision: str) -> dict[str, Any]:
         return {"missing": "tf-keras, because Keras 2 saved it"}
     if ops := re.search(r"^(?:TF Select|Custom) ops: (.+)", text, re.MULTILINE):
         return {"error": f"TFLite has no builtin op for {ops[1]}. Replace those, or convert it yourself with Flex."}
-    cause = " ".join(text.split())[:_LONGEST_MESSAGE].rstrip(".") or type(error).__name__
-    return {"error": f"{cause}. {'Check the inputs, or try dynamic.' if precision == 'int8' else _PLAIN_ADVICE}"}
+    if "element_shape to be static" in text:
+        return {
+            "error": "its loops need fixed sizes. Export it again with a fixed batch, as keras.Input(batch_size=1)."
+        }
+    # MLIR puts a long location before each cause.
+    text = re.sub(r"<unknown>:0: |error: loc\(.*\): |(?=Node number )", " ", text)
+    cause = textwrap.shorten(text, _LONGEST_MESSAGE, placeholder=" ...").rstrip(".") or type(error).__name__
+    return {"error": f"{cause}. {_INT8_ADVICE if precision == 'int8' else _PLAIN_ADVICE}"}
 
 
 def main() -> None:
@@ -98,6 +136,8 @@ def main() -> None:
     os.environ.update(TF_CPP_MIN_LOG_LEVEL="2", CUDA_VISIBLE_DEVICES="-1")
     try:
         answer = _describe() if "describe" in request else _convert(request)
+    except _RefusedError as refusal:
+        answer = refusal.args[0]
     # TensorFlow's errors share no class.
     except Exception as error:
         answer = _explain(error, request.get("precision", ""))

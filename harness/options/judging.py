@@ -15,7 +15,7 @@ def make_judging(options: Checked, stored: Judging | None = None) -> Judging:
     limits = options.get("limit", ())
     kept = (limit for limit in stored.limits if all(own.figure != limit.figure for own in limits))
     given = {_FIELDS.get(name, name): options[name] for name in JUDGING if name in options}
-    judging = replace(stored, **given | {"limits": (*kept, *limits)})
+    judging = replace(replace(stored, **given), limits=(*kept, *limits))
     if judging.fail_if_unclear and judging.fail_if_slower is None:
         raise HarnessError("--fail-if-unclear qualifies a gate. Add --fail-if-slower.")
     return judging

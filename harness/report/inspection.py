@@ -30,6 +30,8 @@ def _signature(signature: SignatureFacts) -> Iterator[Block]:
     work = f"{signature.multiply_accumulates:,} multiply-accumulates"
     if signature.uncounted_ops:
         work = f"at least {work}, not counting {', '.join(signature.uncounted_ops)}"
+    elif not signature.count_is_exact:
+        work = f"at least {work} (the file lacks some sizes, which are worked out as it runs)"
     if signature.multiply_accumulates and any(-1 in port.shape for port in signature.inputs):
         work += ", with each ? at its stored size, usually 1"
     yield Lines([f"{'no signature' if signature.key is None else f'signature {signature.key}'}: {work}"])
@@ -46,7 +48,9 @@ def _facts(model: Inspection) -> Iterator[tuple[str, str]]:
         yield "about", model.description
     yield "graph", f"{count(sum(op.count for op in model.ops), 'op')} in {count(model.subgraphs, 'subgraph')}"
     stored = ", ".join(f"{format_bytes(size)} of {dtype}" for dtype, size in model.weight_bytes.items())
-    yield "weights", count(model.parameters, "parameter") + (f"; constants take {stored}" if stored else "")
+    # Compiled code, as for an Edge TPU, keeps its weights inside a custom op.
+    outside = " outside its custom ops" * any(op.kind == "custom" for op in model.ops)
+    yield "weights", count(model.parameters, "parameter") + outside + (f"; constants take {stored}" if stored else "")
     state = [count(number, name.replace("_", " ")[:-1]) for name, number in asdict(model.state).items() if number]
     yield "state", ", ".join(state) or "none"
     for name, attachments in (("metadata", model.metadata), ("packed", model.packed_files)):

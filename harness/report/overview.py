@@ -1,12 +1,12 @@
 """The tables that span a whole report: the pivot, conversions, and the comparisons between runs."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 
 from harness.report.blocks import Block, Lines, Table
 from harness.report.contents import Entry, Report
 from harness.report.details import flagged_label
 from harness.report.labels import describe_error, describe_ratio, describe_share, format_metric
-from harness.results.records import SAVED_MODEL
+from harness.results.records import RANDOM_CALIBRATION, SAVED_MODEL
 from harness.stats.comparisons import Comparison, contest_key
 from harness.stats.summary import SAMPLES_CHANGED
 from harness.units import UNKNOWN, count, format_bytes, format_ns
@@ -16,6 +16,8 @@ _MARKS = {
     "p": "p partly delegated",
     "!": "! has warnings",
 }
+# Of fewer samples, 100% would read as accuracy and show nothing.
+_LEAST_FOR_A_SHARE = 10
 KEY = "xN is the number of threads. RSS is the runner's memory; its baseline is before it loads the model."
 
 
@@ -54,8 +56,20 @@ def _conversion_row(entry: Entry, comparison: Comparison | None) -> list[str]:
         format_ns(entry.figures.median_ns),
         f"{describe_ratio(comparison)[0]}, {comparison.verdict}" if comparison else UNKNOWN,
         describe_error(deviation.max_abs_error if deviation else None),
-        describe_share(deviation.top1_agreement if deviation else None),
+        describe_error(deviation.max_rel_error if deviation else None),
+        describe_share(deviation.top1_agreement if deviation and deviation.samples >= _LEAST_FOR_A_SHARE else None),
     ]
+
+
+def _conversion_notes(entries: Sequence[Entry]) -> Iterator[str]:
+    samples = max(entry.outcome.deviation.samples if entry.outcome.deviation else 0 for entry in entries)
+    yield (
+        f"Against {entries[0].subject}: each ratio is to it in the same configuration. Each error is the largest "
+        f"difference from what it gives on the builtin kernels, over {count(samples, 'sample')} of the run's inputs."
+    )
+    if int8 := next((entry for entry in entries if entry.model.precision == "int8"), None):
+        random = (notice.message for notice in int8.summary.notices if notice.code == RANDOM_CALIBRATION)
+        yield next(random, "int8 was calibrated on the same inputs, so unseen ones can give a larger error.")
 
 
 def conversions(report: Report) -> Iterator[Block]:
@@ -75,14 +89,8 @@ def conversions(report: Report) -> Iterator[Block]:
         if len({entry.model.precision for entry in entries}) > 1:
             labels = [entry.label for entry in entries]
             ordered = sorted(entries, key=lambda entry: labels.index(entry.label))
-            samples = max(entry.outcome.deviation.samples if entry.outcome.deviation else 0 for entry in entries)
-            yield Lines(
-                [
-                    f"Against {entries[0].subject}: ratios in the same configuration, and errors from its outputs on "
-                    f"the builtin kernels, over {count(samples, 'sample')} of the run's inputs."
-                ]
-            )
-            headers = ["configuration", "precision", "size", "median", "ratio", "largest error", "same top-1"]
+            yield Lines(list(_conversion_notes(entries)))
+            headers = ["configuration", "precision", "size", "median", "ratio", "error", "relative", "same top-1"]
             yield Table(headers, [_conversion_row(entry, compared.get(entry.id)) for entry in ordered], 2)
 
 
@@ -103,7 +111,7 @@ def pairing_notes(report: Report) -> list[str]:
     return [
         "Comparisons within a run are paired: their rounds took turns." + widened * bool(compared),
         *(
-            f"Run {index + 1} is not compared: no earlier cell matches one of its own in model, shapes, metric and pace."
+            f"Run {index + 1} is not compared: no earlier run has a cell with the same model, shapes, metric and pace."
             for index in range(1, len(report.analyses))
             if index not in compared
         ),

@@ -11,6 +11,7 @@ FORMAT = 1
 SAVED_MODEL = "savedmodel"
 UNDELEGATED = ("builtin", "reference", SAVED_MODEL)
 CPU_KERNELS = ("builtin", "reference", "xnnpack")
+RANDOM_CALIBRATION = "random_calibration"  # a warning's code
 Status = Literal["ok", "fallback", "mismatch", "unavailable", "failed", "crashed", "timeout"]
 Metric = Literal["median", "p90", "first", "startup", "memory"]
 CheckResult = Literal["match", "mismatch", "inconclusive"]

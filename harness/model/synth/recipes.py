@@ -48,7 +48,7 @@ def _parse_setting(key: str, text: str | None, default: Setting) -> Setting:
     text = text or ""
     if isinstance(default, str):
         if text not in _DTYPES:
-            raise ValueError(suggest(text, _DTYPES))
+            raise ValueError(f"Give {' or '.join(_DTYPES)}.")
         return text
     if isinstance(default, float):
         if not re.fullmatch(r"[0-9]{0,3}\.?[0-9]{1,6}", text) or not float(text):

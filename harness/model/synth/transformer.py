@@ -63,8 +63,12 @@ def vit(
     seed: int = 0,
 ) -> bytes:
     """A float32 vision transformer; ViT-B/32 by default."""
-    if size % patch or width % heads or layers > _MOST_LAYERS:
-        raise HarnessError(f"size must be a multiple of patch, width of heads, and layers {_MOST_LAYERS} at most.")
+    if size % patch:
+        raise HarnessError(f"size must be a multiple of patch, which is {patch}.")
+    if width % heads:
+        raise HarnessError(f"width must be a multiple of heads, which is {heads}.")
+    if layers > _MOST_LAYERS:
+        raise HarnessError(f"layers must be {_MOST_LAYERS} at most.")
     tokens = (size // patch) ** 2 + 1
     weights = width * (3 * patch**2 + tokens + classes + layers * (4 + 2 * _MLP_RATIO) * width)
     require_room(weights, 3 * size**2, heads * tokens**2, tokens * _MLP_RATIO * width)
