@@ -82,7 +82,10 @@ def profile_blocks(label: str, profile: Profile) -> tuple[Lines, Table, Table]:
         [op.op, op.ran_on, describe_op_place(op), format_ns(op.mean_ns), f"{op.mean_ns / total_ns:.1%}"]
         for op in sorted(profile.ops, key=lambda op: -op.mean_ns)[:MOST_OPS_LISTED]
     ]
-    heading = f"profile of {label}: the mean of {profile.runs} runs in the {profile.runner} runner; --json has every op"
+    heading = (
+        f"profile of {label}: the mean of {profile.runs} separate runs in the {profile.runner} runner. The profiler "
+        "has a cost, so use its shares and not its totals; --json has every op"
+    )
     return (
         Lines([heading]),
         Table(["op type", "ran on", "count", "time", "share"], by_type[:MOST_OPS_LISTED], 2),

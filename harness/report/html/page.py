@@ -67,7 +67,8 @@ def _parts(report: Report) -> Iterator[Part]:
     yield Part(
         "speed-ups",
         "Savings" if metrics == "memory" else "Speed-ups",
-        f"The baseline's {metrics} over each cell's, with its 95% interval. Right of the dashed line is better.",
+        f"The baseline's {metrics} over each cell's, with its 95% interval. Paired cells are compared turn by turn, so "
+        "this can differ from the ratio of their overall figures. Right of the dashed line is better.",
         _drawn(_speed_ups(report)),
         [tables.comparisons(report)],
     )
