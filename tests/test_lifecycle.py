@@ -2,6 +2,8 @@
 
 import signal
 import sys
+import threading
+import time
 from contextlib import suppress
 
 import numpy as np
@@ -9,6 +11,8 @@ import pandas as pd
 import psutil
 import pytest
 
+from harness.targets.base import Watch
+from harness.targets.parallel import on_each
 from tests import toy_models
 from tests.support import TINY_CNN, cpu_seconds, wait_until
 
@@ -140,3 +144,22 @@ def test_a_crash_among_alternating_cells_leaves_the_others(cli):
 
     wait_until(kill_a_running_fork)
     assert sorted(cli.finish(process).statuses) == ["crashed", "ok", "ok"]
+
+
+def test_an_interrupt_that_the_kernel_hands_to_a_worker_thread_stops_the_work():
+    watch = Watch()
+    stopped = []
+
+    def work(_):
+        time.sleep(0.3)  # until the main thread is asleep
+        signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+        stopped.append(watch.stop.wait(10))
+
+    # A shell starts its background jobs with SIGINT ignored.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            on_each([0], work, watch)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert stopped == [True]

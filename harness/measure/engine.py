@@ -8,7 +8,6 @@ from pathlib import Path
 from harness.errors import HarnessError, reason
 from harness.measure.cells import Cell
 from harness.measure.launcher import Launcher
-from harness.measure.parallel import on_each
 from harness.measure.planning import Plan, make_plan
 from harness.measure.preparation import prepare_cells
 from harness.measure.progress import Progress
@@ -20,6 +19,7 @@ from harness.results.reader import read_run
 from harness.results.records import Request, Run
 from harness.results.writer import RunWriter, StorageError, require_no_run
 from harness.targets.base import DeviceGoneError, Watch
+from harness.targets.parallel import on_each
 
 
 @dataclass(frozen=True)

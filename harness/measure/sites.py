@@ -10,7 +10,6 @@ from harness.errors import HarnessError
 from harness.files import scratch_folder
 from harness.measure.cells import Setup
 from harness.measure.launcher import Launcher
-from harness.measure.parallel import on_each
 from harness.measure.runtime_choice import Choice, probe_default, probe_given
 from harness.measure.settings import Settings
 from harness.measure.setups import (
@@ -25,6 +24,7 @@ from harness.measure.subjects import Subject
 from harness.results.records import DeviceFacts, Run
 from harness.targets.base import Watch
 from harness.targets.discovery import open_targets
+from harness.targets.parallel import on_each
 
 T = TypeVar("T")
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -11,6 +10,7 @@ from harness.results.records import Condition
 from harness.targets.adb.listing import Listed
 from harness.targets.base import Target, Watch
 from harness.targets.local import LOCAL, LocalTarget
+from harness.targets.parallel import on_each
 
 if TYPE_CHECKING:
     from harness.targets.adb.device import AdbTarget
@@ -63,8 +63,7 @@ def survey(names: Sequence[str], watch: Watch, with_condition: bool = False) -> 
 
     # Of one phone's two connections, the cable is the steadier.
     rows.sort(key=lambda row: row.wireless)
-    with ThreadPoolExecutor() as pool:
-        return _mark_twins(list(pool.map(look, rows)))
+    return _mark_twins(on_each(rows, look, watch))
 
 
 def _mark_twins(sightings: list[Sighting]) -> list[Sighting]:

@@ -1,7 +1,7 @@
 """Work on every device at once."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from harness.targets.base import Watch
@@ -9,14 +9,21 @@ from harness.targets.base import Watch
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+# The kernel may hand a signal to any thread, and Python handles it only when the main one wakes. On Windows no signal
+# ends a wait at all.
+_WAKE_S = 0.2
+
 
 def on_each(items: Sequence[Item], work: Callable[[Item], Result], watch: Watch) -> list[Result]:
     """An error in one, or Ctrl-C, stops them all."""
-    with ThreadPoolExecutor(len(items)) as pool:
+    with ThreadPoolExecutor(max(len(items), 1)) as pool:
         try:
             futures = [pool.submit(work, item) for item in items]
-            for future in as_completed(futures):
-                future.result()
+            running = set(futures)
+            while running:
+                done, running = wait(running, _WAKE_S, FIRST_EXCEPTION)
+                for future in done:
+                    future.result()
         except BaseException:
             watch.stop.set()
             raise
