@@ -55,10 +55,10 @@ def timing_lines(timings: Timings, phases: Sequence[Phase], with_peak: bool) -> 
 
 def profile_tables(profile: Profile) -> Iterator[tuple[str, list[list[str]]]]:
     """Each table's title, and its rows from the header on. What our profiler does not measure is nan."""
-    total_ns = sum(op.mean_ns for op in profile.ops) or 1
+    total_ns = profile.ops_ns or 1
     # How often the ops of a loop or a branch ran is not kept.
     once = len({op.subgraph for op in profile.ops}) == 1
-    slowest = sorted(profile.ops, key=lambda op: -op.mean_ns)[:_TOP_OPS]
+    slowest = profile.slowest(_TOP_OPS)
 
     def calls(number: int) -> str:
         return str(number) if once else "nan"

@@ -99,5 +99,4 @@ def profile_text(profile: Profile, as_csv: bool) -> str:
             for row in ([f"[{name}]" for name in header], *rows):
                 text.write("".join(f"\t{printable(cell):>{10 if at else 40}}" for at, cell in enumerate(row)) + "\n")
         text.write("\n")
-    ops_us = sum(op.mean_ns for op in profile.ops) / 1000
-    return f"{text.getvalue()}Timings (microseconds): count={profile.runs} avg={ops_us:g}\n"
+    return f"{text.getvalue()}Timings (microseconds): count={profile.runs} avg={profile.ops_ns / 1000:g}\n"

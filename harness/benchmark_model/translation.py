@@ -8,7 +8,7 @@ from harness.benchmark_model.flags import Flags
 from harness.benchmark_model.inputs import make_inputs
 from harness.errors import HarnessError, suggest
 from harness.files import require_writable
-from harness.limits import MAX_RUNS_PER_ROUND, MAX_THREADS
+from harness.limits import MAX_DURATION_S, MAX_RUNS_PER_ROUND, MAX_THREADS
 from harness.measure.settings import Phase, Settings
 from harness.model.graph import Contents, Signature
 from harness.model.sources import ModelSource
@@ -19,7 +19,6 @@ from harness.results.records import Pacing
 _PROFILE_MODES = ("stdout", "csv")
 _OUTPUT_FLAGS = ("output_filepath", "output_proto_filepath")
 _FILE_FLAGS = (*_OUTPUT_FLAGS, "result_file_path", "op_profiling_output_file", "profiling_output_csv_file")
-_LONGEST_S = 1e7
 
 
 def choose_signature(flags: Flags, contents: Contents) -> Signature:
@@ -39,17 +38,17 @@ def make_phases(flags: Flags) -> tuple[Phase, Phase]:
             raise HarnessError(f"--{name} is past the limit of {MAX_RUNS_PER_ROUND:,}. Lower it.")
     if flags["max_secs"] < 0 or (flags["num_runs"] <= 0 and flags["min_secs"] < 1e-9):
         raise HarnessError("--num_runs, --min_secs and --max_secs leave no run to time. Raise them.")
-    most_s = min(flags["max_secs"], _LONGEST_S)
+    most_s = min(flags["max_secs"], MAX_DURATION_S)
     return (
-        Phase(flags["warmup_runs"], min(flags["warmup_min_secs"], _LONGEST_S), most_s),
-        Phase(flags["num_runs"], min(flags["min_secs"], _LONGEST_S), most_s),
+        Phase(flags["warmup_runs"], min(flags["warmup_min_secs"], MAX_DURATION_S), most_s),
+        Phase(flags["num_runs"], min(flags["min_secs"], MAX_DURATION_S), most_s),
     )
 
 
 def _pacing(flags: Flags) -> Pacing | None:
     if flags["run_frequency"] > 0:
-        return Pacing(period_ns=round(1e9 * min(1 / flags["run_frequency"], _LONGEST_S)))
-    return Pacing(delay_ns=round(1e9 * min(flags["run_delay"], _LONGEST_S))) if flags["run_delay"] > 0 else None
+        return Pacing(period_ns=round(1e9 * min(1 / flags["run_frequency"], MAX_DURATION_S)))
+    return Pacing(delay_ns=round(1e9 * min(flags["run_delay"], MAX_DURATION_S))) if flags["run_delay"] > 0 else None
 
 
 def translate(flags: Flags, source: ModelSource, signature: Signature) -> Settings:

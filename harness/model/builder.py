@@ -118,10 +118,10 @@ class Graph:
         options: Options | None = None,
         version: int = 1,
     ) -> Value:
-        self._indices(operands)
+        indices = self._indices(operands)
         _require_usable_type(name, [result, *filter(None, operands[: 1 if name == "MEAN" else 2])])
         version = max(version, _INT8_VERSIONS.get(name, 1) if result.dtype == "int8" else 1)
-        self._writer.operator(name, self._indices(operands), [result._index], options, version)
+        self._writer.operator(name, indices, [result._index], options, version)
         return result
 
     def _whole_numbers(self, values: int | Sequence[int]) -> Value:

@@ -3,14 +3,13 @@
 import re
 
 from harness.errors import HarnessError, suggest
-from harness.limits import MAX_THREADS
+from harness.limits import MAX_DURATION_S, MAX_THREADS
 from harness.results.records import LIMIT_FIGURES, Limit
 
 _NUMBER = r"([0-9]+\.?[0-9]*|\.[0-9]+) ?"
 _SECONDS_IN = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600}
 _NANOSECONDS_IN = {"ns": 1, "us": 1e3, "\N{MICRO SIGN}s": 1e3, "ms": 1e6, "s": 1e9}
 _BYTES_IN = {"b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
-_LONGEST_S = 1e7
 
 
 def parse_count(flag: str, text: str, lowest: int, highest: int) -> int:
@@ -29,7 +28,7 @@ def parse_threads(flag: str, text: str) -> list[int]:
 def parse_seconds(flag: str, text: str, zero_allowed: bool = False) -> float:
     match = re.fullmatch(_NUMBER + "(ms|s|m|h|)", text.strip())
     seconds = float(match[1]) * _SECONDS_IN[match[2]] if match else -1
-    if not 0 <= seconds <= _LONGEST_S or not (seconds or zero_allowed):
+    if not 0 <= seconds <= MAX_DURATION_S or not (seconds or zero_allowed):
         raise HarnessError(f"{flag} {text}: expected a time above 0, such as 30, 2.5s or 10m.")
     return seconds
 

@@ -61,7 +61,6 @@ class TomlFile:
         current: Table = None
         counts: dict[str, int] = {}
         for number, line in enumerate(self._lines, 1):
-            names = None
             if header := re.match(r"\s*(\[\[?)\s*([\w.\"' -]+?)\s*\]\]?\s*(#|$)", line):
                 names = header[2].split(".")
                 if len(names) == 1:

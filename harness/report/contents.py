@@ -48,7 +48,7 @@ class Entry:
 
     @property
     def device(self) -> DeviceFacts:
-        return next(device for device in self.analysis.run.devices if device.name == self.cell.device)
+        return self.analysis.run.device_of(self.cell)
 
     @property
     def has_other_threads(self) -> bool:
@@ -58,7 +58,7 @@ class Entry:
     @property
     def partly_delegated(self) -> bool:
         placement = self.outcome.placement
-        return placement is not None and 0 < placement.delegated < placement.nodes
+        return placement is not None and placement.is_partial
 
 
 @dataclass

@@ -21,6 +21,7 @@ from harness.units import UNKNOWN, format_bytes, format_interval_ns, format_ns, 
 
 _MOST_INPUTS_LISTED = 8
 MOST_OPS_LISTED = 10
+SLOWEST_OPS_HEADERS = ["slowest ops", "ran on", "place", "time", "share"]
 
 
 def flagged_label(entry: Entry) -> str:
@@ -72,15 +73,19 @@ def _proof_row(entry: Entry) -> list[str]:
     ]
 
 
+def slowest_op_rows(profile: Profile) -> list[list[str]]:
+    total_ns = profile.ops_ns or 1
+    return [
+        [op.op, op.ran_on, describe_op_place(op), format_ns(op.mean_ns), f"{op.mean_ns / total_ns:.1%}"]
+        for op in profile.slowest(MOST_OPS_LISTED)
+    ]
+
+
 def profile_blocks(label: str, profile: Profile) -> tuple[Lines, Table, Table]:
-    total_ns = sum(op.mean_ns for op in profile.ops) or 1
+    total_ns = profile.ops_ns or 1
     by_type = [
         [name, ran_on, str(number), format_ns(spent_ns), f"{spent_ns / total_ns:.1%}"]
         for name, ran_on, number, spent_ns in profile.by_type()
-    ]
-    slowest = [
-        [op.op, op.ran_on, describe_op_place(op), format_ns(op.mean_ns), f"{op.mean_ns / total_ns:.1%}"]
-        for op in sorted(profile.ops, key=lambda op: -op.mean_ns)[:MOST_OPS_LISTED]
     ]
     heading = (
         f"profile of {label}: the mean of {profile.runs} separate runs in the {profile.runner} runner. The profiler "
@@ -89,7 +94,7 @@ def profile_blocks(label: str, profile: Profile) -> tuple[Lines, Table, Table]:
     return (
         Lines([heading]),
         Table(["op type", "ran on", "count", "time", "share"], by_type[:MOST_OPS_LISTED], 2),
-        Table(["slowest ops", "ran on", "place", "time", "share"], slowest, 3),
+        Table(SLOWEST_OPS_HEADERS, slowest_op_rows(profile), 3),
     )
 
 

@@ -68,7 +68,7 @@ def _placements(run: Run) -> Iterator[Block]:
         partitions = UNKNOWN if placement is None or placement.partitions is None else str(placement.partitions)
         rows.append([name, outcome.status, describe_placement(placement), partitions])
         notes += [f"{name}: {text}" for text in (outcome.message, *(n.message for n in outcome.notices)) if text]
-        if placement and 0 < placement.delegated < placement.nodes:
+        if placement and placement.is_partial:
             notes.append(f"{name}: {describe_leftovers(placement)}")
     yield Table(["placement", "status", "nodes delegated", "partitions"], rows, 2)
     yield Lines(notes)

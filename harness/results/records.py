@@ -129,6 +129,10 @@ class Placement:
     left_to_xnnpack: int | None = None  # how many of those XNNPACK then took
     reason: str | None = None
 
+    @property
+    def is_partial(self) -> bool:
+        return 0 < self.delegated < self.nodes
+
 
 @dataclass(frozen=True)
 class OutputDifference:
@@ -181,6 +185,13 @@ class Profile:
     runs: int
     inference_ns: int  # the mean, with the profiler's own cost
     ops: tuple[OpTime, ...]
+
+    @property
+    def ops_ns(self) -> int:
+        return sum(op.mean_ns for op in self.ops)
+
+    def slowest(self, most: int) -> list[OpTime]:
+        return sorted(self.ops, key=lambda op: -op.mean_ns)[:most]
 
     def by_type(self) -> list[tuple[str, str, int, int]]:
         """(op, where it ran, how many there are, their time in ns), slowest first."""
@@ -315,3 +326,6 @@ class Run:
     pacing: Pacing | None = None
     may_stop_early: bool = False
     stopped_at_look: dict[str, int] = field(default_factory=dict)  # by device; it sets the intervals' level
+
+    def device_of(self, cell: CellRecord) -> DeviceFacts:
+        return next(device for device in self.devices if device.name == cell.device)

@@ -20,7 +20,7 @@ def _likenesses(analysis: Analysis, summary: CellSummary) -> Iterator[Hashable]:
     """What another cell may have in common with this one, closest first."""
     run, cell = analysis.run, summary.cell
     model, setting = run.models[cell.model], cell.configuration
-    device = next(entry for entry in run.devices if entry.name == cell.device)
+    device = run.device_of(cell)
     # Every host calls itself local, and a phone's serial differs between USB and Wi-Fi.
     where = device.identity or device.name, device.soc
     work = analysis.judging.metric, tuple(entry.shape for entry in cell.inputs), run.pacing

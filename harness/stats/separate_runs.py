@@ -71,7 +71,7 @@ def _keys(run: Run, runs: Sequence[Run]) -> list[Hashable]:
 
 def _facts(run: Run, summary: CellSummary) -> dict[str, str]:
     cell = summary.cell
-    device = next(entry for entry in run.devices if entry.name == cell.device)
+    device = run.device_of(cell)
     runtime = next(
         (
             r

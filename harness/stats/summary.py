@@ -143,7 +143,7 @@ def _summarise_cell(
         for record, own in zip(rounds, samples, strict=True)
         if (value := round_value(metric, record, own))
     }
-    device = next(device for device in run.devices if device.name == cell.device)
+    device = run.device_of(cell)
     # One of each code.
     notices = {notice.code: notice for notice in (*round_notices(cell, device, rounds, timed_ns), *outcome.notices)}
     if any(record.total_ns not in (None, own.latency_ns.sum()) for record, own in zip(rounds, samples, strict=True)):

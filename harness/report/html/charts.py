@@ -63,7 +63,7 @@ def speed_ups(report: Report, title: str, comparisons: Sequence[Comparison]) -> 
     return chart
 
 
-def timed_ns(entry: Entry) -> np.ndarray:
+def _timed_ns(entry: Entry) -> np.ndarray:
     samples = (entry.analysis.samples[entry.cell.id, record.index] for record in entry.summary.rounds)
     return np.concatenate([own.latency_ns[own.timed] for own in samples])
 
@@ -76,7 +76,7 @@ def distributions(section: Section) -> Chart | None:
         tail = "" if entry.figures.p90_ns is None else f", p90 {format_ns(entry.figures.p90_ns)}"
         captions.append((flagged_label(entry), format_ns(entry.figures.median_ns) + tail))
     chart = _rows(section.subject, captions)
-    samples = [np.maximum(timed_ns(entry), 1) for entry in entries]
+    samples = [np.maximum(_timed_ns(entry), 1) for entry in entries]
     spans = [np.percentile(own, _DRAWN_PERCENTILES) for own in samples]
     scale = Scale.around([*np.concatenate(spans), *(entry.figures.median_ns or 1 for entry in entries)])
     chart.axis(scale, plain(format_ns))
@@ -152,7 +152,7 @@ def placements(section: Section) -> Chart | None:
 def op_profile(entry: Entry, most_rows: int) -> Chart | None:
     if (profile := entry.outcome.profile) is None:
         return None
-    total_ns = sum(op.mean_ns for op in profile.ops) or 1
+    total_ns = profile.ops_ns or 1
     rows = [
         (
             f"{number} {op}, on {ran_on}",

@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from harness.report.contents import Entry, Section
 from harness.report.details import flagged_label
 from harness.report.html.canvas import Caption, Chart, Scale
-from harness.report.html.charts import timed_ns
 from harness.results.records import Condition
 from harness.units import count, format_interval_ns
 
@@ -79,7 +78,7 @@ def _draw_rounds(chart: Chart, lane: int, entry: Entry, columns: int) -> str:
     rounds = entry.summary.rounds
     samples = [entry.analysis.samples[entry.cell.id, record.index] for record in rounds]
     latency_ns, timed = (np.concatenate([getattr(own, name) for own in samples]) for name in ("latency_ns", "timed"))
-    span_ns = np.percentile(timed_ns(entry), (0, _TOP_PERCENTILE)).clip(1)
+    span_ns = np.percentile(latency_ns[timed], (0, _TOP_PERCENTILE)).clip(1)
     tops_px = _lane_px(Scale.around(list(span_ns)).share(latency_ns), lane)
     across = (np.arange(timed.size) + 0.5) / timed.size
     edges = np.cumsum([0, *(own.timed.size for own in samples)]) / timed.size

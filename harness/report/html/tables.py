@@ -6,12 +6,17 @@ from pathlib import PurePath
 
 from harness.report.blocks import Heading, Table
 from harness.report.contents import Entry, Report, Section
-from harness.report.details import MOST_OPS_LISTED, comparison_sides, grouped_remarks, section_facts
+from harness.report.details import (
+    SLOWEST_OPS_HEADERS,
+    comparison_sides,
+    grouped_remarks,
+    section_facts,
+    slowest_op_rows,
+)
 from harness.report.html.charts import speed_up
 from harness.report.labels import (
     describe_device,
     describe_error,
-    describe_op_place,
     describe_placement,
     describe_ratio,
     describe_share,
@@ -19,7 +24,7 @@ from harness.report.labels import (
     list_leftovers,
 )
 from harness.results.records import UNDELEGATED
-from harness.units import UNKNOWN, format_bytes, format_core_list, format_ns
+from harness.units import UNKNOWN, format_bytes, format_core_list
 
 
 def stacked(report: Report, table_of: Callable[[Section], Table]) -> Table:
@@ -100,14 +105,9 @@ def output_errors(report: Report) -> Table:
 
 def slowest_ops(report: Report) -> Table:
     def rows(entry: Entry) -> list[list[str]]:
-        ops = sorted(entry.outcome.profile.ops if entry.outcome.profile else (), key=lambda op: -op.mean_ns)
-        total_ns = sum(op.mean_ns for op in ops) or 1
-        return [
-            [op.op, op.ran_on, describe_op_place(op), format_ns(op.mean_ns), f"{op.mean_ns / total_ns:.1%}"]
-            for op in ops[:MOST_OPS_LISTED]
-        ]
+        return slowest_op_rows(entry.outcome.profile) if entry.outcome.profile else []
 
-    return _by_cell(report, ["slowest ops", "ran on", "place", "time", "share"], 3, rows)
+    return _by_cell(report, SLOWEST_OPS_HEADERS, 3, rows)
 
 
 def warnings(report: Report) -> Table:
