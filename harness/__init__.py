@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from harness.api.running import run
 
 __all__ = ["HarnessError", "Interrupted", "Result", "__version__", "load", "run"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # These bring NumPy with them, which --help has no use for.
 _LAZY = {"run": "running", "load": "result", "Result": "result"}

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import tempfile
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +21,9 @@ def locate(written: str, base: Path = HERE) -> Path:
     # Shells leave a ~ alone after an =.
     path = base / os.path.expanduser(written)  # noqa: PTH111 - pathlib's raises on an unknown user
     from_windows = base / written.replace("\\", "/")
-    return from_windows if not exists(path) and exists(from_windows) else path
+    # A suite is Unicode text, and can name a file that a locale such as Latin-1 has no letters for.
+    in_utf8 = base / os.fsdecode(written.encode(errors="surrogateescape"))
+    return next(filter(exists, (path, from_windows, in_utf8)), path)
 
 
 def write_whole(path: Path, content: bytes) -> None:
@@ -39,15 +40,6 @@ def write_whole(path: Path, content: bytes) -> None:
             draft.replace(target)
     except OSError as error:
         raise HarnessError(f"Cannot write {path}: {reason(error)}. Choose another path.") from error
-
-
-def scratch_folder(stack: ExitStack) -> Path:
-    try:
-        return Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="tflite-harness-")))
-    except OSError as error:
-        raise HarnessError(
-            f"Cannot make a temporary folder: {reason(error)}. Free some space, or set TMPDIR."
-        ) from error
 
 
 def new_file(name: str) -> Path:

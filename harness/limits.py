@@ -1,7 +1,9 @@
 """The limits past which a request is refused. docs/commands.md lists them for users."""
 
-# All inputs of one cell, over all its samples. A runner holds them in memory.
+# All inputs of one cell, over all its samples. They are written to one file, which is pushed to each device.
 MAX_INPUT_BYTES = 2_000_000_000
+# In a folder of inputs, with its subfolders.
+MAX_FOLDER_FILES = 200_000
 # Parsing text costs tens of bytes of memory for each byte read.
 MAX_TEXT_BYTES = 64_000_000
 # Each string is a Python object on the host.

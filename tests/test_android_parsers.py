@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.errors import HarnessError
-from harness.measure.diagnosis import delegate_reason, effective_settings
+from harness.measure.logs import delegate_reason, effective_settings
 from harness.targets.adb import condition, facts
 from harness.targets.adb.listing import Listed, parse_devices
 from harness.targets.cores import parse_clusters, parse_core_list, resolve_cores

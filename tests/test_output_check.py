@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis.extra.numpy import arrays
 
 from harness.model.reader import read_model
-from harness.outputs.comparison import Rules, combine, compare_output, parse_tolerance
+from harness.outputs.comparison import combine, compare_output
+from harness.outputs.rules import Rules, parse_tolerance
 from harness.outputs.traits import Traits, output_traits
 from tests import toy_models
 from tests.support import TINY_CNN, shared

@@ -2,7 +2,8 @@
 
 #include "events.h"
 
-enum { LONGEST_LINE = 65536 };
+/* The longest line is an order, with a number for each inference of a burst. */
+enum { LONGEST_LINE = 131072, MOST_WORDS = 10001 };
 
 bool same(const char *text, const char *other) { return text && strcmp(text, other) == 0; }
 
@@ -25,13 +26,13 @@ static int hex_digit(int character) {
 
 bool read_line(Line *line) {
     static char text[LONGEST_LINE + 1];
-    static char *words[MOST_CORES + 2];
+    static char *words[MOST_WORDS + 1];
     size_t used = 0;
     *line = (Line){words, 1};
     words[0] = text;
     for (int byte; (byte = next_byte()) >= 0 && (byte != '\n' || used == 0);) {
         if (byte == '\r' || byte == '\n') continue;
-        if (used == LONGEST_LINE || line->count > MOST_CORES + 1) fail("job", "a line is too long");
+        if (used == LONGEST_LINE || line->count > MOST_WORDS) fail("job", "a line is too long");
         if (byte == ' ') {
             text[used++] = '\0';
             words[line->count++] = text + used;

@@ -54,6 +54,7 @@ char *strstr(const char *text, const char *part);
 int vsnprintf(char *buffer, size_t bytes, const char *format, va_list arguments);
 int open(const char *path, int flags, ...);
 ssize_t read(int descriptor, void *buffer, size_t bytes);
+ssize_t pread64(int descriptor, void *buffer, size_t bytes, int64_t position);
 ssize_t write(int descriptor, const void *buffer, size_t bytes);
 int close(int descriptor);
 int dup(int descriptor);

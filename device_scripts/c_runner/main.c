@@ -1,52 +1,35 @@
 /* The C runner: runner < job, or runner --lock FILE SILENCE_MS. docs/protocol.md is its contract. */
 #include "backend.h"
 #include "events.h"
+#include "samples.h"
 #include "system.h"
 
 enum { MOST_RUNS_IN_A_BURST = 100000 };
 
 static Job job;
 static const Backend *backend;
-/* For each sample, each input. */
-static Bytes *values;
-static int next_sample;
+static int64_t finished_inferences;
 
-static void read_samples(void) {
-    if (job.input_count == 0) return;
-    int descriptor = job.data ? open(job.data, O_RDONLY) : -1;
-    if (descriptor < 0) fail("job", "cannot open the input data");
-    for (uint64_t at = 0; at < (uint64_t)job.samples * job.input_count; at++) {
-        uint64_t bytes = 0;
-        bool whole = read_exactly(descriptor, &bytes, sizeof bytes) && bytes <= UINT32_MAX;
-        void *data = whole ? resize(NULL, bytes, 1) : NULL;
-        if (!whole || !read_exactly(descriptor, data, (size_t)bytes)) fail("job", "the input data does not fit the job");
-        /* Grown as the data arrives, so that a wrong count cannot ask for much memory. */
-        if ((at & (at + 1)) == 0) values = resize(values, 2 * at + 1, sizeof *values);
-        values[at] = (Bytes){data, (size_t)bytes};
-    }
-    close(descriptor);
-}
-
-static void set_inputs(int sample) {
-    for (size_t at = 0; at < job.input_count; at++) backend->set_input(at, values[(size_t)sample * job.input_count + at]);
+static _Noreturn void fail_inference(int sample, int status) {
+    event_begin("stopped");
+    event_add_number("finished", finished_inferences);
+    event_add_number("sample", sample);
+    event_end();
+    fail("failed", "the runtime returned status %d.", status);
 }
 
 /* Inputs are set every time, because the runtime may reuse their memory during an inference. */
 static int64_t time_inference(int sample, int64_t *start_ns) {
     int (*const invoke)(void) = backend->invoke;
-    set_inputs(sample);
+    const Bytes *values = load_sample(sample);
+    for (size_t at = 0; at < job.input_count; at++) backend->set_input(at, values[at]);
     int64_t started_ns = now_ns();
     int status = invoke();
     int64_t latency_ns = now_ns() - started_ns;
-    if (status != 0) fail("failed", "the runtime returned status %d.", status);
+    if (status != 0) fail_inference(sample, status);
+    finished_inferences++;
     *start_ns = started_ns;
     return latency_ns;
-}
-
-static int take_sample(void) {
-    int sample = next_sample;
-    next_sample = sample + 1 < job.samples ? sample + 1 : 0;
-    return sample;
 }
 
 static void add_series(const char *key, const int64_t *series, int64_t count) {
@@ -120,6 +103,7 @@ static void serve_commands(void) {
     for (Line line; read_line(&line);) {
         if (line_is(&line, "finish", 0)) return;
         if (line_is(&line, "burst", 3)) burst(&line);
+        else if (same(line.words[0], "order")) set_order(&line);
         else if (line_is(&line, "outputs", 0)) report_outputs();
         else if (line_is(&line, "ops", 0)) profile();
         else fail("job", "unknown or incomplete command: %s", line.words[0]);
@@ -128,7 +112,7 @@ static void serve_commands(void) {
 }
 
 static void serve_model(void) {
-    read_samples();
+    open_samples(&job);
     int64_t baseline_rss_bytes = peak_rss_bytes(), baseline_threads = thread_count(), asleep_ns = suspended_ns();
     backend->start();
     int64_t ready_rss_bytes = peak_rss_bytes();

@@ -6,7 +6,8 @@ static int64_t status_value(const char *key) {
     char text[8192] = {0};
     int descriptor = open("/proc/self/status", O_RDONLY);
     if (descriptor < 0) return -1;
-    read_exactly(descriptor, text, sizeof text - 1);
+    size_t filled = 0;
+    for (ssize_t got; (got = read(descriptor, text + filled, sizeof text - 1 - filled)) > 0;) filled += (size_t)got;
     close(descriptor);
     const char *at = strstr(text, key);
     if (!at) return -1;
@@ -75,17 +76,6 @@ void hold_lock(const char *path, int silence_ms) {
     struct pollfd input = {.fd = 0, .events = POLLIN};
     for (char beats[64]; locked && poll(&input, 1, silence_ms) > 0 && read(0, beats, sizeof beats) > 0;) continue;
     _exit(1);
-}
-
-bool read_exactly(int descriptor, void *buffer, size_t bytes) {
-    for (char *at = buffer; bytes > 0;) {
-        ssize_t got = read(descriptor, at, bytes);
-        if (got < 0 && errno == EINTR) continue;
-        if (got <= 0) return false;
-        at += got;
-        bytes -= (size_t)got;
-    }
-    return true;
 }
 
 void *open_library(const char *path, int flags) {

@@ -28,9 +28,6 @@ void start_lifeline(void);
 /* Prints "locked" and holds the lock until stdin closes or falls silent, or prints "busy". */
 _Noreturn void hold_lock(const char *path, int silence_ms);
 
-/* Reads exactly this many bytes, or returns false. */
-bool read_exactly(int descriptor, void *buffer, size_t bytes);
-
 typedef void (*Function)(void);
 typedef struct {
     const char *name;

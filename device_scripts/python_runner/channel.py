@@ -9,7 +9,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from urllib.parse import unquote
+from urllib.parse import unquote_to_bytes
 
 PROTOCOL = 1
 _LOST_HOST_STATUS = 3
@@ -69,7 +69,12 @@ class Job:
 def _lines() -> Iterator[list[str]]:
     for line in sys.stdin.buffer:
         if line := line.rstrip(b"\r\n"):
-            yield [unquote(word, errors="surrogateescape") for word in line.decode("latin-1").split(" ")]
+            yield [os.fsdecode(unquote_to_bytes(word)) for word in line.split(b" ")]
+
+
+def _name(word: str) -> str:
+    """A path is in the system's encoding, whichever that is, but a name in a model is UTF-8."""
+    return os.fsencode(word).decode(errors="replace")
 
 
 def number(word: str, lowest: int = 0) -> int:
@@ -83,7 +88,7 @@ def _apply(job: Job, words: list[str]) -> None:
         case [("runtime" | "model" | "delegate" | "delegate_library") as key, value]:
             setattr(job, key, value)
         case ["signature", index, key]:
-            job.subgraph, job.signature = number(index), key
+            job.subgraph, job.signature = number(index), _name(key)
         case ["threads", value]:
             job.threads = number(value, 1)
         case ["cores", *cores]:
@@ -91,9 +96,9 @@ def _apply(job: Job, words: list[str]) -> None:
         case ["option", key, value]:
             job.options[key] = value
         case ["input", index, name, dtype, *sizes]:
-            job.inputs.append(Tensor(number(index), name, dtype, tuple(number(size) for size in sizes)))
+            job.inputs.append(Tensor(number(index), _name(name), dtype, tuple(number(size) for size in sizes)))
         case ["output", index, name, dtype]:
-            job.outputs.append(Tensor(number(index), name, dtype))
+            job.outputs.append(Tensor(number(index), _name(name), dtype))
         case ["data", path, samples]:
             job.data, job.samples = path, number(samples, 1)
         case ["pace", period_ns, delay_ns]:

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 from channel import Events, Job, RunnerError
-from numpy.typing import NDArray
 from observer import Observer
+from samples import Samples
 from tensors import to_bytes
 from timing import TimedModel
 
@@ -26,12 +26,11 @@ _NO_SUCH_SUBGRAPH = 1 << 30
 
 
 class LoadedModel(TimedModel):
-    def __init__(self, module: Any, job: Job, samples: list[list[tuple[int, NDArray[Any]]]], events: Events) -> None:
+    def __init__(self, module: Any, job: Job, samples: Samples, events: Events) -> None:
         if job.delegate not in _RESOLVERS or (job.options and job.delegate != "external"):
             raise RunnerError("unavailable", f"the Python runner cannot run {job.delegate} as asked")
-        super().__init__(job, events)
+        super().__init__(job, samples, events)
         self._module = module
-        self._samples = samples
         self._observer = Observer()
         self._start()
 
@@ -92,9 +91,10 @@ class LoadedModel(TimedModel):
     def report_plan(self, after: str) -> None:
         self._events.emit("plan", after=after, subgraphs=self._observer.plans(self._wrapper))
 
-    def _set_inputs(self, turn: int) -> None:
-        for index, values in self._samples[turn % len(self._samples)]:
-            self._interpreter._interpreter.SetTensor(index, values, self._job.subgraph)
+    def _set_inputs(self) -> None:
+        self._samples.advance()
+        for tensor, values in zip(self._job.inputs, self._samples.values, strict=True):
+            self._interpreter._interpreter.SetTensor(tensor.index, values, self._job.subgraph)
 
     def _invoker(self) -> Callable[[], None]:
         interpreter, subgraph = self._interpreter, self._job.subgraph
@@ -110,9 +110,9 @@ class LoadedModel(TimedModel):
         subgraph = self._job.subgraph
         with self._step("invoke"):
             self._wrapper.ResetVariableTensors()
-            self._set_inputs(self._invocations)
+            self._set_inputs()
             self._wrapper.Invoke(subgraph)
-        self._invocations += 1
+        self._finished_inferences += 1
         for position, tensor in enumerate(self._job.outputs):
             shape, data = [], b""
             # The binding refuses tensors that are empty, unallocated or opaque.

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 from channel import Events, Job
-from numpy.typing import NDArray
+from samples import Samples
 from tensors import to_bytes
 from timing import TimedModel
 
@@ -25,8 +25,9 @@ class LoadedSavedModel(TimedModel):
     # TensorFlow's errors share no class.
     _failures = (Exception,)
 
-    def __init__(self, tf: Any, job: Job, samples: list[list[tuple[int, NDArray[Any]]]], events: Events) -> None:
-        super().__init__(job, events)
+    def __init__(self, tf: Any, job: Job, samples: Samples, events: Events) -> None:
+        super().__init__(job, samples, events)
+        self._tf = tf
         tf.config.set_visible_devices([], "GPU")
         tf.config.threading.set_intra_op_parallelism_threads(job.threads)
         # Independent ops would otherwise run side by side, on more threads than the row says.
@@ -38,19 +39,22 @@ class LoadedSavedModel(TimedModel):
             self._loaded = tf.saved_model.load(job.model, tags.split(",") if tags else None)
             signature = self._function = self._loaded.signatures[job.signature]
         with self._step("allocate"):
-            self._samples = [
-                {tensor.name: tf.constant(values) for tensor, (_, values) in zip(job.inputs, sample, strict=True)}
-                for sample in samples
-            ]
+            self._inputs = self._tensors()
             if "jit" in job.options:
                 # This only traces. XLA compiles in the first inference, and fails where it cannot.
                 compiled = tf.function(lambda **inputs: signature(**inputs), jit_compile=True, autograph=False)
-                self._function = compiled.get_concrete_function(**self._samples[0])
-        self._inputs = self._samples[0]
+                self._function = compiled.get_concrete_function(**self._inputs)
         self._report_ready()
 
-    def _set_inputs(self, turn: int) -> None:
-        self._inputs = self._samples[turn % len(self._samples)]
+    def _tensors(self) -> dict[str, Any]:
+        values = zip(self._job.inputs, self._samples.values, strict=True)
+        return {tensor.name: self._tf.constant(own) for tensor, own in values}
+
+    def _set_inputs(self) -> None:
+        if self._samples.advance():
+            # The old tensors go first, so that two samples are never in memory together.
+            self._inputs.clear()
+            self._inputs = self._tensors()
 
     def _invoker(self) -> Callable[[], None]:
         def invoke() -> None:
@@ -60,9 +64,9 @@ class LoadedSavedModel(TimedModel):
 
     def report_outputs(self) -> None:
         with self._step("invoke"):
-            self._set_inputs(self._invocations)
+            self._set_inputs()
             results = self._function(**self._inputs)
-        self._invocations += 1
+        self._finished_inferences += 1
         for position, tensor in enumerate(self._job.outputs):
             values = np.asarray(results[tensor.name].numpy(), object if tensor.dtype == "string" else None)
             data = to_bytes(values, tensor.dtype)

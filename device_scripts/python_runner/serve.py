@@ -52,10 +52,10 @@ def serve_job(events: Events) -> None:
 def _serve_model(events: Events, job: Job, runtime: Runtime, commands: Iterator[list[str]]) -> None:
     # Only now is NumPy known to be there.
     from model import LoadedModel
+    from samples import Samples
     from saved_model import LoadedSavedModel, import_tensorflow
-    from tensors import read_samples
 
-    samples = read_samples(job)
+    samples = Samples(job)
     unconverted = job.delegate == "savedmodel" and runtime.name == "tensorflow"
     tensorflow = import_tensorflow() if unconverted else None
     baseline_rss_bytes, baseline_threads = system.peak_rss_bytes(), system.thread_count()
@@ -68,6 +68,8 @@ def _serve_model(events: Events, job: Job, runtime: Runtime, commands: Iterator[
                 if number(warmups) + number(runs) > _MOST_RUNS_IN_A_BURST:
                     raise RunnerError("job", f"a burst has {_MOST_RUNS_IN_A_BURST} runs at most")
                 model.burst(number(warmups), number(runs), number(limit_ns))
+            case ["order", *order]:
+                samples.set_order(list(map(number, order)))
             case ["outputs"]:
                 model.report_outputs()
             case ["finish"]:

@@ -6,11 +6,10 @@ import importlib
 import math
 import struct
 from itertools import accumulate, pairwise
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-from channel import Job, RunnerError, Tensor
+from channel import RunnerError, Tensor
 from numpy.typing import NDArray
 
 # The binding takes these one value to a byte.
@@ -27,7 +26,12 @@ def _numpy_dtype(name: str) -> np.dtype[Any]:
         raise RunnerError("unavailable", f"this runtime's Python binding cannot take {name} values") from error
 
 
-def _to_array(data: memoryview, tensor: Tensor) -> NDArray[Any]:
+def is_laid_out_alike(tensor: Tensor) -> bool:
+    """Whether the array's memory is the protocol's bytes."""
+    return tensor.dtype != "string" and tensor.dtype not in _NIBBLES
+
+
+def to_array(data: memoryview, tensor: Tensor) -> NDArray[Any]:
     size = math.prod(tensor.shape)
     if tensor.dtype == "string":
         offsets = struct.unpack_from(f"<{size + 1}i", data, 4)
@@ -39,23 +43,6 @@ def _to_array(data: memoryview, tensor: Tensor) -> NDArray[Any]:
         # A copy is aligned; the binding would otherwise make one before every inference.
         values = np.frombuffer(data, _numpy_dtype(tensor.dtype)).copy()
     return values.reshape(tensor.shape)
-
-
-def read_samples(job: Job) -> list[list[tuple[int, NDArray[Any]]]]:
-    """For each sample, each input's tensor index and values."""
-    if not job.inputs:
-        return [[]]
-    try:
-        with Path(job.data or "").open("rb") as stream:
-            return [
-                [
-                    (tensor.index, _to_array(memoryview(stream.read(*struct.unpack("<Q", stream.read(8)))), tensor))
-                    for tensor in job.inputs
-                ]
-                for _ in range(job.samples)
-            ]
-    except (OSError, ValueError, struct.error, MemoryError, OverflowError) as error:
-        raise RunnerError("job", f"the input data does not fit the job: {error}") from error
 
 
 def to_bytes(values: NDArray[Any], dtype: str) -> bytes:

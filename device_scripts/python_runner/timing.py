@@ -10,21 +10,23 @@ from collections.abc import Callable, Iterator
 from time import perf_counter_ns, sleep
 
 from channel import Events, Job, RunnerError
+from samples import Samples
 
 
 class TimedModel(ABC):
     _failures: tuple[type[Exception], ...] = (RuntimeError, ValueError, MemoryError)
 
-    def __init__(self, job: Job, events: Events) -> None:
+    def __init__(self, job: Job, samples: Samples, events: Events) -> None:
+        self._samples = samples
         self._job = job
         self._events = events
-        self._invocations = 0
+        self._finished_inferences = 0
         self._due_ns = 0
         self._spent_ns: dict[str, int] = {}
 
     @abstractmethod
-    def _set_inputs(self, turn: int) -> None:
-        """Each turn takes the next sample."""
+    def _set_inputs(self) -> None:
+        """Each call takes the next sample."""
 
     @abstractmethod
     def _invoker(self) -> Callable[[], None]:
@@ -43,6 +45,8 @@ class TimedModel(ABC):
         try:
             yield
         except self._failures as error:
+            if name == "invoke":
+                self._events.emit("stopped", finished=self._finished_inferences, sample=self._samples.current)
             raise RunnerError("failed", str(error) or type(error).__name__) from error
         self._spent_ns[name] = self._spent_ns.get(name, 0) + perf_counter_ns() - started_ns
 
@@ -73,21 +77,21 @@ class TimedModel(ABC):
         gc.disable()
         with self._step("invoke"):
             deadline_ns = clock() + limit_ns
-            for turn in range(self._invocations, self._invocations + warmups + runs):
+            for _ in range(warmups + runs):
                 if paced:
                     self._await_slot()
                 # Every time, because the runtime may reuse an input's memory during an inference.
-                set_inputs(turn)
+                set_inputs()
                 start_ns = clock()
                 invoke()
                 end_ns = clock()
+                self._finished_inferences += 1
                 starts.append(start_ns)
                 latencies.append(end_ns - start_ns)
                 if paced:
                     missed += self._end_slot(end_ns) and len(starts) > warmups
                 if end_ns >= deadline_ns:
                     break
-        self._invocations += len(starts)
         self._events.emit(
             "samples",
             warmups=min(warmups, len(starts)),

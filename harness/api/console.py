@@ -6,9 +6,11 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any
+
+import click
 
 from harness.measure.progress import Progress
 from harness.report.text import printable
@@ -26,7 +28,9 @@ class _Lines(Progress):
         self._shown_at: dict[str, float] = {}
 
     def say(self, message: str) -> None:
-        print(printable(message), file=sys.stderr, flush=True)
+        # Nobody may be listening any more, which is no reason to lose the run.
+        with suppress(OSError):
+            click.echo(printable(message), err=True)
 
     def advance(self, device: str, done: float, seconds_left: float | None, doing: str) -> None:
         left = "" if seconds_left is None else f"about {timedelta(seconds=round(seconds_left))} left, "
@@ -41,7 +45,8 @@ class _Lines(Progress):
             now = time.monotonic()
             if done >= 1 or now - self._shown_at.get(name, -math.inf) >= self._every_s:
                 self._shown_at[name] = now
-                self._show(printable(name), min(done, 1), printable(detail))
+                with suppress(OSError):
+                    self._show(printable(name), min(done, 1), printable(detail))
 
     def _show(self, name: str, done: float, detail: str) -> None:
         if done < 1:
@@ -63,7 +68,8 @@ class _Bars(_Lines):
         self._bars: dict[str, tqdm[Any]] = {}
 
     def say(self, message: str) -> None:
-        self._tqdm.write(printable(message), file=sys.stderr)
+        with suppress(OSError):
+            self._tqdm.write(printable(message), file=sys.stderr)
 
     def _show(self, name: str, done: float, detail: str) -> None:
         if name not in self._bars:
@@ -89,8 +95,9 @@ class _Bars(_Lines):
 
 @contextmanager
 def open_progress() -> Iterator[Progress]:
-    progress = _Bars() if sys.stderr.isatty() else _Lines()
+    progress = _Bars() if sys.stderr and sys.stderr.isatty() else _Lines()
     try:
         yield progress
     finally:
-        progress.close()
+        with suppress(OSError):
+            progress.close()

@@ -11,7 +11,7 @@ from harness.benchmark_model.flags import Flags
 from harness.benchmark_model.timings import Stat, Timings
 from harness.benchmark_model.translation import choose_signature, translate
 from harness.errors import HarnessError
-from harness.files import scratch_folder, write_whole
+from harness.files import write_whole
 from harness.inputs.dtypes import dtype_named
 from harness.limits import MAX_RUNS_PER_ROUND
 from harness.measure.engine import measure
@@ -25,6 +25,7 @@ from harness.results.reader import load_run
 from harness.results.records import Placement
 from harness.results.writer import remove_empty_run
 from harness.runtimes.delegates import Delegate
+from harness.scratch import scratch_folder
 from harness.stats.analysis import Analysis, analyse
 from harness.stats.summary import CellSummary
 

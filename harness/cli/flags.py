@@ -66,11 +66,11 @@ conversion = _together(
 baseline = many("--baseline", "WHAT", "A model, or a configuration as in 'xnnpack x2'. Default: the first.")
 drift = one("--drift", "10%", "Allowance for drift between separate runs.")
 judging = _together(
-    one("--metric", "NAME", "What to compare: median (the default), p90, first, startup or memory."),
+    one("--metric", "NAME", "What to compare: median (the default), p90, first, startup, cold or memory."),
     one("--margin", "2%", "A difference within this is `same`."),
     one("--fail-if-slower", "5%", "Exit 1 if the new model is surely slower by more than this."),
     switch("--fail-if-unclear", "Exit 1 also when that gate cannot tell."),
-    many("--limit", "p90=16ms", "Exit 1 above this. Also median, mean, p99, first, startup, memory=200MB."),
+    many("--limit", "p90=16ms", "Exit 1 above this. Also median, mean, p99, first, startup, cold, memory=200MB."),
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 

@@ -23,12 +23,12 @@ def inspect(model: str, as_json: bool, **options: Any) -> int:
     MODEL is a .tflite file, synth:RECIPE or URL#sha256=DIGITS. The flags other than --json are for placement alone.
     """
     from harness.api.console import open_progress
-    from harness.files import scratch_folder
     from harness.model.inspection import inspect_model
     from harness.model.saved_model import is_saved_model
     from harness.model.sources import materialise, parse_source, source_name
     from harness.report.inspection import inspection_blocks, render_inspection_json
     from harness.report.terminal import terminal_blocks
+    from harness.scratch import scratch_folder
 
     source, options = parse_source(model), flags.given(options)
     if options and not {"delegate", "device", "runtime"} & options.keys():

@@ -4,7 +4,8 @@ import io
 import os
 import signal
 import sys
-from typing import NoReturn
+from contextlib import suppress
+from typing import Any, NoReturn
 
 import click
 
@@ -23,7 +24,16 @@ from harness.errors import HarnessError, reason
 from harness.exit_status import BAD_USAGE, INTERRUPTED, NO_VALID_RESULT
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except BrokenPipeError as error:
+            # click answers this error's number with status 1, which here means that a gate failed.
+            raise OSError(reason(error)) from error
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, prog_name="tflite-harness")
 def cli() -> None:
     """Benchmark TFLite and LiteRT models on Android devices and on this machine."""
@@ -36,13 +46,30 @@ for command in (run, report, compare, inspect, synth, convert, benchmark_model, 
 def _fail(message: str, status: int = BAD_USAGE) -> NoReturn:
     from harness.report.text import printable
 
-    click.echo(f"error: {printable(message)}", err=True)
+    with suppress(OSError):
+        click.echo(f"error: {printable(message)}", err=True)
     sys.exit(status)
 
 
-def main() -> NoReturn:
-    # CI systems cancel a job with SIGTERM, which should keep the finished rounds as Ctrl-C does.
+def _interrupt_on_signals() -> None:
+    """A cancelled CI job and a closed terminal keep the finished rounds, as Ctrl-C does."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # nohup ignores it, so that the run goes on.
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+
+
+def _drop_unwritable_output() -> None:
+    """Python would try to flush it again as it exits, and replace the exit status with its own."""
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def main() -> NoReturn:
+    _interrupt_on_signals()
     # NumPy's idle thread pool spins at start-up, on the cores that are about to be measured.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -62,6 +89,6 @@ def main() -> NoReturn:
     except MemoryError:
         _fail("This machine ran out of memory. Use smaller shapes or fewer samples.")
     except OSError as error:
-        # Above all a full disk behind a redirected stdout, which Python would try to flush again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         _fail(f"Cannot use {error.filename or 'the output'}: {reason(error)}. Check it and try again.", NO_VALID_RESULT)
+    finally:
+        _drop_unwritable_output()

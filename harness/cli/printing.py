@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 
 import click
 
@@ -15,6 +16,7 @@ def print_report(text: str, format_name: str | None) -> None:
 
 def print_alerts(alerts: Iterable[str], shown: bool) -> None:
     """On stderr as well, so that a redirected report cannot hide them. A terminal has just shown them."""
-    if not (shown and sys.stdout.isatty()):
+    if not (shown and sys.stdout and sys.stdout.isatty()):
         for alert in alerts:
-            click.echo(wrap(alert), err=True)
+            with suppress(OSError):
+                click.echo(wrap(alert), err=True)

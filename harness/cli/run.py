@@ -11,7 +11,7 @@ from harness import exit_status
 from harness.cli import flags
 from harness.cli.flags import many, one, switch
 from harness.cli.printing import print_alerts, print_report
-from harness.errors import HarnessError, Interrupted
+from harness.errors import HarnessError, Interrupted, reason
 from harness.report.formats import format_of
 
 
@@ -80,27 +80,40 @@ def run(
     if dry_run:
         return _rehearse(models, options, format_name)
 
-    def show(result: harness.Result) -> None:
-        try:
-            print_report(result.report(format_name or "table"), format_name)
-            print_alerts(result.alerts, shown=format_name in (None, "table"))
-            for path in reports:
-                result.save(path)
-        except HarnessError as error:
-            error.result = result
-            raise
-
     try:
         result = harness.run(*models, progress=True, **options)
     except Interrupted as interrupt:
-        show(interrupt.result)
+        try:
+            _deliver(interrupt.result, format_name, reports)
+        except HarnessError as error:
+            # After a hang-up there is no terminal to print on, and the run was still interrupted.
+            print_alerts([f"error: {error}"], shown=False)
         return exit_status.INTERRUPTED
     except HarnessError as error:
         if error.result is not None:
-            show(error.result)
+            _deliver(error.result, format_name, reports)
         raise
-    show(result)
+    _deliver(result, format_name, reports)
     return result.exit_status
+
+
+def _deliver(result: "harness.Result", format_name: Any, reports: Sequence[Path]) -> None:
+    """Write every report and print the result. One that fails does not cost the others."""
+    failures = []
+    for path in reports:
+        try:
+            result.save(path)
+        except HarnessError as error:
+            failures.append(str(error))
+    try:
+        print_report(result.report(format_name or "table"), format_name)
+    except OSError as error:
+        failures.append(f"Cannot use the output: {reason(error)}. Print the run again with: tflite-harness report DIR")
+    print_alerts(result.alerts, shown=format_name in (None, "table"))
+    if failures:
+        failure = HarnessError(" ".join(failures))
+        failure.result = result
+        raise failure
 
 
 def _check_reports(paths: Sequence[Path]) -> None:

@@ -1,20 +1,23 @@
 """Read a picture into an image input: turned upright, resized and normalised."""
 
-import warnings
 from pathlib import Path
 
 import numpy as np
 
 from harness.errors import HarnessError
-from harness.inputs.casting import cast
+from harness.inputs.casting import cast, quantise
 from harness.inputs.dtypes import Array
 from harness.inputs.need import Need
-from harness.inputs.request import NORMALISATIONS, Normalisation
+from harness.inputs.pixels import read_pixels
+from harness.inputs.request import NORMALISATIONS
+from harness.model.graph import Normalisation
+from harness.units import count
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".gif", ".webp", ".tif", ".tiff", ".ppm", ".pgm")
 _MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _LAYOUTS = {2: ("hw",), 3: ("hwc", "chw", "nhw"), 4: ("nhwc", "nchw")}
 _SIGNED_PIXELS = Normalisation("-128..127", (128,), (1,))
+_SAME_WITHIN_STEPS = 2
 
 
 def _layout(need: Need) -> dict[str, int]:
@@ -27,56 +30,56 @@ def _layout(need: Need) -> dict[str, int]:
     need.refuse_shape("a picture", "A picture fits height x width x 1, 3 or 4 channels, or channels first.")
 
 
+def _stores_pixels(need: Need) -> bool:
+    """An 8-bit image input spans the pixels' range whatever its scale, unless its metadata says otherwise."""
+    if need.dtype.name not in ("int8", "uint8") or need.normalisation:
+        return False
+    declared, quantisation = need.declared_normalisation, need.quantisation
+    if declared is None or quantisation is None or len(quantisation.scales) > 1:
+        return True
+    # Quantising nearly always undoes the metadata's normalisation. Doing both would then only add rounding errors.
+    ends = quantise((np.array([[0], [255]]) - np.array(declared.means)) / declared.deviations, quantisation)
+    return bool((np.abs(ends.T - need.dtype.limits) <= _SAME_WITHIN_STEPS).all())
+
+
+def _is_real_valued(need: Need) -> bool:
+    return not need.dtype.is_integer or bool(need.quantisation)
+
+
 def _normalisation(need: Need) -> Normalisation:
     if need.normalisation:
         return need.normalisation
-    if need.dtype.name == "int8":
-        return _SIGNED_PIXELS
-    takes_pixels = need.dtype.name == "uint8" or (need.dtype.is_integer and not need.quantisation)
-    return NORMALISATIONS["0..255" if takes_pixels else "0..1"]
-
-
-def _stores_pixels(need: Need) -> bool:
-    """An 8-bit image input spans the pixels' range whatever its scale."""
-    return need.dtype.name in ("int8", "uint8") and not need.normalisation
+    if _stores_pixels(need):
+        return _SIGNED_PIXELS if need.dtype.name == "int8" else NORMALISATIONS["0..255"]
+    if not _is_real_valued(need):
+        return NORMALISATIONS["0..255"]
+    return need.declared_normalisation or NORMALISATIONS["0..1"]
 
 
 def describe_image(need: Need) -> str:
-    how = "as the stored values" if _stores_pixels(need) else f"as {_normalisation(need).name}"
-    return f"resized, pixels {how} (see --normalize)"
-
-
-def _pixels(path: Path, sizes: dict[str, int], need: Need) -> Array:
-    """Height x width x channels, 0 to 255."""
-    from PIL import Image, ImageOps
-
-    try:
-        with warnings.catch_warnings():
-            # Pillow warns of pictures that phones now take; twice that size still raises.
-            warnings.simplefilter("ignore")
-            with Image.open(path) as opened:
-                if opened.mode == "F" or (opened.mode == "I" and opened.format not in ("PNG", "PPM")):
-                    raise HarnessError("its 32-bit pixels have no known range. Save them as .npy.")
-                image = ImageOps.exif_transpose(opened)
-            if image.mode.startswith("I"):
-                # convert() would clip 16-bit grey at 255.
-                image = Image.fromarray(np.clip(np.round(np.asarray(image) / 257), 0, 255).astype(np.uint8))
-            image = image.convert(_MODES.get(sizes.get("c", 1), "RGB"))
-    except (Image.DecompressionBombError, SyntaxError, ValueError, OSError) as error:
-        raise HarnessError(f"cannot read the picture: {error}. Save it again as PNG or JPEG.") from error
-    height, width = (
-        own if sizes[axis] == -1 else sizes[axis] for axis, own in (("h", image.height), ("w", image.width))
-    )
-    need.require_within_limits((max(sizes.get("n", 1), 1), height, width, len(image.getbands())))
-    return np.asarray(image.resize((width, height), Image.Resampling.BILINEAR)).reshape(height, width, -1)
+    if _stores_pixels(need):
+        return "resized, pixels as the stored values (see --normalize)"
+    normalisation = _normalisation(need)
+    origin = ", by the model's metadata" if normalisation is need.declared_normalisation else ""
+    return f"resized, pixels as {normalisation.name}{origin} (see --normalize)"
 
 
 def read_image(path: Path, need: Need) -> Array:
     sizes = _layout(need)
-    pixels = _pixels(path, sizes, need)
+
+    def choose_size(width: int, height: int, channels: int) -> tuple[int, int]:
+        height, width = (own if sizes[axis] == -1 else sizes[axis] for axis, own in (("h", height), ("w", width)))
+        need.require_within_limits((max(sizes.get("n", 1), 1), height, width, channels))
+        return width, height
+
+    keep_depth = _is_real_valued(need) and need.dtype.bits > 8
+    pixels = read_pixels(path, _MODES.get(sizes.get("c", 1), "RGB"), choose_size, keep_depth)
     normalisation = _normalisation(need)
-    if len(normalisation.means) not in (1, pixels.shape[2]):
-        raise HarnessError(f"{need} is not RGB, so --normalize {normalisation.name} cannot apply. Give MEAN,DEVIATION.")
+    if not {len(normalisation.means), len(normalisation.deviations)} <= {1, pixels.shape[2]}:
+        raise HarnessError(
+            f"{need} has {count(pixels.shape[2], 'channel')}, so {normalisation.name} cannot apply. "
+            "Give --normalize MEAN,DEVIATION."
+        )
     values = (pixels - np.array(normalisation.means, np.float64)) / normalisation.deviations
     if _stores_pixels(need) or not need.dtype.is_integer:
         values = values.astype(need.dtype.numpy)

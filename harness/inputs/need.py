@@ -6,9 +6,8 @@ from typing import NoReturn
 
 from harness.errors import HarnessError
 from harness.inputs.dtypes import Array, DType
-from harness.inputs.request import Normalisation
 from harness.limits import MAX_INPUT_BYTES, MAX_STRINGS
-from harness.model.graph import Quantisation
+from harness.model.graph import Normalisation, Quantisation
 from harness.notices import Notice
 from harness.units import count, format_bytes, format_shape
 
@@ -20,6 +19,7 @@ class Need:
     shape: tuple[int, ...]  # -1 where a file may settle the size
     quantisation: Quantisation | None = None
     normalisation: Normalisation | None = None
+    declared_normalisation: Normalisation | None = None  # the model's own, for when the user gives none
     role: str = "input"
     notices: list[Notice] = field(default_factory=list)
 

@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from harness.inputs.dtypes import Array
+from harness.inputs.feeds import Feed, MadeUp
 from harness.inputs.random_values import random_tensor
-from harness.inputs.request import ValueRange
-from harness.inputs.workload import Feed
 
 # Smaller inputs are sizes, counts or switches more often than they are data.
 _LEAST_SIZE_FOR_DATA = 16
@@ -23,10 +22,12 @@ def _blocks(shape: tuple[int, ...], cells: int, random: np.random.RandomState) -
     return np.asarray(0.9 * field + 0.1 * random.random_sample(shape).astype(np.float32))
 
 
-def _pattern(feed: Feed, bounds: ValueRange, index: int, seed: int) -> Array:
-    need, key = feed.need, (seed, feed.port.position, index)
-    # 64-bit bounds do not survive the arithmetic below.
-    if need.dtype.is_string or need.dtype.numpy.kind == "c" or max(abs(bounds.low), abs(bounds.high)) > 2**31:
+def _pattern(feed: Feed, made_up: MadeUp, index: int) -> Array:
+    need, bounds, key = feed.need, made_up.bounds, (made_up.seed, made_up.stream, index)
+    is_mask = bounds.whole or (need.dtype.is_integer and (bounds.low, bounds.high) == (0, 1))
+    # A dark pattern would leave nothing of a mask, and 64-bit bounds do not survive the arithmetic below.
+    is_huge = max(abs(bounds.low), abs(bounds.high)) > 2**31
+    if need.dtype.is_string or need.dtype.numpy.kind == "c" or is_mask or is_huge:
         return random_tensor(need, need.shape, bounds, key)
     cells, (start, end) = _PATTERNS[(index - 1) % len(_PATTERNS)]
     fraction = start + (end - start) * _blocks(need.shape, cells, np.random.RandomState(key)).astype(np.float64)
@@ -47,14 +48,14 @@ def _rearranged(values: Array, index: int) -> Array:
     return np.roll(changed, index * values.shape[axis] // 7, axis)
 
 
-def check_feed(feed: Feed, samples: int, seed: int) -> Feed:
+def check_feed(feed: Feed, samples: int) -> Feed:
     """Its first samples are the feed's own."""
 
     def sample(index: int) -> Array:
         if index < feed.samples:
             return feed.sample(index)
-        if feed.bounds is None:
+        if feed.made_up is None:
             return _rearranged(feed.sample(index % feed.samples), index)
-        return _pattern(feed, feed.bounds, index, seed)
+        return _pattern(feed, feed.made_up, index)
 
     return replace(feed, samples=samples, sample=sample)

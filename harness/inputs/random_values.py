@@ -5,45 +5,14 @@ import math
 import numpy as np
 
 from harness.errors import HarnessError
-from harness.inputs.casting import dequantise, quantise
+from harness.inputs.casting import dequantise
 from harness.inputs.dtypes import Array
 from harness.inputs.need import Need
 from harness.inputs.request import ValueRange
-from harness.inputs.safe_ranges import Constraints
+from harness.inputs.valid_ranges import as_stored
 
-_FLOATS = ValueRange(-1, 1)
-_POSITIVE_FLOATS = ValueRange(0.1, 1)
-# Wide integers are ids, counts or sizes, which large values would break.
-_LARGEST_WIDE_INTEGER = 99
-_WORD_LENGTHS = ValueRange(3, 12)
 _LONGEST_STRING = 1_000
 _CHUNK_VALUES = 1 << 20
-
-
-def default_range(need: Need, constraints: Constraints) -> ValueRange:
-    """In stored values, both ends included. For strings, their length."""
-    if need.dtype.is_string:
-        return _WORD_LENGTHS
-    low, high = need.dtype.limits if need.dtype.is_integer else (-math.inf, math.inf)
-    if constraints.table_rows is not None:
-        last = constraints.table_rows - 1
-        rows = ValueRange(min(int(constraints.positive), last), last)
-        stored = _as_stored(rows, need)
-        return ValueRange(min(max(stored.low, low), high), max(min(stored.high, high), low))
-    if not need.dtype.is_integer:
-        return _POSITIVE_FLOATS if constraints.positive else _FLOATS
-    if need.dtype.bits > 8 and not need.quantisation:
-        low, high = 0, _LARGEST_WIDE_INTEGER
-    if constraints.positive:
-        low = min(high, 1 + (max(need.quantisation.zero_points) if need.quantisation else 0))
-    return ValueRange(low, high)
-
-
-def _as_stored(real: ValueRange, need: Need) -> ValueRange:
-    if not need.dtype.is_integer or not need.quantisation or len(need.quantisation.scales) > 1:
-        return real
-    low, high = quantise(np.array([real.low, real.high], np.float64), need.quantisation)
-    return ValueRange(int(low), int(high))
 
 
 def checked_range(need: Need, asked: ValueRange) -> ValueRange:
@@ -52,7 +21,7 @@ def checked_range(need: Need, asked: ValueRange) -> ValueRange:
     if need.dtype.is_string or need.dtype.is_integer:
         low, high = (0, _LONGEST_STRING) if need.dtype.is_string else need.dtype.limits
         if need.quantisation and (isinstance(asked.low, float) or isinstance(asked.high, float)):
-            stored = _as_stored(asked, need)
+            stored = as_stored(asked, need)
             # One step outside is the range's own end: -1..1 in 256 steps has no room for 1.0.
             asked = ValueRange(stored.low + (stored.low == low - 1), stored.high - (stored.high == high + 1))
         if asked.low % 1 or asked.high % 1 or not low <= asked.low <= asked.high <= high:
@@ -86,7 +55,7 @@ def _draw(random: np.random.RandomState, need: Need, size: int, bounds: ValueRan
         lengths = random.randint(int(bounds.low), int(bounds.high) + 1, size, np.int64)
         words = [random.randint(ord("a"), ord("z") + 1, length, np.uint8).tobytes() for length in lengths]
         return np.array(words, dtype=object)
-    if need.dtype.is_integer:
+    if need.dtype.is_integer or bounds.whole:
         wide = np.uint64 if need.dtype.name == "uint64" else np.int64
         return np.asarray(random.randint(int(bounds.low), int(bounds.high) + 1, size, wide))
     if need.dtype.numpy.kind == "c":

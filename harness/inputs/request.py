@@ -11,6 +11,7 @@ from harness.errors import HarnessError
 from harness.files import HERE, exists, locate
 from harness.inputs.dtypes import Array
 from harness.limits import MAX_DIMENSION, MAX_RANK
+from harness.model.graph import Normalisation
 
 T = TypeVar("T")
 
@@ -39,15 +40,7 @@ Given = Named[Path] | Named[Arrays]
 class ValueRange:
     low: float
     high: float
-
-
-@dataclass(frozen=True)
-class Normalisation:
-    """value = (pixel - mean) / deviation, with pixels from 0 to 255; one pair, or one for each channel."""
-
-    name: str
-    means: tuple[float, ...]
-    deviations: tuple[float, ...]
+    whole: bool = False  # only whole numbers, even for a float input
 
 
 NORMALISATIONS = {
@@ -114,7 +107,7 @@ def parse_normalisation(text: str) -> Named[Normalisation]:
         raise HarnessError(
             f"--normalize {text}: expected {', '.join(NORMALISATIONS)}, or MEAN,DEVIATION as in 127.5,127.5."
         )
-    return Named(name, Normalisation(f"(pixel - {pair[0]:g}) / {pair[1]:g}", pair[:1], pair[1:]))
+    return Named(name, Normalisation.of(pair[:1], pair[1:]))
 
 
 def parse_file(text: str, base: Path = HERE) -> Named[Path]:

@@ -1,4 +1,4 @@
-"""Open the files and folders that users give as tensors. Nothing is unpickled."""
+"""Open the files that users give as tensors. Nothing is unpickled."""
 
 import json
 import math
@@ -20,7 +20,6 @@ from harness.inputs import audio, image
 from harness.inputs.casting import cast
 from harness.inputs.dtypes import Array, decode
 from harness.inputs.need import Need, fit_axes, fit_table, settle_by_count
-from harness.inputs.request import Arrays
 from harness.inputs.text import parse_numbers, parse_strings, read_text, whole_numbers
 from harness.limits import MAX_INPUT_BYTES
 from harness.units import format_bytes
@@ -28,8 +27,15 @@ from harness.units import format_bytes
 _RAW_SUFFIXES = (".bin", ".raw", ".dat", "")
 _TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 _KNOWN_SUFFIXES = (".npy", ".npz", ".json", *_TEXT_SUFFIXES, *image.SUFFIXES, *audio.SUFFIXES, *_RAW_SUFFIXES[:-1])
-# Files that desktops drop into folders.
-_CLUTTER = ("thumbs.db", "desktop.ini")
+_KINDS = {
+    "array": (".npy", ".npz"),
+    "json": (".json",),
+    "text": _TEXT_SUFFIXES,
+    "picture": image.SUFFIXES,
+    "sound": audio.SUFFIXES,
+    "raw": _RAW_SUFFIXES[:-1],
+    "bare": ("",),
+}
 _LOOKS_LIKE_TEXT = re.compile(rb"[0-9.,;eE+\s-]{4,}")
 _DAMAGE = (OSError, ValueError, EOFError, OverflowError, TokenError, zipfile.BadZipFile, zlib.error, RuntimeError)
 
@@ -43,7 +49,7 @@ class Source:
     _read: Callable[[Need], Array]
 
     def read(self, need: Need) -> Array:
-        with _blaming(self.origin):
+        with blaming(self.origin):
             return self._read(need)
 
     @property
@@ -64,7 +70,7 @@ class Source:
 
 
 @contextmanager
-def _blaming(path: Path | str) -> Iterator[None]:
+def blaming(path: Path | str) -> Iterator[None]:
     try:
         yield
     except HarnessError as error:
@@ -73,32 +79,18 @@ def _blaming(path: Path | str) -> Iterator[None]:
         raise HarnessError(f"{path}: cannot read it: {reason(error)}. Check the file, or save it again.") from error
 
 
-def open_samples(path: Path | Arrays) -> list[list[Source]]:
-    """Return the tensors of each sample: a file is one sample, and a folder has one for each file."""
-    if isinstance(path, Arrays):
-        return [[Source(path.origin, None, partial(_read_array, values))] for values in path.samples]
-    if not path.is_dir():
-        return [_open_file(path)]
-    with _blaming(path):
-        files = [
-            entry
-            for entry in path.iterdir()
-            if entry.is_file() and not entry.name.startswith(".") and entry.name.lower() not in _CLUTTER
-        ]
-        if not files:
-            raise HarnessError(
-                "the folder holds no files, and folders inside it are not searched. Put one file in it for each sample."
-            )
-    return [_open_file(file) for file in sorted(files, key=_natural_order)]
+def kind_of(path: Path) -> str | None:
+    """None for a suffix that is not known."""
+    return next((kind for kind, suffixes in _KINDS.items() if path.suffix.lower() in suffixes), None)
 
 
-def _natural_order(path: Path) -> list[str]:
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"([0-9]+)", path.name)]
+def array_source(origin: str, values: Array) -> Source:
+    return Source(origin, None, partial(_read_array, values))
 
 
-def _open_file(path: Path) -> list[Source]:
+def open_file(path: Path) -> list[Source]:
     suffix = path.suffix.lower()
-    with _blaming(path):
+    with blaming(path):
         if not path.is_file():
             raise HarnessError("this is not a regular file. Save the data to a file first.")
         if not path.stat().st_size:

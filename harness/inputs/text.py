@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-import charset_normalizer
 import numpy as np
 
 from harness.errors import HarnessError
@@ -14,7 +13,6 @@ from harness.inputs.need import Need, fit_table, table_shape
 from harness.limits import MAX_TEXT_BYTES
 from harness.units import count, format_bytes
 
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
 _INTEGER = re.compile(r"[+-]?[0-9]{1,20}")
 _NUMBER = re.compile(r"[+-]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]+)?|nan|inf|infinity)|true|false", re.I)
 _COMPLEX = re.compile(r"\(?[0-9.e+-]+j\)?", re.I)
@@ -33,14 +31,18 @@ class _Row:
 
 
 def read_text(path: Path) -> str:
+    # Slow to import, and most runs read no text.
+    from bs4.dammit import UnicodeDammit
+
     if (size_bytes := path.stat().st_size) > MAX_TEXT_BYTES:
         raise HarnessError(
             f"{format_bytes(size_bytes)} of text is past the limit of {format_bytes(MAX_TEXT_BYTES)}. Save it as .npy."
         )
-    match = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=10).best()
-    if match is None or "\0" in str(match):
+    # A byte order mark, where there is one, comes before these.
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
         raise HarnessError("this is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return str(match)
+    return text
 
 
 def _lines(text: str) -> list[str]:

@@ -1,40 +1,25 @@
 """Settle shapes and values: a model's signature, with everything that will be fed to it."""
 
-import struct
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from harness.errors import HarnessError, reason
-from harness.files import HashedFile, hash_file
-from harness.inputs.binding import FileTensor, bind_files, bind_values, find_port, open_for, require_known
-from harness.inputs.casting import dequantise
-from harness.inputs.dtypes import Array, dtype_named, encode
+from harness.errors import HarnessError
+from harness.inputs.binding import bind_files, bind_values, find_port, names_a_signature, open_for, require_known
+from harness.inputs.dtypes import dtype_named
+from harness.inputs.feeds import Feed, MadeUp, file_feed, random_feed
 from harness.inputs.need import Need, accepts
-from harness.inputs.random_values import checked_range, default_range, random_tensor
+from harness.inputs.random_values import checked_range
 from harness.inputs.request import InputRequest, Named, ValueRange
-from harness.inputs.safe_ranges import find_constraints
+from harness.inputs.valid_ranges import real_span, starting_ranges, valid_ranges
 from harness.limits import MAX_INPUT_BYTES
+from harness.model.flow.roles import find_steering
+from harness.model.flow.steps import Flow
 from harness.model.graph import Model, Port, Signature
 from harness.notices import Notice
-from harness.units import count, format_bytes, format_shape
+from harness.units import format_bytes, format_shape
 
 Shape = tuple[int, ...]
-
-
-@dataclass(frozen=True)
-class Feed:
-    """The values for one input."""
-
-    port: Port
-    need: Need  # with its shape settled
-    description: str
-    samples: int
-    sample: Callable[[int], Array]
-    bounds: ValueRange | None = None  # of random values; None for files
 
 
 @dataclass(frozen=True)
@@ -48,13 +33,37 @@ class Workload:
     def samples(self) -> int:
         return max((feed.samples for feed in self.feeds), default=1)
 
+    @property
+    def has_real_inputs(self) -> bool:
+        return any(feed.files for feed in self.feeds)
+
+    def flow(self) -> Flow:
+        return Flow(self.model, self.signature, {feed.port.position: feed.need.shape for feed in self.feeds})
+
+
+@dataclass(frozen=True)
+class Remembered:
+    """How an input was made up when golden outputs were saved."""
+
+    stream: int
+    dtype: str
+    bounds: ValueRange | None
+
+
+@dataclass(frozen=True)
+class GoldenInputs:
+    """What --expect says of the inputs that its outputs came from."""
+
+    by_name: Mapping[str, Remembered] | None = None
+    from_version_0_1: bool = False
+
 
 class InputBinder:
     """Holds one request against each signature of a run."""
 
     def __init__(self, request: InputRequest, signatures: Sequence[Signature]) -> None:
         self._request = request
-        groups = [signature.inputs for signature in signatures]
+        groups = self._groups = [signature.inputs for signature in signatures]
         self._tensors = [tensor for entry in request.files for tensor in open_for(entry, groups)]
         flags: dict[str, Iterable[Named[Any]]] = {
             "--shape": request.shapes,
@@ -78,32 +87,55 @@ class InputBinder:
                 )
         return [{position: given[step % len(given)] for position, given in shapes.items()} for step in range(steps)]
 
-    def bind(self, model: Model, signature: Signature, shapes: dict[int, Shape]) -> Workload:
+    def bind(
+        self, model: Model, signature: Signature, shapes: dict[int, Shape], golden: GoldenInputs | None = None
+    ) -> Workload:
         ports = signature.inputs
         files = bind_files(ports, self._tensors)
-        ranges = bind_values(ports, self._request.ranges, "--range")
         needs = [self._need(port, ports, shapes.get(port.position)) for port in ports]
-        feeds = {position: _file_feed(ports[position], needs[position], tensor) for position, tensor in files.items()}
+        feeds = {position: file_feed(ports[position], needs[position], tensor) for position, tensor in files.items()}
         needs = [feeds[at].need if at in feeds else _close_open_axes(need) for at, need in enumerate(needs)]
-        resized = {port.tensor_index: need.shape for port, need in zip(ports, needs, strict=True)}
-        for port, need in zip(ports, needs, strict=True):
-            if port.position in ranges and port.position in files:
+        for position, ranges in bind_values(ports, self._request.ranges, "--range").items():
+            need = needs[position]
+            if position in files:
                 raise HarnessError(f"--range is for random values, but {need} comes from a file. Drop one of them.")
-            if port.position in ranges:
-                feeds[port.position] = self._random_feed(port, need, checked_range(need, ranges[port.position][-1]))
-            elif port.position not in files:
-                bounds = default_range(need, find_constraints(model, signature, port, resized))
-                feeds[port.position] = self._random_feed(port, need, bounds)
-        ignored = [
-            Notice("flag_not_applied", f"{where} does not apply here: this signature has no input '{name}'.")
-            for where, name in dict.fromkeys(self._names)
-            if not find_port(ports, name)
-        ]
-        if self._request.normalisations and not any(t.samples[0].is_picture for t in files.values()):
-            ignored.append(Notice("flag_not_applied", "--normalize does nothing here: no input is a picture."))
-        workload = Workload(model, signature, tuple(feeds[port.position] for port in ports), tuple(ignored))
+            made_up = MadeUp(self._request.seed, position, checked_range(need, ranges[-1]), asked_for=True)
+            feeds[position] = random_feed(ports[position], need, made_up)
+        flow = Flow(model, signature, {position: need.shape for position, need in enumerate(needs)})
+        feeds = self._make_up(flow, ports, needs, feeds, golden or GoldenInputs())
+        steering = find_steering(flow)
+        ordered = tuple(replace(feeds[port.position], steers=steering.get(port.position)) for port in ports)
+        has_pictures = any(tensor.first.is_picture for tensor in files.values())
+        workload = Workload(model, signature, ordered, tuple(self._not_applied(ports, has_pictures)))
         _require_feedable(workload)
         return workload
+
+    def _make_up(
+        self, flow: Flow, ports: Sequence[Port], needs: Sequence[Need], given: Mapping[int, Feed], golden: GoldenInputs
+    ) -> dict[int, Feed]:
+        """The feeds that were given, and one for each other input."""
+        open_needs = {position: need for position, need in enumerate(needs) if position not in given}
+        ranges = starting_ranges(flow, open_needs)
+        remembered = {port.position: own for port in ports if (own := (golden.by_name or {}).get(port.name))}
+        for position, own in remembered.items():
+            if position in ranges and own.bounds and own.dtype == needs[position].dtype.name:
+                ranges[position] = checked_range(needs[position], own.bounds)
+        if not golden.from_version_0_1:
+            spans = {position: real_span(feed.need, feed.bounds) for position, feed in given.items() if feed.bounds}
+            ranges = valid_ranges(flow, open_needs, ranges, spans)
+        recipes = {position: feed.made_up for position, feed in given.items() if feed.made_up}
+        recipes |= {position: MadeUp(self._request.seed, position, bounds) for position, bounds in ranges.items()}
+        for position in remembered.keys() & recipes.keys():
+            recipes[position] = replace(recipes[position], stream=remembered[position].stream)
+        return {**given, **{at: random_feed(ports[at], needs[at], recipe) for at, recipe in recipes.items()}}
+
+    def _not_applied(self, ports: Sequence[Port], has_pictures: bool) -> Iterator[Notice]:
+        for where, name in dict.fromkeys(self._names):
+            # One that names another signature was never meant for this one.
+            if not find_port(ports, name) and not any(names_a_signature(other, name) for other in self._groups):
+                yield Notice("flag_not_applied", f"{where} does not apply here: this signature has no input '{name}'.")
+        if self._request.normalisations and not has_pictures:
+            yield Notice("flag_not_applied", "--normalize does nothing here: no input is a picture.")
 
     def _need(self, port: Port, ports: Sequence[Port], shape: Shape | None) -> Need:
         fitting = [
@@ -113,7 +145,7 @@ class InputBinder:
         ]
         tensor = port.tensor
         need = Need(port.name, dtype_named(tensor.dtype), tensor.shape_signature, tensor.quantisation)
-        need = replace(need, normalisation=fitting[-1] if fitting else None)
+        need = replace(need, normalisation=fitting[-1] if fitting else None, declared_normalisation=port.normalisation)
         if shape is None:
             return need
         if not accepts(need.shape, shape):
@@ -127,38 +159,17 @@ class InputBinder:
             )
         return replace(need, shape=shape)
 
-    def _random_feed(self, port: Port, need: Need, bounds: ValueRange) -> Feed:
-        # The seed holds the position and not the name, so that two versions of a model get the same values.
-        seed = (self._request.seed, port.position)
-        what = "random words, length" if need.dtype.is_string else "random,"
-        description = f"{what} {bounds.low} to {bounds.high}"
-        if need.quantisation and len(need.quantisation.scales) == 1 and need.dtype.is_integer:
-            low, high = dequantise(np.array([bounds.low, bounds.high]), need.quantisation)
-            description += f" as stored, which is {low:.3g} to {high:.3g}"
-        return Feed(port, need, description, 1, lambda _: random_tensor(need, need.shape, bounds, seed), bounds)
-
 
 def _close_open_axes(need: Need) -> Need:
     shape = tuple(1 if size < 0 else size for size in need.shape)
-    if -1 in need.shape[1:]:
+    # An open first axis is a batch, for which 1 is the usual size. With no other axis, it is a length.
+    if -1 in need.shape[1:] or need.shape == (-1,):
         need.warn(
             "dynamic_dimension",
             f"{format_shape(need.shape)} was run as {format_shape(shape)}, which may be far less work than your "
             f"real data. Set it with --shape {need.name}=SIZES.",
         )
     return replace(need, shape=shape)
-
-
-def _file_feed(port: Port, need: Need, tensor: FileTensor) -> Feed:
-    # The first sample settles the shape for the rest, because a cell has one shape.
-    first = tensor.samples[0]
-    shape = first.read(need).shape
-    if 0 in shape and 0 not in need.shape:
-        raise HarnessError(f"{first.origin}: {format_shape(shape)} holds no values, so there is nothing to time.")
-    need = replace(need, shape=shape)
-    parts = [str(tensor.origin), count(len(tensor.samples), "sample") if len(tensor.samples) > 1 else None]
-    description = ", ".join(part for part in [*parts, first.treatment(need)] if part)
-    return Feed(port, need, description, len(tensor.samples), lambda index: tensor.samples[index].read(need))
 
 
 def _require_feedable(workload: Workload) -> None:
@@ -175,19 +186,3 @@ def _require_feedable(workload: Workload) -> None:
             f"the inputs would take {format_bytes(total_bytes)}, past the limit of {format_bytes(MAX_INPUT_BYTES)}. "
             "Use smaller shapes or fewer samples."
         )
-
-
-def write_data(feeds: Sequence[Feed], samples: int, path: Path) -> HashedFile:
-    """Write the file that runners read: for each sample and input, a 64-bit length and the tensor's bytes."""
-    try:
-        with path.open("wb") as stream:
-            for index in range(samples):
-                for feed in feeds:
-                    data = encode(feed.sample(index % feed.samples), feed.need.dtype)
-                    stream.write(struct.pack("<Q", len(data)))
-                    stream.write(data)
-    except OSError as error:
-        raise HarnessError(
-            f"Cannot write the inputs to {path.parent}: {reason(error)}. Free some space, or set TMPDIR."
-        ) from error
-    return hash_file(path, "inputs.bin")

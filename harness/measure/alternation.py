@@ -65,9 +65,9 @@ def count_slices(paces: Sequence[Pace]) -> int:
     return min(max(math.ceil(filled), _LEAST_SLICES), _MOST_SLICES)
 
 
-def slice_counts(pace: Pace, slices: int) -> tuple[int, int]:
+def slice_counts(pace: Pace, runs: int, slices: int) -> tuple[int, int]:
     """The untimed and the timed runs of each slice."""
-    return min(math.ceil(_REWARM_NS / max(pace.run_ns, 1)), _MOST_REWARMS), math.ceil(pace.runs / slices)
+    return min(math.ceil(_REWARM_NS / max(pace.run_ns, 1)), _MOST_REWARMS), math.ceil(runs / slices)
 
 
 def slice_order(cells: Sequence[Cell], slices: int, generator: random.Random) -> list[Cell]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from harness.files import HashedFile
+from harness.inputs.feeds import Feed
 from harness.measure.probe import Runner, Runtime
 from harness.measure.subjects import Subject
 from harness.notices import Notice
@@ -60,6 +61,12 @@ class Setup:
         return plugin_files(self.custom_ops, None)
 
 
+def _input_record(feed: Feed) -> InputRecord:
+    folder = str(feed.files.origin) if feed.files and feed.files.is_folder else None
+    need = feed.need
+    return InputRecord(feed.port.name, need.dtype.name, need.shape, feed.description, feed.samples, folder, feed.steers)
+
+
 @dataclass(frozen=True)
 class Cell:
     id: int
@@ -75,7 +82,7 @@ class Cell:
             model=subject.model_index,
             signature=subject.signature.key,
             sweep_step=subject.sweep_step,
-            inputs=tuple(InputRecord(f.port.name, f.need.dtype.name, f.need.shape, f.description) for f in feeds),
+            inputs=tuple(map(_input_record, feeds)),
             inputs_sha256=subject.data.sha256 if subject.data else None,
             device=self.device.name,
             configuration=Configuration(

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, TypeVar
 
 import cattrs
 
-from harness.measure.protocol import EVENTS, PROTOCOL, Done, Error, Hello, Line, Log, Step, encode_lines
+from harness.measure.protocol import EVENTS, PROTOCOL, Done, Error, Hello, Line, Log, Step, Stopped, encode_lines
 from harness.results.records import Status
 from harness.targets.base import DeviceLostError, Target
 from harness.targets.process import Exit, Process
@@ -32,11 +32,14 @@ _SIGNAL_CAUSES = {
 
 
 class RunnerFailure(Exception):
-    def __init__(self, status: Status, step: str, message: str, evidence: str = "") -> None:
+    def __init__(
+        self, status: Status, step: str, message: str, evidence: str = "", stopped: Stopped | None = None
+    ) -> None:
         super().__init__(message)
         self.status = status
         self.step = step
         self.evidence = evidence
+        self.stopped = stopped
 
 
 class Connection:
@@ -164,8 +167,7 @@ class Connection:
         self.close()
         # Silence may be the link's and not the model's.
         self._target.require_reachable()
-        advice = " If it loops on its input, give it real data with --input or --range." * (self._step == "invoke")
-        self._fail("timeout", f"still {self._doing} after the limit of {self._limit_s:g} s (--timeout).{advice}")
+        self._fail("timeout", f"still {self._doing} after the limit of {self._limit_s:g} s (--timeout).")
 
     def _ended(self, exit: Exit) -> NoReturn:
         if not exit.known:
@@ -187,4 +189,5 @@ class Connection:
             "system log": self._target.system_log(self._pid),
         }
         evidence = "\n".join(f"--- {name}\n{text.strip()}" for name, text in sections.items() if text.strip())
-        raise RunnerFailure(status, self._step, message, evidence)
+        stopped = next((event for event in self.passed if isinstance(event, Stopped)), None)
+        raise RunnerFailure(status, self._step, message, evidence, stopped)

@@ -1,15 +1,17 @@
 """How far a converted model's outputs lie from those of its float32 conversion, on the run's own inputs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from harness.inputs.data_file import write_data
 from harness.inputs.dtypes import Array
-from harness.inputs.workload import write_data
+from harness.inputs.even_order import even_order
 from harness.measure.cells import Cell
 from harness.measure.job import start_job
 from harness.measure.station import Station
-from harness.outputs.comparison import Rules, compare_output
+from harness.outputs.comparison import compare_output
+from harness.outputs.rules import Rules
 from harness.outputs.traits import Traits
 from harness.outputs.values import real_values, stored_values
 from harness.results.records import Deviation
@@ -18,11 +20,11 @@ from harness.runtimes.delegates import Delegate
 _MOST_SAMPLES = 100
 
 
-def _outputs(station: Station, cell: Cell, samples: int) -> dict[str, list[Array]]:
+def _outputs(station: Station, cell: Cell, samples: Sequence[int]) -> dict[str, list[Array]]:
     by_name: dict[str, list[Array]] = {}
-    with start_job(station.launcher, cell, station.variation(cell, fork=True, samples=samples)) as job:
-        for _ in range(samples):
-            for port, output in zip(cell.subject.signature.outputs, job.outputs(), strict=True):
+    with start_job(station.launcher, cell, station.variation(cell, fork=True, samples=max(samples) + 1)) as job:
+        for sample in samples:
+            for port, output in zip(cell.subject.signature.outputs, job.outputs(sample), strict=True):
                 if (stored := stored_values(port, output.shape, output.data)) is not None:
                     by_name.setdefault(port.name, []).append(real_values(port, stored))
         job.finish()
@@ -34,12 +36,12 @@ def measure_deviation(station: Station, cell: Cell, folder: Path) -> None:
     workload, original = cell.subject.workload, cell.subject.original
     assert workload
     assert original
-    samples = min(workload.samples, _MOST_SAMPLES)
+    samples = even_order(workload.samples, station.settings.seed)[:_MOST_SAMPLES].tolist()
     # By name, because two conversions need not list their inputs and outputs in one order.
     feeds = {feed.port.name: feed for feed in workload.feeds}
     data = write_data([feeds[port.name] for port in original.signature.inputs], samples, folder / "original.bin")
     kernels = replace(cell.setup, delegate=Delegate("builtin"))
-    expected = _outputs(station, Cell(-1, replace(original, data=data), kernels, cell.device), samples)
+    expected = _outputs(station, Cell(-1, replace(original, data=data), kernels, cell.device), range(len(samples)))
     got = _outputs(station, cell, samples)
     differences = [compare_output(Rules(name, Traits()), expected[name], got[name]) for name in got.keys() & expected]
 
@@ -49,7 +51,7 @@ def measure_deviation(station: Station, cell: Cell, folder: Path) -> None:
             yield from (value for entry in differences if (value := getattr(entry, name)) is not None)
 
     deviation = Deviation(
-        samples,
+        len(samples),
         max(figures("max_abs_error"), default=None),
         max(figures("max_rel_error"), default=None),
         min(figures("cosine_similarity"), default=None),

@@ -1,13 +1,19 @@
 """Turn a runtime's error into a message that names the cause and what would run the model."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 
+from harness.inputs.feeds import Feed
+from harness.inputs.steering import describe_value
+from harness.inputs.workload import Workload
 from harness.measure.connection import RunnerFailure
-from harness.model.graph import Model
-from harness.notices import Notice
+from harness.measure.logs import condense
+from harness.model.flow.roles import Reach, find_reach
+from harness.model.graph import Model, Signature
+from harness.units import format_shape
 
-_LONGEST_QUOTE = 300
+_MOST_INPUTS_NAMED = 4
+_FAILED_NODE = re.compile(r"Node number ([0-9]{1,9}) \(([^()]+)\) failed to")
 _UNRESOLVED = re.compile(r"unresolved custom op|Select TensorFlow op|Didn't find op for custom", re.IGNORECASE)
 # The runtime registers these itself.
 _STOCK_CUSTOM_OPS = ("TFLite_Detection_PostProcess", "AudioSpectrogram", "Mfcc", "NumericVerify")
@@ -30,16 +36,17 @@ _ADVICE = (
     ),
     (r"quantiz", "This runtime rejects the model's quantisation: convert the model again."),
     (r"XNNPack", "XNNPACK cannot run this model as it is: try --delegate builtin."),
-    (
-        r"out of bounds|out of range|Division by 0",
-        "It cannot take these values: give it real ones with --input or --range.",
-    ),
 )
 
 
-def _custom_ops(model: Model) -> str | None:
-    names = {op.name for subgraph in model.subgraphs for op in subgraph.operators if op.custom}
-    names -= set(_STOCK_CUSTOM_OPS)
+def _custom_ops(model: Model, signature: Signature) -> str | None:
+    def named_in(subgraphs: Iterable[int]) -> set[str]:
+        return {op.name for at in subgraphs for op in model.subgraphs[at].operators if op.custom} - set(
+            _STOCK_CUSTOM_OPS
+        )
+
+    # Another signature's ops are at fault only where this one has none: some runtimes prepare them all.
+    names = named_in(model.subgraphs_run_by(signature)) or named_in(range(len(model.subgraphs)))
     sentences = []
     for prefix, kind, cure in _CUSTOM_OPS:
         if found := sorted(name for name in names if name.startswith(prefix)):
@@ -48,66 +55,76 @@ def _custom_ops(model: Model) -> str | None:
     return " Also, ".join(sentences) or None
 
 
-def condense(text: str) -> str:
-    """A runtime repeats itself and joins its sentences with nothing, or with line breaks."""
-    text = re.sub(r"(?<=\S)(?=Node number )|(?<=[a-z0-9]\.)(?=[A-Z]|quantized_)", "\n", text)
-    sentences = dict.fromkeys(line.strip().rstrip(".") for line in text.splitlines() if line.strip())
-    joined = ". ".join(sentences)
-    return joined + "." if len(joined) <= _LONGEST_QUOTE else joined[:_LONGEST_QUOTE].rpartition(" ")[0] + " ..."
+def _resized(workload: Workload) -> str | None:
+    sentences = [
+        f"Input '{feed.port.name}' is declared {format_shape(feed.port.tensor.shape_signature)} and got "
+        f"{format_shape(feed.need.shape)}"
+        for feed in workload.feeds
+        if feed.need.shape != feed.port.tensor.shape or -1 in feed.port.tensor.shape_signature[1:]
+    ]
+    return f"{'; '.join(sentences)}. Try another --shape." if sentences else None
 
 
-def diagnose(failure: RunnerFailure, model: Model, resized: list[str]) -> str:
-    """`resized` describes the inputs that do not have the model's own shape."""
+def _blame_inputs(feeds: Sequence[Feed], sample: int | None, what_they_do: str) -> str:
+    """Only made-up values can be cured by --input or --range."""
+
+    def origin(feed: Feed) -> str:
+        if feed.files is None:
+            return f"made up: {describe_value(feed)}"
+        names = feed.files.names
+        return f"from {feed.files.origin}" + (
+            f", sample {names[sample % len(names)]}" if names and sample is not None else ""
+        )
+
+    named = " and ".join(f"'{feed.port.name}' ({origin(feed)})" for feed in feeds[:_MOST_INPUTS_NAMED])
+    made_up = next((feed.port.name for feed in feeds if feed.made_up), None)
+    advice = (
+        f"Give valid values with --input {made_up}=FILE or --range {made_up}=LOW,HIGH."
+        if made_up
+        else "Check those values."
+    )
+    return f"{what_they_do} input {named}. {advice}"
+
+
+def _failed_inference(failure: RunnerFailure, workload: Workload) -> str | None:
+    """What reaches the op that failed. A loop's body is named before the loop, so the first op is the one."""
+    found = _FAILED_NODE.search(f"{failure}\n{failure.evidence}")
+    reach = find_reach(workload.flow(), found[2], int(found[1])) if found else Reach()
+    finished = failure.stopped.finished if failure.stopped else 0
+    if reach.from_state and finished and (workload.samples == 1 or not reach.inputs):
+        warmups = min(finished - 1, 1)
+        return (
+            f"The model keeps state between inferences, and that ran out after {finished:,} of them. No input can "
+            f"change this: keep a round within it, as with --warmup {warmups} --runs {finished - warmups}."
+        )
+    if found and reach.inputs:
+        feeds = [workload.feeds[position] for position in sorted(reach.inputs)]
+        return _blame_inputs(
+            feeds, failure.stopped.sample if failure.stopped else None, f"That {found[2]} gets its values from"
+        )
+    return None
+
+
+def _advice(failure: RunnerFailure, workload: Workload) -> str:
     message = str(failure)
+    tensors = (tensor for subgraph in workload.model.subgraphs for tensor in subgraph.tensors)
+    if "lacks data" in message and any(tensor.weights and tensor.weights.appended for tensor in tensors):
+        return "This runtime cannot read weights that are stored after the flatbuffer: use a newer one."
+    by_inputs = _failed_inference(failure, workload) if failure.step == "invoke" else None
+    by_shapes = _resized(workload) if failure.step != "load" else None
+    by_words = next((advice for pattern, advice in _ADVICE if re.search(pattern, message)), None)
+    return (
+        " ".join(filter(None, (by_inputs, by_shapes))) or by_words or "Try another runtime, or convert the model again."
+    )
+
+
+def diagnose(failure: RunnerFailure, workload: Workload) -> str:
+    message = str(failure)
+    looping = [feed for feed in workload.feeds if feed.steers and "WHILE" in feed.steers]
+    if failure.status == "timeout" and failure.step == "invoke" and looping:
+        return f"{message} {_blame_inputs(looping, None, 'It has a loop whose end depends on')}"
     if failure.status != "failed":
         return message
-    if _UNRESOLVED.search(message + failure.evidence) and (custom := _custom_ops(model)):
+    if _UNRESOLVED.search(message + failure.evidence) and (custom := _custom_ops(workload.model, workload.signature)):
         return custom
-    advice = next((advice for pattern, advice in _ADVICE if re.search(pattern, message)), None)
-    if resized and failure.step != "load":
-        advice = f"{'; '.join(resized)}. Try another --shape."
-    elif advice is None and failure.step == "invoke":
-        advice = "If it needs meaningful values, give them with --input or --range."
-    elif advice is None:
-        advice = "Try another runtime, or convert the model again."
-    return f"{failure.step} failed: {condense(message)} {advice}"
-
-
-# Logs never decide where a model ran. They only explain it, and name what the runtime's API does not.
-_LOG_PREFIX = re.compile(r"^(ERROR|WARNING|INFO|VERBOSE): (\[[^\]]*\] )?|^[EWI]\d{4} [^\]]*\] ", re.MULTILINE)
-_UNSUPPORTED_OPS = re.compile(r"not supported by GPU delegate:[ \t]*\n((?:[ \t]*[A-Z][A-Z_0-9]+[ :].*\n)+)")
-_REFUSAL = re.compile(
-    r"dynamic-sized|Restored original|[Ff]ailed to|[Nn]ot supported|Unable to|Can ?not|No adapters|returned error"
-    r"|Delegate\w* (Init|Prepare):"
-)
-_GPU_APIS = {
-    "opengl": r"Initialized OpenGL-based API|OpenGL backend",
-    "opencl": r"Initialized OpenCL-based API|LITERT_CL|OpenCL backend",
-    "webgpu": r"LITERT_WEBGPU|Selected adapter|WebGPU backend",
-}
-_ADAPTER = re.compile(r"Selected adapter: ([^\n]+)")
-_SOFTWARE_GPU = re.compile(r"llvmpipe|swiftshader|adapterType=CPU", re.IGNORECASE)
-_LINKER_WARNING = re.compile(r"^(?:WARNING: linker|linker: Warning):? ?(.*)", re.MULTILINE)
-
-
-def delegate_reason(log: str) -> str | None:
-    """The runtime's own words on why a delegate left nodes, where it has any."""
-    log = _LOG_PREFIX.sub("", log.replace("\r", "")) + "\n"
-    listed = _UNSUPPORTED_OPS.search(log)
-    lines = [f"Not supported: {listed[1]}"] if listed else []
-    lines += [line for line in _UNSUPPORTED_OPS.sub("", log).splitlines() if _REFUSAL.search(line)]
-    return condense("\n".join(lines)) if lines else None
-
-
-def effective_settings(delegate: str, log: str) -> dict[str, str]:
-    if delegate != "gpu":
-        return {}
-    settings = {"backend": next((name for name, pattern in _GPU_APIS.items() if re.search(pattern, log)), "unknown")}
-    return {**settings, "adapter": adapter[1].strip()} if (adapter := _ADAPTER.search(log)) else settings
-
-
-def log_notices(log: str) -> Iterator[Notice]:
-    if warning := _LINKER_WARNING.search(log):
-        yield Notice("linker_warning", f"The device's linker warned, and went on: {condense(warning[1])}")
-    if (adapter := _ADAPTER.search(log)) and _SOFTWARE_GPU.search(adapter[1]):
-        yield Notice("software_gpu", "This GPU is emulated on the CPU, so its time says nothing of a real one.")
+    return f"{failure.step} failed: {condense(message)} {_advice(failure, workload)}"

@@ -1,6 +1,6 @@
 """One job for one cell: a fresh runner process with the model loaded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -45,6 +45,10 @@ class Ending:
     log: str  # what the runtime said, and stderr
 
 
+def _order(samples: Sequence[int]) -> list[Line]:
+    return [("order", *samples)] if samples else []
+
+
 class Job:
     def __init__(self, cell: Cell, connection: Connection, pacing: Pacing | None) -> None:
         self.cell = cell
@@ -53,18 +57,18 @@ class Job:
         self._connection = connection
         self.ready = connection.expect(Ready)
 
-    def burst(self, warmups: int, runs: int, limit_ns: int = LONGEST_BURST_NS) -> Burst:
+    def burst(self, warmups: int, runs: int, limit_ns: int = LONGEST_BURST_NS, samples: Sequence[int] = ()) -> Burst:
         """Warm-ups and then timed runs, with no pause. It ends early at the limit, after one run at least."""
-        self._connection.send(("burst", warmups, runs, limit_ns))
+        self._connection.send(*_order(samples), ("burst", warmups, runs, limit_ns))
         return self._connection.expect(Burst, extra_s=(limit_ns + self._longest_wait_ns) / 1e9)
 
-    def outputs(self, timeout_s: float | None = None) -> list[Output]:
-        """Run the next sample from reset state."""
-        self._connection.send(("outputs",))
+    def outputs(self, sample: int, timeout_s: float | None = None) -> list[Output]:
+        """Run one sample from reset state."""
+        self._connection.send(*_order([sample]), ("outputs",))
         return [self._connection.expect(Output, timeout_s=timeout_s) for _ in self.cell.subject.signature.outputs]
 
-    def ops(self) -> Ops:
-        self._connection.send(("ops",))
+    def ops(self, sample: int = 0) -> Ops:
+        self._connection.send(*_order([sample]), ("ops",))
         return self._connection.expect(Ops)
 
     def finish(self) -> Ending:
@@ -77,6 +81,10 @@ class Job:
         return Ending(usage, placement, connection.final_log())
 
 
+def _name(name: str | None) -> bytes:
+    return (name or "").encode()
+
+
 def _model_lines(target: Target, cell: Cell, variation: Variation) -> Iterator[Line]:
     subject = cell.subject
     assert subject.workload
@@ -87,11 +95,11 @@ def _model_lines(target: Target, cell: Cell, variation: Variation) -> Iterator[L
         yield ("option", "tags", ",".join(subject.saved_model.tags))
     else:
         yield ("model", *target.stage([subject.model.file]))
-    yield ("signature", subject.signature.subgraph, subject.signature.key or "")
+    yield ("signature", subject.signature.subgraph, _name(subject.signature.key))
     for feed in subject.workload.feeds:
-        yield ("input", feed.port.tensor_index, feed.port.signature_name or "", feed.need.dtype.name, *feed.need.shape)
+        yield ("input", feed.port.tensor_index, _name(feed.port.signature_name), feed.need.dtype.name, *feed.need.shape)
     for port in subject.signature.outputs:
-        yield ("output", port.tensor_index, port.signature_name or "", port.tensor.dtype)
+        yield ("output", port.tensor_index, _name(port.signature_name), port.tensor.dtype)
     yield ("data", *target.stage([variation.data or subject.data]), variation.samples or subject.workload.samples)
 
 

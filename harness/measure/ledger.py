@@ -33,10 +33,14 @@ def _pairs(run: Run) -> list[Pair]:
     return list_pairs(run, _ok(run), resolve_baselines(run.judging.baselines, run))
 
 
+def count_tests(run: Run) -> int:
+    """The comparisons share one error rate and the rankings another. The larger family needs more rounds."""
+    return max(len(_pairs(run)), count_pairs(contests(run.cells, _ok(run))))
+
+
 def least_rounds_for(run: Run) -> int:
     """The rounds that its verdicts need."""
-    tests = max(len(_pairs(run)), count_pairs(contests(run.cells, _ok(run))))
-    return least_rounds(tests, alpha_share(run.may_stop_early, None))
+    return least_rounds(count_tests(run), alpha_share(run.may_stop_early, None))
 
 
 class Ledger:
@@ -57,6 +61,8 @@ class Ledger:
 
     def add(self, record: RoundRecord, samples: Samples | None = None) -> None:
         """Without samples, it is a round from before the run was resumed."""
+        if record.cut_short:
+            return
         self.records[record.cell].append(record)
         self._spent_s += record.duration_ns / 1e9
         if samples is None:
@@ -69,6 +75,8 @@ class Ledger:
             len(pilot := self._pilots[record.cell]) < _PILOT_ROUNDS
             and self._effort.runs is None
             and record.cell in self.paces
+            # The spread between samples is no noise that more runs would average out.
+            and samples.sample is None
         ):
             timed_ns = samples.latency_ns[samples.timed].tolist()
             pilot.append((statistics.median(timed_ns), spread(timed_ns)))
@@ -102,18 +110,18 @@ class Ledger:
         """The number of this look, if one is due and finds every interval narrow enough at its own, stricter level."""
         if not self._run.may_stop_early:
             return None
-        pairs = _pairs(self._run)
+        pairs, tests = _pairs(self._run), count_tests(self._run)
         share = alpha_share(True, self._looks + 1)
         rounds = min(map(self.rounds, alive))
-        if rounds < max(self._next_look_rounds, least_rounds(len(pairs), share)):
+        if rounds < max(self._next_look_rounds, least_rounds(tests, share)):
             return None
         self._looks += 1
         self._next_look_rounds = round(_LOOK_SPACING * rounds)
         ids = {cell.id for cell in alive}
         own = [pair for pair in pairs if pair[1] in ids]
-        intervals = [compare_pair(pair, self._values, ALPHA * share / len(pairs), 0).interval for pair in own]
+        intervals = [compare_pair(pair, self._values, ALPHA * share / tests, 0).interval for pair in own]
         # A cell that is compared with nothing is measured for its own figure.
         for cell_id in ids - {cell_id for pair in own for cell_id in pair[1:]}:
             intervals.append(median_interval([entry.value for entry in self._values[cell_id].values()], ALPHA * share))
-        precision = self._effort.precision or self._effort.preset.precision
+        precision = self._effort.preset.precision if self._effort.precision is None else self._effort.precision
         return self._looks if all(interval and half_width(interval) <= precision for interval in intervals) else None

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.errors import HarnessError, reason
-from harness.inputs.workload import InputBinder, write_data
+from harness.inputs.data_file import write_data
+from harness.inputs.workload import InputBinder
 from harness.measure.settings import ModelRequest
+from harness.model.folders import list_models
 from harness.model.graph import Model
 from harness.model.reader import read_model
 from harness.model.saved_model import FLOAT32, Calibration, SavedModel, is_saved_model
@@ -15,8 +16,6 @@ from harness.model.sources import materialise, source_name
 from harness.notices import Notice
 from harness.results.records import RANDOM_CALIBRATION, ModelRecord
 from harness.targets.base import Watch
-
-_SUFFIXES = (".tflite", ".lite")
 
 
 @dataclass(frozen=True)
@@ -30,20 +29,6 @@ class Obtained:
     notices: tuple[Notice, ...] = ()
 
 
-def _files_in(path: Path) -> list[Path]:
-    try:
-        entries = sorted(path.iterdir()) if path.is_dir() else None
-    except OSError as error:
-        raise HarnessError(f"Cannot read {path}: {reason(error)}. Check the path.") from error
-    if entries is None:
-        return [path]
-    # macOS leaves ._NAME beside each file on a foreign disk.
-    models = [entry for entry in entries if entry.suffix.lower() in _SUFFIXES and not entry.name.startswith(".")]
-    if not models:
-        raise HarnessError(f"{path} holds no .tflite file. Pass a model, or the folder that it is in.")
-    return models
-
-
 def _calibrate(model: Model, request: ModelRequest, folder: Path) -> tuple[list[Calibration], tuple[Notice, ...]]:
     """The float32 conversion says what the inputs must be."""
     binder = InputBinder(request.inputs, model.signatures)
@@ -54,7 +39,7 @@ def _calibrate(model: Model, request: ModelRequest, folder: Path) -> tuple[list[
         workload = binder.bind(model, signature, binder.sweep(signature)[0])
         random += [feed.port.name for feed in workload.feeds if feed.bounds]
         inputs = tuple((feed.port.name, feed.need.dtype.name, feed.need.shape) for feed in workload.feeds)
-        data = write_data(workload.feeds, workload.samples, folder / f"calibration-{number}.bin")
+        data = write_data(workload.feeds, range(workload.samples), folder / f"calibration-{number}.bin")
         calibrations.append(Calibration(signature.key or "", inputs, workload.samples, data))
     message = (
         f"int8 was calibrated on random values for {', '.join(dict.fromkeys(random))}: its time holds, but not its "
@@ -85,9 +70,10 @@ def obtain(request: ModelRequest, folder: Path, watch: Watch) -> Iterator[Obtain
     if is_saved_model(path):
         yield from convert(path, request, folder, watch)
     elif isinstance(source, Path):
-        for file in _files_in(path):
+        files, notices = list_models(path)
+        for file in files:
             label = f"{request.label}/{file.name}" if request.label and file != path else request.label
-            yield Obtained(request, read_model(file), label or file.name)
+            yield Obtained(request, read_model(file), label or file.name, notices=notices if file is files[0] else ())
     else:
         label = request.label or source_name(source)
         yield Obtained(request, read_model(path, label), label or path.name, str(source))

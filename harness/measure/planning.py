@@ -10,8 +10,8 @@ from pathlib import Path
 
 from harness import __version__
 from harness.errors import HarnessError
-from harness.files import scratch_folder
 from harness.measure.cells import Cell, Setup
+from harness.measure.foresight import missing_verdicts
 from harness.measure.launcher import Launcher
 from harness.measure.obtaining import Obtained, label_apart, model_records, obtain
 from harness.measure.settings import Settings
@@ -21,6 +21,7 @@ from harness.model.saved_model import FLOAT32
 from harness.model.sources import InMemory
 from harness.results.records import FORMAT, SAVED_MODEL, DeviceFacts, Judging, ModelRecord, Run
 from harness.runtimes.plugins import plugin_files
+from harness.scratch import scratch_folder
 from harness.stats.analysis import check_judging
 from harness.targets.base import Watch
 
@@ -94,6 +95,11 @@ def _judging(settings: Settings, models: Sequence[Obtained]) -> Judging:
     return replace(settings.judging, limits=(*shared, *own))
 
 
+def _sample_names(subjects: Sequence[Subject]) -> dict[str, list[str]]:
+    sets = {feed.files for subject in subjects if subject.workload for feed in subject.workload.feeds}
+    return {str(files.origin): files.names for files in sets if files and files.is_folder}
+
+
 def _plain(value: object) -> object:
     return vars(value) if is_dataclass(value) and not isinstance(value, InMemory) else str(value)
 
@@ -126,6 +132,9 @@ def make_plan(
         judging=_judging(settings, obtained),
         pacing=settings.pacing,
         may_stop_early=settings.effort.may_stop_early,
+        sample_names=_sample_names(subjects),
     )
     check_judging(run, run.judging)
+    for sentence in missing_verdicts(run, settings.effort):
+        watch.say(f"warning: {sentence}")
     return Plan(launchers, cells, run, folder)

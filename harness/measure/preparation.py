@@ -79,7 +79,7 @@ def _optional(station: Station, cell: Cell, code: str, work: Callable[[Station, 
 
 
 def prepare_cells(station: Station, cells: Sequence[Cell], folder: Path) -> None:
-    checker = OutputChecker(cells, folder)
+    checker = OutputChecker(station, cells, folder)
     for number, cell in enumerate(cells):
         setup, outcome = cell.setup, station.outcome(cell)
         steps: list[Callable[[Station, Cell], None]] = [_stage]
@@ -87,8 +87,7 @@ def prepare_cells(station: Station, cells: Sequence[Cell], folder: Path) -> None
             steps.append(_start_only)
         elif "cache" in setup.delegate.options and setup.delegate.name != "external":
             steps.append(_start_cold)
-        if outcome.output_check is None:
-            steps.append(checker.check)
+        steps.append(lambda _, cell: checker.check(cell))
         if cell.subject.original and outcome.deviation is None:
             steps.append(partial(_optional, code="no_deviation", work=partial(measure_deviation, folder=folder)))
         if setup.runner and setup.runner.record.runner == "c-litert" and setup.delegate.name not in UNDELEGATED:

@@ -1,7 +1,9 @@
 """A separate pass that times each op."""
 
 import time
+from itertools import cycle
 
+from harness.inputs.even_order import even_order
 from harness.measure.cells import Cell
 from harness.measure.job import start_job
 from harness.measure.op_times import summarise_ops
@@ -26,9 +28,10 @@ def profile_cell(station: Station, cell: Cell) -> None:
     with start_job(station.launcher, cell, station.variation(cell, profile=True)) as job:
         job.burst(_WARMUPS, 0, _WARMUP_LIMIT_NS)
         deadline = time.monotonic() + _LIMIT_S
-        inferences = [job.ops()]
+        samples = cycle(even_order(cell.subject.samples, station.settings.seed).tolist())
+        inferences = [job.ops(next(samples))]
         while len(inferences) < _MOST_RUNS and time.monotonic() < deadline:
-            inferences.append(job.ops())
+            inferences.append(job.ops(next(samples)))
         job.finish()
     placement = station.outcome(cell).placement
     ops = summarise_ops(

@@ -8,14 +8,17 @@ from urllib.parse import quote_from_bytes
 from harness.results.records import Startup
 
 PROTOCOL = 1
-Line = tuple[str | int, ...]
+# Text is a path or a flag's value, in the system's encoding. A name from a model is its UTF-8 bytes.
+Line = tuple[str | bytes | int, ...]
 
 
 def encode_lines(lines: Iterable[Line]) -> bytes:
     """Words are percent-encoded, so that no path or name can break a line."""
-    return "".join(
-        " ".join(quote_from_bytes(os.fsencode(str(word)), safe="/:") for word in line) + "\n" for line in lines
-    ).encode()
+    return "".join(" ".join(map(_encode_word, line)) + "\n" for line in lines).encode()
+
+
+def _encode_word(word: str | bytes | int) -> str:
+    return str(word) if isinstance(word, int) else quote_from_bytes(os.fsencode(word), safe="/:")
 
 
 @dataclass(frozen=True)
@@ -113,6 +116,14 @@ class Usage:
 
 
 @dataclass(frozen=True)
+class Stopped:
+    """An inference failed. The error follows."""
+
+    finished: int  # the inferences of this process before it
+    sample: int
+
+
+@dataclass(frozen=True)
 class Error:
     kind: str
     message: str
@@ -136,6 +147,7 @@ EVENTS: dict[str, type] = {
     "share": Share,
     "plan": Plan,
     "usage": Usage,
+    "stopped": Stopped,
     "error": Error,
     "done": Done,
 }

@@ -1,5 +1,6 @@
 """Take up a stored run again, if it would still be measuring the same things."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -7,15 +8,32 @@ from harness.errors import HarnessError
 from harness.results.records import Run
 from harness.results.writer import RunWriter
 
+# How long to wait is no part of what is measured, and a change to the models is told more exactly below.
+_FREE_TO_CHANGE = ("patience", "out", "models", "exclusions")
+
+
+def _describe(key: str, old: Run, new: Run) -> str:
+    before, now = old.settings[key], new.settings.get(key)
+    if isinstance(before, dict) and isinstance(now, dict):
+        key = next((name for name in before if before[name] != now.get(name)), key)
+        before, now = before.get(key), now.get(key)
+    return f"{key} was {json.dumps(before)} and is now {json.dumps(now)}"
+
 
 def _changes(old: Run, new: Run) -> Iterator[str]:
     if old.harness_version != new.harness_version:
         yield f"tflite-harness has changed from {old.harness_version} to {new.harness_version}"
+    if changed := [
+        key for key in old.settings if key not in _FREE_TO_CHANGE and old.settings[key] != new.settings.get(key)
+    ]:
+        yield f"its suite has been edited ({_describe(changed[0], old, new)})"
     if len(old.models) != len(new.models):
         yield "the list of models has changed"
     for before, now in zip(old.models, new.models, strict=False):
         if before.sha256 != now.sha256:
             yield f"the model {before.label} has changed"
+    if old.judging != new.judging:
+        yield "its suite has been edited (a model's limits have changed)"
     devices = {device.name: device for device in new.devices}
     for device in old.devices:
         current = devices.get(device.name)
@@ -43,7 +61,8 @@ def take_up(writer: RunWriter, planned: Run) -> None:
     writer.reopen()
     if change := next(_changes(writer.run, planned), None):
         raise HarnessError(
-            f"Cannot resume {writer.directory}: {change}, so old and new rounds must not mix. Start a new run."
+            f"Cannot resume {writer.directory}: {change}, so old and new rounds must not mix. "
+            "Undo that, or start a new run."
         )
     writer.fold()
     writer.run.complete = False

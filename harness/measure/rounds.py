@@ -7,12 +7,13 @@ from datetime import datetime
 
 import numpy as np
 
+from harness.measure.draws import Draw
 from harness.measure.job import LONGEST_BURST_NS, Ending, Job
 from harness.measure.protocol import Burst
 from harness.measure.settings import Effort
 from harness.results.layout import Samples
 from harness.results.records import Pacing, RoundRecord
-from harness.stats.pacing import MOST_WARMUPS, choose_runs, has_settled
+from harness.stats.pacing import MOST_RUNS, MOST_WARMUPS, choose_runs, has_settled
 
 MOST_RUNS_IN_A_BURST = 10_000
 # A phone takes tenths of a second to move a new process to a fast core and raise its clocks, in steps that can
@@ -24,6 +25,7 @@ _MOST_RUNS_IN_A_WINDOW = 50
 _LEAST_WINDOWS_BEFORE_GIVING_UP = 4
 # Below this the two clocks differ only by the time between reading them.
 _SLEPT_NS = 50_000_000
+_SURVEY_NS = 60_000_000
 
 
 @dataclass(frozen=True)
@@ -35,14 +37,30 @@ class Pace:
 
 
 class Round:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, draw: Draw | None = None) -> None:
+        """The timed runs go through `draw`, and start it over if they outnumber it. None is for a single sample."""
         self.job = job
+        self._draw = draw
+        self._timed_runs = 0
+        self._samples: list[int] = []
         self._started = datetime.now().astimezone().isoformat(timespec="milliseconds")
         self._bursts: list[Burst] = []
 
-    def burst(self, warmups: int, runs: int, limit_ns: int = LONGEST_BURST_NS) -> Burst:
-        self._bursts.append(self.job.burst(warmups, runs, limit_ns))
-        return self._bursts[-1]
+    def burst(self, warmups: int, runs: int, limit_ns: int = LONGEST_BURST_NS, keep: bool = True) -> Burst:
+        samples = self._next_samples(warmups, runs)
+        burst = self.job.burst(warmups, runs, limit_ns, samples)
+        self._timed_runs += len(burst.latency_ns) - burst.warmups
+        if keep:
+            self._bursts.append(burst)
+            self._samples += samples[: len(burst.latency_ns)]
+        return burst
+
+    def _next_samples(self, warmups: int, runs: int) -> list[int]:
+        """Warm-ups repeat the next timed sample. On changing ones, latency would never be seen to settle."""
+        if self._draw is None:
+            return []
+        places = self._timed_runs + np.maximum(np.arange(-warmups, runs), 0)
+        return list(self._draw[places % self._draw.size].tolist())
 
     def run(self, warmups: int, runs: int) -> None:
         while warmups or runs:
@@ -71,16 +89,22 @@ class Round:
                 return ramp + warmups, False
 
     def calibrate(self, effort: Effort, pacing: Pacing | None, least_runs: int) -> Pace:
-        """Run a cell's first round, finding from its own times the counts for the next ones."""
+        """Start a cell's first round, finding from its own times the counts for the next ones."""
         warmups, settled = self.warm_up(effort)
         self.run(0, 1)
         latencies_ns = [latency for burst in self._bursts for latency in burst.latency_ns]
         run_ns = statistics.median(latencies_ns[len(latencies_ns) // 2 :])
+        if self._draw is not None and not effort.runs:
+            # One sample may cost a hundred times what another does.
+            run_ns = statistics.mean(self.burst(0, MOST_RUNS, _SURVEY_NS).latency_ns + latencies_ns[-1:])
         run_ns = max(run_ns + pacing.delay_ns, pacing.period_ns) if pacing else run_ns
         overhead_ns = self.job.ready.startup(None).init_ns + sum(latencies_ns[:warmups])
         runs = effort.runs or choose_runs(run_ns, overhead_ns, least=least_runs)
-        self.run(0, runs - 1)
         return Pace(warmups, runs, run_ns, settled)
+
+    def complete(self, runs: int) -> None:
+        """Go on until the round has this many timed runs."""
+        self.run(0, max(runs - self._timed_runs, 0))
 
     def finish(self, index: int) -> tuple[RoundRecord, Samples, Ending]:
         ending = self.job.finish()
@@ -88,6 +112,7 @@ class Round:
             timed=np.concatenate([np.arange(len(burst.latency_ns)) >= burst.warmups for burst in self._bursts]),
             start_ns=np.concatenate([np.array(burst.start_ns, np.int64) for burst in self._bursts]),
             latency_ns=np.concatenate([np.array(burst.latency_ns, np.int64) for burst in self._bursts]),
+            sample=None if self._draw is None else np.array(self._samples, np.int64),
         )
         usage = ending.usage
         runs = int(samples.timed.sum())

@@ -10,10 +10,11 @@ from functools import partial
 from harness.measure import alternation
 from harness.measure.cells import Cell
 from harness.measure.cooling import Thermometer
+from harness.measure.draws import Draw, Draws
 from harness.measure.job import start_job
 from harness.measure.ledger import Ledger
 from harness.measure.phases import run_phase
-from harness.measure.rounds import Round
+from harness.measure.rounds import Pace, Round
 from harness.measure.station import Station
 from harness.measure.sustaining import sustain
 from harness.notices import Notice
@@ -22,6 +23,8 @@ from harness.stats.metrics import NEEDS_NEW_PROCESSES
 
 # Start-up and memory are reported from these; later rounds may be forks, which cost far less.
 NEW_PROCESS_ROUNDS = 3
+# After an interrupt, a sustained round may take this long to end its inference and be stored.
+_GRACE_S = 10
 _UNSETTLED = Notice("unsettled", "Latency was still falling when warm-up reached its cap. Set a longer --warmup.")
 
 
@@ -35,7 +38,9 @@ class _Circumstances:
     group: int | None = None
     slices: int = 1
     timeline: tuple[Second, ...] = ()
+    histogram: tuple[tuple[int, int], ...] = ()
     missed_deadlines: int = 0  # in bursts whose samples were not kept
+    cut_short: bool = False
 
 
 class _Stopwatch:
@@ -71,6 +76,10 @@ class Schedule:
                 self._ledger.add(record)
                 # A resumed run starts a new turn, so that no rounds are paired across the gap.
                 self._turn = max(self._turn, record.index + 1)
+        self._draws = Draws(
+            station.settings.seed, max((sum(r.runs for r in own) for own in self._ledger.records.values()), default=0)
+        )
+        self._turn_draws: dict[int, Draw] = {}
 
     def run(self) -> None:
         device = self._station.target.facts.name
@@ -79,23 +88,72 @@ class Schedule:
             if not (due := [cell for cell in alive if self._ledger.rounds(cell) < self._goal]):
                 return
             if look := self._ledger.precise_at_look(alive):
-                self._run.stopped_at_look[device] = look
-                self._station.writer.fold()
+                self._station.writer.stop_at_look(device, look)
                 return
             generator = random.Random(f"{self._station.settings.seed}/{self._turn}")
-            groups = self._group(due)
-            for number, group in enumerate(generator.sample(groups, len(groups))):
+            groups = self._group(self._survey(due))
+            generator.shuffle(groups)
+            slices = self._count_slices(groups)
+            self._draw([cell for group in groups for cell in group], min(slices.values(), default=1))
+            for number, group in enumerate(groups):
                 self._report(group[0])
                 if len(group) == 1:
                     self._take_round(group[0])
                 else:
-                    self._alternate(group, number, generator)
+                    self._alternate(group, number, slices[number], generator)
                 for cell in group:
                     self._station.require_placement(cell)
             self._turn += 1
 
     def _alive(self) -> list[Cell]:
         return list(filter(self._station.is_alive, self._cells))
+
+    def _survey(self, due: Sequence[Cell]) -> list[Cell]:
+        """Cells can share their samples only once all their speeds are known. This finds them, and stores nothing."""
+        effort = self._effort
+
+        def survey(cell: Cell) -> None:
+            with ExitStack() as stack:
+                measured = self._start(stack, cell, self._draws.order(cell.subject.samples))
+                self._calibrate(measured)
+                self._station.note(cell, measured.job.finish())
+
+        for cell in due:
+            counted = effort.runs or effort.sustain_s or effort.phases or cell.id in self._ledger.paces
+            if cell.subject.samples > 1 and not counted:
+                self._station.attempt(cell, partial(survey, cell))
+        return list(filter(self._station.is_alive, due))
+
+    def _calibrate(self, measured: Round) -> Pace:
+        cell = measured.job.cell
+        pace = self._ledger.paces[cell.id] = measured.calibrate(self._effort, self._run.pacing, self._ledger.least_runs)
+        if not pace.settled:
+            self._station.warn(cell, _UNSETTLED)
+        return pace
+
+    def _count_slices(self, groups: Sequence[Sequence[Cell]]) -> dict[int, int]:
+        """By the place of each group that alternates."""
+        slices = {
+            number: alternation.count_slices([self._ledger.paces[cell.id] for cell in group])
+            for number, group in enumerate(groups)
+            if len(group) > 1
+        }
+        # One draw of samples has to divide into the slices of every group.
+        shared = any(cell.subject.samples > 1 for group in groups for cell in group)
+        return dict.fromkeys(slices, min(slices.values(), default=1)) if shared else slices
+
+    def _draw(self, due: Sequence[Cell], slices: int) -> None:
+        several = [cell for cell in due if cell.subject.samples > 1]
+        if self._effort.sustain_s or self._effort.phases:
+            # These end by the clock. However far each cell gets, it has been evenly over the folder.
+            self._turn_draws = {cell.id: self._draws.order(cell.subject.samples) for cell in several}
+        else:
+            runs = {cell.id: self._effort.runs or self._ledger.paces[cell.id].runs for cell in several}
+            self._turn_draws = self._draws.for_turn(several, runs, slices)
+
+    def _runs(self, cell: Cell) -> int:
+        draw = self._turn_draws.get(cell.id)
+        return self._ledger.paces[cell.id].runs if draw is None else draw.size
 
     def _group(self, due: Sequence[Cell]) -> list[list[Cell]]:
         effort, paces = self._effort, self._ledger.paces
@@ -121,10 +179,10 @@ class Schedule:
             cell.device.name, 1 - sum(left.values()) / (self._goal * len(alive)), seconds_left, doing
         )
 
-    def _start(self, stack: ExitStack, cell: Cell, cores: tuple[int, ...] = ()) -> Round:
+    def _start(self, stack: ExitStack, cell: Cell, draw: Draw | None, cores: tuple[int, ...] = ()) -> Round:
         fork = self._ledger.rounds(cell) >= NEW_PROCESS_ROUNDS and self._run.judging.metric not in NEEDS_NEW_PROCESSES
         variation = self._station.variation(cell, fork=fork, pacing=self._run.pacing, cores=cores)
-        return Round(stack.enter_context(start_job(self._station.launcher, cell, variation)))
+        return Round(stack.enter_context(start_job(self._station.launcher, cell, variation)), draw)
 
     def _store(self, measured: Round, stack: ExitStack, stopwatch: _Stopwatch, around: _Circumstances) -> None:
         cell = measured.job.cell
@@ -152,27 +210,27 @@ class Schedule:
         condition = self._thermometer.before_round()
         around = _Circumstances(self._station.target.is_busy(), condition, self._thermometer.hot)
         with _Stopwatch() as stopwatch, ExitStack() as stack:
-            measured = self._start(stack, cell)
-            settled = True
+            measured = self._start(stack, cell, self._turn_draws.get(cell.id))
             if duration_s := self._effort.sustain_s:
-                _, settled = measured.warm_up(self._effort)
-                report = partial(self._report, cell)
-                around.timeline, around.missed_deadlines = sustain(measured, duration_s, self._thermometer, report)
-            elif self._effort.phases:
+                if not measured.warm_up(self._effort)[1]:
+                    self._station.warn(cell, _UNSETTLED)
+                watch, report = self._station.target.watch, partial(self._report, cell)
+                with watch.allowing(_GRACE_S):
+                    long_round = sustain(measured, duration_s, self._thermometer, report, watch.stop)
+                    self._store(measured, stack, stopwatch, replace(around, **vars(long_round)))
+                return
+            if self._effort.phases:
                 for phase, timed in zip(self._effort.phases, (False, True), strict=True):
                     run_phase(measured, phase, timed)
             elif pace := self._ledger.paces.get(cell.id):
-                measured.run(pace.warmups, pace.runs)
+                measured.run(pace.warmups, self._runs(cell))
             else:
-                pace = measured.calibrate(self._effort, self._run.pacing, self._ledger.least_runs)
-                self._ledger.paces[cell.id], settled = pace, pace.settled
-            if not settled:
-                self._station.warn(cell, _UNSETTLED)
+                self._calibrate(measured)
+                measured.complete(self._runs(cell))
             self._store(measured, stack, stopwatch, around)
 
-    def _alternate(self, group: Sequence[Cell], number: int, generator: random.Random) -> None:
+    def _alternate(self, group: Sequence[Cell], number: int, slices: int, generator: random.Random) -> None:
         station, paces = self._station, self._ledger.paces
-        slices = alternation.count_slices([paces[cell.id] for cell in group])
         around = _Circumstances(station.target.is_busy(), group=number, slices=slices)
         stopwatches = {cell.id: _Stopwatch() for cell in group}
         rounds: dict[int, Round] = {}
@@ -185,8 +243,11 @@ class Schedule:
                     station.attempt(cell, partial(work, cell))
 
         def start(cell: Cell) -> None:
-            rounds[cell.id] = self._start(stacks[cell.id], cell, cores=cores)
+            rounds[cell.id] = self._start(stacks[cell.id], cell, self._turn_draws.get(cell.id), cores)
             rounds[cell.id].run(paces[cell.id].warmups, 0)
+
+        def run_slice(cell: Cell) -> None:
+            rounds[cell.id].run(*alternation.slice_counts(paces[cell.id], self._runs(cell), slices))
 
         def finish(cell: Cell) -> None:
             self._store(rounds[cell.id], stacks[cell.id], stopwatches[cell.id], around)
@@ -196,6 +257,6 @@ class Schedule:
             for cell in generator.sample(group, len(group)):
                 step(cell, start)
             for cell in alternation.slice_order(group, slices, generator):
-                step(cell, lambda cell: rounds[cell.id].run(*alternation.slice_counts(paces[cell.id], slices)))
+                step(cell, run_slice)
             for cell in group:
                 step(cell, finish)

@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 from harness.errors import HarnessError
-from harness.files import scratch_folder
 from harness.measure.engine import measure
 from harness.measure.progress import Progress
 from harness.measure.settings import Effort, ModelRequest, Settings
@@ -13,6 +12,7 @@ from harness.model.synth.recipes import Recipe
 from harness.results.layout import StoredRun
 from harness.results.reader import load_run
 from harness.runtimes.specs import RuntimeSpec
+from harness.scratch import scratch_folder
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from harness.inputs.request import Given, InputRequest
 from harness.measure.exclusions import Exclusion
 from harness.model.saved_model import Conversion
 from harness.model.sources import ModelSource
-from harness.outputs.comparison import Tolerance
+from harness.outputs.rules import Tolerance
 from harness.results.records import Judging, Limit, Pacing
 from harness.runtimes.delegates import AUTO, Delegate
 from harness.runtimes.specs import RuntimeSpec
@@ -72,7 +72,10 @@ class Effort:
 
     @property
     def may_stop_early(self) -> bool:
-        return self.precision is not None or (self.rounds is None and self.sustain_s is None)
+        if self.precision is not None:
+            # No interval is ever that narrow, so --precision 0% spends the whole budget.
+            return self.precision > 0
+        return self.rounds is None and self.sustain_s is None
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from harness.measure.cells import NNAPI_REFUSES_CPU_FROM_API_LEVEL, Cell, Obstacle, Setup
 from harness.measure.connection import RunnerFailure
-from harness.measure.diagnosis import condense, delegate_reason
 from harness.measure.job import start_job
 from harness.measure.launcher import Launcher
+from harness.measure.logs import condense, delegate_reason
 from harness.measure.obtaining import obtain
 from harness.measure.probe import Runtime
 from harness.measure.settings import ModelRequest, Settings

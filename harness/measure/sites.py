@@ -7,7 +7,6 @@ from functools import cache, partial
 from typing import TypeVar
 
 from harness.errors import HarnessError
-from harness.files import scratch_folder
 from harness.measure.cells import Setup
 from harness.measure.launcher import Launcher
 from harness.measure.runtime_choice import Choice, probe_default, probe_given
@@ -22,6 +21,7 @@ from harness.measure.setups import (
 )
 from harness.measure.subjects import Subject
 from harness.results.records import DeviceFacts, Run
+from harness.scratch import scratch_folder
 from harness.targets.base import Watch
 from harness.targets.discovery import open_targets
 from harness.targets.parallel import on_each
@@ -54,7 +54,7 @@ def _open_sites(settings: Settings, resumed: Run | None, watch: Watch, stack: Ex
     unusable = {cell.device for cell in resumed.cells if cell.configuration.runtime == NO_RUNTIME} if resumed else set()
     names = [device.name for device in resumed.devices if device.name not in unusable] if resumed else settings.devices
     sites = {}
-    for target in open_targets(names, watch):
+    for target in open_targets(names, watch, settings.patience.reconnect_s):
         stack.callback(target.close)
         launcher = stack.enter_context(closing(Launcher(target, settings.effort.timeout_s)))
         sites[target.facts.name] = Site(target.facts, launcher)

@@ -7,16 +7,16 @@ from typing import Any
 from harness.errors import HarnessError
 from harness.measure.cells import Cell
 from harness.measure.connection import RunnerFailure
-from harness.measure.diagnosis import delegate_reason, diagnose, effective_settings, log_notices
+from harness.measure.diagnosis import diagnose
 from harness.measure.job import Ending, Variation
 from harness.measure.launcher import Launcher
+from harness.measure.logs import delegate_reason, effective_settings, log_notices
 from harness.measure.progress import Progress
 from harness.measure.settings import Settings
 from harness.notices import Notice
 from harness.results.records import UNDELEGATED, Outcome, Placement
 from harness.results.writer import RunWriter, StorageError
 from harness.targets.base import DeviceGoneError, RepeatedDropError
-from harness.units import format_shape
 
 _PLACEMENT_UNKNOWN = Notice(
     "placement_unknown", "The runtime did not show where the model ran, so this may be the CPU's time. Try a newer one."
@@ -65,14 +65,8 @@ class Station:
             self.update(cell, status="failed", message=str(error), unfinished=True)
 
     def fail(self, cell: Cell, failure: RunnerFailure) -> None:
-        feeds = cell.subject.workload.feeds if cell.subject.workload else ()
-        resized = [
-            f"Input '{feed.port.name}' is declared {format_shape(feed.port.tensor.shape_signature)} and got "
-            f"{format_shape(feed.need.shape)}"
-            for feed in feeds
-            if feed.need.shape != feed.port.tensor.shape or -1 in feed.port.tensor.shape_signature[1:]
-        ]
-        message = diagnose(failure, cell.subject.model, resized)
+        assert cell.subject.workload
+        message = diagnose(failure, cell.subject.workload)
         self.update(cell, status=failure.status, message=message, evidence=failure.evidence or None)
 
     def note(self, cell: Cell, ending: Ending) -> bool:

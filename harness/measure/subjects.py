@@ -1,14 +1,19 @@
 """What is to be measured: each model's signatures and shapes, with their input data written out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.errors import HarnessError, suggest
 from harness.files import HashedFile
 from harness.inputs.binding import FileTensor
+from harness.inputs.data_file import write_data
 from harness.inputs.dtypes import UnsupportedTypeError
-from harness.inputs.workload import InputBinder, Workload, write_data
+from harness.inputs.sample_sets import skipped_notices
+from harness.inputs.sharing import Member, share_made_up_values
+from harness.inputs.steering import steering_notices
+from harness.inputs.workload import InputBinder, Shape, Workload
 from harness.limits import MAX_CELLS
 from harness.measure.obtaining import Obtained
 from harness.model.graph import Model, Signature
@@ -29,6 +34,10 @@ class Subject:
     golden: Mapping[int, FileTensor] = field(default_factory=dict)  # by output position
     saved_model: SavedModel | None = None  # of which this is the float32 conversion
     original: "Subject | None" = None  # the float32 conversion, where this is another
+
+    @property
+    def samples(self) -> int:
+        return self.workload.samples if self.workload else 1
 
 
 def require_cell_count(cells: int) -> None:
@@ -62,37 +71,67 @@ def _binders(
     return [shared[key] for key in keys]
 
 
+@contextmanager
+def _naming(entry: Obtained, signature: Signature) -> Iterator[None]:
+    try:
+        yield
+    except UnsupportedTypeError:
+        raise
+    except HarnessError as error:
+        if len(entry.model.signatures) == 1:
+            raise HarnessError(f"{entry.label}: {error}") from error
+        raise HarnessError(
+            f"{entry.label}, signature '{signature.key}': {error} "
+            "A flag is for one signature alone where its name is written SIGNATURE:NAME."
+        ) from error
+
+
+def _bind(
+    subject: Subject, entry: Obtained, binder: InputBinder, expectations: Expectations, shapes: dict[int, Shape]
+) -> tuple[Subject, Member | None]:
+    signature = subject.signature
+    try:
+        with _naming(entry, signature):
+            behind = expectations.inputs_behind(signature)
+            workload = binder.bind(entry.model, signature, shapes, behind)
+            subject = replace(subject, golden=expectations.bind(signature, workload.samples))
+    except UnsupportedTypeError as error:
+        return replace(subject, obstacle=f"its inputs cannot be fed: {error}."), None
+    golden, settled = (entry.request.expected, behind.by_name is not None) if behind else (None, False)
+    return subject, Member(workload, subject.model_index, subject.sweep_step, golden, settled)
+
+
+def _with_data(subject: Subject, entry: Obtained, workload: Workload, path: Path) -> Subject:
+    sets = [*(feed.files for feed in workload.feeds if feed.files), *(own.files for own in subject.golden.values())]
+    notices = (*workload.notices, *entry.notices, *skipped_notices(sets), *steering_notices(workload))
+    with _naming(entry, subject.signature):
+        data = write_data(workload.feeds, range(workload.samples), path)
+    return replace(subject, workload=replace(workload, notices=notices), data=data)
+
+
 def make_subjects(models: Sequence[Obtained], least_cells: int, folder: Path) -> list[Subject]:
     """`least_cells` is how many cells each subject will have at least, so that too many are refused early."""
     signatures = [choose_signatures(entry.model, entry.request.signatures) for entry in models]
     binders = _binders(models, signatures)
-    wanted = [
-        (index, signature, step, shapes)
-        for index, chosen in enumerate(signatures)
-        for signature in chosen
-        for step, shapes in enumerate(binders[index][0].sweep(signature))
-    ]
+    wanted = []
+    for index, entry in enumerate(models):
+        for signature in signatures[index]:
+            with _naming(entry, signature):
+                for step, shapes in enumerate(binders[index][0].sweep(signature)):
+                    wanted.append((Subject(index, entry.model, signature, step, saved_model=entry.saved_model), shapes))
     require_cell_count(len(wanted) * least_cells)
+    # All are bound before any folder is decoded, so that one past a limit is refused at once.
+    bound = [_bind(own, models[own.model_index], *binders[own.model_index], shapes) for own, shapes in wanted]
+    workloads = iter(share_made_up_values([member for _, member in bound if member]))
     subjects = []
     originals: dict[tuple[str | None, int], Subject] = {}
-    for number, (index, signature, step, shapes) in enumerate(wanted):
-        entry, (binder, expectations) = models[index], binders[index]
-        subject = Subject(index, entry.model, signature, step, saved_model=entry.saved_model)
-        try:
-            workload = binder.bind(entry.model, signature, shapes)
-            subject = replace(
-                subject,
-                workload=replace(workload, notices=workload.notices + entry.notices),
-                data=write_data(workload.feeds, workload.samples, folder / f"inputs-{number}.bin"),
-                golden=expectations.bind(signature, workload.samples),
-            )
-        except UnsupportedTypeError as error:
-            subject = replace(subject, obstacle=f"its inputs cannot be fed: {error}.")
-        except HarnessError as error:
-            raise HarnessError(f"{entry.label}: {error}") from error
+    for number, (subject, member) in enumerate(bound):
+        entry, place = models[subject.model_index], (subject.signature.key, subject.sweep_step)
+        if member:
+            subject = _with_data(subject, entry, next(workloads), folder / f"inputs-{number}.bin")
         if entry.saved_model:
-            originals[signature.key, step] = subject
+            originals[place] = subject
         elif entry.precision:
-            subject = replace(subject, original=originals[signature.key, step])
+            subject = replace(subject, original=originals[place])
         subjects.append(subject)
     return subjects

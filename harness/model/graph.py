@@ -15,9 +15,24 @@ class Quantisation:
 
 
 @dataclass(frozen=True)
+class Normalisation:
+    """value = (pixel - mean) / deviation, with pixels from 0 to 255; one of each, or one for each channel."""
+
+    name: str
+    means: tuple[float, ...]
+    deviations: tuple[float, ...]
+
+    @classmethod
+    def of(cls, means: tuple[float, ...], deviations: tuple[float, ...]) -> "Normalisation":
+        mean, deviation = (",".join(f"{number:g}" for number in numbers) for numbers in (means, deviations))
+        return cls(f"(pixel - {mean}) / {deviation}", means, deviations)
+
+
+@dataclass(frozen=True)
 class Extent:
     start: int
     size_bytes: int
+    appended: bool = False  # it lies after the flatbuffer, where some runtimes do not look
 
 
 @dataclass(frozen=True)
@@ -37,9 +52,10 @@ class Operator:
     custom: bool
     inputs: tuple[int, ...]  # -1 is an optional input left out
     outputs: tuple[int, ...]
-    axis: int = 0  # of a GATHER; in a BATCH_MATMUL, the first operand's axis that is summed over
+    axis: int = 0  # of a GATHER or REVERSE_SEQUENCE; in a BATCH_MATMUL, the first operand's axis that is summed over
     calls: tuple[int, ...] = ()  # the subgraphs that it runs
     version: int = 1
+    activation: str = ""  # fused into it, by the name of the op that does the same
 
 
 @dataclass(frozen=True)
@@ -58,6 +74,8 @@ class Port:
     tensor_index: int
     tensor: Tensor
     signature_name: str | None
+    normalisation: Normalisation | None = None  # of a picture, by the model's metadata
+    signature_key: str | None = None
 
     @property
     def name(self) -> str:

@@ -8,14 +8,12 @@ from pathlib import Path
 
 from harness.model.arithmetic import Arithmetic, count_arithmetic, count_values
 from harness.model.catalogue import CODES, KINDS
-from harness.model.flatbuffer import Buffer, DamagedError, Source, Table
-from harness.model.graph import Contents, Extent, Operator, Port, Quantisation, Signature
+from harness.model.flatbuffer import Buffer, DamagedError
+from harness.model.graph import Contents, Extent, Normalisation, Operator, Port, Quantisation, Signature
+from harness.model.metadata import METADATA_NAME, read_metadata
 from harness.model.reader import mapped, parse_contents
 
 _LONGEST_TEXT_BYTES = 200
-_LARGEST_METADATA_BYTES = 16_000_000
-# The text fields of ModelMetadata in metadata_schema.fbs, by slot.
-_DESCRIPTION_SLOTS = {"name": 0, "description": 1, "version": 2, "author": 4, "license": 5}
 
 
 @dataclass(frozen=True)
@@ -25,6 +23,7 @@ class PortFacts:
     dtype: str
     shape: tuple[int, ...]  # -1 is dynamic
     quantisation: Quantisation | None
+    normalisation: Normalisation | None  # of a picture, by the model's metadata
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,9 @@ def _port(port: Port) -> PortFacts:
     tensor = port.tensor
     if tensor.quantisation and not all(map(math.isfinite, tensor.quantisation.scales)):
         raise DamagedError(f"the scale of '{port.name}' is not a number")
-    return PortFacts(port.name, tensor.name, tensor.dtype, tensor.shape_signature, tensor.quantisation)
+    return PortFacts(
+        port.name, tensor.name, tensor.dtype, tensor.shape_signature, tensor.quantisation, port.normalisation
+    )
 
 
 def _signature(signature: Signature, arithmetic: Arithmetic) -> SignatureFacts:
@@ -122,15 +123,8 @@ def _metadata(data: Buffer, name: str, extent: Extent | None) -> Attachment:
     if extent is None:
         return Attachment(name, 0)
     text = None
-    if name == "TFLITE_METADATA" and extent.size_bytes <= _LARGEST_METADATA_BYTES:
-        source = Source(data[extent.start : extent.start + extent.size_bytes])
-        try:
-            root = Table(source, source.follow(0))
-            text = "; ".join(
-                f"{key}: {value}" for key, slot in _DESCRIPTION_SLOTS.items() if (value := root.text(slot))
-            )
-        except DamagedError:
-            text = "damaged"
+    if name == METADATA_NAME:
+        text = read_metadata(data, extent).description
     elif extent.size_bytes <= _LONGEST_TEXT_BYTES:
         text = data[extent.start : extent.start + extent.size_bytes].rstrip(b"\0").decode(errors="replace")
         text = text if text.isascii() and text.isprintable() else None

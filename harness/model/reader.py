@@ -12,7 +12,19 @@ from harness.files import hash_file
 from harness.model.catalogue import OPERATORS, OPTIONS, TENSOR_TYPES
 from harness.model.flatbuffer import Buffer, DamagedError, Source, Table
 from harness.model.foreign import describe_foreign
-from harness.model.graph import Contents, Extent, Model, Operator, Port, Quantisation, Signature, Subgraph, Tensor
+from harness.model.graph import (
+    Contents,
+    Extent,
+    Model,
+    Normalisation,
+    Operator,
+    Port,
+    Quantisation,
+    Signature,
+    Subgraph,
+    Tensor,
+)
+from harness.model.metadata import METADATA_NAME, read_metadata
 
 T = TypeVar("T")
 
@@ -20,6 +32,14 @@ IDENTIFIER = b"TFL3"
 _MOST_RANK = 64
 # The work of making a port, in the bytes of the reader's allowance.
 _PORT_BYTES = 16
+_ACTIVATIONS = {1: "RELU", 2: "RELU_N1_TO_1", 3: "RELU6", 4: "TANH"}
+_ACTIVATION_SLOTS = {
+    **dict.fromkeys(("AddOptions", "SubOptions", "MulOptions", "DivOptions", "FullyConnectedOptions"), 0),
+    "ConcatenationOptions": 1,
+    "Conv2DOptions": 3,
+    "DepthwiseConv2DOptions": 4,
+    "Pool2DOptions": 5,
+}
 
 
 @contextmanager
@@ -60,7 +80,17 @@ def parse_contents(data: Buffer) -> Contents:
     subgraphs = tuple(_subgraph(table, codes, buffers, len(tables)) for table in tables)
     signatures = tuple(_signature(source, table, subgraphs) for table in root.tables(7))
     metadata = {table.text(0): _entry(buffers, table.integer(1, "I"), "buffer") for table in root.tables(6)}
-    return Contents(subgraphs, signatures or (_entry_point(None, 0, subgraphs[0], {}, {}),), root.text(3), metadata)
+    normalisations = read_metadata(data, metadata.get(METADATA_NAME)).normalisations
+    signatures = tuple(
+        _with_normalisations(signature, normalisations) if signature.subgraph == 0 else signature
+        for signature in signatures or [_entry_point(None, 0, subgraphs[0], {}, {})]
+    )
+    return Contents(subgraphs, signatures, root.text(3), metadata)
+
+
+def _with_normalisations(signature: Signature, by_position: dict[int, Normalisation]) -> Signature:
+    inputs = tuple(replace(port, normalisation=by_position.get(port.position)) for port in signature.inputs)
+    return replace(signature, inputs=inputs)
 
 
 def _buffer(source: Source, table: Table) -> Extent | None:
@@ -69,7 +99,7 @@ def _buffer(source: Source, table: Table) -> Extent | None:
     if (offset := table.integer(1, "Q")) > 1:
         start, size_bytes = offset, table.integer(2, "Q")
         source.require(start, size_bytes)
-    return Extent(start, size_bytes) if size_bytes else None
+    return Extent(start, size_bytes, appended=offset > 1) if size_bytes else None
 
 
 def _entry(entries: Sequence[T], index: int, what: str) -> T:
@@ -133,7 +163,7 @@ def _operator(table: Table, codes: list[Operator]) -> Operator:
     axis = 0
     calls: tuple[int, ...] = ()
     kind = OPTIONS.get(table.integer(3, "B"))
-    if kind == "GatherOptions" and (options := table.table(4)):
+    if kind in ("GatherOptions", "ReverseSequenceOptions") and (options := table.table(4)):
         axis = options.integer(0, "i")
     elif code.name == "BATCH_MATMUL":
         axis = -2 if (options := table.table(4)) and options.integer(0, "B") else -1
@@ -142,7 +172,11 @@ def _operator(table: Table, codes: list[Operator]) -> Operator:
         calls = (options.integer(0, "i"), options.integer(1, "i"))
     elif code.name == "STABLEHLO_COMPOSITE" and (options := table.table(12)):
         calls = (options.integer(1, "i"),)
-    return replace(code, inputs=table.numbers(1, "i"), outputs=table.numbers(2, "i"), axis=axis, calls=calls)
+    activation = ""
+    if kind in _ACTIVATION_SLOTS and (options := table.table(4)):
+        activation = _ACTIVATIONS.get(options.integer(_ACTIVATION_SLOTS[kind], "b"), "")
+    inputs, outputs = table.numbers(1, "i"), table.numbers(2, "i")
+    return replace(code, inputs=inputs, outputs=outputs, axis=axis, calls=calls, activation=activation)
 
 
 def _signature(source: Source, table: Table, subgraphs: tuple[Subgraph, ...]) -> Signature:
@@ -158,7 +192,7 @@ def _entry_point(
 ) -> Signature:
     def ports(tensors: tuple[int, ...], names: dict[int, str]) -> tuple[Port, ...]:
         return tuple(
-            Port(position, tensor, subgraph.tensors[tensor], names.get(tensor))
+            Port(position, tensor, subgraph.tensors[tensor], names.get(tensor), signature_key=key)
             for position, tensor in enumerate(tensors)
         )
 

@@ -13,7 +13,7 @@ from harness.model.saved_model import parse_precisions
 from harness.options.flag_names import flag_of, opposite
 from harness.options.quantities import parse_count, parse_limit, parse_percent, parse_rate, parse_seconds, parse_threads
 from harness.options.spelling import Spelt, as_text, spell
-from harness.outputs.comparison import parse_tolerance
+from harness.outputs.rules import parse_tolerance
 from harness.results.records import Metric
 from harness.runtimes.delegates import parse_delegates
 from harness.runtimes.specs import find_python, parse_runtime

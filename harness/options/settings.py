@@ -27,12 +27,17 @@ _EXCLUSIVE = (
 )
 
 
+def _is_set(options: Checked, name: str) -> bool:
+    """0 is a value, and a switch that is off is none."""
+    return options.get(name, False) is not False
+
+
 def _overlay(suite: Checked, flags: Checked) -> Checked:
     """A flag also overrides a key that it contradicts."""
-    contradicted = {other for pair in _EXCLUSIVE for name, other in (pair, pair[::-1]) if flags.get(name)}
+    contradicted = {other for pair in _EXCLUSIVE for name, other in (pair, pair[::-1]) if _is_set(flags, name)}
     options = {name: value for name, value in suite.items() if name not in contradicted} | flags
     for first, second in _EXCLUSIVE:
-        if options.get(first) and options.get(second):
+        if _is_set(options, first) and _is_set(options, second):
             raise HarnessError(f"{flag_of(first)} and {flag_of(second)} contradict each other. Give one.")
     return options
 

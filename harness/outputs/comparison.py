@@ -1,23 +1,17 @@
 """Judge one output against its reference over several samples. Pure functions; docs/output-check.md has the rules."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from harness.errors import HarnessError
 from harness.inputs.dtypes import Array
-from harness.outputs.traits import Traits
+from harness.outputs.channels import Wobble, as_table, past_own_tolerance, share_that_wobbles, wrong_channels
+from harness.outputs.degenerate import count_non_finite, is_empty
+from harness.outputs.rules import Rules
 from harness.results.records import CheckResult, OutputCheck, OutputDifference
-from harness.units import format_shape
+from harness.units import count, format_shape
 
-# Default tolerances, as shares of the reference's largest magnitude.
-_FLOAT32_SHARE = 1e-3
-_HALF_SHARE = 5e-2
-_QUANTISED_SHARE = 0.1
-_QUANTISED_STEPS = 4
-_LEAST_TOLERANCE = 1e-7
 # A match errs by no more than this share of the reference's variation between samples.
 _WELL_BELOW = 0.25
 # Rounding can pass any tight bound on the largest error, but its RMS stays under these shares of the signal's.
@@ -25,30 +19,10 @@ _QUANTISED_ROUNDING = 0.5
 _HALF_ROUNDING = 0.1
 _LEAST_ANSWERS_FOR_STALE = 3
 _MOST_ANSWERS_CROSSED = 16
-_REAL_INPUTS = "Give it a folder of real inputs with --input."
+# Behind an op that jumps, rounding is no excuse once this share of the values differs, beyond twice the wobble's share.
+_MOST_THAT_MAY_JUMP = {"float32": 0.25, "half": 0.5, "quantised": 0.5}
 
-
-@dataclass(frozen=True)
-class Tolerance:
-    value: float
-    relative: bool  # to the reference's largest magnitude
-
-
-def parse_tolerance(text: str) -> Tolerance:
-    match = re.fullmatch(r"((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e-?[0-9]{1,2})?) ?(%?)", text.strip())
-    if not match:
-        raise HarnessError(f"--tolerance {text}: expected an absolute error such as 0.001, or a share such as 2%.")
-    return Tolerance(float(match[1]) / (100 if match[2] else 1), bool(match[2]))
-
-
-@dataclass(frozen=True)
-class Rules:
-    name: str
-    traits: Traits
-    step: float = 0  # of a quantised output
-    exact: bool = False  # plain integers, booleans and strings
-    tolerance: Tolerance | None = None  # the user's, which is strict
-    golden: bool = False  # the reference is the user's word, so it need not vary
+Verdict = tuple[CheckResult, str | None]
 
 
 def _rms(values: Array) -> float:
@@ -71,98 +45,163 @@ def _distinct(samples: Sequence[Array]) -> int:
     )
 
 
-def _tolerance(rules: Rules, peak: float) -> float:
-    if rules.tolerance:
-        return rules.tolerance.value * (peak if rules.tolerance.relative else 1)
-    if rules.exact:
-        return 0
-    share = (
-        _QUANTISED_SHARE if rules.traits.quantised else _HALF_SHARE if rules.traits.half_precision else _FLOAT32_SHARE
-    )
-    return max(share * peak, _QUANTISED_STEPS * rules.step, _LEAST_TOLERANCE)
-
-
-def _top1(reference: Sequence[Array], candidate: Sequence[Array]) -> float | None:
-    if any(sample.ndim == 0 or sample.shape[-1] < 2 or sample.dtype.kind == "c" for sample in reference):
+def _top1(rules: Rules, reference: Sequence[Array], candidate: Sequence[Array]) -> float | None:
+    """Over the user's samples alone, where there are any. An output that is labels already is its own top-1."""
+    pairs = list(zip(reference, candidate, strict=True))[: rules.own_samples if rules.real_inputs else None]
+    if rules.exact and rules.traits.behind in ("ARG_MAX", "ARG_MIN"):
+        agree = [(ours == theirs).ravel() for ours, theirs in pairs]
+    elif any(ours.ndim == 0 or ours.shape[-1] < 2 or ours.dtype.kind == "c" for ours in reference):
         return None
-    agree = [(ours.argmax(-1) == theirs.argmax(-1)).ravel() for ours, theirs in zip(reference, candidate, strict=True)]
+    else:
+        agree = [(ours.argmax(-1) == theirs.argmax(-1)).ravel() for ours, theirs in pairs]
     return float(np.concatenate(agree).mean()) if any(rows.size for rows in agree) else None
 
 
-def _differing(rules: Rules, what: str) -> tuple[CheckResult, str]:
+def _differing(rules: Rules, what: str) -> Verdict:
     if rules.traits.behind and not rules.tolerance:
-        return (
-            "inconclusive",
-            f"{what}, but it lies behind {rules.traits.behind}, where rounding alone can do that. {_REAL_INPUTS}",
-        )
+        return "inconclusive", f"{what}, but it lies behind {rules.traits.behind}, where rounding alone can do that."
     return "mismatch", f"{what}."
 
 
-def _unvaried(rules: Rules, reference: Sequence[Array]) -> tuple[CheckResult, str | None]:
+def _unvaried(rules: Rules, reference: Sequence[Array]) -> Verdict:
     """The verdict on an output that is exactly right."""
     if rules.golden or _distinct(reference) > 1:
         return "match", None
-    return (
-        "inconclusive",
-        f"is right, but the inputs tried did not change it, so a stale one would pass. {_REAL_INPUTS}",
+    return "inconclusive", "is right, but the inputs tried did not change it, so a stale one would pass."
+
+
+def _with_advice(rules: Rules, difference: OutputDifference) -> OutputDifference:
+    """Whoever gave real inputs has done what can be done, and gets the figure that matters most in its place."""
+    if difference.result != "inconclusive":
+        return difference
+    if not rules.real_inputs:
+        return replace(difference, message=f"{difference.message} Give it a folder of real inputs with --input.")
+    if (agreement := difference.top1_agreement) is None:
+        return difference
+    share = f"{min(agreement, 0.999 if agreement < 1 else 1):.1%}"
+    return replace(
+        difference,
+        message=f"{difference.message} Top-1 agreement on your {count(rules.own_samples, 'sample')}: {share}.",
     )
 
 
-def compare_output(rules: Rules, reference: Sequence[Array], candidate: Sequence[Array]) -> OutputDifference:
+def _finite_parts(reference: Sequence[Array], candidate: Sequence[Array]) -> tuple[list[Array], list[Array]]:
+    """Where the reference itself is not finite there is nothing to compare."""
+    expected = [np.where(np.isfinite(ours), ours, 0) for ours in reference]
+    return expected, [np.where(np.isfinite(ours), theirs, 0) for ours, theirs in zip(reference, candidate, strict=True)]
+
+
+def disagreement(rules: Rules, reference: Sequence[Array], candidate: Sequence[Array]) -> Array:
+    """For each sample, the share of its values that are past their tolerance."""
+    pairs = list(zip(reference, candidate, strict=True))
+    if rules.traits.random:
+        return np.zeros(len(pairs))
+    if any(ours.shape != theirs.shape or ours.dtype == object for ours, theirs in pairs):
+        return np.array([not np.array_equal(ours, theirs) for ours, theirs in pairs], np.float64)
+    with np.errstate(all="ignore"):
+        past = past_own_tolerance(rules, *map(as_table, _finite_parts(reference, candidate))).ravel()
+    parts = np.split(past, np.cumsum([ours.size for ours in reference])[:-1])
+    return np.array([part.sum() / max(part.size, 1) for part in parts])
+
+
+def compare_output(
+    rules: Rules, reference: Sequence[Array], candidate: Sequence[Array], wobble: Wobble | None = None
+) -> OutputDifference:
     """Arrays hold real values: float64, complex128 or bytes objects."""
     if rules.traits.random:
         return OutputDifference(rules.name, "inconclusive", message="comes from a random op.")
-    for ours, theirs in zip(reference, candidate, strict=True):
-        if ours.shape != theirs.shape:
-            result, message = _differing(
-                rules, f"has shape {format_shape(theirs.shape)}, not {format_shape(ours.shape)}"
-            )
-            return OutputDifference(rules.name, result, message=message)
-    if any(sample.dtype == object for sample in reference):
-        equal = all(np.array_equal(ours, theirs) for ours, theirs in zip(reference, candidate, strict=True))
-        verdict = _unvaried(rules, reference) if equal else _differing(rules, "has other strings")
-        return OutputDifference(rules.name, verdict[0], message=verdict[1])
     with np.errstate(all="ignore"):
-        return _compare_numbers(rules, reference, candidate)
+        difference = _compare(rules, reference, candidate, wobble)
+    timed = reference[: rules.own_samples]
+    if difference.result != "mismatch" and (is_empty(timed) or count_non_finite(timed)):
+        # Without an error, so that it cannot pass for an output that is exactly right.
+        what = "is empty" if is_empty(timed) else "has NaN or infinity in the reference"
+        message = f"{what}, which proves nothing."
+        return OutputDifference(
+            rules.name, "inconclusive", nan=difference.nan, infinity=difference.infinity, message=message
+        )
+    return _with_advice(rules, difference)
 
 
-def _compare_numbers(rules: Rules, reference: Sequence[Array], candidate: Sequence[Array]) -> OutputDifference:
-    # Where the reference itself is not finite there is nothing to compare.
-    expected = [np.where(np.isfinite(ours), ours, 0) for ours in reference]
-    got = [np.where(np.isfinite(ours), theirs, 0) for ours, theirs in zip(reference, candidate, strict=True)]
-    flat_expected, flat_got = (np.concatenate([sample.ravel() for sample in side]) for side in (expected, got))
-    peak = float(np.abs(flat_expected).max(initial=0))
-    tolerance = _tolerance(rules, peak)
+def _compare(
+    rules: Rules, reference: Sequence[Array], candidate: Sequence[Array], wobble: Wobble | None
+) -> OutputDifference:
+    pairs = list(zip(reference, candidate, strict=True))
+    if reshaped := [(ours.shape, theirs.shape) for ours, theirs in pairs if ours.shape != theirs.shape]:
+        verdict = _differing(rules, f"has shape {format_shape(reshaped[0][1])}, not {format_shape(reshaped[0][0])}")
+        unsteady = 1 - len(wobble.alike) / len(wobble.plain) if wobble else None
+        verdict = _past_all_excuse(rules, len(reshaped) / len(pairs), unsteady, "another shape") or verdict
+    elif any(sample.dtype == object for sample in reference):
+        equal = all(np.array_equal(ours, theirs) for ours, theirs in pairs)
+        verdict = _unvaried(rules, reference) if equal else _differing(rules, "has other strings")
+    else:
+        return _compare_numbers(rules, reference, candidate, wobble)
+    return OutputDifference(rules.name, verdict[0], message=verdict[1])
+
+
+def _compare_numbers(
+    rules: Rules, reference: Sequence[Array], candidate: Sequence[Array], wobble: Wobble | None
+) -> OutputDifference:
+    expected, got = _finite_parts(reference, candidate)
+    expected_table, got_table = as_table(expected), as_table(got)
+    peak = float(np.abs(expected_table).max(initial=0))
+    tolerance = rules.allowed_error(peak)
     difference = OutputDifference(
         rules.name,
         "mismatch",
         tolerance=tolerance,
         nan=any(bool(np.isnan(sample).any()) for sample in candidate),
         infinity=any(bool(np.isinf(sample).any()) for sample in candidate),
-        all_zeros=bool(flat_got.size) and not any(sample.any() for sample in candidate),
+        all_zeros=bool(got_table.size) and not any(sample.any() for sample in candidate),
     )
-    if not np.isfinite(errors := np.abs(flat_got - flat_expected)).all():
-        return replace(
-            difference,
-            message=f"has {'NaN' if np.isnan(flat_got).any() else 'infinity'} where the reference is finite.",
-        )
-    largest, norms = float(errors.max(initial=0)), (_rms(flat_expected), _rms(flat_got))
+    if not np.isfinite(errors := np.abs(got_table - expected_table)).all():
+        what = "NaN" if np.isnan(got_table).any() else "infinity"
+        return replace(difference, message=f"has {what} where the reference is finite.")
+    largest, norms = float(errors.max(initial=0)), (_rms(expected_table), _rms(got_table))
     difference = replace(
         difference,
         max_abs_error=largest,
         max_rel_error=largest / peak if peak and np.isfinite(largest / peak) else None,
-        cosine_similarity=float(np.mean(np.conj(flat_expected / norms[0]) * (flat_got / norms[1])).real)
+        cosine_similarity=float(np.mean(np.conj(expected_table / norms[0]) * (got_table / norms[1])).real)
         if all(norms)
         else None,
-        top1_agreement=_top1(expected, got),
+        top1_agreement=_top1(rules, expected, got),
     )
-    result, message = _judge(rules, expected, got, largest, tolerance, _rms(errors), norms[0])
-    return replace(difference, result=result, message=message)
+    verdict = _judge(rules, expected, got, largest, tolerance, _rms(errors), norms[0])
+    if verdict[0] != "mismatch":
+        verdict = _judge_closely(rules, expected_table, got_table, wobble) or verdict
+    return replace(difference, result=verdict[0], message=verdict[1])
+
+
+def _past_all_excuse(rules: Rules, differing: float, unsteady: float | None, what: str) -> Verdict | None:
+    """For an output behind an op that jumps. `unsteady` is the share that a nudge changes in the reference."""
+    if unsteady is None and rules.exact and rules.precision == "float32":
+        unsteady = 0
+    if unsteady is None or not rules.traits.behind or differing <= _MOST_THAT_MAY_JUMP[rules.precision] + 2 * unsteady:
+        return None
+    return (
+        "mismatch",
+        f"has {what} {differing:.0%} of the time, which rounding before {rules.traits.behind} does not explain.",
+    )
+
+
+def _judge_closely(rules: Rules, expected: Array, got: Array, wobble: Wobble | None) -> Verdict | None:
+    """A mismatch that the output's largest magnitude or an excuse would hide, or None."""
+    past = past_own_tolerance(rules, expected, got)
+    if not past.any():
+        return None
+    if rules.traits.behind and not rules.tolerance:
+        return _past_all_excuse(
+            rules, float(past.mean()), share_that_wobbles(rules, wobble) if wobble else None, "another value"
+        )
+    wrong = next(wrong_channels(rules, expected, got, wobble), None)
+    return ("mismatch", f"{wrong}.") if wrong else None
 
 
 def _answers_another_input(expected: Sequence[Array], got: Sequence[Array]) -> bool:
     """Most answers lie far closer to another sample's reference than to their own."""
-    if not _LEAST_ANSWERS_FOR_STALE <= len(got) <= _MOST_ANSWERS_CROSSED or len({ours.shape for ours in expected}) > 1:
+    expected, got = expected[:_MOST_ANSWERS_CROSSED], got[:_MOST_ANSWERS_CROSSED]
+    if len(got) < _LEAST_ANSWERS_FOR_STALE or len({ours.shape for ours in expected}) > 1:
         return False
     distances = np.array([[_rms(theirs - ours) for ours in expected] for theirs in got])
     return bool(np.mean(distances.min(axis=1) < _WELL_BELOW * distances.diagonal()) > 0.5)
@@ -176,7 +215,7 @@ def _judge(
     tolerance: float,
     error_rms: float,
     signal_rms: float,
-) -> tuple[CheckResult, str | None]:
+) -> Verdict:
     if not largest:
         return _unvaried(rules, expected)
     variation = _variation(expected)
@@ -186,7 +225,7 @@ def _judge(
             return "match", None
         return (
             "inconclusive",
-            f"is within tolerance, but varies too little between inputs to rule out a stale answer. {_REAL_INPUTS}",
+            "is within tolerance, but varies too little between inputs to rule out a stale answer.",
         )
     off = f"is off by {largest:.3g}, where {tolerance:.3g} is allowed"
     if not any(sample.any() for sample in got) and not rules.exact:
@@ -204,7 +243,7 @@ def _judge(
         rounding = (_QUANTISED_ROUNDING if rules.traits.quantised else _HALF_ROUNDING) * signal_rms
         # A constant offset in the output would hide any error, so where the answers differ clearly, that is the scale.
         if error_rms < (min(rounding, _QUANTISED_ROUNDING * variation) if variation > tolerance / 2 else rounding):
-            return "inconclusive", f"{off}, which rounding at this precision might explain. {_REAL_INPUTS}"
+            return "inconclusive", f"{off}, which rounding at this precision might explain."
     return _differing(rules, off)
 
 

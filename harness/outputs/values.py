@@ -13,6 +13,9 @@ from harness.inputs.casting import dequantise
 from harness.inputs.dtypes import Array, decode, dtype_named
 from harness.inputs.need import Need
 from harness.inputs.request import Given
+from harness.inputs.sharing import recall
+from harness.inputs.sources import blaming
+from harness.inputs.workload import GoldenInputs
 from harness.model.graph import Port, Signature
 
 
@@ -40,10 +43,12 @@ def output_key(ports: Sequence[Port], port: Port) -> str:
     return port.name if sum(other.name == port.name for other in ports) == 1 else str(port.position)
 
 
-def save_outputs(path: Path, ports: Sequence[Port], values: Sequence[Array | None]) -> None:
+def save_outputs(path: Path, ports: Sequence[Port], values: Sequence[Array | None], note: bytes) -> None:
+    """The note is the archive's comment, which NumPy passes over."""
     path.parent.mkdir(parents=True, exist_ok=True)
     # np.savez takes names as keyword arguments, and an output may be called `file`.
     with zipfile.ZipFile(path, "w") as archive:
+        archive.comment = note
         for port, stored in zip(ports, values, strict=True):
             if stored is not None:
                 with archive.open(f"{output_key(ports, port)}.npy", "w", force_zip64=True) as member:
@@ -60,18 +65,34 @@ class Expectations:
             if tensor.name:
                 require_known(tensor.name, f"--expect {tensor.origin}", groups, "output")
 
+    def inputs_behind(self, signature: Signature) -> GoldenInputs | None:
+        """None for a signature that has no golden outputs."""
+        if not (bound := bind_files(signature.outputs, self._tensors, "output")):
+            return None
+        for origin in (tensor.first.origin for tensor in bound.values()):
+            if isinstance(origin, Path) and origin.suffix.lower() == ".npz":
+                with blaming(origin), zipfile.ZipFile(origin) as archive:
+                    by_name = recall(archive.comment)
+                return GoldenInputs(by_name, from_version_0_1=by_name is None)
+        return GoldenInputs()
+
     def bind(self, signature: Signature, samples: int) -> dict[int, FileTensor]:
         """By output position."""
         bound = bind_files(signature.outputs, self._tensors, "output")
-        for tensor in bound.values():
-            if len(tensor.samples) != samples:
+        for position, tensor in bound.items():
+            port = signature.outputs[position]
+            tensor.files.sort_out(tensor.key, _need(port, port.tensor.shape_signature))
+            if len(tensor.files) != samples:
                 raise HarnessError(
-                    f"--expect {tensor.origin} has {len(tensor.samples)} samples and the inputs have {samples}. "
+                    f"--expect {tensor.origin} has {len(tensor.files)} samples and the inputs have {samples}. "
                     "Give one file of outputs for each file of inputs."
                 )
         return bound
 
 
+def _need(port: Port, shape: tuple[int, ...]) -> Need:
+    return Need(port.name, dtype_named(port.tensor.dtype), shape, port.tensor.quantisation, role="output")
+
+
 def read_expected(tensor: FileTensor, sample: int, port: Port, shape: tuple[int, ...]) -> Array:
-    need = Need(port.name, dtype_named(port.tensor.dtype), shape, port.tensor.quantisation, role="output")
-    return tensor.samples[sample].read(need)
+    return tensor.read(sample, _need(port, shape))

@@ -1,5 +1,6 @@
 """The sentences that say which configuration is best, and how the gates went."""
 
+import math
 from collections.abc import Mapping, Sequence
 
 from harness.limits import MAX_ROUNDS
@@ -9,14 +10,16 @@ from harness.stats.comparisons import Comparison
 from harness.stats.gates import MEASURE_LONGER, GateResult
 from harness.stats.metrics import NEEDS_NEW_PROCESSES
 from harness.stats.ranking import Ranking
+from harness.units import format_ns
 
-_BEST = {"memory": "uses the least memory", "startup": "starts fastest", "first": "has the fastest first run"}
+_BEST = {
+    "memory": "uses the least memory",
+    "startup": "loads fastest",
+    "first": "has the fastest first run",
+    "cold": "gives its first result soonest",
+}
 _GATE_HEADINGS = {"pass": "gate passed", "fail": "GATE FAILED", "unclear": "GATE CANNOT TELL"}
 _UNCLEAR_ADVICE = f" {MEASURE_LONGER}; --fail-if-unclear makes this a failure."
-
-
-def undecided(ranking: Ranking) -> list[Comparison]:
-    return [other for other in ranking.others if other.verdict not in ("slower", "same")]
 
 
 def rivals(report: Report, ranking: Ranking, told: int | None = None) -> list[str]:
@@ -30,7 +33,7 @@ def rivals(report: Report, ranking: Ranking, told: int | None = None) -> list[st
     sentences = [f"Tied with it, within {100 * judging.margin:g}%: {listed(tied)}."] if tied else []
     if unknown := [other for other in ranking.others if other.ratio is None]:
         sentences.append(f"Not compared, for want of a {judging.metric} in the same rounds: {listed(unknown)}.")
-    if open_ := [other for other in undecided(ranking) if other.ratio is not None]:
+    if open_ := [other for other in ranking.undecided if other.ratio is not None]:
         needed = max(other.rounds_needed or 0 for other in open_)
         metric = f" --metric {judging.metric}" * (judging.metric in NEEDS_NEW_PROCESSES)
         advice = f"try --rounds {needed}{metric}" if needed <= MAX_ROUNDS else "too close for this machine's noise"
@@ -42,7 +45,22 @@ def rivals(report: Report, ranking: Ranking, told: int | None = None) -> list[st
             f"{listed([nearest])} takes {nearest.ratio:.2f} times as {amount} "
             f"({low:.2f} to {high:.2f}){'; the others take more' if behind[1:] else ''}."
         )
+    if judging.metric in ("startup", "first"):
+        sentences += _first_result_elsewhere(report, ranking)
     return sentences
+
+
+def _first_result_elsewhere(report: Report, ranking: Ranking) -> list[str]:
+    """Work can be put off from loading to the first run, so to lead in either is not to answer first."""
+    best = report.entries[ranking.best]
+    cells = [best, *(report.entries[other.candidate] for other in ranking.others)]
+    soonest = min(cells, key=lambda entry: entry.figures.cold_ns or math.inf)
+    if soonest is best or best.figures.cold_ns is None:
+        return []
+    return [
+        f"But its first result came {format_ns(best.figures.cold_ns)} after loading began, and that of "
+        f"{soonest.label} after {format_ns(soonest.figures.cold_ns)}: --metric cold compares those."
+    ]
 
 
 def qualifications(best: Entry) -> str:
@@ -55,7 +73,7 @@ def conclude(report: Report, ranking: Ranking) -> str:
     best = report.entries[ranking.best]
     metric = best.analysis.judging.metric
     figure = format_metric(metric, best.summary) + qualifications(best)
-    claim = "leads so far" if undecided(ranking) else _BEST.get(metric, "is fastest")
+    claim = "leads so far" if ranking.undecided else _BEST.get(metric, "is fastest")
     return " ".join([f"{best.subject}: {best.label} {claim} ({figure}).", *rivals(report, ranking)])
 
 

@@ -79,8 +79,15 @@ class Section:
 
     @property
     def leaders(self) -> set[int]:
-        """The best, and those that tie with it or cannot yet be told from it."""
-        if self.ranking is None:
+        """The best and those that tie with it, once every other is known to be slower."""
+        if self.ranking is None or self.ranking.undecided:
+            return set()
+        return {self.ranking.best} | {other.candidate for other in self.ranking.others if other.verdict == "same"}
+
+    @property
+    def contenders(self) -> set[int]:
+        """Those that may be the best, where the rounds do not say which."""
+        if self.ranking is None or not self.ranking.undecided:
             return set()
         return {self.ranking.best} | {other.candidate for other in self.ranking.others if other.verdict != "slower"}
 

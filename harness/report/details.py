@@ -12,6 +12,7 @@ from harness.report.labels import (
     describe_op_place,
     describe_placement,
     describe_ratio,
+    describe_share,
     describe_verdict,
 )
 from harness.report.timeline import timeline_blocks
@@ -52,13 +53,31 @@ def startup_table(measured: Sequence[Entry]) -> Table:
     rows = []
     for entry in measured:
         figures, cold = entry.figures, entry.outcome.cold_startup
-        times = map(format_ns, (figures.load_ns, figures.delegate_ns, figures.allocate_ns, figures.first_ns))
+        times = map(
+            format_ns, (figures.load_ns, figures.delegate_ns, figures.allocate_ns, figures.first_ns, figures.cold_ns)
+        )
         memory = map(format_bytes, (figures.peak_rss_bytes, figures.baseline_rss_bytes))
-        rows.append([flagged_label(entry) + " (warm)" * bool(cold), *times, *memory])
+        rows.append([flagged_label(entry) + " (cached)" * bool(cold), *times, *memory])
         if cold:
-            times = map(format_ns, (cold.load_ns, cold.delegate_ns, cold.allocate_ns, cold.first_ns))
-            rows.append([f"{entry.label} (cold)", *times, "", ""])
-    return Table(["start-up", "load", "delegate", "allocate", "first run", "peak RSS", "baseline"], rows)
+            times = map(format_ns, (cold.load_ns, cold.delegate_ns, cold.allocate_ns, cold.first_ns, cold.cold_ns))
+            rows.append([f"{entry.label} (cache empty)", *times, "", ""])
+    return Table(
+        ["start-up", "load", "delegate", "allocate", "first run", "first result", "peak RSS", "baseline"], rows
+    )
+
+
+def samples_checked(entry: Entry) -> str:
+    check, samples = entry.outcome.output_check, entry.cell.samples or 1
+    if check is None or not check.samples:
+        return UNKNOWN
+    return f"{check.own_samples:,} of {samples:,}" if samples > 1 else str(check.samples)
+
+
+def _top1_on_real_inputs(entry: Entry) -> float | None:
+    """Of the worst output. On made-up values the classes are nearly tied, so it would say little."""
+    check = entry.outcome.output_check
+    outputs = check.outputs if check and check.real_inputs else ()
+    return min((own.top1_agreement for own in outputs if own.top1_agreement is not None), default=None)
 
 
 def _proof_row(entry: Entry) -> list[str]:
@@ -69,7 +88,9 @@ def _proof_row(entry: Entry) -> list[str]:
         UNKNOWN if undelegated else describe_placement(placement),
         UNKNOWN if undelegated or not placement else str(placement.partitions),
         check.result if check else "not checked",
+        samples_checked(entry),
         describe_error(check.max_abs_error if check else None),
+        describe_share(_top1_on_real_inputs(entry)),
     ]
 
 
@@ -114,6 +135,10 @@ def section_facts(section: Section) -> Iterator[tuple[str, str]]:
         yield "pace", str(pacing)
     for entry in first.cell.inputs[:_MOST_INPUTS_LISTED]:
         yield "input", f"{entry.name} {entry.dtype}{format_shape(entry.shape)}: {entry.source}"
+    timed = sorted({entry.figures.samples_timed or 0 for entry in section.measured})
+    if timed and (samples := first.cell.samples or 1) > 1:
+        span = " to ".join(dict.fromkeys(f"{number:,}" for number in (timed[0], timed[-1])))
+        yield "timed", f"{span} of the {samples:,} samples"
     if len(first.cell.inputs) > _MOST_INPUTS_LISTED:
         yield "input", f"and {len(first.cell.inputs) - _MOST_INPUTS_LISTED} more, listed by --json"
 
@@ -137,7 +162,7 @@ def remarks(entry: Entry) -> Iterator[tuple[str, str]]:
     if (check := outcome.output_check) and summary.figures.runs:
         if check.result == "inconclusive":
             yield "output check inconclusive", check.message or ""
-        if "xnnpack" in (check.against or ""):
+        if "xnnpack" in (check.against or "").split(" and "):
             yield "output check", "the builtin kernels cannot run this model, so XNNPACK is the reference."
     if outcome.placement and entry.partly_delegated:
         yield "partly delegated", describe_leftovers(outcome.placement)
@@ -174,7 +199,8 @@ def section_blocks(report: Report, section: Section) -> Iterator[Block]:
     yield latency_table(section.entries)
     yield startup_table(measured)
     yield Table(
-        ["what ran", "nodes delegated", "partitions", "outputs", "largest error"], list(map(_proof_row, measured))
+        ["what ran", "nodes delegated", "partitions", "outputs", "samples", "largest error", "same top-1"],
+        list(map(_proof_row, measured)),
     )
     rows = [[*comparison_sides(report, c), *describe_ratio(c), describe_verdict(c)] for c in section.comparisons]
     yield Table(["compared", "with", f"{metric} ratio", "95% interval", "verdict"], rows, 2)

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from harness.report.contents import Report
+from harness.report.contents import Entry, Report
 from harness.report.rows import COMPARISON_COLUMNS, Row, comparison_row, summary_rows
+from harness.results.layout import Samples
 
 _NUMBERS = (
-    r"(_ns|_bytes|baseline|_needed|outliers|deadlines|nodes|delegated|partitions|ratio|_low|_high|_error|_per_s)$"
+    r"(_ns|_bytes|baseline|_needed|outliers|deadlines|_timed|nodes|delegated|partitions"
+    r"|ratio|_low|_high|_error|_per_s)$"
 )
 
 
@@ -39,7 +41,7 @@ def samples_frame(report: Report) -> pd.DataFrame:
     def joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
         return np.concatenate([np.empty(0, np.int64), *arrays])
 
-    return pd.DataFrame(
+    frame = pd.DataFrame(
         {
             "cell": np.repeat(np.array([entry.id for entry, _ in rounds], np.int64), sizes),
             "round": np.repeat(np.array([index for _, index in rounds], np.int64), sizes),
@@ -50,3 +52,21 @@ def samples_frame(report: Report) -> pd.DataFrame:
         },
         copy=False,
     )
+    if any(analysis.run.has_several_samples for analysis in report.analyses):
+        numbers = [_sample_numbers(entry, part) for (entry, _), part in zip(rounds, parts, strict=True)]
+        frame["sample"] = joined(numbers)
+        files = {entry.id: _sample_files(entry) for entry in report.entries}
+        named = [files[entry.id].get(number) for (entry, _), own in zip(rounds, numbers, strict=True) for number in own]
+        frame["sample_file"] = pd.Categorical(named)
+    return frame
+
+
+def _sample_numbers(entry: Entry, part: Samples) -> np.ndarray:
+    """NaN where the run did not record them."""
+    return np.full(part.timed.size, 0 if entry.cell.samples == 1 else np.nan) if part.sample is None else part.sample
+
+
+def _sample_files(entry: Entry) -> dict[int, str]:
+    """By number: the files of the first input that came from a folder."""
+    folder = next((own.folder for own in entry.cell.inputs if own.folder), "")
+    return dict(enumerate(entry.analysis.run.sample_names.get(folder, ())))

@@ -41,6 +41,13 @@ def _signature(signature: SignatureFacts) -> Iterator[Block]:
         for port in ports
     ]
     yield Table(["tensor", "name", "type", "shape", "quantisation"], rows, 5)
+    yield Lines(
+        [
+            f"By the metadata's mean and deviation, a picture for '{port.name}' is fed as {port.normalisation.name}."
+            for port in signature.inputs
+            if port.normalisation
+        ]
+    )
 
 
 def _facts(model: Inspection) -> Iterator[tuple[str, str]]:

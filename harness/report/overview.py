@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator, Sequence
 
 from harness.report.blocks import Block, Lines, Table
-from harness.report.contents import Entry, Report
+from harness.report.contents import Entry, Report, Section
 from harness.report.details import flagged_label
 from harness.report.labels import describe_error, describe_ratio, describe_share, format_metric
 from harness.results.records import RANDOM_CALIBRATION, SAVED_MODEL
@@ -12,7 +12,8 @@ from harness.stats.summary import SAMPLES_CHANGED
 from harness.units import UNKNOWN, count, format_bytes, format_ns
 
 _MARKS = {
-    "*": "* the best, or not told from it",
+    "*": "* the best, or tied with it",
+    "?": "? may be the best; more rounds would tell",
     "p": "p partly delegated",
     "!": "! has warnings",
 }
@@ -21,8 +22,14 @@ _LEAST_FOR_A_SHARE = 10
 KEY = "xN is the number of threads. RSS is the runner's memory; its baseline is before it loads the model."
 
 
-def _marks(entry: Entry, leaders: set[int]) -> str:
-    flags = (entry.id in leaders, entry.partly_delegated, bool(entry.summary.notices))
+def _marks(entry: Entry, section: Section, metric: str) -> str:
+    ranked = entry.analysis.judging.metric == metric
+    flags = (
+        ranked and entry.id in section.leaders,
+        ranked and entry.id in section.contenders,
+        entry.partly_delegated,
+        bool(entry.summary.notices),
+    )
     return "".join(mark for mark, flag in zip(_MARKS, flags, strict=True) if flag)
 
 
@@ -34,12 +41,11 @@ def pivot(report: Report) -> tuple[Table, Lines]:
     rows = []
     used: set[str] = set()
     for section in report.sections:
-        leaders = section.leaders if section.entries[0].analysis.judging.metric == metric else set()
         texts: dict[str, str] = {}
         for entry in section.entries:
             texts[entry.label] = entry.summary.status
             if entry.summary.status == "ok":
-                used.update(marks := _marks(entry, leaders))
+                used.update(marks := _marks(entry, section, metric))
                 texts[entry.label] = f"{format_metric(metric, entry.summary)} {marks}".strip()
         rows.append([section.subject, *(texts.get(label, "") for label in labels)])
     key = "; ".join(text for mark, text in _MARKS.items() if mark in used)

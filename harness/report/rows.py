@@ -10,6 +10,8 @@ from harness.units import format_shape
 Row = dict[str, Any]
 
 _SEPARATOR = " | "
+# Figures that came after the first release stand last, so that a script which counts columns keeps working.
+_LAST_COLUMNS = ("cold_ns", "samples_timed")
 COMPARISON_COLUMNS = (
     *("kind", "paired", "metric", "baseline", "candidate", "baseline_name", "candidate_name"),
     *("ratio", "interval_low", "interval_high", "verdict", "rounds", "rounds_needed"),
@@ -34,7 +36,7 @@ def _cell_row(entry: Entry) -> Row:
     for name, value in asdict(entry.figures).items():
         if name == "interval_ns":
             figures["interval_low_ns"], figures["interval_high_ns"] = value or (None, None)
-        else:
+        elif name not in _LAST_COLUMNS:
             figures[name] = value
     left = placement.left_on_cpu if placement and placement.delegated else None
     return {
@@ -88,4 +90,5 @@ def summary_rows(report: Report) -> list[Row]:
         row["gates"] = _SEPARATOR.join(
             text for cell in (entry.cell.id, None) for text in gates.get((entry.run_index, cell), ())
         )
+        row |= {name: getattr(entry.figures, name) for name in _LAST_COLUMNS}
     return rows

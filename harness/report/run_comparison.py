@@ -101,13 +101,17 @@ def _blocks(result: RunComparison) -> list[Block]:
 
 def _junit(result: RunComparison) -> str:
     names, lacking = cell_names(result), result.lacking_a_result
+    differences = {twins.new.cell.id: twins.differences for twins in result.twins if twins.new}
     cells = [
         Case(
             _side(result, summary),
             names[summary.cell.id],
             None if summary.status == "ok" else "error" if summary.cell.id in lacking else "skipped",
             f"{summary.status}: {summary.message}",
-            [f"warning: {notice.message}" for notice in summary.notices],
+            [
+                *(f"The runs differ in {difference}." for difference in differences.get(summary.cell.id, ())),
+                *(f"warning: {notice.message}" for notice in summary.notices),
+            ],
         )
         for summary in result.cells
     ]

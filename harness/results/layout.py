@@ -12,6 +12,8 @@ RUN_FILE = "run.json"
 SAMPLES_FILE = "samples.csv"
 JOURNAL_FILE = "journal.jsonl"
 COLUMNS = ["cell", "round", "phase", "index", "start_ns", "latency_ns"]
+# After those, in a run where any cell has several samples of input.
+SAMPLE_COLUMN = "sample"
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Samples:
     timed: NDArray[np.bool_]
     start_ns: NDArray[np.int64]
     latency_ns: NDArray[np.int64]
+    sample: NDArray[np.int64] | None = None  # which of the cell's inputs each had, where there are several
 
 
 @dataclass(frozen=True)

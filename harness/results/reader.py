@@ -9,7 +9,7 @@ import cattrs
 
 from harness.errors import HarnessError, reason
 from harness.files import exists
-from harness.results.layout import COLUMNS, JOURNAL_FILE, RUN_FILE, SAMPLES_FILE, Samples, StoredRun
+from harness.results.layout import COLUMNS, JOURNAL_FILE, RUN_FILE, SAMPLE_COLUMN, SAMPLES_FILE, Samples, StoredRun
 from harness.results.records import FORMAT, Outcome, RoundRecord, Run
 from harness.results.validation import STRICT, require_consistent
 
@@ -69,36 +69,40 @@ def read_run(directory: Path) -> Run:
 
 def load_run(directory: Path) -> StoredRun:
     run, samples_bytes = read_records(directory)
-    samples = read_samples(directory / SAMPLES_FILE, run.rounds, samples_bytes)
+    samples = read_samples(directory / SAMPLES_FILE, run, samples_bytes)
     return StoredRun(directory.absolute(), str(directory), run, samples)
 
 
-def read_samples(path: Path, rounds: list[RoundRecord], written_bytes: int) -> dict[tuple[int, int], Samples]:
+def read_samples(path: Path, run: Run, written_bytes: int) -> dict[tuple[int, int], Samples]:
     with _reading(path):
         # A last row cut short would still read as a number, a thousand times too small.
         if path.stat().st_size < written_bytes:
             raise ValueError("it is shorter than it was written")
-        return _split_samples(path, rounds)
+        return _split_samples(path, run)
 
 
-def _split_samples(path: Path, rounds: list[RoundRecord]) -> dict[tuple[int, int], Samples]:
+def _split_samples(path: Path, run: Run) -> dict[tuple[int, int], Samples]:
     import pandas as pd
 
-    expected_rows = sum(record.warmups + record.runs for record in rounds)
-    dtypes = {**dict.fromkeys(COLUMNS, "int64"), "phase": "category"}
+    expected_rows = sum(record.warmups + record.runs for record in run.rounds)
+    dtypes = {**dict.fromkeys([*COLUMNS, SAMPLE_COLUMN], "int64"), "phase": "category"}
     frame = pd.read_csv(path, dtype=dtypes, nrows=expected_rows, usecols=lambda name: name != "index")
     cells, indices, start_ns, latency_ns = (
         frame[name].to_numpy() for name in ("cell", "round", "start_ns", "latency_ns")
     )
     timed = (frame["phase"] == "timed").to_numpy()
+    numbers = frame[SAMPLE_COLUMN].to_numpy() if run.has_several_samples else None
     samples = {}
     rows = slice(0, 0)
-    for record in rounds:
+    for record in run.rounds:
         rows = slice(rows.stop, rows.stop + record.warmups + record.runs)
         whole = rows.stop <= len(frame) and int(timed[rows].sum()) == record.runs > 0 <= latency_ns[rows].min()
         if not whole or (cells[rows] != record.cell).any() or (indices[rows] != record.index).any():
             raise ValueError(f"the rows for round {record.index} of cell {record.cell} are missing or changed")
-        samples[record.cell, record.index] = Samples(timed[rows], start_ns[rows], latency_ns[rows])
+        own = None if numbers is None else numbers[rows]
+        if own is not None and not 0 <= own.min() <= own.max() < (run.cells[record.cell].samples or 1):
+            raise ValueError(f"round {record.index} of cell {record.cell} names a sample that it did not have")
+        samples[record.cell, record.index] = Samples(timed[rows], start_ns[rows], latency_ns[rows], own)
     return samples
 
 

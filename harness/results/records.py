@@ -11,9 +11,11 @@ FORMAT = 1
 SAVED_MODEL = "savedmodel"
 UNDELEGATED = ("builtin", "reference", SAVED_MODEL)
 CPU_KERNELS = ("builtin", "reference", "xnnpack")
-RANDOM_CALIBRATION = "random_calibration"  # a warning's code
+# The codes of warnings that more than one part gives or reads.
+RANDOM_CALIBRATION = "random_calibration"
+DATA_DEPENDENT = "data_dependent"
 Status = Literal["ok", "fallback", "mismatch", "unavailable", "failed", "crashed", "timeout"]
-Metric = Literal["median", "p90", "first", "startup", "memory"]
+Metric = Literal["median", "p90", "first", "startup", "cold", "memory"]
 CheckResult = Literal["match", "mismatch", "inconclusive"]
 # What a limit or a metric may name, and its field among a cell's figures.
 LIMIT_FIGURES = {
@@ -23,6 +25,7 @@ LIMIT_FIGURES = {
     "p99": "p99_ns",
     "first": "first_ns",
     "startup": "init_ns",
+    "cold": "cold_ns",
     "memory": "peak_rss_bytes",
 }
 
@@ -91,6 +94,9 @@ class InputRecord:
     dtype: str
     shape: tuple[int, ...]
     source: str
+    samples: int | None = None  # None in a run stored by version 0.1
+    folder: str | None = None  # that they came from; a key of Run.sample_names
+    steers: str | None = None  # the branch, loop or size that depends on its values
 
 
 @dataclass(frozen=True)
@@ -118,6 +124,12 @@ class CellRecord:
     automatic: bool  # chosen by --delegate auto
     cores_asked: tuple[int, ...] = ()
     libraries: dict[str, str] = field(default_factory=dict)  # plug-ins and their companions: name to SHA-256
+
+    @property
+    def samples(self) -> int | None:
+        """How many sets of inputs it has, where that was recorded."""
+        counts = [entry.samples for entry in self.inputs]
+        return None if None in counts else max(filter(None, counts), default=1)
 
 
 @dataclass(frozen=True)
@@ -156,6 +168,9 @@ class OutputCheck:
     against: str | None = None
     message: str | None = None
     outputs: tuple[OutputDifference, ...] = ()
+    samples: int | None = None  # that were compared; None in a run stored by version 0.1
+    own_samples: int | None = None  # how many of those the cell times too; the rest were made up for the check
+    real_inputs: bool = False  # the cell's own samples are the user's
 
 
 @dataclass(frozen=True)
@@ -211,6 +226,11 @@ class Startup:
     @property
     def init_ns(self) -> int:
         return self.load_ns + (self.delegate_ns or 0) + self.allocate_ns
+
+    @property
+    def cold_ns(self) -> int | None:
+        """From loading the model to its first result."""
+        return None if self.first_ns is None else self.init_ns + self.first_ns
 
 
 @dataclass(frozen=True)
@@ -268,6 +288,9 @@ class RoundRecord:
     slices: int = 1  # equal parts of its timed runs
     missed_deadlines: int = 0
     timeline: tuple[Second, ...] = ()  # of a sustained round; it goes on past the samples that are kept
+    # Of a sustained round, all of whose samples may not be kept: (latency in ns, how many runs took about that long).
+    histogram: tuple[tuple[int, int], ...] = ()
+    cut_short: bool = False  # an interrupt ended this sustained round, so --resume takes another in its place
 
 
 @dataclass(frozen=True)
@@ -326,6 +349,11 @@ class Run:
     pacing: Pacing | None = None
     may_stop_early: bool = False
     stopped_at_look: dict[str, int] = field(default_factory=dict)  # by device; it sets the intervals' level
+    sample_names: dict[str, list[str]] = field(default_factory=dict)  # by folder: each sample's file in it
+
+    @property
+    def has_several_samples(self) -> bool:
+        return any((cell.samples or 1) > 1 for cell in self.cells)
 
     def device_of(self, cell: CellRecord) -> DeviceFacts:
         return next(device for device in self.devices if device.name == cell.device)

@@ -41,6 +41,9 @@ def require_consistent(run: Run) -> None:
         raise ValueError("its cells are not numbered in order")
     if any(not 0 <= cell.model < len(run.models) or cell.device not in devices for cell in run.cells):
         raise ValueError("a cell names a model or device that is not listed")
+    for entry in (entry for cell in run.cells for entry in cell.inputs if entry.folder):
+        if len(run.sample_names.get(entry.folder or "", ())) != entry.samples:
+            raise ValueError(f"the samples of {entry.folder} are not all named")
     if any(limit.figure not in LIMIT_FIGURES for limit in run.judging.limits):
         raise ValueError("a limit names no figure")
     if not all(0 < look < 100 for look in run.stopped_at_look.values()):
@@ -52,5 +55,7 @@ def require_consistent(run: Run) -> None:
         amounts = [record.warmups, record.runs - 1, record.slices - 1, *seconds]
         amounts += [startup.load_ns, startup.delegate_ns or 0, startup.allocate_ns, startup.first_ns or 0]
         amounts += [record.peak_rss_bytes or 0, *(entry.median_ns for entry in record.timeline)]
+        amounts += [number - 1 for entry in record.histogram for number in entry]
+        amounts.append(len(seconds) - record.cut_short)
         if min(amounts) < 0 or not 0 <= record.cell < len(ids) or seconds != sorted(seconds):
             raise ValueError(f"round {record.index} of cell {record.cell} has an impossible figure")

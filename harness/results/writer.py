@@ -9,6 +9,7 @@ import errno
 import json
 import os
 import re
+import sys
 import threading
 from collections.abc import Iterator
 from dataclasses import asdict, replace
@@ -19,11 +20,9 @@ from typing import Any
 
 from harness.errors import HarnessError, reason
 from harness.files import exists
-from harness.results.layout import COLUMNS, JOURNAL_FILE, RUN_FILE, SAMPLES_FILE, Samples
+from harness.results.layout import COLUMNS, JOURNAL_FILE, RUN_FILE, SAMPLE_COLUMN, SAMPLES_FILE, Samples
 from harness.results.reader import read_records, read_samples
 from harness.results.records import Outcome, RoundRecord, Run
-
-_HEADER = (",".join(COLUMNS) + "\n").encode()
 
 
 class StorageError(HarnessError):
@@ -72,7 +71,9 @@ def _claim(out: Path | None, model_label: str) -> Path:
             out.mkdir(parents=True, exist_ok=True)
             (out / SAMPLES_FILE).touch(exist_ok=False)
         return out
-    stem = re.sub(r"[^\w.-]+", "_", Path(model_label).stem)[:48]
+    # Only letters that this system can put in a file's name.
+    stem = os.fsdecode(Path(model_label).stem.encode(sys.getfilesystemencoding(), errors="replace"))
+    stem = re.sub(r"[^\w.-]+", "_", stem)[:48]
     name = f"{datetime.now():%Y%m%d-%H%M%S}-{stem}"
     with writing_to(reports := Path("reports")):
         reports.mkdir(exist_ok=True)
@@ -91,14 +92,17 @@ class RunWriter:
         self.directory = directory
         self.run = run
         self._samples_bytes = samples_bytes
+        self._has_sample_column = run.has_several_samples
         self._lock = threading.Lock()
 
     @classmethod
     def create(cls, out: Path | None, run: Run) -> "RunWriter":
-        writer = cls(_claim(out, run.models[0].label), run, len(_HEADER))
+        columns = [*COLUMNS, SAMPLE_COLUMN] if run.has_several_samples else COLUMNS
+        header = (",".join(columns) + "\n").encode()
+        writer = cls(_claim(out, run.models[0].label), run, len(header))
         try:
             with writing_to(writer.directory):
-                (writer.directory / SAMPLES_FILE).write_bytes(_HEADER)
+                (writer.directory / SAMPLES_FILE).write_bytes(header)
             writer.fold()
         except StorageError:
             # Half a run would make the next try with this --out fail too.
@@ -113,16 +117,18 @@ class RunWriter:
     def reopen(self) -> None:
         """Read it again, with its samples: the run that wrote it may have gone on since."""
         self.run, self._samples_bytes = read_records(self.directory)
-        read_samples(self.directory / SAMPLES_FILE, self.run.rounds, self._samples_bytes)
+        read_samples(self.directory / SAMPLES_FILE, self.run, self._samples_bytes)
 
     def add_round(self, record: RoundRecord, samples: Samples) -> None:
         record = replace(record, total_ns=int(samples.latency_ns.sum()))
         counters = {"warmup": count(), "timed": count()}
         phases = ("timed" if timed else "warmup" for timed in samples.timed.tolist())
+        numbers = [0] * samples.timed.size if samples.sample is None else samples.sample.tolist()
+        endings = (f",{number}\n" if self._has_sample_column else "\n" for number in numbers)
         rows = "".join(
-            f"{record.cell},{record.index},{phase},{next(counters[phase])},{start_ns},{latency_ns}\n"
-            for phase, start_ns, latency_ns in zip(
-                phases, samples.start_ns.tolist(), samples.latency_ns.tolist(), strict=True
+            f"{record.cell},{record.index},{phase},{next(counters[phase])},{start_ns},{latency_ns}{ending}"
+            for phase, start_ns, latency_ns, ending in zip(
+                phases, samples.start_ns.tolist(), samples.latency_ns.tolist(), endings, strict=True
             )
         ).encode()
         with self._lock:
@@ -137,6 +143,11 @@ class RunWriter:
             if outcome != self.run.outcomes[outcome.cell]:
                 self._journal({"outcome": asdict(outcome)})
                 self.run.outcomes[outcome.cell] = outcome
+
+    def stop_at_look(self, device: str, look: int) -> None:
+        with self._lock:
+            self.run.stopped_at_look[device] = look
+        self.fold()
 
     def _journal(self, entry: dict[str, Any]) -> None:
         self._append(JOURNAL_FILE, json.dumps(entry).encode() + b"\n")
@@ -155,8 +166,9 @@ class RunWriter:
     def fold(self) -> None:
         """Bring run.json up to date and drop the journal."""
         draft = self.directory / f"{RUN_FILE}.new"
-        document = {**asdict(self.run), "samples_bytes": self._samples_bytes}
         with self._lock, writing_to(self.directory):
+            # Under the lock: a round that another device added after the snapshot would be lost with the journal.
+            document = {**asdict(self.run), "samples_bytes": self._samples_bytes}
             os.truncate(self.directory / SAMPLES_FILE, self._samples_bytes)
             try:
                 draft.write_text(json.dumps(document, indent=1) + "\n", encoding="utf-8")

@@ -9,8 +9,8 @@ from harness.notices import Notice
 from harness.results.layout import Samples, StoredRun
 from harness.results.records import SAVED_MODEL, CellRecord, Judging, Run
 from harness.stats.baselines import Baselines, gated_counterparts, resolve_baselines
-from harness.stats.comparisons import Comparison, changed_shapes, compare_pair, contests, list_pairs, model_pairs
-from harness.stats.gates import GateResult, Twins, check_limits, check_slowdown, gates_failed
+from harness.stats.comparisons import Comparison, Pair, changed_shapes, compare_pair, contests, list_pairs, model_pairs
+from harness.stats.gates import GateResult, Twins, check_limits, check_slowdown, gate_alpha, gates_failed
 from harness.stats.intervals import ALPHA, alpha_share
 from harness.stats.metrics import NEEDS_NEW_PROCESSES
 from harness.stats.ranking import Ranking, count_pairs, rank
@@ -78,10 +78,19 @@ def device_alphas(run: Run) -> dict[str, float]:
     }
 
 
+def gated_pairs(run: Run, ok: set[int], against: Mapping[int, int]) -> list[Pair]:
+    return [("model", old, new) for old, new in model_pairs(run.cells, against) if {old, new} <= ok]
+
+
 def _twins(
-    run: Run, cells: Sequence[CellSummary], comparisons: Sequence[Comparison], against: Mapping[int, int]
+    run: Run, cells: Sequence[CellSummary], against: Mapping[int, int], alphas: Mapping[str, float], margin: float
 ) -> list[Twins]:
-    compared = {(entry.baseline, entry.candidate): entry for entry in comparisons}
+    values = [summary.values for summary in cells]
+    gated = gated_pairs(run, {summary.cell.id for summary in cells if summary.status == "ok"}, against)
+    compared = {
+        pair[1:]: compare_pair(pair, values, gate_alpha(alphas[run.cells[pair[1]].device], len(gated)), margin)
+        for pair in gated
+    }
     pairs = list(model_pairs(run.cells, against))
     twins = [Twins(cells[old], cells[new], compared.get((old, new))) for old, new in pairs]
     # A signature that a new model has lost.
@@ -128,10 +137,8 @@ def analyse(stored: StoredRun, judging: Judging | None = None) -> Analysis:
     rankings = [rank(group, values, alphas[group[0].device] / all_pairs, judging.margin) for group in groups]
     against = gated_counterparts(run.models, baselines.model)
     old_models = set() if judging.fail_if_slower is None else set(range(len(run.models))) - against.keys()
-    gates = [
-        *check_slowdown(_twins(run, cells, comparisons, against), judging),
-        *check_limits(cells, judging, old_models),
-    ]
+    twins = [] if judging.fail_if_slower is None else _twins(run, cells, against, alphas, judging.margin)
+    gates = [*check_slowdown(twins, judging), *check_limits(cells, judging, old_models)]
     return Analysis(
         stored.directory,
         stored.name,

@@ -71,9 +71,14 @@ def _device_state(rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
         yield Notice("battery_saver", "Battery saver was on, and it limits the processor. Turn it off.")
 
 
-def _steadiness(rounds: Sequence[RoundRecord], timed_ns: Sequence[NDArray[np.int64]]) -> Iterator[Notice]:
+def _steadiness(
+    rounds: Sequence[RoundRecord], timed_ns: Sequence[NDArray[np.int64]], varies_by_sample: bool
+) -> Iterator[Notice]:
     if sum(record.busy for record in rounds) > max(len(rounds) / 3, 1):
         yield Notice("busy_host", "Other programs were running, which slows and scatters the runs. Stop them.")
+    if varies_by_sample:
+        # The samples give the times their shape, and these would blame the machine for it.
+        return
     if ratio := shapes.drift(list(map(median, timed_ns))):
         yield Notice(
             "drift",
@@ -96,19 +101,29 @@ def _long_or_paced(rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
     if runs > kept:
         yield Notice(
             "samples_capped",
-            f"Only the first {kept:,} of {runs:,} samples are kept. The figures come from each second's summary.",
+            f"Only the first {kept:,} of {runs:,} samples are kept. The figures come from summaries of them all.",
+        )
+    if rounds[-1].cut_short:
+        yield Notice(
+            "cut_short",
+            f"It was interrupted after {rounds[-1].timeline[-1].second + 1} s, and heat may not have built up yet. "
+            "--resume measures it again in full.",
         )
     if missed := sum(record.missed_deadlines for record in rounds):
         yield Notice("missed_deadlines", f"{missed:,} of {runs:,} runs ended after their deadline. Lower --rate.")
 
 
 def round_notices(
-    cell: CellRecord, device: DeviceFacts, rounds: Sequence[RoundRecord], timed_ns: Sequence[NDArray[np.int64]]
+    cell: CellRecord,
+    device: DeviceFacts,
+    rounds: Sequence[RoundRecord],
+    timed_ns: Sequence[NDArray[np.int64]],
+    varies_by_sample: bool = False,
 ) -> list[Notice]:
     return [
         *_method(rounds),
         *_cores_and_threads(cell, device, rounds),
         *_device_state(rounds),
-        *_steadiness(rounds, timed_ns),
+        *_steadiness(rounds, timed_ns, varies_by_sample),
         *_long_or_paced(rounds),
     ]

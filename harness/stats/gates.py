@@ -31,6 +31,16 @@ class Twins:
     old: CellSummary | None
     new: CellSummary | None
     comparison: Comparison | None = None
+    differences: tuple[str, ...] = ()  # between separate runs: of device, runtime or inputs
+
+
+def gate_alpha(alpha: float, comparisons: int) -> float:
+    """The level of the interval that a gate reads.
+
+    A gate has an error rate of its own, shared only by the comparisons that it reads. It fails by the lower bound
+    alone, and passes by the upper alone, so each end of the interval may have all of that rate.
+    """
+    return 2 * alpha / max(comparisons, 1)
 
 
 def _caveats(*sides: CellSummary) -> str:
@@ -46,7 +56,8 @@ def _slowdown(twins: Twins, allowed: float) -> tuple[Result, str] | None:
         if comparison.interval is None:
             forked = old.is_warned_of(FORKED_ROUNDS) or new.is_warned_of(FORKED_ROUNDS)
             rounds = "new processes (give run the same --metric)" if forked else "rounds"
-            return "unclear", f"there are too few {rounds} for an interval"
+            needed = f": it has {comparison.rounds} and needs {comparison.rounds_needed}" if comparison.paired else ""
+            return "unclear", f"there are too few {rounds} for an interval{needed}"
         low, high = comparison.interval
         result: Result = "fail" if low > 1 + allowed else "pass" if high <= 1 + allowed else "unclear"
         return result, f"the change is between {low - 1:+.1%} and {high - 1:+.1%}{_caveats(old, new)}"
@@ -63,6 +74,8 @@ def check_slowdown(pairs: Sequence[Twins], judging: Judging) -> Iterator[GateRes
     for twins in pairs:
         if (judged := _slowdown(twins, judging.fail_if_slower)) and (side := twins.new or twins.old):
             result, message = judged
+            if twins.differences:
+                message += f"; the runs differ in {'; and in '.join(twins.differences)}"
             if result == "unclear" and judging.fail_if_unclear:
                 result, message = "fail", f"{message}, so it cannot tell (--fail-if-unclear). {MEASURE_LONGER}"
             yield GateResult(gate, side.cell.id, result, message)

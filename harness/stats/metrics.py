@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 
 from harness.results.layout import Samples
 from harness.results.records import Metric, RoundRecord
+from harness.stats import histogram
 from harness.stats.intervals import median
 
 # With fewer, the percentile is the largest sample or an extrapolation towards it.
 LEAST_RUNS_FOR = {90: 10, 99: 100}
-NEEDS_NEW_PROCESSES = ("first", "startup", "memory")
+NEEDS_NEW_PROCESSES = ("first", "startup", "cold", "memory")
 
 
 @dataclass(frozen=True)
@@ -26,16 +27,20 @@ class RoundValue:
 def round_value(metric: Metric, record: RoundRecord, samples: Samples) -> RoundValue | None:
     """None where this round cannot give the metric."""
     if metric in NEEDS_NEW_PROCESSES:
-        values = {"first": record.startup.first_ns, "startup": record.startup.init_ns, "memory": record.peak_rss_bytes}
+        startup = record.startup
+        values = {
+            "first": startup.first_ns,
+            "startup": startup.init_ns,
+            "cold": startup.cold_ns,
+            "memory": record.peak_rss_bytes,
+        }
         return RoundValue(value) if (value := values[metric]) and not record.forked else None
     timed_ns = samples.latency_ns[samples.timed]
     if sum(second.runs for second in record.timeline) > timed_ns.size:
         # The samples that were kept are only the start of this round.
-        return (
-            RoundValue(float(np.median([second.median_ns for second in record.timeline])))
-            if metric == "median"
-            else None
-        )
+        if metric == "median":
+            return RoundValue(float(np.median([second.median_ns for second in record.timeline])))
+        return RoundValue(p90_ns) if (p90_ns := histogram.percentile_ns(record.histogram, 90)) else None
     if metric == "p90":
         value_ns = float(np.percentile(timed_ns, 90)) if timed_ns.size >= LEAST_RUNS_FOR[90] else 0
         return RoundValue(value_ns) if value_ns else None

@@ -15,6 +15,11 @@ class Ranking:
     best: int
     others: tuple[Comparison, ...]  # each against the best, nearest first
 
+    @property
+    def undecided(self) -> list[Comparison]:
+        """The others that are not known to be slower than the best, or the same."""
+        return [other for other in self.others if other.verdict not in ("slower", "same")]
+
 
 def count_pairs(contests: Sequence[Sequence[CellRecord]]) -> int:
     """Any cell might have come out best, so the error rate is shared by every pair and not only by those shown."""

@@ -9,7 +9,7 @@ from harness.results.layout import StoredRun
 from harness.results.records import Judging, Run
 from harness.stats.analysis import device_alphas, lacking_a_result
 from harness.stats.comparisons import Comparison, judge
-from harness.stats.gates import GateResult, Twins, check_limits, check_slowdown, gates_failed
+from harness.stats.gates import GateResult, Twins, check_limits, check_slowdown, gate_alpha, gates_failed
 from harness.stats.intervals import ALPHA, unpaired_ratio
 from harness.stats.summary import CellSummary, summarise
 from harness.units import format_shape
@@ -153,19 +153,26 @@ def compare_runs(old: Sequence[StoredRun], new: Sequence[StoredRun], judging: Ju
             cells.append(chosen[key])
             labels.append(entries[0][0].models[entries[0][1].cell.model].label)
     comparable = [key for key in shown[0] if key in shown[1] and shown[0][key].status == shown[1][key].status == "ok"]
-    twins = []
+    twins, gated = [], []
     measured_drift: set[int] = set()
     differences: list[str] = []
     for key in {**shown[0], **shown[1]}:
-        comparison = None
+        comparison = for_gate = None
         if key in comparable:
             ids = shown[0][key].cell.id, shown[1][key].cell.id
             both = [[summary for _, summary in side[key]] for side in sides]
             comparison, measured = compare_sides(ids, both, ALPHA / len(comparable), drift, judging.margin)
             measured_drift |= {ids[1]} if measured else set()
-        differences += list_differences([entry for side in sides for entry in side.get(key, ())])
-        twins.append(Twins(shown[0].get(key), shown[1].get(key), comparison))
-    gates = [*check_slowdown(twins, judging), *check_limits(list(shown[1].values()), judging)]
+            for_gate, gate_measured = compare_sides(
+                ids, both, gate_alpha(ALPHA, len(comparable)), drift, judging.margin
+            )
+            # The report says how the drift was allowed for, and that must hold for the gate too.
+            for_gate = for_gate if gate_measured == measured else comparison
+        own = tuple(list_differences([entry for side in sides for entry in side.get(key, ())]))
+        differences += own
+        twins.append(Twins(shown[0].get(key), shown[1].get(key), comparison, own))
+        gated.append(replace(twins[-1], comparison=for_gate))
+    gates = [*check_slowdown(gated, judging), *check_limits(list(shown[1].values()), judging)]
     return RunComparison(
         judging,
         drift,

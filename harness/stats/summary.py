@@ -9,10 +9,12 @@ from numpy.typing import NDArray
 
 from harness.notices import Notice
 from harness.results.layout import StoredRun
-from harness.results.records import CellRecord, Metric, Outcome, RoundRecord, Status
+from harness.results.records import DATA_DEPENDENT, CellRecord, Metric, Outcome, RoundRecord, Status
+from harness.stats import histogram
 from harness.stats.caveats import round_notices
 from harness.stats.intervals import median, median_interval
 from harness.stats.metrics import LEAST_RUNS_FOR, NEEDS_NEW_PROCESSES, RoundValue, round_value
+from harness.stats.sample_coverage import count_timed, coverage_notices, why_latency_varies
 from harness.stats.sustained import Sustained, summarise_timeline
 
 # Tukey's fence for far outliers, in interquartile ranges above the upper quartile.
@@ -45,6 +47,8 @@ class Figures:
     first_ns: int | None = None
     peak_rss_bytes: int | None = None
     baseline_rss_bytes: int | None = None
+    cold_ns: int | None = None
+    samples_timed: int | None = None  # different sets of inputs
 
 
 @dataclass(frozen=True)
@@ -95,6 +99,7 @@ def _figures(rounds: Sequence[RoundRecord], timed_ns: Sequence[NDArray[np.int64]
         delegate_ns=_median(record.startup.delegate_ns for record in new),
         allocate_ns=_median(record.startup.allocate_ns for record in new),
         first_ns=_median(record.startup.first_ns for record in new),
+        cold_ns=_median(record.startup.cold_ns for record in new),
         peak_rss_bytes=_median(record.peak_rss_bytes for record in new),
         baseline_rss_bytes=_median(record.baseline_rss_bytes for record in new),
     )
@@ -106,6 +111,8 @@ def _over_whole_timelines(figures: Figures, rounds: Sequence[RoundRecord], alpha
     runs = sum(second.runs for second in seconds)
     if runs <= figures.runs:
         return figures
+    # Runs stored by version 0.1 have no histogram, and so no percentiles.
+    bins = [entry for record in rounds for entry in record.histogram]
     mean_ns = sum(second.mean_ns * second.runs for second in seconds) / runs
     medians_ns = [statistics.median(second.median_ns for second in record.timeline) for record in rounds]
     interval_ns = median_interval(medians_ns, alpha)
@@ -116,8 +123,8 @@ def _over_whole_timelines(figures: Figures, rounds: Sequence[RoundRecord], alpha
         interval_ns=(round(interval_ns[0]), round(interval_ns[1])) if interval_ns else None,
         mean_ns=round(mean_ns),
         min_ns=min(second.min_ns for second in seconds),
-        p90_ns=None,
-        p99_ns=None,
+        p90_ns=histogram.percentile_ns(bins, 90),
+        p99_ns=histogram.percentile_ns(bins, 99),
         throughput_per_s=1e9 / mean_ns if mean_ns else None,
         outliers=None,
     )
@@ -136,6 +143,7 @@ def _summarise_cell(
     samples = [stored.samples[cell.id, record.index] for record in rounds]
     timed_ns = [entry.latency_ns[entry.timed] for entry in samples]
     figures = _over_whole_timelines(_figures(rounds, timed_ns, alpha), rounds, alpha)
+    figures = replace(figures, samples_timed=count_timed(cell, samples))
     if run.pacing and run.pacing.period_ns:
         figures = replace(figures, missed_deadlines=sum(record.missed_deadlines for record in rounds))
     values = {
@@ -144,8 +152,16 @@ def _summarise_cell(
         if (value := round_value(metric, record, own))
     }
     device = run.device_of(cell)
-    # One of each code.
-    notices = {notice.code: notice for notice in (*round_notices(cell, device, rounds, timed_ns), *outcome.notices)}
+    varies = why_latency_varies(cell, samples)
+    found = [
+        *round_notices(cell, device, rounds, timed_ns, varies_by_sample=bool(varies)),
+        *coverage_notices(cell, figures.samples_timed, varies),
+        *outcome.notices,
+    ]
+    # One of each code. Made-up values and a folder can each steer the same model, and both must be told.
+    notices = {notice.code: notice for notice in found}
+    if steering := [notice.message for notice in found if notice.code == DATA_DEPENDENT]:
+        notices[DATA_DEPENDENT] = Notice(DATA_DEPENDENT, " ".join(steering))
     if any(record.total_ns not in (None, own.latency_ns.sum()) for record, own in zip(rounds, samples, strict=True)):
         notices[SAMPLES_CHANGED.code] = SAMPLES_CHANGED
     if metric in NEEDS_NEW_PROCESSES and (forks := sum(record.forked for record in rounds)):
@@ -168,4 +184,6 @@ def summarise(stored: StoredRun, metric: Metric, alphas: Mapping[str, float]) ->
         # A delegate that gave way in a later round cannot be credited with the earlier ones either.
         if run.outcomes[record.cell].status not in ("fallback", "unavailable"):
             rounds[record.cell].append(record)
+    # A round that an interrupt cut short stands only until a whole one has been taken.
+    rounds = {cell: [record for record in own if not record.cut_short] or own[-1:] for cell, own in rounds.items()}
     return [_summarise_cell(stored, cell, rounds[cell.id], metric, alphas[cell.device]) for cell in run.cells]

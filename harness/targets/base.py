@@ -4,6 +4,7 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -53,10 +54,28 @@ class Watch:
     say: Callable[[str], None] = lambda _: None
     transfer: Callable[[str, int, int | None], None] = lambda _name, _done_bytes, _total_bytes: None
     stop: threading.Event = field(default_factory=threading.Event)
+    _this_thread: threading.local = field(default_factory=threading.local)
 
     def pause(self, seconds: float = 0) -> None:
-        if self.stop.wait(seconds):
+        if self.stop.wait(seconds) and not self._within_grace():
             raise InterruptError
+
+    @contextmanager
+    def allowing(self, grace_s: float) -> Iterator[None]:
+        """Let this thread's work go on for a while after a request to stop, so that it can store what it has."""
+        self._this_thread.grace_s, self._this_thread.deadline = grace_s, None
+        try:
+            yield
+        finally:
+            self._this_thread.grace_s = 0
+        self.pause()
+
+    def _within_grace(self) -> bool:
+        own = self._this_thread
+        if not getattr(own, "grace_s", 0):
+            return False
+        own.deadline = own.deadline or time.monotonic() + own.grace_s
+        return bool(time.monotonic() < own.deadline)
 
     def attempts(self, limit_s: float, every_s: float) -> Iterator[int]:
         """Count from 0, pausing between counts, until the time is up."""
@@ -84,7 +103,10 @@ class Target(ABC):
 
     @abstractmethod
     def try_lock(self) -> bool:
-        """Take the target for this run alone. The lock ends with close, or with this process."""
+        """Take the target for this run alone. The lock ends with close, or with this process.
+
+        Asking again while it is held changes nothing.
+        """
 
     @abstractmethod
     def stage(self, files: Sequence[HashedFile]) -> list[str]:

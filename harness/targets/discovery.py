@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from harness.errors import HarnessError, suggest
 from harness.results.records import Condition
 from harness.targets.adb.listing import Listed
-from harness.targets.base import Target, Watch
+from harness.targets.base import DeviceLostError, Target, Watch
 from harness.targets.local import LOCAL, LocalTarget
 from harness.targets.parallel import on_each
 
@@ -34,8 +34,8 @@ class Sighting:
         return self.problem or f"the same device as {self.same_as}."
 
 
-def survey(names: Sequence[str], watch: Watch, with_condition: bool = False) -> list[Sighting]:
-    """Look at the adb devices with these serials, or at all of them."""
+def survey(names: Sequence[str], watch: Watch, with_condition: bool = False, reconnect_s: float = 0) -> list[Sighting]:
+    """Look at the adb devices with these serials, or at all of them. One that drops gets `reconnect_s` to return."""
     # adbutils takes a while to import, and a local run has no use for it.
     from harness.targets.adb.device import ADDRESS, AdbTarget
     from harness.targets.adb.link import Server
@@ -52,11 +52,23 @@ def survey(names: Sequence[str], watch: Watch, with_condition: bool = False) -> 
             raise HarnessError(f"--device: adb sees no device '{name}'. {suggest(name, [*by_name, LOCAL, ALL])}")
     rows = listed if ALL in names else list(dict.fromkeys(by_name[name.strip()] for name in names))
 
+    def reach(serial: str) -> AdbTarget:
+        for attempt in watch.attempts(reconnect_s, every_s=0.5):
+            if attempt and ADDRESS.fullmatch(serial):
+                server.connect(serial)
+            try:
+                return AdbTarget(server, serial, watch)
+            except DeviceLostError as error:
+                cause = error
+                if reconnect_s and not attempt:
+                    watch.say(f"{serial}: lost ({error}); waiting up to {reconnect_s:g} s for it")
+        raise cause
+
     def look(row: Listed) -> Sighting:
         if row.problem:
             return Sighting(row.serial, problem=row.problem)
         try:
-            target = AdbTarget(server, row.serial, watch)
+            target = reach(row.serial)
             return Sighting(row.serial, target, condition=target.condition() if with_condition else None)
         except HarnessError as error:
             return Sighting(row.serial, problem=f"not usable: {error}")
@@ -75,7 +87,7 @@ def _mark_twins(sightings: list[Sighting]) -> list[Sighting]:
     return marked
 
 
-def open_targets(names: Sequence[str], watch: Watch) -> list[Target]:
+def open_targets(names: Sequence[str], watch: Watch, reconnect_s: float = 0) -> list[Target]:
     """ANDROID_SERIAL is the default, and narrows `all`: a device farm sets it to keep jobs off each other's phones."""
     if (serial := os.environ.get("ANDROID_SERIAL")) and (not names or ALL in names):
         watch.say(f"ANDROID_SERIAL chooses the device {serial}")
@@ -83,7 +95,7 @@ def open_targets(names: Sequence[str], watch: Watch) -> list[Target]:
     targets: list[Target] = [LocalTarget(watch)] if not names or LOCAL in names else []
     if not (remote := [name for name in names if name != LOCAL]):
         return targets
-    sightings = survey(remote, watch)
+    sightings = survey(remote, watch, reconnect_s=reconnect_s)
     usable = [sighting.target for sighting in sightings if sighting.target]
     for sighting in sightings:
         if sighting.problem and (not usable or sighting.serial.strip() in map(str.strip, remote)):

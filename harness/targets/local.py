@@ -14,11 +14,11 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
-import filelock
-
 from harness.errors import HarnessError, reason
+from harness.file_lock import FileLock
 from harness.files import HashedFile
 from harness.results.records import Cluster, DeviceFacts
+from harness.scratch import scratch_folder
 from harness.targets.base import Target, Watch
 from harness.targets.cores import CPU_FOLDER, parse_clusters
 from harness.targets.process import Exit, Process
@@ -120,19 +120,16 @@ class LocalTarget(Target):
     def __init__(self, watch: Watch) -> None:
         super().__init__(watch)
         self.facts = local_facts()
-        self._lock = filelock.FileLock(_lock_path(), mode=0o666, thread_local=False)
+        self._lock = FileLock(_lock_path())
         self._folders = contextlib.ExitStack()
 
     def try_lock(self) -> bool:
         try:
-            self._lock.acquire(blocking=False)
-        except filelock.Timeout:
-            return False
+            return self._lock.try_acquire()
         except OSError as error:
             raise HarnessError(
-                f"Cannot lock {self._lock.lock_file}: {reason(error)}. Set TFLITE_HARNESS_LOCK to another file."
+                f"Cannot lock {self._lock.path}: {reason(error)}. Set TFLITE_HARNESS_LOCK to another file."
             ) from error
-        return True
 
     def stage(self, files: Sequence[HashedFile]) -> list[str]:
         for file in files:
@@ -140,7 +137,7 @@ class LocalTarget(Target):
         return [str(file.path) for file in files]
 
     def scratch_folder(self) -> str:
-        return self._folders.enter_context(tempfile.TemporaryDirectory(prefix="tflite-harness-"))
+        return str(scratch_folder(self._folders))
 
     def is_busy(self) -> bool:
         # Our own threads and the last runner may still be finishing, so the load has to outlast a pause.
@@ -166,4 +163,4 @@ class LocalTarget(Target):
 
     def close(self) -> None:
         with self._folders:
-            self._lock.release(force=True)
+            self._lock.release()

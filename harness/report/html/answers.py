@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from harness.report.blocks import Table
-from harness.report.conclusions import qualifications, rivals, undecided
+from harness.report.conclusions import qualifications, rivals
 from harness.report.contents import Entry, Report, Section
 from harness.report.details import remarks
 from harness.report.html.charts import speed_up
@@ -13,7 +13,7 @@ from harness.stats.comparisons import Comparison
 from harness.stats.summary import SAMPLES_CHANGED
 from harness.units import UNKNOWN, count, format_interval_ns
 
-_METRIC_NAMES = {"first": "first run", "startup": "start-up", "memory": "peak memory"}
+_METRIC_NAMES = {"first": "first run", "startup": "start-up", "cold": "first result", "memory": "peak memory"}
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def _answer(report: Report, section: Section, compared: Mapping[int, list[Compar
         standing, headline = "none", "No answer: the samples were changed"
     elif ranking is None:
         standing, headline = "alone", f"Only {best.label} {'gave a result' if failures else 'was measured'}"
-    elif undecided(ranking):
+    elif ranking.undecided:
         standing, headline = "open", f"{best.label} leads so far"
     else:
         standing, headline = "decided", f"{best.label} is best" if barred else f"Ship {best.label}"

@@ -117,7 +117,7 @@ def start_ups(section: Section) -> Chart | None:
     for entry in section.measured:
         cold = entry.outcome.cold_startup
         starts: dict[str, Figures | Startup] = (
-            {" (warm)": entry.figures, " (cold)": cold} if cold else {"": entry.figures}
+            {" (cached)": entry.figures, " (cache empty)": cold} if cold else {"": entry.figures}
         )
         for name, own in starts.items():
             steps_ns = (own.load_ns, own.delegate_ns, own.allocate_ns, own.first_ns)

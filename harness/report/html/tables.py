@@ -10,6 +10,7 @@ from harness.report.details import (
     SLOWEST_OPS_HEADERS,
     comparison_sides,
     grouped_remarks,
+    samples_checked,
     section_facts,
     slowest_op_rows,
 )
@@ -85,12 +86,13 @@ def placements(report: Report) -> Table:
 def output_errors(report: Report) -> Table:
     def rows(entry: Entry) -> list[list[str]]:
         if (check := entry.outcome.output_check) is None:
-            return [["", "", "not checked", *[UNKNOWN] * 4]] if entry.figures.runs else []
+            return [["", "", "not checked", *[UNKNOWN] * 5]] if entry.figures.runs else []
         return [
             [
                 output.name,
                 check.against or "",
                 output.result,
+                samples_checked(entry),
                 *map(describe_error, (output.max_abs_error, output.tolerance)),
                 UNKNOWN if output.cosine_similarity is None else f"{output.cosine_similarity:.5f}",
                 describe_share(output.top1_agreement),
@@ -99,7 +101,7 @@ def output_errors(report: Report) -> Table:
         ]
 
     return _by_cell(
-        report, ["output", "against", "result", "largest error", "allowed", "cosine", "same top-1"], 3, rows
+        report, ["output", "against", "result", "samples", "largest error", "allowed", "cosine", "same top-1"], 3, rows
     )
 
 

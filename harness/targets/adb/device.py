@@ -51,11 +51,18 @@ class AdbTarget(Target):
         self._needs_zones = True
         self._rest_until = 0.0
 
+    @property
+    def _holds_lock(self) -> bool:
+        return self._lock is not None and self._lock.exit is None
+
     def _ask_facts(self) -> tuple[DeviceFacts, dict[str, str]]:
         sections = parse_sections(self._link.shell(FACTS_SCRIPT))
         return parse_facts(self._link.serial, sections), sections
 
     def try_lock(self) -> bool:
+        # A run that returns after a drop has the lock again before it repeats the step that was taking it.
+        if self._holds_lock:
+            return True
         platforms = platforms_of(self.facts)
         if not platforms:
             raise HarnessError(
@@ -98,7 +105,7 @@ class AdbTarget(Target):
 
     def start(self, command: Sequence[str], environment: Mapping[str, str]) -> Process:
         # If the device dropped and came back between rounds, another run may hold it now.
-        if self._lock is None or self._lock.exit is not None:
+        if not self._holds_lock:
             raise DeviceLostError("the connection broke")
         exports = "".join(f"export {quote(f'{name}={value}')}; " for name, value in environment.items())
         return self._link.start(f"{exports}exec {join(command)}")
@@ -157,7 +164,7 @@ class AdbTarget(Target):
 
     def close(self) -> None:
         try:
-            if self._lock and self._lock.exit is None:
+            if self._holds_lock:
                 with contextlib.suppress(HarnessError, InterruptError):
                     self._link.shell(f"rm -rf {self._scratch}; {self.cache.mark_used_script()}; true", _QUICK_LIMIT_S)
         finally:

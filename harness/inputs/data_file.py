@@ -1,0 +1,26 @@
+"""The file of input data that runners read: for each sample and input, a 64-bit length and the tensor's bytes."""
+
+import struct
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from harness.errors import HarnessError, reason
+from harness.files import HashedFile, hash_file
+from harness.inputs.dtypes import encode
+from harness.inputs.feeds import Feed
+
+
+def write_data(feeds: Sequence[Feed], samples: Iterable[int], path: Path) -> HashedFile:
+    """An input with one sample repeats it."""
+    try:
+        with path.open("wb") as stream:
+            for index in samples:
+                for feed in feeds:
+                    data = encode(feed.sample(index % feed.samples), feed.need.dtype)
+                    stream.write(struct.pack("<Q", len(data)))
+                    stream.write(data)
+    except OSError as error:
+        raise HarnessError(
+            f"Cannot write the inputs to {path.parent}: {reason(error)}. Free some space, or set TMPDIR."
+        ) from error
+    return hash_file(path, "inputs.bin")

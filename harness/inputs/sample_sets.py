@@ -1,0 +1,96 @@
+"""What one --input or --expect names: a file, a folder or arrays. Files are opened one at a time, as they are read."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from harness.errors import HarnessError
+from harness.inputs.folders import Folder, describe_skipped, list_folder
+from harness.inputs.need import Need
+from harness.inputs.request import Arrays
+from harness.inputs.sources import Source, array_source, blaming, open_file
+from harness.notices import Notice
+from harness.units import count
+
+
+class SampleSet:
+    def __init__(self, origin: Path | Arrays) -> None:
+        self.origin = origin
+        self._folder: Folder | None = None
+        self._latest: tuple[Path, list[Source]] | None = None
+        if isinstance(origin, Arrays):
+            self.first = [array_source(origin.origin, origin.samples[0])]
+        elif origin.is_dir():
+            with blaming(origin):
+                folder = self._folder = list_folder(origin)
+            self.first = open_file(next(file for file in folder.files if file not in folder.doubtful))
+        else:
+            self.first = open_file(origin)
+
+    def __len__(self) -> int:
+        """Files that `sort_out` has yet to try do not count."""
+        if isinstance(self.origin, Arrays):
+            return len(self.origin.samples)
+        return len(self._folder.files) - len(self._folder.doubtful) if self._folder else 1
+
+    @property
+    def is_folder(self) -> bool:
+        return self._folder is not None
+
+    @property
+    def names(self) -> list[str]:
+        """Of a folder's samples."""
+        return list(map(self._folder.name, self._folder.files)) if self._folder else []
+
+    @property
+    def size_bytes(self) -> int:
+        """Of a folder's samples, as they are stored."""
+        if self._folder is None:
+            return 0
+        with blaming(self._folder.path):
+            return sum(file.stat().st_size for file in self._folder.files if file not in self._folder.doubtful)
+
+    def source(self, sample: int, key: str | None) -> Source:
+        if isinstance(self.origin, Arrays):
+            return array_source(self.origin.origin, self.origin.samples[sample])
+        return self._pick(self._open(self._folder.files[sample]) if self._folder else self.first, key)
+
+    def _open(self, file: Path) -> list[Source]:
+        # Each input of a sample asks for the same file in turn.
+        latest = self._latest
+        if latest is None or latest[0] != file:
+            latest = self._latest = file, open_file(file)
+        return latest[1]
+
+    def _pick(self, sources: list[Source], key: str | None) -> Source:
+        if len(sources) == len(self.first) == 1:
+            return sources[0]
+        if {source.key for source in sources} != {source.key for source in self.first}:
+            raise HarnessError(
+                f"{sources[0].origin} and {self.first[0].origin} hold different tensors. Give all samples the same."
+            )
+        return next(source for source in sources if source.key == key)
+
+    def sort_out(self, key: str | None, need: Need) -> None:
+        """Skip the files of an unusual kind that cannot be read as this tensor. Every model then gets the rest."""
+        if (folder := self._folder) is None:
+            return
+        for file in filter(folder.doubtful.__contains__, folder.files):
+            try:
+                self._pick(open_file(file), key).read(replace(need, notices=[]))
+            except HarnessError:
+                folder.skipped[file] = "not a sample"
+        folder.files = [file for file in folder.files if file not in folder.skipped]
+        folder.doubtful.clear()
+
+    def describe_skipped(self) -> str | None:
+        if self._folder is None or not self._folder.skipped:
+            return None
+        skipped = f"{len(self._folder.skipped):,} {'entry was' if len(self._folder.skipped) == 1 else 'entries were'}"
+        return (
+            f"{self.origin} gave {count(len(self), 'sample')}, and {skipped} skipped: {describe_skipped(self._folder)}."
+        )
+
+
+def skipped_notices(sets: list[SampleSet]) -> tuple[Notice, ...]:
+    sentences = dict.fromkeys(filter(None, (own.describe_skipped() for own in sets)))
+    return (Notice("samples_skipped", " ".join(sentences)),) if sentences else ()

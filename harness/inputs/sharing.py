@@ -1,0 +1,93 @@
+"""Give inputs of one name the same made-up values in all models of a run, and in later runs against their outputs."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from harness.inputs.feeds import Feed, MadeUp, with_made_up
+from harness.inputs.request import ValueRange
+from harness.inputs.workload import Remembered, Workload
+
+
+def remember(workload: Workload) -> bytes:
+    """A note for a file of outputs, of how its inputs were made up. The seed and --range stay the user's to repeat."""
+    entries = {
+        feed.port.name: [own.stream, feed.need.dtype.name, None if own.asked_for else list(vars(own.bounds).values())]
+        for feed in workload.feeds
+        if (own := feed.made_up)
+    }
+    return json.dumps({"made_up_inputs": entries}, separators=(",", ":")).encode()
+
+
+def recall(note: bytes) -> dict[str, Remembered] | None:
+    """By input name. None where the file has no such note."""
+    try:
+        return {
+            name: Remembered(abs(int(stream)) % 2**32, dtype, bounds and ValueRange(+bounds[0], +bounds[1], bounds[2]))
+            for name, (stream, dtype, bounds) in json.loads(note)["made_up_inputs"].items()
+        }
+    except (ValueError, TypeError, LookupError, AttributeError):
+        return None
+
+
+@dataclass(frozen=True)
+class Member:
+    """A workload of the run."""
+
+    workload: Workload
+    model: int
+    sweep_step: int
+    golden: object = None  # equal for those that are checked against the same saved outputs
+    settled: bool = False  # those outputs say which values its inputs had
+
+
+def _are_rivals(first: Member, second: Member) -> bool:
+    """Whether they are the same entry point of two models, so that their times may be compared."""
+    one, other = first.workload, second.workload
+    lone = len(one.model.signatures) == len(other.model.signatures) == 1
+    same_entry = lone or one.signature.key == other.signature.key
+    return first.model != second.model and first.sweep_step == second.sweep_step and same_entry
+
+
+def _streams(workload: Workload, earlier: Sequence[Workload]) -> dict[int, int]:
+    """By position. A name that no earlier model has keeps its position's stream, as a renamed input should."""
+    known = {feed.port.name: feed.made_up.stream for own in reversed(earlier) for feed in own.feeds if feed.made_up}
+    streams = {feed.port.position: known[feed.port.name] for feed in workload.feeds if feed.port.name in known}
+    for position in range(len(workload.feeds)):
+        if position not in streams:
+            taken = set(streams.values())
+            streams[position] = position if position not in taken else max(len(workload.feeds), *taken) + 1
+    return streams
+
+
+def _common_bounds(feed: Feed, own: MadeUp, rivals: Sequence[Workload]) -> ValueRange:
+    """The values that every model with this input can take, such as the ids of the smaller vocabulary."""
+    alike = [
+        other.bounds
+        for workload in rivals
+        for other in workload.feeds
+        if other.bounds and (other.port.name, other.need.dtype) == (feed.port.name, feed.need.dtype)
+    ]
+    every = [own.bounds, *alike]
+    low, high = max(bounds.low for bounds in every), min(bounds.high for bounds in every)
+    return own.bounds if own.asked_for or low > high else ValueRange(low, high, any(bounds.whole for bounds in every))
+
+
+def share_made_up_values(members: Sequence[Member]) -> list[Workload]:
+    """In the same order. The first model's inputs stay on the streams of their positions."""
+    shared: dict[int, Member] = {}
+    # Values that golden outputs depend on cannot give way, so those models come first.
+    for at, member in sorted(enumerate(members), key=lambda entry: entry[1].golden is None):
+        earlier = [other for other in shared.values() if _are_rivals(member, other)]
+        streams = _streams(member.workload, [o.workload for o in earlier if member.golden in (None, o.golden)])
+        rivals = [] if member.golden else [other.workload for other in members if _are_rivals(member, other)]
+        feeds = [
+            with_made_up(
+                feed, replace(own, stream=streams[feed.port.position], bounds=_common_bounds(feed, own, rivals))
+            )
+            if (own := feed.made_up) and not member.settled
+            else feed
+            for feed in member.workload.feeds
+        ]
+        shared[at] = replace(member, workload=replace(member.workload, feeds=tuple(feeds)))
+    return [shared[at].workload for at in range(len(members))]

@@ -1,0 +1,63 @@
+"""How closely an output has to repeat its reference."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from harness.errors import HarnessError
+from harness.outputs.traits import Traits
+
+Precision = Literal["float32", "half", "quantised"]
+# Default tolerances, as shares of the reference's largest magnitude.
+_SHARES: dict[Precision, float] = {"float32": 1e-3, "half": 5e-2, "quantised": 0.1}
+_QUANTISED_STEPS = 4
+_LEAST_TOLERANCE = 1e-7
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    value: float
+    relative: bool  # to the reference's largest magnitude
+
+
+def parse_tolerance(text: str) -> Tolerance:
+    match = re.fullmatch(r"((?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e-?[0-9]{1,2})?) ?(%?)", text.strip())
+    if not match:
+        raise HarnessError(f"--tolerance {text}: expected an absolute error such as 0.001, or a share such as 2%.")
+    return Tolerance(float(match[1]) / (100 if match[2] else 1), bool(match[2]))
+
+
+@dataclass(frozen=True)
+class Rules:
+    name: str
+    traits: Traits
+    step: float = 0  # of a quantised output
+    exact: bool = False  # plain integers, booleans and strings
+    tolerance: Tolerance | None = None  # the user's, which is strict
+    golden: bool = False  # the reference is the user's word, so it need not vary
+    own_samples: int = 1  # the first this many are those that the cell times
+    real_inputs: bool = False  # and they are the user's
+
+    @property
+    def precision(self) -> Precision:
+        if self.traits.quantised:
+            return "quantised"
+        # Whoever allows more than float32 needs is expecting the rounding of a narrower type.
+        loosened = self.tolerance and self.tolerance.relative and self.tolerance.value > _SHARES["float32"]
+        return "half" if self.traits.half_precision or loosened else "float32"
+
+    @property
+    def share(self) -> float:
+        """Of a magnitude, by which a value of that size may err."""
+        if self.tolerance:
+            return self.tolerance.value if self.tolerance.relative else 0
+        return 0 if self.exact else _SHARES[self.precision]
+
+    @property
+    def least_tolerance(self) -> float:
+        if self.tolerance:
+            return 0 if self.tolerance.relative else self.tolerance.value
+        return 0 if self.exact else max(_QUANTISED_STEPS * self.step, _LEAST_TOLERANCE)
+
+    def allowed_error(self, magnitude: float) -> float:
+        return max(self.share * magnitude, self.least_tolerance)
