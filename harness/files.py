@@ -26,6 +26,12 @@ def locate(written: str, base: Path = HERE) -> Path:
     return next(filter(exists, (path, from_windows, in_utf8)), path)
 
 
+def readable_name(path: Path) -> str:
+    """A file's name is nearly always UTF-8, which a locale such as Latin-1 would show as other letters."""
+    name = os.fsencode(path.name).decode(errors="replace")
+    return path.name if "\N{REPLACEMENT CHARACTER}" in name else name
+
+
 def write_whole(path: Path, content: bytes) -> None:
     """What was there before stays, unless all of the new content could be written."""
     try:

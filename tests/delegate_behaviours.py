@@ -1,5 +1,7 @@
 """Tests that every way of reaching a runner must pass. A module imports them and defines `measure`."""
 
+import pandas as pd
+
 from tests import toy_models
 
 
@@ -65,3 +67,46 @@ def test_a_plug_in_gets_its_libraries_environment_and_folder(cli, measure, needy
     result = measure(cli.write("m.tflite", toy_models.unary("NEG")), "--delegate", delegates)
     assert result.statuses == ["ok", "fallback", "unavailable"]
     assert "libcompanion.so" in result.cells[2]["message"]
+
+
+def test_wrong_scores_cannot_hide_behind_large_boxes(cli, measure, plugin):
+    modes = [
+        external(plugin, mode="right", fp16="true"),
+        external(plugin, mode="halve_scores"),
+        external(plugin, mode="halve_scores", fp16="true"),
+        external(plugin, mode="zero_scores", fp16="true"),
+    ]
+    model = cli.write("m.tflite", toy_models.detector())
+    result = measure(model, "--delegate", ",".join(modes))
+    assert result.statuses == ["ok", "mismatch", "mismatch", "mismatch"]
+    assert "finds it wrong too" in result.cells[1]["message"]
+    loose = measure(model, "--delegate", external(plugin, mode="zero_scores"), "--tolerance", "5%")
+    assert loose.statuses == ["mismatch"]
+
+
+def test_wrong_labels_behind_arg_max_are_a_mismatch(cli, measure, plugin):
+    modes = [external(plugin, mode="right"), external(plugin, mode="flip"), external(plugin, mode="flip", fp16="true")]
+    result = measure(cli.write("m.tflite", toy_models.classifier()), "--delegate", ",".join(modes))
+    assert result.statuses == ["ok", "mismatch", "mismatch"]
+    assert result.cells[1]["output_check"]["outputs"][0]["top1_agreement"] == 0
+
+
+def test_every_sample_of_a_folder_is_checked(cli, measure, plugin):
+    for number in range(20):
+        # Only the one sample that starts with 6 goes wrong.
+        cli.write(f"samples/{number}.csv", ",".join([str(6 if number == 13 else number / 10)] * 16))
+    delegates = f"{external(plugin, mode='right')},{external(plugin, mode='nan_from_6')}"
+    model = cli.write("m.tflite", toy_models.unary("ABS", "NEG"))
+    result = measure(model, "--delegate", delegates, "--input", "samples")
+    assert result.statuses == ["ok", "mismatch"]
+    assert result.cells[0]["output_check"]["samples"] == 20
+
+
+def test_each_latency_is_stored_with_the_sample_that_it_had(cli, measure):
+    # A busy machine can lengthen any run but shorten none, and the long loop takes a thousand times the short one.
+    for number in range(10):
+        cli.write(f"samples/{number}.csv", "20000" if number % 3 == 0 else "1")
+    model = cli.write("m.tflite", toy_models.countdown())
+    measure(model, "--delegate", "builtin", "--input", "samples", "--runs", 100, "--out", "out")
+    fastest_ns = pd.read_csv(cli.folder / "out/samples.csv").groupby("sample").latency_ns.min()
+    assert list(fastest_ns.index[fastest_ns > 30 * fastest_ns.min()]) == [0, 3, 6, 9]

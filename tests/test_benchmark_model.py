@@ -1,4 +1,3 @@
-import csv
 import hashlib
 import json
 import re
@@ -236,7 +235,10 @@ def test_signatures_dry_runs_and_profiles(benchmark):
     with pytest.raises(HarnessError, match="give --signature_to_run_for"):
         benchmark("--graph=m.tflite")
     dry = benchmark("--graph=m.tflite", "--signature_to_run_for=square", "--dry_run=true")
-    assert ("Initialized session" in dry, "count=" in dry, Path("reports").exists()) == (True, False, False)
+    assert re.findall("count=.*", dry) == ["count=0"] * 2
+    assert re.search(TIMINGS, dry).groups()[1:] == ("0", "0", "0")
+    assert re.search(MEMORY, dry.splitlines()[-1])
+    assert not Path("reports").exists()
     benchmark(
         f"--graph={TINY_CNN}",
         *BRIEF,
@@ -244,9 +246,47 @@ def test_signatures_dry_runs_and_profiles(benchmark):
         "--enable_op_profiling=true",
         "--profiling_output_csv_file=p.csv",
     )
-    rows = list(csv.reader(Path("p.csv").read_text().splitlines()))
-    assert [row[0] for row in rows[2:9]] == ["node type", *["CONV_2D"] * 3, "MEAN", "FULLY_CONNECTED", "SOFTMAX"]
-    assert rows[8][4] == "100.000%"
+    rows = [line.split(", ") for line in Path("p.csv").read_text().split("Run Order")[2].splitlines()[1:]]
+    assert [row[0] for row in rows[:7]] == ["node type", *["CONV_2D"] * 3, "MEAN", "FULLY_CONNECTED", "SOFTMAX"]
+    assert rows[6][4] == "100%"
+
+
+def skeleton(text):
+    """The lines with each figure and its padding taken out, and sorted within the tables that are sorted by time."""
+    lines = re.sub(r" *(?<![\w/:])[0-9][0-9.]*(e[+-][0-9]+)?", "#", re.sub(r" p5=.*", "", text)).splitlines()
+    tables = "\n".join(line for line in lines if "Note:" not in line).split("\n=====")
+    return [
+        len(table.splitlines()) if "Top by" in table else sorted(table.splitlines()) if "Summary" in table else table
+        for table in tables
+    ]
+
+
+@pytest.mark.parametrize(
+    ("sample", "flags"),
+    [
+        ("memory.txt", ["--report_peak_memory_footprint=true"]),
+        ("profile.txt", ["--enable_op_profiling=true"]),
+        ("profile.csv", ["--enable_op_profiling=true", "--profiling_output_csv_file=p.csv"]),
+    ],
+)
+def test_the_output_is_the_real_programs_but_for_its_figures(cli, sample, flags):
+    graph = f"--graph={shared('models/tiny_kws_ref_model_float32.tflite')}"
+    result = cli("benchmark-model", graph, "--use_xnnpack=false", "--num_runs=5", *BRIEF[1:], *flags)
+    assert result.stderr == ""
+    ours, real = result.stdout, shared(f"android-samples/benchmark_model_2.14.1_{sample}").read_text()
+    if sample.endswith(".csv"):
+        ours = (cli.folder / "p.csv").read_text()
+    else:
+        ours, real = (text[text.index("INFO: Running benchmark") :] for text in (ours, real))
+    assert skeleton(ours) == skeleton(real)
+
+
+def test_no_warm_up_prints_zeros_and_a_usage_error_ends_as_the_real_ones_do(cli):
+    cold = cli("benchmark-model", f"--graph={TINY_CNN}", *BRIEF, "--warmup_runs=0")
+    assert re.search(TIMINGS, cold.stdout).groups()[1:3] == ("0", "0")
+    refused = cli("benchmark-model", "--graph=nowhere.tflite")
+    assert refused.status == 2
+    assert re.fullmatch(r"ERROR: Cannot read the model.*\nERROR: Benchmarking failed.\n", refused.stderr)
 
 
 def test_a_urls_query_is_not_stored_and_the_check_can_be_left_on(benchmark, server):

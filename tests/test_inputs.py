@@ -7,6 +7,7 @@ import wave
 
 import numpy as np
 import pandas as pd
+import png
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -22,6 +23,7 @@ from harness.inputs.workload import InputBinder
 from harness.model.graph import Quantisation
 from harness.model.reader import read_model
 from tests import toy_models
+from tests.support import shared
 from tests.toy_models import identity
 
 TABLE = np.array([[1.5, -2, 3], [4, 5.25, 6]], np.float32)
@@ -350,3 +352,44 @@ def test_a_huge_header_is_refused_before_anything_is_allocated(bind, tmp_path):
         np.lib.format.write_array_header_1_0(stream, {"descr": "<f4", "fortran_order": False, "shape": (10**13, 3)})
     with pytest.raises(HarnessError, match="past the limit"):
         bind(identity((-1, 3)), "x.npy")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "text", ["25\N{DEGREE SIGN}C", "\xe9", "5 \N{MICRO SIGN}m \xd7 2", "\u201cna\xefve\u201d \u20ac1"]
+)
+def test_short_text_is_read_as_it_was_written(feed, tmp_path, text, encoding):
+    (tmp_path / "x.txt").write_bytes(text.encode(encoding))
+    assert feed(identity((1,), "string"), "x.txt")[0].tolist() == [text.encode()]
+
+
+@pytest.mark.parametrize(("ink", "expected"), [(0, [0, 1]), (255, [1, 0])])
+@pytest.mark.parametrize("mode", ["RGBA", "LA", "P"])
+def test_ink_on_a_transparent_picture_stays_visible(feed, mode, ink, expected):
+    drawing = Image.new("RGBA", (2, 1), (0, 0, 0, 0))
+    drawing.putpixel((0, 0), (ink, ink, ink, 255))
+    drawing.convert(mode).save("x.png")
+    assert feed(identity((1, 1, 2, 1)), "x.png")[0].ravel().tolist() == expected
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_16_bit_png_keeps_its_depth_for_a_float_input(feed, tmp_path, channels):
+    values = 1000 + np.arange(4 * channels).reshape(2, 2 * channels)
+    with (tmp_path / "x.png").open("wb") as stream:
+        png.Writer(2, 2, greyscale=channels == 1, bitdepth=16).write(stream, values.tolist())
+    np.testing.assert_allclose(
+        feed(identity((1, 2, 2, channels)), "x.png")[0].ravel() * 65535, values.ravel(), atol=0.01
+    )
+
+
+def test_pictures_follow_the_models_metadata_unless_the_flag_says_otherwise(feed, cli):
+    model, picture = shared("cases/meta_127.tflite"), str(shared("cases/flat.png"))
+    np.testing.assert_allclose(feed(model.read_bytes(), picture)[0][0, 0, 0], [-1, -0.6, 1], atol=1e-6)
+    np.testing.assert_allclose(
+        feed(model.read_bytes(), picture, normalize=["0..1"])[0][0, 0, 0], [0, 0.2, 1], atol=1e-6
+    )
+    assert "(pixel - 127.5) / 127.5" in cli("inspect", model).stdout
+
+
+def test_a_lone_dynamic_axis_is_a_length(feed):
+    assert feed(identity((-1,)))[1] == {"dynamic_dimension"}

@@ -1,20 +1,29 @@
 """Interrupts, kills, crashes and other runs."""
 
+import json
+import os
 import signal
+import subprocess
 import sys
+import tempfile
 import threading
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import psutil
 import pytest
 
+from harness.file_lock import FileLock
+from harness.results.reader import load_run
+from harness.results.writer import RunWriter
 from harness.targets.base import Watch
 from harness.targets.parallel import on_each
 from tests import toy_models
-from tests.support import TINY_CNN, cpu_seconds, wait_until
+from tests.made_up_runs import cell, made_up
+from tests.support import ONE_ROUND, TINY_CNN, cpu_seconds, wait_until
 
 LONG_RUN = ("run", TINY_CNN, "--delegate", "xnnpack", "--rounds", 5000, "--runs", 50, "--out", "out")
 
@@ -38,7 +47,7 @@ def busy_runner(harness):
     return wait_until(find)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupt_prints_the_finished_rounds(cli, number):
     process = cli.start(*LONG_RUN)
     cli.await_rounds("out", 2)
@@ -57,6 +66,7 @@ def test_a_kill_keeps_the_finished_rounds_and_ends_forked_runners(cli):
     process.kill()
     cli.finish(process)
     wait_until(lambda: all(map(gone, runners)))
+    assert not list((cli.folder / "tmp").iterdir())
     # As if the kill had come in the middle of a write.
     for name, fragment in (("samples.csv", "0,999,tim"), ("journal.jsonl", '{"round": {"ce')):
         with (cli.folder / "out" / name).open("a") as stream:
@@ -163,3 +173,107 @@ def test_an_interrupt_that_the_kernel_hands_to_a_worker_thread_stops_the_work():
     finally:
         signal.signal(signal.SIGINT, previous)
     assert stopped == [True]
+
+
+def test_an_interrupt_keeps_what_a_sustained_round_has_measured(cli):
+    process = cli.start(
+        "run", TINY_CNN, "--delegate", "xnnpack", "--sustain", "8s", "--no-check", "--json", "--out", "out"
+    )
+    busy_runner(process)
+    process.send_signal(signal.SIGINT)
+    result = cli.finish(process)
+    (short,) = result.cells
+    assert (result.status, short["status"]) == (130, "ok")
+    assert 1 <= short["sustained"]["duration_s"] < 8
+    assert short["placement"]["delegated"] == 6
+    assert "cut_short" in [warning["code"] for warning in short["warnings"]]
+    (whole,) = cli("run", "--resume", "out", "--json").cells
+    assert whole["rounds"] == 1
+    assert whole["sustained"]["duration_s"] >= 8
+
+
+def test_resume_does_not_take_an_edited_suites_counts(cli):
+    suite = 'delegate = "builtin"\nrounds = {}\n[[model]]\npath = "m.tflite"\n'
+    cli.write("m.tflite", toy_models.unary("NEG"))
+    process = cli.start("run", cli.write("suite.toml", suite.format(25)), "--out", "out")
+    cli.await_rounds("out", 1)
+    process.kill()
+    cli.finish(process)
+    cli.write("suite.toml", suite.format(2))
+    assert "rounds was 25 and is now 2" in cli("run", "--resume", "out").error
+    cli.write("suite.toml", "# A comment changes nothing.\n" + suite.format(25))
+    assert cli("run", "--resume", "out", "--json").cells[0]["rounds"] == 25
+
+
+@pytest.mark.parametrize("streams", [("stdout",), ("stdout", "stderr")])
+@pytest.mark.parametrize(("limit", "status"), [("median=1s", 3), ("median=1ns", 1)])
+def test_a_closed_pipe_loses_no_report_and_is_no_failed_gate(cli, streams, limit, status):
+    reading, writing = os.pipe()
+    os.close(reading)
+    arguments = ("run", TINY_CNN, *ONE_ROUND, "--delegate", "builtin", "--limit", limit, "--report", "r.json")
+    with cli.start(*arguments, "--out", "out", **dict.fromkeys(streams, writing)) as process:
+        assert process.wait(120) == status
+    assert json.loads((cli.folder / "r.json").read_text())["cells"][0]["status"] == "ok"
+    assert cli("report", "out", stdout=writing).status == 3
+    os.close(writing)
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.geteuid() != 0, reason="needs root, to be other users")
+def test_users_take_turns_at_a_lock_file_that_another_made():
+    def tries_as(user):
+        if not (child := os.fork()):
+            try:
+                os.umask(0o077)
+                os.setuid(user)
+                os._exit(0 if FileLock(path).try_acquire() else 1)
+            finally:
+                os._exit(2)
+        return {0: "took it", 1: "busy"}.get(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), "refused")
+
+    # Sticky and open to all, as /tmp is. Only its owner can enter pytest's own folder.
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        Path(folder).chmod(0o1777)
+        path = Path(folder, "lock")
+        assert [tries_as(user) for user in (2001, 2002, 0)] == ["took it"] * 3
+        lock = FileLock(path)
+        assert lock.try_acquire()
+        assert tries_as(2002) == "busy"
+        lock.release()
+
+
+def test_folding_beside_another_devices_rounds_always_leaves_a_run_that_opens(tmp_path):
+    stored = made_up(cell([[5, 6]]), folder=tmp_path / "all")
+    made_up(cell([]), folder=tmp_path / "out")
+    writer = RunWriter.existing(tmp_path / "out")
+    records = iter(load_run(tmp_path / "all").run.rounds)
+
+    class LockThatLetsARoundIn:
+        """Another device's thread gets the lock just before this one does."""
+
+        def __enter__(self):
+            writer._lock, record = threading.Lock(), next(records)
+            writer.add_round(record, stored.samples[0, record.index])
+
+        def __exit__(self, *_):
+            pass
+
+    writer._lock = LockThatLetsARoundIn()
+    writer.fold()
+    assert len(load_run(tmp_path / "out").run.rounds) == 1
+
+
+def test_a_model_named_in_chinese_runs_under_a_latin_1_locale(cli):
+    if not Path("/usr/share/i18n/locales/en_US").exists():
+        pytest.skip("needs the sources of locales (Debian's locales)")
+    subprocess.run(["localedef", "-i", "en_US", "-f", "ISO-8859-1", cli.folder / "en_US.ISO-8859-1"], check=True)
+    cli.env |= {"LOCPATH": str(cli.folder), "LC_ALL": "en_US.ISO-8859-1"}
+    name = "\u6a21\u578b"
+    chain = toy_models.Chain(signature=name)
+    cli.write(f"{name}.tflite", chain.finish(chain.op("NEG", chain.input(name, [4]))))
+    cli.write("suite.toml", f'[[model]]\npath = "{name}.tflite"\nname = "{name}"\n')
+    for given in (f"{name}.tflite", "suite.toml"):
+        arguments = ("run", given, *ONE_ROUND, "--delegate", "builtin", "--report", "r.json")
+        with cli.start(*arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+            assert process.wait(120) == 0
+        (own,) = json.loads((cli.folder / "r.json").read_bytes())["cells"]
+        assert own["model"].startswith(name)

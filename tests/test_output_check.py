@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis.extra.numpy import arrays
 
 from harness.model.reader import read_model
+from harness.outputs.channels import Wobble
 from harness.outputs.comparison import combine, compare_output
 from harness.outputs.rules import Rules, parse_tolerance
 from harness.outputs.traits import Traits, output_traits
@@ -129,3 +132,50 @@ def test_outputs_that_expect_leaves_out_are_still_checked(cli, plugin):
     arguments = ("--delegate", f"external:path={plugin}:mode=wrong", "--input", "x.npy", "--expect", "sign=sign.npy")
     (cell,) = cli.once(cli.write("m.tflite", toy_models.negations()), *arguments).cells
     assert [output["result"] for output in cell["output_check"]["outputs"]] == ["match", "mismatch"]
+
+
+def test_a_reference_of_nan_proves_nothing(cli, plugin):
+    np.save(cli.folder / "nan.npy", np.full((1, 16), np.nan, np.float32))
+    model = cli.write("m.tflite", toy_models.unary("ABS", "NEG"))
+    (cell,) = cli.once(model, "--delegate", f"external:path={plugin}:mode=flip", "--expect", "nan.npy").cells
+    assert cell["output_check"]["result"] == "inconclusive"
+    assert "proves nothing" in cell["output_check"]["message"]
+
+
+@pytest.mark.parametrize("rules", [FLOAT, HALF, QUANTISED])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_a_small_channel_is_judged_on_its_own_scale_along_any_axis(rules, axis):
+    generator = np.random.default_rng(1)
+    reference = [np.moveaxis(own, 1, axis) for own in generator.uniform(0, 1, (6, 100, 5)) * [640, 640, 640, 640, 1]]
+    halved = [np.moveaxis(np.moveaxis(own, axis, 1) * [1, 1, 1, 1, 0.5], 1, axis) for own in reference]
+    steady = Wobble(reference, [own * generator.uniform(0.999, 1.001, own.shape) for own in reference])
+    difference = compare_output(rules, reference, halved, steady)
+    assert difference.result == "mismatch"
+    assert f"index 4 of axis {axis}" in difference.message
+    assert compare_output(rules, reference, halved, Wobble(reference, halved)).result != "mismatch"
+
+
+def test_wrong_labels_are_excused_only_by_a_reference_as_unsteady():
+    rules = Rules("y", Traits(quantised=True, behind="ARG_MAX"), exact=True)
+    labels = list(np.random.default_rng(2).integers(0, 10, (6, 50)).astype(float))
+    wrong = [own + 1 for own in labels]
+    assert compare_output(rules, labels, wrong, Wobble(labels, labels)).result == "mismatch"
+    assert compare_output(rules, labels, wrong, Wobble(labels, labels[::-1])).result == "inconclusive"
+
+
+def test_whoever_gave_real_inputs_gets_their_agreement_and_no_advice_to_give_them():
+    real = replace(QUANTISED, real_inputs=True, own_samples=4)
+    candidate = [*shifted(0.15)[:3], np.roll(ANSWERS[3], 1) * 0.01 + 0.5, *shifted(0.15)[4:]]
+    assert "--input" in compare_output(QUANTISED, ANSWERS, shifted(0.15)).message
+    difference = compare_output(real, ANSWERS, candidate)
+    assert difference.message.endswith("Top-1 agreement on your 4 samples: 75.0%.")
+    assert "--input" not in difference.message
+
+
+@pytest.mark.parametrize("others", [(), ("--runtime", "litert")], ids=["from this machine", "from the run"])
+def test_a_second_reference_finds_that_the_first_is_the_wrong_one(cli, native_runtime, others):
+    model = shared("cases/int4_weights.tflite")
+    builtin, xnnpack = cli.once(model, "--delegate", "builtin,xnnpack", "--runtime", native_runtime, *others).cells[:2]
+    assert builtin["status"] == "mismatch"
+    assert xnnpack["output_check"]["result"] == "match"
+    assert xnnpack["output_check"]["against"].startswith("builtin of litert")

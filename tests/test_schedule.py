@@ -43,6 +43,14 @@ def test_a_loose_precision_stops_at_the_first_look(cli):
     assert (cell["rounds"], stored(cli)[0]["stopped_at_look"]) == (10, {"local": 1})
 
 
+def test_a_precision_of_nothing_is_never_reached(cli):
+    cli("run", TINY_CNN, "--delegate", "xnnpack", "--precision", "0%", "--rounds", 12, "--runs", 1, "--out", "out")
+    run = stored(cli)[0]
+    assert len(run["rounds"]) == 12
+    assert not run["may_stop_early"]
+    assert "contradict" in cli("run", TINY_CNN, "--precision", "0%", "--sustain", 1).error
+
+
 def test_a_spent_budget_ends_after_one_round(cli):
     assert cli("run", TINY_CNN, "--delegate", "xnnpack", "--budget", "1ms", "--json").cells[0]["rounds"] == 1
 
@@ -98,9 +106,13 @@ def test_sustain_keeps_summaries_past_the_cap_and_says_so(cli):
     lower_cap = "import harness.measure.sustaining as s; s.MOST_SAMPLES = 500; import harness.__main__"
     cli.command = [sys.executable, "-c", lower_cap]
     model = cli.write("m.tflite", toy_models.unary("NEG"))
-    (cell,) = cli("run", model, "--delegate", "builtin", "--sustain", "3s", "--json", "--out", "out").cells
+    (cell,) = cli(
+        "run", model, "--delegate", "builtin", "--sustain", "3s", "--limit", "p99=1s", "--json", "--out", "out"
+    ).cells
     timeline = cell["sustained"]["timeline"]
     assert [second["second"] for second in timeline] == sorted({second["second"] for second in timeline})
-    assert (cell["rounds"], cell["runs"], cell["p99_ns"]) == (1, sum(second["runs"] for second in timeline), None)
+    assert (cell["rounds"], cell["runs"]) == (1, sum(second["runs"] for second in timeline))
+    assert cell["min_ns"] <= cell["p90_ns"] <= cell["p99_ns"] <= 1.001 * max(second["max_ns"] for second in timeline)
+    assert cli("report", "out", "--limit", "p90=1s").status == 0
     assert ((stored(cli)[1].phase == "timed").sum(), "samples_capped" in codes(cell)) == (500, True)
     assert "as long a run as the first" in cli("report", "out").stdout

@@ -13,6 +13,7 @@ from harness.results.records import Condition, Second
 from harness.stats import shapes
 from harness.stats.analysis import analyse
 from harness.stats.comparisons import judge
+from harness.stats.histogram import count_by_bin, percentile_ns
 from harness.stats.intervals import alpha_share, least_rounds, median_interval, unpaired_ratio
 from harness.stats.metrics import RoundValue, paired_ratios
 from harness.stats.pacing import choose_runs, has_settled
@@ -200,3 +201,25 @@ def test_a_timeline_shows_when_it_slowed_and_ignores_a_blip():
         200,
         205,
     )
+
+
+def test_a_run_stops_early_only_when_its_ranking_can_be_decided():
+    settings = Settings(models=(), effort=Effort())
+    stored = made_up(*(cell([150_000 * 4**at] * 30, threads=at + 1) for at in range(5)))
+    run, records = stored.run, sorted(stored.run.rounds, key=lambda record: record.index)
+    run.may_stop_early, run.rounds = True, []
+    ledger, alive = Ledger(run, settings), [SimpleNamespace(id=at) for at in range(5)]
+    for record in records:
+        run.rounds.append(record)
+        ledger.add(record, stored.samples[record.cell, record.index])
+        if record.cell == 4 and (look := ledger.precise_at_look(alive)):
+            run.stopped_at_look["local"] = look
+            break
+    assert run.stopped_at_look
+    assert [other.verdict for other in analyse(stored).rankings[0].others] == ["slower"] * 4
+
+
+@given(st.lists(st.integers(1, 10**11), min_size=1, max_size=300), st.sampled_from([90, 99]))
+def test_a_histograms_percentile_is_never_low_and_within_a_thousandth(latencies_ns, percent):
+    exact_ns = np.percentile(latencies_ns, percent, method="inverted_cdf")
+    assert exact_ns <= percentile_ns(count_by_bin(latencies_ns).items(), percent) <= exact_ns * 1.001

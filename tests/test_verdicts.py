@@ -5,6 +5,7 @@ import pytest
 
 import harness
 from harness.results.records import Limit, ModelRecord
+from harness.stats.analysis import analyse
 from tests import toy_models
 from tests.made_up_runs import cell, made_up
 from tests.support import STORED, TINY_CNN, codes
@@ -206,3 +207,72 @@ def test_memory_compared_across_runners_is_warned_of(report):
     cells = [cell(STEADY), cell(STEADY, delegate="gpu", runner="c-litert")]
     warned = ["mixed_runners" in codes(report(cells, "--metric", metric).cells[1]) for metric in ("memory", "median")]
     assert warned == [True, False]
+
+
+def test_a_gate_has_an_error_rate_of_its_own(report):
+    cells = [
+        cell(STEADY[:6] * scale, model=model, delegate=delegate)
+        for model, scale in enumerate((1, 100))
+        for delegate in ("builtin", "xnnpack")
+    ]
+    result = report(cells, "--fail-if-slower", "5%")
+    assert result.status == 1
+    assert [gate["result"] for gate in result.json["gates"]] == ["fail", "fail"]
+
+
+def test_a_gate_fails_a_model_at_its_very_limit_one_time_in_twenty_at_most():
+    generator = np.random.default_rng(4)
+    failed = 0
+    for _ in range(400):
+        rounds = 1e6 * generator.lognormal(0, 0.05, (2, 3, 9)) * np.array([1, 1.05])[:, None, None]
+        cells = [cell(rounds[model, at], model=model, threads=at + 1) for model in (0, 1) for at in range(3)]
+        failed += analyse(made_up(*cells, fail_if_slower=0.05)).failed_a_gate
+    assert 0 < failed <= 20
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (("--rounds", 5, "--fail-if-slower", "5%"), "cannot tell any slowdown, however large. It needs --rounds 6"),
+        (("--sustain", "1m", "--fail-if-slower", "5%"), "With 1 round of --sustain, --fail-if-slower cannot tell"),
+        (("--rounds", 7), "That needs --rounds 8"),
+        (("--metric", "p90", "--runs", 5), "That needs --runs 10"),
+        (("--rounds", 8, "--fail-if-slower", "5%"), ""),
+    ],
+)
+def test_a_plan_that_can_give_no_verdict_says_so_before_measuring(cli, flags, words):
+    result = cli("run", TINY_CNN, TINY_CNN, "--delegate", "builtin,xnnpack", *flags, "--dry-run")
+    assert words in result.stderr
+    assert bool(words) == ("warning" in result.stderr)
+
+
+def test_the_pivot_stars_no_cell_without_evidence(report):
+    def marks(rounds):
+        cells = [cell(STEADY[:rounds] * n, model=model, threads=n) for model in (0, 1) for n in (1, 2)]
+        row = next(
+            line for line in report(cells, form="table").stdout.splitlines() if line.startswith("m0.tflite on local  ")
+        )
+        return row.count("*"), row.count("?")
+
+    assert marks(3) == (0, 2)
+    assert marks(12) == (1, 0)
+
+
+def test_cold_runs_from_loading_to_the_first_result(report):
+    cells = [cell(STEADY * 50, delegate="builtin", load_ns=10**6), cell(STEADY, load_ns=5 * 10**6)]
+    cold = report(cells, "--metric", "cold", "--limit", "cold=10ms").json
+    assert [own["cold_ns"] for own in cold["cells"]] == pytest.approx([51e6, 6e6], rel=0.01)
+    assert "xnnpack x1 gives its first result soonest" in cold["rankings"][0]["sentence"]
+    assert [gate["result"] for gate in cold["gates"]] == ["fail", "pass"]
+    sentence = report(cells, "--metric", "startup").json["rankings"][0]["sentence"]
+    assert "builtin x1 loads fastest" in sentence
+    assert "But its first result came 51.0 ms after loading began, and that of xnnpack x1 after 6.00 ms" in sentence
+
+
+def test_compare_says_in_its_gate_and_its_junit_that_the_inputs_differ(cli):
+    for seed in (0, 1):
+        cli.once(TINY_CNN, "--delegate", "builtin", "--seed", seed, "--out", seed)
+    result = cli("compare", 0, 1, "--fail-if-slower", "5%", "--format", "junit")
+    assert "differ in input values" in " ".join(result.stderr.split())
+    assert all("differ in input values" in suite for suite in result.stdout.split("<testsuite ")[1:])
+    assert "differ" not in cli("compare", 0, 0, "--fail-if-slower", "5%", "--format", "junit").stdout

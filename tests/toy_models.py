@@ -107,3 +107,86 @@ def endless():
     condition.output("go", condition.op("EQUAL", [value, value], condition.tensor([1], "bool")))
     body.output("y", body.op("ABS", [body.input("x", [1])], body.tensor([1])))
     return model.to_bytes()
+
+
+class Chain:
+    """A graph written op by op, in which a number or an array stands for a constant."""
+
+    def __init__(self, model=None, signature="serving_default"):
+        self.model = model or ModelWriter()
+        self.graph = self.model.graph(signature)
+        self._kinds = {}
+
+    def input(self, name, shape, dtype="float32"):
+        return self._known(self.graph.input(name, shape, dtype), shape, dtype)
+
+    def _known(self, tensor, shape, dtype):
+        tensor = Handle(tensor)
+        self._kinds[tensor] = shape, dtype
+        return tensor
+
+    def op(self, name, *operands, shape=None, dtype=None, options=None):
+        """Unless they are given, the result's shape and type are those of the first computed operand."""
+        own_shape, own_dtype = next((self._kinds[own] for own in operands if isinstance(own, Handle)), (None, None))
+        tensors = [
+            own if isinstance(own, Handle) else self.graph.constant(np.asarray(own, getattr(own, "dtype", own_dtype)))
+            for own in operands
+        ]
+        shape, dtype = own_shape if shape is None else shape, dtype or own_dtype
+        return self._known(self.graph.op(name, tensors, self.graph.tensor(shape, dtype), options), shape, dtype)
+
+    def lookup(self, ids, rows):
+        table = np.arange(2 * rows, dtype=np.float32).reshape(rows, 2)
+        return self.op("GATHER", table, ids, shape=[*self._kinds[ids][0], 2], dtype="float32")
+
+    def finish(self, *outputs):
+        for number, output in enumerate(outputs):
+            self.graph.output(f"y{number or ''}", output)
+        return self.model.to_bytes()
+
+
+class Handle(int):
+    """A tensor of a Chain."""
+
+
+def ints(*values):
+    return np.array(values, np.int32)
+
+
+def countdown(step=1.0, order=("x",)):
+    """while x > 0: x -= step. It takes time in proportion to x / step. Other inputs pass through."""
+    main = Chain()
+    inputs = {name: main.input(name, [1]) for name in order}
+    loop = main.op("WHILE", inputs["x"], options=Options("WhileOptions", {0: np.int32(1), 1: np.int32(2)}))
+    condition, body = Chain(main.model, None), Chain(main.model, None)
+    condition.finish(condition.op("GREATER", condition.input("x", [1]), [0], dtype="bool"))
+    body.finish(body.op("SUB", body.input("x", [1]), [step]))
+    return main.finish(loop, *(main.op("NEG", inputs[name]) for name in sorted(order) if name != "x"))
+
+
+def difference(order=("a", "b"), rows=None):
+    """a - b, or with `rows`, their lookups in a table."""
+    chain = Chain()
+    inputs = {name: chain.input(name, [8], "int32" if rows else "float32") for name in order}
+    return chain.finish(chain.op("SUB", *(chain.lookup(inputs[n], rows) if rows else inputs[n] for n in "ab")))
+
+
+def detector():
+    """Boxes up to 640 and scores up to 1 in one output. The stand-in delegate takes the last two ops."""
+    chain = Chain()
+    scaled = chain.op("MUL", chain.op("LOGISTIC", chain.input("x", [1, 100, 8])), [640] * 4 + [1] * 4)
+    return chain.finish(chain.op("NEG", chain.op("NEG", scaled)))
+
+
+def classifier():
+    chain = Chain()
+    return chain.finish(
+        chain.op(
+            "ARG_MAX",
+            chain.op("NEG", chain.input("x", [64, 10])),
+            np.int32(1),
+            shape=[64],
+            dtype="int32",
+            options=Options("ArgMaxOptions", {0: np.int8(2)}),
+        )
+    )

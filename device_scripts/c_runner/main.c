@@ -123,6 +123,8 @@ static void serve_model(void) {
     event_add_number("baseline_rss_bytes", baseline_rss_bytes);
     event_add_number("ready_rss_bytes", ready_rss_bytes);
     event_add_number("peak_rss_bytes", peak_rss_bytes());
+    event_add_number("last_rss_bytes", rss_bytes());
+    event_add_number("last_anonymous_rss_bytes", anonymous_rss_bytes());
     event_add_number("threads_started", baseline_threads < 0 ? -1 : thread_count() - baseline_threads);
     event_add_number("slept_ns", slept_ns > 0 ? slept_ns : 0);
     event_add_cores();

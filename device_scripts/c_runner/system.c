@@ -29,6 +29,10 @@ void sleep_until(int64_t due_ns) {
 /* Not ru_maxrss, which starts from the parent's peak. */
 int64_t peak_rss_bytes(void) { return status_value("\nVmHWM:") * 1024; }
 
+int64_t rss_bytes(void) { return status_value("\nVmRSS:") * 1024; }
+
+int64_t anonymous_rss_bytes(void) { return status_value("\nRssAnon:") * 1024; }
+
 int64_t thread_count(void) { return status_value("\nThreads:"); }
 
 /* A core mask is a little-endian bit string on every processor that this is built for. */

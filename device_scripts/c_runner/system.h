@@ -17,6 +17,8 @@ static inline int64_t suspended_ns(void) { return clock_ns(CLOCK_BOOTTIME) - now
 void sleep_until(int64_t due_ns);
 
 int64_t peak_rss_bytes(void);
+int64_t rss_bytes(void);
+int64_t anonymous_rss_bytes(void);
 int64_t thread_count(void);
 
 /* A refusal is no error: the host compares the mask in force with the one that it asked for. */

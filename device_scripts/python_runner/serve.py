@@ -84,6 +84,8 @@ def _serve_model(events: Events, job: Job, runtime: Runtime, commands: Iterator[
         baseline_rss_bytes=baseline_rss_bytes,
         ready_rss_bytes=ready_rss_bytes,
         peak_rss_bytes=system.peak_rss_bytes(),
+        last_rss_bytes=system.memory_bytes("VmRSS"),
+        last_anonymous_rss_bytes=system.memory_bytes("RssAnon"),
         threads_started=None if threads is None or baseline_threads is None else threads - baseline_threads,
         cores=system.cores_in_force(),
         slept_ns=system.suspended_ns() - suspended_ns,

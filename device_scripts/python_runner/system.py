@@ -37,7 +37,11 @@ def peak_rss_bytes() -> int | None:
 
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     # On Linux ru_maxrss starts from the parent's peak.
-    kibibytes = _status("VmHWM")
+    return memory_bytes("VmHWM")
+
+
+def memory_bytes(key: str) -> int | None:
+    kibibytes = _status(key)
     return None if kibibytes is None else kibibytes * 1024
 
 

@@ -1,21 +1,15 @@
 """The files that benchmark_model writes. Its two protocol buffers are small enough to need no library."""
 
-import csv
-import io
 import struct
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 
-from harness.benchmark_model.lines import profile_tables
 from harness.benchmark_model.timings import Timings
 from harness.inputs.dtypes import Array, dtype_named, encode
 from harness.model.graph import Port, Signature
 from harness.outputs.values import output_key
-from harness.report.csv_format import as_text
-from harness.report.text import printable
-from harness.results.records import Profile
 
 _WHOLE, _DELIMITED, _FLOAT = 0, 2, 5
 
@@ -45,10 +39,10 @@ def result_proto(timings: Timings, name: str, model_bytes: int, input_bytes: int
     latencies_us = (
         *(timed.average, values_us.min(), values_us.max(), values_us.std()),
         *map(timed.percentile, (50, 5, 95)),
-        *(timings.record.startup.init_ns / 1000, timings.first_us, timings.warmup.average),
+        *(timings.startup.init_ns / 1000, timings.first_us, timings.warmup.average),
     )
     latency = {number: float(value_us) / 1000 for number, value_us in enumerate(latencies_us, 1)}
-    peak_bytes = timings.record.peak_rss_bytes if with_peak else None
+    peak_bytes = timings.memory.peak_bytes if with_peak else None
     memory = {**dict(enumerate(timings.footprints_kib or (), 1)), 3: peak_bytes / 2**20 if peak_bytes else None}
     throughput = input_bytes / 2**20 / (timed.average / 1e6) if timed.average else None
     other = {1: model_bytes / 1e6, 2: values_us.size, 3: timings.warmup.values_us.size, 4: throughput}
@@ -86,17 +80,3 @@ def example_proto(path: Path, signature: Signature) -> bytes:
             continue
         entries.append(_message({1: _message({1: port.tensor.name.encode(), 2: _message(feature)})}))
     return _message({1: b"".join(entries)})
-
-
-def profile_text(profile: Profile, as_csv: bool) -> str:
-    text = io.StringIO()
-    text.write("Operator-wise Profiling Info for Regular Benchmark Runs:\n")
-    for title, (header, *rows) in profile_tables(profile):
-        text.write(f"{'=' * 30} {title} {'=' * 30}\n")
-        if as_csv:
-            csv.writer(text, lineterminator="\n").writerows(map(as_text, row) for row in (header, *rows))
-        else:
-            for row in ([f"[{name}]" for name in header], *rows):
-                text.write("".join(f"\t{printable(cell):>{10 if at else 40}}" for at, cell in enumerate(row)) + "\n")
-        text.write("\n")
-    return f"{text.getvalue()}Timings (microseconds): count={profile.runs} avg={profile.ops_ns / 1000:g}\n"

@@ -5,9 +5,12 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from harness.benchmark_model import lines, output_files
 from harness.benchmark_model.advice import in_its_flags
 from harness.benchmark_model.flags import Flags
+from harness.benchmark_model.profile_text import profile_blocks
 from harness.benchmark_model.timings import Stat, Timings
 from harness.benchmark_model.translation import choose_signature, translate
 from harness.errors import HarnessError
@@ -16,13 +19,13 @@ from harness.inputs.dtypes import dtype_named
 from harness.limits import MAX_RUNS_PER_ROUND
 from harness.measure.engine import measure
 from harness.measure.progress import Progress
-from harness.measure.settings import Settings
-from harness.model.graph import Signature
+from harness.measure.settings import Phase, Settings
+from harness.model.graph import Contents, Signature
 from harness.model.reader import mapped, parse_contents
 from harness.model.sources import is_url, materialise, parse_source, source_name
 from harness.report.text import printable
 from harness.results.reader import load_run
-from harness.results.records import Placement
+from harness.results.records import MemoryUse, Outcome, Placement
 from harness.results.writer import remove_empty_run
 from harness.runtimes.delegates import Delegate
 from harness.scratch import scratch_folder
@@ -36,6 +39,16 @@ _ONE_PROCESS = (
 
 class BenchmarkFailedError(Exception):
     """The cell has no valid result. The arguments are the lines that say why."""
+
+
+class InfoLines(Progress):
+    """Scripts take anything on stderr for a failure, so messages go among the other lines and progress is left out."""
+
+    def __init__(self, write: Callable[[str], None]) -> None:
+        self._write = write
+
+    def say(self, message: str) -> None:
+        self._write(f"INFO: {printable(message)}\n")
 
 
 def _without_secrets(argument: str) -> str:
@@ -80,7 +93,9 @@ class Session:
             analysis = self._measure(replace(settings, out=folder / "run") if flags["dry_run"] else settings)
             self._tell_start(analysis)
             if settings.effort.phases:
-                self._tell_timings(analysis, settings, signature)
+                self._tell_timings(analysis, settings, contents, signature)
+            else:
+                self._tell_dry_run(analysis.cells[0].outcome)
 
     def _measure(self, settings: Settings) -> Analysis:
         measured = measure(settings, self._command, self._progress)
@@ -97,8 +112,6 @@ class Session:
             )
             remove_empty_run(measured.directory)
             return self._measure(replace(settings, delegates=(Delegate("builtin"),)))
-        if not settings.effort.start_only:
-            self._progress.say(f"Stored in {measured.directory}")
         return analysis
 
     def _tell_start(self, analysis: Analysis) -> None:
@@ -107,6 +120,8 @@ class Session:
         placement = outcome.placement
         self._say("STARTING!", *lines.parameter_lines(flags))
         self._say(*flags.notes, level="WARN")
+        if not flags["dry_run"]:
+            self._say(f"Stored in {analysis.name}")
         self._say(f"Loaded model {flags['graph']}")
         explicit = delegate not in ("builtin", "xnnpack") or self._explicit_xnnpack
         if explicit and (placement or outcome.status == "ok"):
@@ -122,12 +137,22 @@ class Session:
         self._say(f"The input model file size (MB): {analysis.run.models[0].size_bytes / 1e6:g}")
         self._say(f"Initialized session in {startup.init_ns // 1000 / 1000:g}ms.")
 
-    def _tell_timings(self, analysis: Analysis, settings: Settings, signature: Signature) -> None:
+    def _tell_dry_run(self, outcome: Outcome) -> None:
+        assert outcome.cold_startup
+        no_runs = Stat(np.empty(0))
+        timings = Timings(outcome.cold_startup, outcome.start_memory or MemoryUse(), no_runs, no_runs)
+        # The original empties both phases in this way.
+        phase = Phase(0, -1, self._flags["max_secs"])
+        self._say(*lines.timing_lines(timings, (phase, phase), self._flags["report_peak_memory_footprint"]))
+
+    def _tell_timings(self, analysis: Analysis, settings: Settings, contents: Contents, signature: Signature) -> None:
         flags, summary = self._flags, analysis.cells[0]
         record = summary.rounds[0]
         samples = analysis.samples[0, record.index]
         timings = Timings(
-            record, *(Stat(samples.latency_ns[phase] / 1000) for phase in (~samples.timed, samples.timed))
+            record.startup,
+            record.memory,
+            *(Stat(samples.latency_ns[phase] / 1000) for phase in (~samples.timed, samples.timed)),
         )
         with_peak, profile = flags["report_peak_memory_footprint"], summary.outcome.profile
         # Every failure comes before the first time, which a script would take for success.
@@ -135,16 +160,19 @@ class Session:
             causes = (notice.message for notice in summary.notices if notice.code == "no_profile")
             raise BenchmarkFailedError(*causes, "--enable_op_profiling cannot be honoured here. Leave it out.")
         try:
-            unwritten = self._write_files(analysis, timings, signature)
+            unwritten = self._write_files(analysis, timings, contents, signature)
         except HarnessError as error:
             raise BenchmarkFailedError(str(error)) from error
-        self._say(*lines.timing_lines(timings, settings.effort.phases or (), with_peak))
-        if unwritten:
-            self._write(f"INFO: {unwritten}")
+        # Before the figures, because scripts take those from the last lines.
         self._say(*_warnings(summary, with_peak), level="WARN")
+        self._say(*lines.timing_lines(timings, settings.effort.phases or (), with_peak))
+        for block in unwritten:
+            self._write(f"INFO: {block}\n")
 
-    def _write_files(self, analysis: Analysis, timings: Timings, signature: Signature) -> str | None:
-        """Return the profile's text, if it has no file."""
+    def _write_files(
+        self, analysis: Analysis, timings: Timings, contents: Contents, signature: Signature
+    ) -> Sequence[str]:
+        """Return the profile's blocks, if they have no file."""
         flags, summary = self._flags, analysis.cells[0]
         saved = analysis.directory / "outputs" / "cell-0.npz"
         for name, make in (
@@ -161,12 +189,12 @@ class Session:
                 output_files.result_proto(timings, flags["benchmark_name"], model_bytes, input_bytes, with_peak),
             )
         if not summary.outcome.profile:
-            return None
+            return ()
         as_csv = bool(flags["profiling_output_csv_file"]) or flags["op_profiling_output_mode"] == "csv"
-        text = output_files.profile_text(summary.outcome.profile, as_csv)
+        blocks = profile_blocks(summary.outcome.profile, timings.startup, contents, as_csv)
         if path := flags["profiling_output_csv_file"] or flags["op_profiling_output_file"]:
-            write_whole(Path(path), text.encode())
-        return None if path else text
+            write_whole(Path(path), "".join(blocks).encode())
+        return () if path else blocks
 
 
 def _warnings(summary: CellSummary, with_peak: bool) -> Iterator[str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.results.records import RoundRecord
+from harness.results.records import MemoryUse, Startup
 
 
 @dataclass(frozen=True)
@@ -16,11 +16,8 @@ class Stat:
 
     @property
     def average(self) -> float:
-        return float(self.values_us.mean()) if self.values_us.size else float("nan")
-
-    @property
-    def first(self) -> float:
-        return float(self.values_us[0])
+        """The original prints 0 for a phase without runs."""
+        return float(self.values_us.mean()) if self.values_us.size else 0
 
     def percentile(self, percent: int) -> float:
         """A value of the sample, without interpolation."""
@@ -41,21 +38,20 @@ class Stat:
 
 @dataclass(frozen=True)
 class Timings:
-    record: RoundRecord
+    startup: Startup
+    memory: MemoryUse
     warmup: Stat
     timed: Stat
 
     @property
     def first_us(self) -> float:
-        return (self.warmup if self.warmup.values_us.size else self.timed).first
+        """The first warm-up. The original prints 0 where there is none."""
+        return float(self.warmup.values_us[0]) if self.warmup.values_us.size else 0
 
     @property
     def footprints_kib(self) -> tuple[int, int] | None:
         """The growth of peak memory by the end of start-up, and by the end."""
-        record = self.record
-        if record.baseline_rss_bytes is None or record.ready_rss_bytes is None or record.peak_rss_bytes is None:
+        memory = self.memory
+        if memory.baseline_bytes is None or memory.ready_bytes is None or memory.peak_bytes is None:
             return None
-        return (
-            (record.ready_rss_bytes - record.baseline_rss_bytes) // 1024,
-            (record.peak_rss_bytes - record.baseline_rss_bytes) // 1024,
-        )
+        return (memory.ready_bytes - memory.baseline_bytes) // 1024, (memory.peak_bytes - memory.baseline_bytes) // 1024

@@ -1,8 +1,13 @@
 """tflite-harness benchmark-model"""
 
+import sys
+from contextlib import nullcontext
+from functools import partial
+
 import click
 
 from harness import exit_status
+from harness.errors import HarnessError
 
 
 # The flags follow benchmark_model's grammar, which is not click's.
@@ -14,10 +19,22 @@ def benchmark_model(context: click.Context, /, arguments: tuple[str, ...]) -> in
 
     It takes that program's flags and prints its lines. A mistyped flag, or a delegate that takes nothing, is an error.
     """
+    from harness.benchmark_model.session import BenchmarkFailedError
+    from harness.report.text import printable
+
+    try:
+        return _carry_out(context, arguments)
+    except (BenchmarkFailedError, HarnessError) as failure:
+        for line in (*failure.args, "Benchmarking failed."):
+            click.echo(f"ERROR: {printable(line)}", err=True)
+        return exit_status.BAD_USAGE if isinstance(failure, HarnessError) else exit_status.NO_VALID_RESULT
+
+
+def _carry_out(context: click.Context, arguments: tuple[str, ...]) -> int:
     from harness.api.console import open_progress
     from harness.benchmark_model.flags import HONOURED, OURS, parse_flags
-    from harness.benchmark_model.session import BenchmarkFailedError, Session
-    from harness.report.text import printable, wrap
+    from harness.benchmark_model.session import InfoLines, Session
+    from harness.report.text import wrap
 
     flags = parse_flags(arguments)
     if flags["help"] or not arguments:
@@ -26,11 +43,7 @@ def benchmark_model(context: click.Context, /, arguments: tuple[str, ...]) -> in
             click.echo(f"  --{name}={'true|false' if name == 'use_xnnpack' else str(default).lower()}")
         click.echo(wrap(f"And, as for run: {', '.join(f'--{name}' for name in OURS)}."))
         return exit_status.DONE if arguments else exit_status.BAD_USAGE
-    try:
-        with open_progress() as progress:
-            Session(flags, arguments, progress, lambda text: click.echo(text, nl=False)).run()
-    except BenchmarkFailedError as failure:
-        for line in (*failure.args, "Benchmarking failed."):
-            click.echo(f"ERROR: {printable(line)}", err=True)
-        return exit_status.NO_VALID_RESULT
+    write = partial(click.echo, nl=False)
+    with open_progress() if sys.stderr and sys.stderr.isatty() else nullcontext(InfoLines(write)) as progress:
+        Session(flags, arguments, progress, write).run()
     return exit_status.DONE

@@ -43,7 +43,7 @@ def as_stored(real: ValueRange, need: Need) -> ValueRange:
     return ValueRange(int(low), int(high))
 
 
-def _usual_range(need: Need) -> ValueRange:
+def usual_range(need: Need) -> ValueRange:
     """In stored values, both ends included. For strings, their length."""
     if need.dtype.is_string:
         return _WORD_LENGTHS
@@ -90,8 +90,8 @@ def narrowed(need: Need, current: ValueRange, needed: Span) -> ValueRange:
         return current
     moved = _moved_into(own, needed, _MARGIN * (own.high - own.low))
     margin = _MARGIN * (moved.high - moved.low)
-    low = float(f"{moved.low + margin:.6g}") if moved.low == needed.low else moved.low
-    high = float(f"{moved.high - margin:.6g}") if moved.high == needed.high else moved.high
+    low = float(f"{moved.low + margin:.6g}") if moved.low == needed.low != own.low else moved.low
+    high = float(f"{moved.high - margin:.6g}") if moved.high == needed.high != own.high else moved.high
     return ValueRange(low, high)
 
 
@@ -102,7 +102,7 @@ def starting_ranges(flow: Flow, needs: Mapping[int, Need]) -> dict[int, ValueRan
     for position, need in needs.items():
         needed = direct.get(position, ANY)
         is_index = needed.is_bounded and not need.dtype.is_string
-        ranges[position] = _whole_table(need, needed) if is_index else narrowed(need, _usual_range(need), needed)
+        ranges[position] = _whole_table(need, needed) if is_index else narrowed(need, usual_range(need), needed)
     return ranges
 
 
@@ -115,7 +115,7 @@ def valid_ranges(
         need = needs[position]
         if not need.quantisation and not need.dtype.is_string:
             ranges[position] = ValueRange(0, 1, whole=not need.dtype.is_integer)
-    needed = dict.fromkeys(ranges, ANY)
+    needed = dict.fromkeys(ranges, ANY) | direct_needs(flow)
     for _ in range(_MOST_PASSES):
         before = dict(ranges)
         spans = {**given, **{position: real_span(needs[position], own) for position, own in ranges.items()}}

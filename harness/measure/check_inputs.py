@@ -21,7 +21,7 @@ MOST_SAMPLES = 1_000
 # Of the outputs that are held to be compared, and of any inputs that have to be written for the check.
 _MOST_BYTES = 256_000_000
 # Far more than one rounding error each, because an inference makes many and a nudge is made once.
-_NUDGES: dict[Precision, float] = {"float32": 2e-5, "half": 1e-2, "quantised": 2e-2}
+_NUDGES: dict[Precision, float] = {"float32": 2e-5, "half": 3e-2, "quantised": 3e-2}
 
 
 @dataclass(frozen=True)

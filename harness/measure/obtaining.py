@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from harness.files import readable_name
 from harness.inputs.data_file import write_data
 from harness.inputs.workload import InputBinder
 from harness.measure.settings import ModelRequest
@@ -73,7 +74,9 @@ def obtain(request: ModelRequest, folder: Path, watch: Watch) -> Iterator[Obtain
         files, notices = list_models(path)
         for file in files:
             label = f"{request.label}/{file.name}" if request.label and file != path else request.label
-            yield Obtained(request, read_model(file), label or file.name, notices=notices if file is files[0] else ())
+            yield Obtained(
+                request, read_model(file), label or readable_name(file), notices=notices if file is files[0] else ()
+            )
     else:
         label = request.label or source_name(source)
         yield Obtained(request, read_model(path, label), label or path.name, str(source))

@@ -1,12 +1,14 @@
 """Make sense of the ops that a profiler reports. Pure functions."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from harness.measure.protocol import Op, Ops
 from harness.model.graph import Model, Operator
 from harness.results.records import OpTime
+
+# The first fields of an OpTime, which tell one op from another.
+_OpKey = tuple[int, int | None, int, str, str]
 
 
 @dataclass(frozen=True)
@@ -44,19 +46,27 @@ def place_ops(model: Model, inference: Ops) -> Iterator[PlacedOp]:
         last_node = last_node if op.inner else (op.subgraph, op.node)
 
 
-def summarise_ops(model: Model, delegate: str, xnnpack_helps: bool, inferences: Sequence[Ops]) -> tuple[OpTime, ...]:
-    """Each op's mean time in one inference. `xnnpack_helps` says that XNNPACK took some of what the delegate left."""
-    total_ns: Counter[tuple[int, int | None, int, str, str]] = Counter()
-    for inference in inferences:
-        for placed in place_ops(model, inference):
-            op, operator = placed.op, placed.operator
-            if operator is None:
-                by_xnnpack = "xnnpack" in placed.delegate_node.lower() if placed.delegate_node else xnnpack_helps
-                index = op.node if op.inner else 0
-                total_ns[op.subgraph, placed.partition, index, op.name, "xnnpack" if by_xnnpack else delegate] += (
-                    op.elapsed_ns
-                )
-            # A loop or a branch is the sum of its subgraphs' ops, which are listed themselves.
-            elif not operator.calls:
-                total_ns[op.subgraph, None, op.node, operator.name, "cpu"] += op.elapsed_ns
-    return tuple(OpTime(*key, round(spent_ns / len(inferences))) for key, spent_ns in total_ns.items())
+def _calls(model: Model, delegate: str, xnnpack_helps: bool, inference: Ops) -> Iterator[tuple[_OpKey, int]]:
+    """Each call of an op in one inference, with its time."""
+    for placed in place_ops(model, inference):
+        op, operator = placed.op, placed.operator
+        if operator is None:
+            by_xnnpack = "xnnpack" in placed.delegate_node.lower() if placed.delegate_node else xnnpack_helps
+            index, ran_on = op.node if op.inner else 0, "xnnpack" if by_xnnpack else delegate
+            yield (op.subgraph, placed.partition, index, op.name, ran_on), op.elapsed_ns
+        # A loop or a branch is the sum of its subgraphs' ops, which are listed themselves.
+        elif not operator.calls:
+            yield (op.subgraph, None, op.node, operator.name, "cpu"), op.elapsed_ns
+
+
+def summarise_ops(
+    model: Model, delegate: str, xnnpack_helps: bool, inferences: Sequence[Ops]
+) -> tuple[tuple[OpTime, ...], tuple[int, ...]]:
+    """Each op's times, and each inference's total. `xnnpack_helps` says that XNNPACK took what the delegate left."""
+    by_inference = [list(_calls(model, delegate, xnnpack_helps, inference)) for inference in inferences]
+    by_op: dict[_OpKey, list[int]] = {}
+    for key, spent_ns in (call for calls in by_inference for call in calls):
+        by_op.setdefault(key, []).append(spent_ns)
+    runs = len(inferences)
+    ops = (OpTime(*key, round(sum(own) / runs), own[0], max(round(len(own) / runs), 1)) for key, own in by_op.items())
+    return tuple(ops), tuple(sum(spent_ns for _, spent_ns in calls) for calls in by_inference)

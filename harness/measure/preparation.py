@@ -53,7 +53,7 @@ def _start_only(station: Station, cell: Cell) -> None:
     with start_job(station.launcher, cell, station.variation(cell)) as job:
         ending = job.finish()
     if station.note(cell, ending):
-        station.update(cell, cold_startup=job.ready.startup(None))
+        station.update(cell, cold_startup=job.ready.startup(None), start_memory=ending.usage.memory)
 
 
 def _name_leftovers(station: Station, cell: Cell) -> None:

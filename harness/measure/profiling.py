@@ -34,8 +34,8 @@ def profile_cell(station: Station, cell: Cell) -> None:
             inferences.append(job.ops(next(samples)))
         job.finish()
     placement = station.outcome(cell).placement
-    ops = summarise_ops(
+    ops, totals_ns = summarise_ops(
         cell.subject.model, cell.setup.delegate.name, bool(placement and placement.left_to_xnnpack), inferences
     )
     mean_ns = round(sum(inference.latency_ns for inference in inferences) / len(inferences))
-    station.update(cell, profile=Profile(runner.record.runner, len(inferences), mean_ns, ops))
+    station.update(cell, profile=Profile(runner.record.runner, len(inferences), mean_ns, ops, totals_ns))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import quote_from_bytes
 
-from harness.results.records import Startup
+from harness.results.records import MemoryUse, Startup
 
 PROTOCOL = 1
 # Text is a path or a flag's value, in the system's encoding. A name from a model is its UTF-8 bytes.
@@ -113,6 +113,13 @@ class Usage:
     cores: tuple[int, ...] | None
     slept_ns: int
     ready_rss_bytes: int | None
+    last_rss_bytes: int | None
+    last_anonymous_rss_bytes: int | None
+
+    @property
+    def memory(self) -> MemoryUse:
+        peaks = self.baseline_rss_bytes, self.ready_rss_bytes, self.peak_rss_bytes
+        return MemoryUse(*peaks, self.last_rss_bytes, self.last_anonymous_rss_bytes)
 
 
 @dataclass(frozen=True)

@@ -127,6 +127,8 @@ class Round:
             baseline_rss_bytes=usage.baseline_rss_bytes,
             peak_rss_bytes=usage.peak_rss_bytes,
             ready_rss_bytes=usage.ready_rss_bytes,
+            last_rss_bytes=usage.last_rss_bytes,
+            last_anonymous_rss_bytes=usage.last_anonymous_rss_bytes,
             threads_started=usage.threads_started,
             cores=usage.cores,
             missed_deadlines=sum(burst.missed for burst in self._bursts),

@@ -159,7 +159,9 @@ class Schedule:
         effort, paces = self._effort, self._ledger.paces
         # Fixed counts and paced runs are taken as they are given. Start-up is steadiest with nothing else alive.
         plain = effort.runs or effort.warmup is not None or effort.sustain_s or self._run.pacing
-        free = [] if plain or self._run.judging.metric != "median" else [cell for cell in due if cell.id in paces]
+        # A cell's first round shows how much memory it takes.
+        known = [cell for cell in due if cell.id in paces and self._ledger.rounds(cell)]
+        free = [] if plain or self._run.judging.metric != "median" else known
         able = [cell for cell in free if alternation.can_alternate(cell, paces[cell.id])]
         if self._run.judging.fail_if_slower is not None:
             # Where not all fit in one group, a gate needs the models together.

@@ -3,7 +3,7 @@
 A channel is a slice along any one axis: a column of boxes, a row of an image, or one class's score.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,13 +33,19 @@ class Wobble:
 
 
 # A channel is wrong if its RMS error is over this share of its RMS value, and this many times its wobble.
-_WRONG_SHARE: dict[Precision, float] = {"float32": 2e-3, "half": 0.1, "quantised": 0.1}
+_WRONG_SHARE: dict[Precision, float] = {"float32": 2e-3, "half": 0.33, "quantised": 0.2}
 _TIMES_THE_WOBBLE = 5
+# Rounded weights shift the answer in a way that no nudge shows, and a softmax's small scores most of all. With LiteRT's
+# GPU accelerator at fp16, the worst of a thousand erred by ten times the usual share.
+_TIMES_THE_USUAL_ERROR = 12
+_TIMES_THE_WOBBLE_FOR_A_BIAS = 2.5
+_LEAST_SAMPLES_FOR_A_BIAS = 6
 # Where no input can be nudged, the wobble is taken for this share of the whole output's RMS value.
 _ASSUMED_WOBBLE: dict[Precision, float] = {"float32": 1e-5, "half": 1e-2, "quantised": 0.1}
 # Below this a 16-bit float loses digits, and GPUs flush it to 0.
 _LEAST_ERROR: dict[Precision, float] = {"float32": 1e-7, "half": 1e-4, "quantised": 1e-7}
 _LEAST_STEPS = 2
+_NOTHING = 1e-300
 
 
 def as_table(samples: Sequence[Array]) -> Array:
@@ -68,36 +74,76 @@ def past_own_tolerance(rules: Rules, expected: Array, got: Array) -> Array:
 
 
 def _rms(table: Array, axis: int | None) -> Array:
+    """For each channel along the axis. None makes one channel of the whole output."""
     over = tuple(range(table.ndim)) if axis is None else _others(table, axis)
     return np.atleast_1d(np.sqrt(np.mean(np.abs(table) ** 2, axis=over)))
 
 
-def _noise(rules: Rules, wobble: Wobble | None, expected: Array, axis: int | None) -> Array:
-    """For each channel, the RMS error that rounding may give it."""
-    signal = _rms(expected, axis)
+def _means(table: Array, axis: int | None) -> Array:
+    """Samples by channels."""
+    over = tuple(other for other in range(1, table.ndim) if other != axis)
+    return np.asarray(table.mean(axis=over)).reshape(len(table), -1)
+
+
+def _movement(wobble: Wobble | None, like: Array) -> tuple[Array, float] | None:
+    """A table of how far the nudges moved each value, and that as a share of the values. None where it is unknown."""
     pairs = wobble.alike if wobble else []
-    plain, nudged = (as_table([pair[side] for pair in pairs]) if pairs else expected[:0] for side in (0, 1))
-    if not plain.size or plain.shape[1:] != expected.shape[1:]:
-        return np.full_like(signal, _ASSUMED_WOBBLE[rules.precision] * _rms(expected, None)[0])
-    moved = np.where(np.isfinite(nudged - plain), nudged - plain, 0)
-    # One channel has few values, which may have wobbled little by chance. The others show what is usual.
-    usual_share = _rms(moved, None)[0] / max(_rms(np.where(np.isfinite(plain), plain, 0), None)[0], 1e-300)
-    return np.asarray(np.maximum(_rms(moved, axis), usual_share * signal))
+    if not pairs:
+        return None
+    plain, nudged = (as_table([pair[side] for pair in pairs]) for side in (0, 1))
+    if not plain.size or plain.shape[1:] != like.shape[1:]:
+        return None
+    known = np.isfinite(nudged - plain)
+    moved = np.where(known, nudged - plain, 0)
+    return moved, float(_rms(moved, None)[0] / max(_rms(np.where(known, plain, 0), None)[0], _NOTHING))
 
 
-def wrong_channels(rules: Rules, expected: Array, got: Array, wobble: Wobble | None) -> Iterator[str]:
-    """For two tables: a description of the worst channel along each axis that has a wrong one, last axis first."""
-    least = max(_LEAST_ERROR[rules.precision], _LEAST_STEPS * rules.step)
+def _usual_error(expected: Array, errors: Array, axis: int | None) -> float:
+    """As a share of the values. Many wrong small channels raise the median, and one large one the whole; not both."""
+    shares = _rms(errors, axis) / np.maximum(_rms(expected, axis), _NOTHING)
+    return float(min(np.median(shares), _rms(errors, None)[0] / max(_rms(expected, None)[0], _NOTHING)))
+
+
+def _excess(
+    rules: Rules, expected: Array, errors: Array, movement: tuple[Array, float] | None, axis: int | None
+) -> Array:
+    """For each channel, its error over the most that rounding explains."""
+    signal = _rms(expected, axis)
     share = max(_WRONG_SHARE[rules.precision], rules.share if rules.tolerance else 0)
-    for axis in [*reversed(_channel_axes(expected)), None]:
-        error, signal = _rms(got - expected, axis), _rms(expected, axis)
-        allowed = np.maximum(
-            np.maximum(share * signal, least), _TIMES_THE_WOBBLE * _noise(rules, wobble, expected, axis)
-        )
-        worst = int(np.argmax(error / allowed))
-        if error[worst] > allowed[worst]:
-            place = "" if axis is None else f" at index {worst} of axis {axis - 1 if expected.ndim > 2 else -1}"
-            yield f"is off by {error[worst]:.3g} (RMS){place}, where the values are about {signal[worst]:.3g}"
+    jumps = rules.traits.behind and not rules.tolerance
+    if not jumps and signal.size > 2:
+        share = max(share, _TIMES_THE_USUAL_ERROR * _usual_error(expected, errors, axis))
+    least = np.maximum(share * signal, max(_LEAST_ERROR[rules.precision], _LEAST_STEPS * rules.step))
+    if movement is None:
+        assumed = _ASSUMED_WOBBLE[rules.precision] * _rms(expected, None)
+        return np.asarray(_rms(errors, axis) / np.maximum(least, _TIMES_THE_WOBBLE * assumed))
+    moved, usual_share = movement
+    # One channel has few values, which may have wobbled little by chance. The others show what is usual.
+    noise = np.maximum(_rms(moved, axis), usual_share * signal)
+    scatter = _rms(errors, axis) / np.maximum(least, _TIMES_THE_WOBBLE * noise)
+    # Rounding errs to both sides, so an error that keeps its sign shows against far more noise.
+    by_sample = _means(errors, axis)
+    mean_noise = np.maximum(_rms(_means(moved, axis), 1), by_sample.std(axis=0))
+    bias = np.abs(by_sample.mean(axis=0)) / np.maximum(least, _TIMES_THE_WOBBLE_FOR_A_BIAS * mean_noise)
+    if len(errors) < _LEAST_SAMPLES_FOR_A_BIAS:
+        bias = np.zeros_like(scatter)
+    # A single jump can be any size.
+    return np.asarray(bias if jumps else np.maximum(scatter, bias))
+
+
+def find_wrong_channel(rules: Rules, expected: Array, got: Array, wobble: Wobble | None) -> str | None:
+    """For two tables: a description of the channel that is furthest past what rounding explains, if any is."""
+    errors, movement = got - expected, _movement(wobble, expected)
+    if movement is None and rules.traits.behind and not rules.tolerance:
+        return None
+    excesses = {axis: _excess(rules, expected, errors, movement, axis) for axis in [*_channel_axes(expected), None]}
+    axis = max(excesses, key=lambda axis: excesses[axis].max())
+    index = int(excesses[axis].argmax())
+    if not excesses[axis][index] > 1:
+        return None
+    place = "" if axis is None else f" at index {index} of axis {axis - 1 if expected.ndim > 2 else -1}"
+    error, signal = (_rms(table, axis)[index] for table in (errors, expected))
+    return f"is off by {error:.3g} (RMS){place}, where the values are about {signal:.3g}"
 
 
 def share_that_wobbles(rules: Rules, wobble: Wobble) -> float:

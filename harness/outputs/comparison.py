@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from harness.inputs.dtypes import Array
-from harness.outputs.channels import Wobble, as_table, past_own_tolerance, share_that_wobbles, wrong_channels
+from harness.outputs.channels import Wobble, as_table, find_wrong_channel, past_own_tolerance, share_that_wobbles
 from harness.outputs.degenerate import count_non_finite, is_empty
 from harness.outputs.rules import Rules
 from harness.results.records import CheckResult, OutputCheck, OutputDifference
@@ -19,6 +19,9 @@ _QUANTISED_ROUNDING = 0.5
 _HALF_ROUNDING = 0.1
 _LEAST_ANSWERS_FOR_STALE = 3
 _MOST_ANSWERS_CROSSED = 16
+_LEAST_ANSWERS_FOR_A_LAG = 6
+_LEAST_VALUES_FOR_A_LAG = 8
+_LAG_CLOSER = 0.7
 # Behind an op that jumps, rounding is no excuse once this share of the values differs, beyond twice the wobble's share.
 _MOST_THAT_MAY_JUMP = {"float32": 0.25, "half": 0.5, "quantised": 0.5}
 
@@ -190,12 +193,10 @@ def _judge_closely(rules: Rules, expected: Array, got: Array, wobble: Wobble | N
     past = past_own_tolerance(rules, expected, got)
     if not past.any():
         return None
-    if rules.traits.behind and not rules.tolerance:
-        return _past_all_excuse(
-            rules, float(past.mean()), share_that_wobbles(rules, wobble) if wobble else None, "another value"
-        )
-    wrong = next(wrong_channels(rules, expected, got, wobble), None)
-    return ("mismatch", f"{wrong}.") if wrong else None
+    if wrong := find_wrong_channel(rules, expected, got, wobble):
+        return "mismatch", f"{wrong}."
+    unsteady = share_that_wobbles(rules, wobble) if wobble else None
+    return _past_all_excuse(rules, float(past.mean()), unsteady, "another value")
 
 
 def _answers_another_input(expected: Sequence[Array], got: Sequence[Array]) -> bool:
@@ -204,7 +205,18 @@ def _answers_another_input(expected: Sequence[Array], got: Sequence[Array]) -> b
     if len(got) < _LEAST_ANSWERS_FOR_STALE or len({ours.shape for ours in expected}) > 1:
         return False
     distances = np.array([[_rms(theirs - ours) for ours in expected] for theirs in got])
-    return bool(np.mean(distances.min(axis=1) < _WELL_BELOW * distances.diagonal()) > 0.5)
+    return bool(np.mean(distances.min(axis=1) < _WELL_BELOW * distances.diagonal()) > 0.5) or _lags(expected, got)
+
+
+def _lags(expected: Sequence[Array], got: Sequence[Array]) -> bool:
+    """Every answer lies closer to the previous sample's reference than to its own. That shows through much noise."""
+    if len(got) < _LEAST_ANSWERS_FOR_A_LAG or got[0].size < _LEAST_VALUES_FOR_A_LAG:
+        return False
+    to_own, to_previous = (
+        np.array([np.abs(theirs - ours).mean() for ours, theirs in zip(references, got[1:], strict=False)])
+        for references in (expected[1:], expected)
+    )
+    return bool((to_previous < to_own).all() and to_previous.sum() < _LAG_CLOSER * to_own.sum())
 
 
 def _judge(

@@ -192,6 +192,8 @@ class OpTime:
     op: str
     ran_on: str
     mean_ns: int  # in one inference
+    first_ns: int | None = None  # of its first call in the profile
+    calls: int | None = None  # in one inference; an op in a loop has several
 
 
 @dataclass(frozen=True)
@@ -200,6 +202,7 @@ class Profile:
     runs: int
     inference_ns: int  # the mean, with the profiler's own cost
     ops: tuple[OpTime, ...]
+    totals_ns: tuple[int, ...] = ()  # the sum of the ops in each run
 
     @property
     def ops_ns(self) -> int:
@@ -234,6 +237,17 @@ class Startup:
 
 
 @dataclass(frozen=True)
+class MemoryUse:
+    """A runner's resident memory. The first three are its peak so far."""
+
+    baseline_bytes: int | None = None  # before it loaded the model
+    ready_bytes: int | None = None  # after start-up
+    peak_bytes: int | None = None
+    last_bytes: int | None = None  # as it ended
+    last_anonymous_bytes: int | None = None  # the part of that which no file backs
+
+
+@dataclass(frozen=True)
 class Outcome:
     """What became of a cell."""
 
@@ -249,6 +263,7 @@ class Outcome:
     evidence: str | None = None
     notices: tuple[Notice, ...] = ()
     deviation: Deviation | None = None
+    start_memory: MemoryUse | None = None  # of a cell that was started and not run
 
 
 @dataclass(frozen=True)
@@ -278,6 +293,8 @@ class RoundRecord:
     threads_started: int | None
     cores: tuple[int, ...] | None
     ready_rss_bytes: int | None = None  # the peak after start-up, before any inference
+    last_rss_bytes: int | None = None
+    last_anonymous_rss_bytes: int | None = None
     total_ns: int | None = None  # of all its latencies, by which a change to samples.csv shows
     duration_ns: int = 0  # on the host, with the start of the process
     slept: bool = False
@@ -291,6 +308,11 @@ class RoundRecord:
     # Of a sustained round, all of whose samples may not be kept: (latency in ns, how many runs took about that long).
     histogram: tuple[tuple[int, int], ...] = ()
     cut_short: bool = False  # an interrupt ended this sustained round, so --resume takes another in its place
+
+    @property
+    def memory(self) -> MemoryUse:
+        peaks = self.baseline_rss_bytes, self.ready_rss_bytes, self.peak_rss_bytes
+        return MemoryUse(*peaks, self.last_rss_bytes, self.last_anonymous_rss_bytes)
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+from itertools import count
 
 import pytest
 
@@ -153,3 +154,35 @@ def test_a_lock_whose_host_falls_silent_is_released(tmp_path):
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         assert holder.stdout.readline() == b"locked\n"
         assert holder.wait(30) == 1
+
+
+@pytest.mark.parametrize("on_answer", [False, True], ids=["as it is opened", "as it answers"])
+def test_a_drop_at_any_adb_call_of_a_run_is_survived(cli, rig, phone, on_phone, on_answer):
+    arguments = (TINY_CNN, *on_phone, *BUILTIN, "--lock-wait", 20, "--device-wait", 20)
+    cli.once(*arguments)
+    for service in count():
+        # The model is pushed anew each time, so that every run makes the same calls.
+        for pushed in phone.ours.rglob("model.tflite"):
+            pushed.unlink()
+        rig.connect(phone.serial)
+        phone.relay.services.clear()
+        phone.relay.slip_at_service, phone.relay.slip_on_answer = service, on_answer
+        result = cli.once(*arguments)
+        assert (result.status, result.statuses) == (0, ["ok"]), (service, result.stderr)
+        if phone.relay.slip_at_service is not None:
+            phone.relay.slip_at_service = None
+            break
+    assert service > 10
+
+
+def test_a_drop_while_waiting_for_the_lock_ends_in_a_turn(cli, phone, on_phone):
+    command = [c_runner("linux-x86_64").path, "--lock", phone.ours / "lock", "100000"]
+    cli.once(TINY_CNN, *on_phone, *BUILTIN)
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline() == b"locked\n"
+        process = cli.start("run", TINY_CNN, *on_phone, *BUILTIN, "--rounds", 1, "--lock-wait", 30, "--json")
+        await_message(process, "another run is measuring")
+        phone.relay.pull()
+        await_message(process, "lost")
+        phone.relay.plugged = True
+    assert cli.finish(process).statuses == ["ok"]

@@ -17,6 +17,9 @@ class Relay:
         self.frozen = False
         self.bytes_to_device = 0
         self.pull_at_bytes = None
+        # The cable slips, and is back at once, as the service with this number is opened or first answers.
+        self.slip_at_service = None
+        self.slip_on_answer = False
         # Every service that the server has opened on the device, such as sync: or shell,v2,raw:COMMAND.
         self.services = []
         threading.Thread(target=self._accept, daemon=True).start()
@@ -46,10 +49,19 @@ class Relay:
                     if self.pull_at_bytes is not None and self.bytes_to_device > self.pull_at_bytes:
                         self.pull_at_bytes = None
                         self.pull()
+                if self._slips(header, to_device):
+                    self.slip_at_service = None
+                    self.pull()
+                    self.plugged = True
                 if not self.frozen:
                     sink.sendall(header + data)
         with contextlib.suppress(OSError):
             sink.shutdown(socket.SHUT_RDWR)
+
+    def _slips(self, header, to_device):
+        if self.slip_at_service is None or len(self.services) <= self.slip_at_service:
+            return False
+        return not self.slip_on_answer or (not to_device and header.startswith(b"WRTE"))
 
     def pull(self):
         self.plugged = False

@@ -40,6 +40,16 @@ static void *init(Context *context, const char *buffer, size_t length) {
     return chain;
 }
 
+/* Scores are the last four columns of eight, beside a box's coordinates. */
+static float spoilt(float value, size_t at, float first_input) {
+    int is_score = at % 8 >= 4;
+    if (is("nan") || (is("nan_from_6") && first_input >= 6)) return NAN;
+    if (is("flip")) return -value;
+    if (is_score && is("halve_scores")) return value / 2;
+    if (is_score && is("zero_scores")) return 0;
+    return is("wrong") ? value * 1.02f : value;
+}
+
 static int invoke(Context *context, Node *node) {
     long started_ns = now_ns();
     Chain *chain = node->user_data;
@@ -56,7 +66,7 @@ static int invoke(Context *context, Node *node) {
     for (size_t at = 0; computes && at < output->bytes / sizeof(float); at++) {
         float value = input->data[at];
         for (int op = 0; op < chain->count; op++) value = chain->codes[op] == OP_NEG ? -value : fabsf(value);
-        output->data[at] = is("nan") ? NAN : is("wrong") ? value * 1.02f : value;
+        output->data[at] = spoilt(value, at, input->data[0]);
     }
     while (now_ns() - started_ns < spin_ns) continue;
     if (is("quicken")) spin_ns /= 2;
@@ -83,6 +93,7 @@ Delegate *tflite_plugin_create_delegate(char **keys, char **values, size_t count
     for (size_t at = 0; at < count; at++) {
         if (strcmp(keys[at], "mode") == 0) snprintf(mode, sizeof mode, "%s", values[at]);
         else if (strcmp(keys[at], "spin_us") == 0) spin_ns = 1000 * atol(values[at]);
+        else if (strcmp(keys[at], "fp16") == 0) continue;
         else if (strcmp(keys[at], "file") != 0 || access(values[at], R_OK) != 0) return report("the stand-in has no such option or file"), NULL;
     }
     return &delegate;

@@ -116,7 +116,7 @@ class _Solver:
         if step.name == LOOP_VARIABLE and first:
             yield first, need
             yield from self._loop_limits(step.results[0], need)
-        elif moved := moved_operands(step):
+        elif moved := self._forward.live_operands(step):
             yield from ((operand, need) for operand in moved)
         elif first and (step.name in _ONE_OPERAND or (step.name == "MUL" and first is second)):
             yield first, self._one_operand(step, first, need)

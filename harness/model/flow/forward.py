@@ -1,6 +1,7 @@
 """The range that each value can have, given those of the inputs. A range may be too wide, and is never too narrow."""
 
 import math
+import operator
 from collections.abc import Callable, Mapping
 
 from harness.model.flow.facts import (
@@ -21,6 +22,7 @@ _FIXED = {
     **dict.fromkeys(("TANH", "SIN", "COS", "SIGN", "L2_NORMALIZATION"), Span(-1, 1)),
     **dict.fromkeys(("RSQRT", "ARG_MAX", "ARG_MIN", "WHERE"), NOT_NEGATIVE),
 }
+_COMPARISONS = {"LESS": operator.lt, "LESS_EQUAL": operator.le, "GREATER": operator.gt, "GREATER_EQUAL": operator.ge}
 _UNARY: dict[str, Callable[[Span], Span]] = {
     "NEG": lambda x: -x,
     "ABS": Span.magnitude,
@@ -60,7 +62,7 @@ class Forward:
         self._spans = {value: inputs.get(position, ANY) for position, value in enumerate(flow.inputs)}
         for step in flow.steps:
             for result in step.results:
-                self._spans[result] = Span(0, 1) if result.tensor.dtype == "bool" else self._result(step, result)
+                self._spans[result] = self._truth(step) if result.tensor.dtype == "bool" else self._result(step, result)
 
     def __getitem__(self, value: Value | None) -> Span:
         if value is None:
@@ -68,6 +70,20 @@ class Forward:
         if value not in self._spans:
             self._spans[value] = constant_span(self._flow, value)
         return self._spans[value]
+
+    def _truth(self, step: Step) -> Span:
+        """1 for a comparison that always holds, 0 for one that never does."""
+        if step.name not in _COMPARISONS:
+            return Span(0, 1)
+        a, b, holds = self[step.operand(0)], self[step.operand(1)], _COMPARISONS[step.name]
+        return around([float(holds(a.low, b.high)), float(holds(a.high, b.low))])
+
+    def live_operands(self, step: Step) -> list[Value]:
+        """Those that it moves, less the side of a selection that is never chosen."""
+        moved = moved_operands(step)
+        if step.name in ("SELECT", "SELECT_V2") and (condition := self[step.operand(0)]).low == condition.high:
+            return moved[:1] if condition.low else moved[1:]
+        return moved
 
     def _result(self, step: Step, result: Value) -> Span:
         span = self._before_activation(step)
@@ -81,7 +97,7 @@ class Forward:
             return _FIXED[name]
         if name == LOOP_VARIABLE or first is None:
             return ANY
-        if moved := moved_operands(step):
+        if moved := self.live_operands(step):
             padding = [self[step.operand(2)] if step.operand(2) else exactly(0)] if name in ("PAD", "PADV2") else []
             return covering([*(self[operand] for operand in moved), *padding])
         if name == "SHAPE":
