@@ -19,6 +19,7 @@ class Timed:
     cells: list[dict[str, Any]]
     rounds: list[dict[str, Any]]
     stored_bytes: int
+    comparisons: list[dict[str, Any]]
 
 
 def run(*arguments: object) -> Timed:
@@ -31,7 +32,8 @@ def run(*arguments: object) -> Timed:
             sys.exit(done.stderr)
         rounds = json.loads(Path(folder, "run.json").read_bytes())["rounds"]
         stored_bytes = sum(path.stat().st_size for path in Path(folder).iterdir())
-    return Timed(wall_s, json.loads(done.stdout)["cells"], rounds, stored_bytes)
+    report = json.loads(done.stdout)
+    return Timed(wall_s, report["cells"], rounds, stored_bytes, report["comparisons"])
 
 
 @dataclass(frozen=True)

@@ -113,6 +113,18 @@ GRAPHS = {
         {"x": (0.1, 1)},
     ),
     "a slice's start": (sliced, {"at": (0, 10), "x": (-1, 1)}),
+    "a slice's length": (
+        lambda c: c.op(
+            "STRIDED_SLICE",
+            floats(c),
+            ints(0),
+            ids(c, "n", 1),
+            ints(1),
+            shape=[-1, 16],
+            options=Options("StridedSliceOptions"),
+        ),
+        {"n": (1, 4), "x": (-1, 1)},
+    ),
     "a scatter": (
         lambda c: c.op(
             "SCATTER_ND", c.input("at", [4, 1], "int32"), floats(c), ints(9, 16), shape=[9, 16], dtype="float32"

@@ -2,6 +2,7 @@
 
 import subprocess
 
+from tests import toy_models
 from tests.support import TINY_CNN, asset, shared
 
 ALL_KERNELS = ("--delegate", "builtin,xnnpack,reference")
@@ -43,3 +44,10 @@ def test_tensorflow(cli):
     assert result.statuses == ["ok", "ok", "ok"]
     assert [cell["placement"]["delegated"] for cell in result.cells] == [0, 6, 0]
     assert result.cells[0]["runtime"].startswith("tensorflow 2.")
+
+
+def test_a_scalar_string_reaches_the_model_as_its_text(cli):
+    cli.write("x.txt", "hello, world")
+    model = cli.write("m.tflite", toy_models.reshape((), "string"))
+    cli.once(model, "--delegate", "builtin", "--input", "x.txt", "--save-outputs", "--out", "out")
+    assert np.load(cli.folder / "out/outputs/cell-0.npz")["y"].tolist() == [b"hello, world"]

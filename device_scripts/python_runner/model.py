@@ -94,6 +94,9 @@ class LoadedModel(TimedModel):
     def _set_inputs(self) -> None:
         self._samples.advance()
         for tensor, values in zip(self._job.inputs, self._samples.values, strict=True):
+            if tensor.dtype == "string" and not tensor.shape:
+                # The binding takes a scalar's memory for the string, and that of an object is a pointer.
+                values = np.array(values.item())
             self._interpreter._interpreter.SetTensor(tensor.index, values, self._job.subgraph)
 
     def _invoker(self) -> Callable[[], None]:

@@ -35,6 +35,8 @@ class Wobble:
 # A channel is wrong if its RMS error is over this share of its RMS value, and this many times its wobble.
 _WRONG_SHARE: dict[Precision, float] = {"float32": 2e-3, "half": 0.33, "quantised": 0.2}
 _TIMES_THE_WOBBLE = 5
+# The output as a whole counts as a channel too. It has more values, so less of its error is chance.
+_WRONG_SHARE_OF_ALL = 0.1
 # Rounded weights shift the answer in a way that no nudge shows, and a softmax's small scores most of all. With LiteRT's
 # GPU accelerator at fp16, the worst of a thousand erred by ten times the usual share.
 _TIMES_THE_USUAL_ERROR = 12
@@ -109,7 +111,8 @@ def _excess(
 ) -> Array:
     """For each channel, its error over the most that rounding explains."""
     signal = _rms(expected, axis)
-    share = max(_WRONG_SHARE[rules.precision], rules.share if rules.tolerance else 0)
+    share = _WRONG_SHARE[rules.precision]
+    share = max(min(share, _WRONG_SHARE_OF_ALL) if axis is None else share, rules.share if rules.tolerance else 0)
     jumps = rules.traits.behind and not rules.tolerance
     if not jumps and signal.size > 2:
         share = max(share, _TIMES_THE_USUAL_ERROR * _usual_error(expected, errors, axis))

@@ -87,10 +87,12 @@ class Domains:
         fixed = _FIXED.get(step.name, {})
         return [(operand, span) for position, span in fixed.items() if (operand := step.operand(position))]
 
+    def _is_mostly_negative(self, value: Value) -> bool:
+        return self._forward[value].high < -self._forward[value].low
+
     def _divisor(self, step: Step) -> Iterator[Demand]:
         if divisor := step.operand(1):
-            span = self._forward[divisor]
-            yield divisor, -POSITIVE if span.high < -span.low else POSITIVE
+            yield divisor, -POSITIVE if self._is_mostly_negative(divisor) else POSITIVE
 
     def _power(self, step: Step) -> Iterator[Demand]:
         base, exponent = step.operand(0), step.operand(1)
@@ -122,7 +124,9 @@ class Domains:
             # It may name fewer axes than there are, and counts a negative place from the end.
             sizes = whole.shape[: second.shape[0] if second.shape else 1]
             yield from _by_component(second, [Span(-size, size - 1) for size in sizes])
-            yield from _by_component(third, [Span(-size, size) for size in sizes])
+            # An end of 0 leaves nothing.
+            for end, span in _by_component(third, [Span(1, size) for size in sizes]):
+                yield end, Span(1 - span.high, -1) if self._is_mostly_negative(end) else span
         else:
             yield from self._slice_by_size(whole.shape, second, third)
 
