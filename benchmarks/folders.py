@@ -50,7 +50,7 @@ def memory(folder: Path, flags: tuple[str, ...]) -> bool:
         run(TINY_CNN, "--delegate", "xnnpack", "--input", given, "--rounds", 3, *flags).cells[0]["peak_rss_bytes"]
         for given in (samples / "0.npy", samples)
     )
-    met = abs(many / one - 1) <= WITHIN
+    met = bool(abs(many / one - 1) <= WITHIN)
     print(f"peak memory on 5,000 samples is {many / one:.3f} of the {one / 1e6:.1f} MB on one: {verdict(met)}")
     return met
 

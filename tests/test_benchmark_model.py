@@ -300,7 +300,9 @@ def test_a_urls_query_is_not_stored_and_the_check_can_be_left_on(benchmark, serv
 
 
 def test_advice_names_its_own_flags_and_a_failure_prints_no_time(cli):
-    refused = cli("benchmark-model", f"--graph={shared('models/litert_dynamic_shapes.tflite')}", *BRIEF)
+    # XNNPACK cannot take the empty tensor that z = 0 gives.
+    layers = ("--input_layer=x,y,z", "--input_layer_shape=8,42,1024:1,90,1024:1,1", "--input_layer_value_range=z,0,0")
+    refused = cli("benchmark-model", f"--graph={shared('models/litert_dynamic_shapes.tflite')}", *BRIEF, *layers)
     assert "try --use_xnnpack=false" in refused.stderr
     lstm = f"--graph={shared('models/micro_trained_lstm.tflite')}"
     unprofiled = cli("benchmark-model", lstm, "--enable_op_profiling=true", *BRIEF)

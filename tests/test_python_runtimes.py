@@ -2,6 +2,8 @@
 
 import subprocess
 
+import numpy as np
+
 from tests import toy_models
 from tests.support import TINY_CNN, asset, shared
 
