@@ -164,3 +164,20 @@ def test_a_sample_that_fails_is_named(cli):
         cli.write(f"ids/{number}.csv", ",".join([str(9 if number == 5 else 1)] * 64))
     (cell,) = cli.once(cli.write("m.tflite", toy_models.lookup()), *BUILTIN, "--input", "ids", "--runs", 8).cells
     assert "input 'ids' (from ids, sample 5.csv). Check those values." in cell["message"]
+
+
+def test_pictures_are_the_samples_beside_as_many_boxes_and_a_list(cli):
+    for number in range(3):
+        Image.new("RGB", (8, 8)).save(cli.write(f"set/images/{number}.jpg", ""))
+        cli.write(f"set/labels/{number}.txt", "0 0.5 0.5 0.1 0.1")
+    cli.write("set/train.txt", "images/0.jpg")
+    assert cli.once(TINY_CNN, *BUILTIN, "--input", "set").cells[0]["samples_timed"] == 3
+
+
+def test_folders_that_a_broken_link_would_pair_wrongly_are_refused(cli):
+    for folder, broken in (("a", 0), ("b", 2)):
+        for number in {0, 1, 2} - {broken}:
+            cli.write(f"{folder}/{number}.csv", "1,2,3,4")
+        (cli.folder / folder / f"{broken}.csv").symlink_to("nowhere")
+    model = cli.write("m.tflite", toy_models.binary())
+    assert "no longer pair up" in cli.once(model, "--input", "a=a", "--input", "b=b").error

@@ -56,6 +56,10 @@ def floats(chain, name="x"):
     return chain.input(name, [4, 16])
 
 
+def as_floats(chain, name):
+    return chain.op("CAST", chain.input(name, [4, 16], "int32"), dtype="float32")
+
+
 def softmax(chain, scores):
     return chain.op("SOFTMAX", scores, options=Options("SoftmaxOptions", {0: np.float32(1)}))
 
@@ -148,6 +152,32 @@ GRAPHS = {
     "a folded float mask": (
         lambda c: masked(c, "float32", lambda m: c.op("SUB", c.op("MUL", m, 1e4), 1e4)),
         {"mask": (0, 1), "x": (-1, 1)},
+    ),
+    "a causal mask with no softmax": (
+        lambda c: c.op(
+            "ADD",
+            floats(c),
+            c.op("MUL", c.op("SUB", 1, c.op("MUL", as_floats(c, "mask"), np.tri(4, 16, dtype=np.float32))), -3.4e38),
+        ),
+        {"mask": (0, 1), "x": (-1, 1)},
+    ),
+    "a mask that selects": (
+        lambda c: c.op(
+            "SELECT_V2",
+            c.op("EQUAL", as_floats(c, "mask"), 0, dtype="bool"),
+            np.float32(-1e9),
+            floats(c),
+            dtype="float32",
+        ),
+        {"mask": (0, 1), "x": (-1, 1)},
+    ),
+    "a mask that weighs": (lambda c: c.op("MUL", floats(c), as_floats(c, "mask")), {"mask": (0, 1), "x": (-1, 1)}),
+    "too large a remainder": (lambda c: c.lookup(c.op("FLOOR_MOD", ids(c), 32), 16), {"ids": (0, 15)}),
+    "a quotient as an index": (lambda c: c.lookup(c.op("FLOOR_DIV", 100, ids(c)), 16), {"ids": (7, 99)}),
+    "a root of a logarithm": (lambda c: c.op("SQRT", c.op("LOG", floats(c))), {"x": (1.09, 1.9)}),
+    "a logit": (
+        lambda c: c.op("LOG", c.op("DIV", (p := floats(c)), c.op("SUB", 1, p))),
+        {"x": (0.1, 0.9)},
     ),
     "sound that is scaled up": (lambda c: c.op("TANH", c.op("MUL", floats(c), 32768)), {"x": (-1, 1)}),
 }
@@ -280,6 +310,22 @@ def test_inputs_of_one_name_get_the_same_bytes_whatever_their_order_or_range(cli
     for model, golden in zip(models, (1, 2, 0), strict=True):
         (cell,) = cli.once(model, *BUILTIN, "--expect", f"out/outputs/cell-{golden}.npz").cells
         assert cell["output_check"]["result"] == "match"
+    (cell,) = cli.once(models[0], *BUILTIN, "--expect", "out/outputs/cell-0.npz", "--seed", 3).cells
+    assert "'a' was random, 0 to 39 with --seed 0 then, and is random, 0 to 39 with --seed 3 now" in cell["message"]
+
+
+def test_a_window_of_one_size_steers_nothing(tmp_path):
+    def steers(end_of):
+        chain = Chain()
+        at, options = ids(chain, "at", 1), Options("StridedSliceOptions")
+        window = chain.op(
+            "STRIDED_SLICE", floats(chain), at, end_of(chain, at), ints(1), shape=[-1, 16], options=options
+        )
+        (path := tmp_path / "m.tflite").write_bytes(chain.finish(window))
+        return bool(bind(path).feeds[0].steers)
+
+    assert not steers(lambda chain, at: chain.op("ADD", at, 2))
+    assert steers(lambda chain, at: chain.op("MUL", at, 2))
 
 
 def golden_model():

@@ -158,7 +158,7 @@ def test_a_small_channel_is_judged_on_its_own_scale_along_any_axis(rules, axis):
 def test_wrong_labels_are_excused_only_by_a_reference_as_unsteady():
     rules = Rules("y", Traits(quantised=True, behind="ARG_MAX"), exact=True)
     labels = list(np.random.default_rng(2).integers(0, 10, (6, 50)).astype(float))
-    wrong = [own + 1 for own in labels]
+    wrong = [(own + 1) % 10 for own in labels]
     assert compare_output(rules, labels, wrong, Wobble(labels, labels)).result == "mismatch"
     assert compare_output(rules, labels, wrong, Wobble(labels, labels[::-1])).result == "inconclusive"
 

@@ -14,12 +14,13 @@ from harness.limits import MAX_FOLDER_FILES
 # What desktops and archivers drop into folders. These alone are passed over without a word.
 _CLUTTER = re.compile(r"\.ds_store|thumbs\.db|desktop\.ini|\.gitkeep|__macosx|\._.*", re.IGNORECASE)
 _ABOUT_THE_SAMPLES = re.compile(
-    r"(readme|licen[cs]e|copying|notice)([-_.].*)?"
-    r"|(labels?|label_?map|classes|class_?names|synsets?|annotations?|metadata)(\.(txt|csv|tsv|json|md))?",
+    r"(readme(_[a-z]{2})?|licen[cs]e|copying|notice|labels?|label_?map|classes|class_?names|synsets?|annotations?|metadata)"
+    r"(\.(txt|csv|tsv|json|md|rst|npy|npz))?",
     re.IGNORECASE,
 )
-# Data sets keep a caption or the boxes beside each picture, so where there are as many of two kinds, text gives way.
+# Data sets keep a caption or the boxes beside each picture, and lists of them all, so text counts for half.
 _TEXT_LIKE = ("text", "json", "bare")
+BROKEN_LINK = "a broken link"
 
 
 @dataclass
@@ -50,8 +51,8 @@ def _walk(path: Path, above: tuple[str, ...], skipped: dict[Path, str]) -> Itera
             elif entry.is_dir():
                 yield from _walk(entry, above, skipped)
             elif not entry.is_file():
-                skipped[entry] = "a broken link" if entry.is_symlink() else "not a regular file"
-            elif _ABOUT_THE_SAMPLES.fullmatch(entry.name) and kind_of(entry) in (*_TEXT_LIKE, None):
+                skipped[entry] = BROKEN_LINK if entry.is_symlink() else "not a regular file"
+            elif _ABOUT_THE_SAMPLES.fullmatch(entry.name):
                 skipped[entry] = "not a sample"
             else:
                 yield entry
@@ -69,7 +70,10 @@ def list_folder(path: Path) -> Folder:
         others = f", only {describe_skipped(folder)}" if folder.skipped else ""
         raise HarnessError(f"the folder holds no samples{others}. Put one file in it for each sample.")
     kinds = Counter(map(kind_of, folder.files))
-    usual = max(kinds, key=lambda kind: (kind is not None, kinds[kind], kind not in _TEXT_LIKE))
+    usual = max(
+        kinds,
+        key=lambda kind: (kind is not None, kinds[kind] / (2 if kind in _TEXT_LIKE else 1), kind not in _TEXT_LIKE),
+    )
     folder.doubtful = {file for file in folder.files if kind_of(file) != usual}
     return folder
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import HarnessError
-from harness.inputs.folders import Folder, describe_skipped, list_folder
+from harness.inputs.folders import BROKEN_LINK, Folder, describe_skipped, list_folder
 from harness.inputs.need import Need
 from harness.inputs.request import Arrays
-from harness.inputs.sources import Source, array_source, blaming, open_file
+from harness.inputs.sources import Source, array_source, blaming, kind_of, open_file
 from harness.notices import Notice
 from harness.units import count
 
@@ -75,12 +75,22 @@ class SampleSet:
         if (folder := self._folder) is None:
             return
         for file in filter(folder.doubtful.__contains__, folder.files):
-            try:
-                self._pick(open_file(file), key).read(replace(need, notices=[]))
-            except HarnessError:
+            # An input of strings could read any file at all.
+            if (need.dtype.is_string and kind_of(file) in (None, "raw", "bare")) or not self._can_read(file, key, need):
                 folder.skipped[file] = "not a sample"
         folder.files = [file for file in folder.files if file not in folder.skipped]
         folder.doubtful.clear()
+
+    def _can_read(self, file: Path, key: str | None, need: Need) -> bool:
+        try:
+            self._pick(open_file(file), key).read(replace(need, notices=[]))
+        except HarnessError:
+            return False
+        return True
+
+    @property
+    def broken_links(self) -> list[Path]:
+        return [file for file, why in self._folder.skipped.items() if why == BROKEN_LINK] if self._folder else []
 
     def describe_skipped(self) -> str | None:
         if self._folder is None or not self._folder.skipped:
@@ -88,6 +98,16 @@ class SampleSet:
         skipped = f"{len(self._folder.skipped):,} {'entry was' if len(self._folder.skipped) == 1 else 'entries were'}"
         return (
             f"{self.origin} gave {count(len(self), 'sample')}, and {skipped} skipped: {describe_skipped(self._folder)}."
+        )
+
+
+def require_paired(sets: list[SampleSet]) -> None:
+    """Folders are paired by the order of their files, so a sample that one has lost would shift all those after it."""
+    folders = [own for own in sets if own.is_folder]
+    broken = [link for own in folders for link in own.broken_links]
+    if broken and len({tuple(Path(name).with_suffix("") for name in own.names) for own in folders}) > 1:
+        raise HarnessError(
+            f"{broken[0]} is a broken link, so the folders' samples no longer pair up. Mend or remove it."
         )
 
 

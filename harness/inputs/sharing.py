@@ -2,20 +2,24 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 
 from harness.inputs.feeds import Feed, MadeUp, with_made_up
 from harness.inputs.request import ValueRange
-from harness.inputs.workload import Remembered, Workload
+from harness.inputs.workload import GoldenInputs, Remembered, Workload
+
+
+def _recipe(feed: Feed) -> str:
+    return f"{feed.description} with --seed {feed.made_up.seed}" if feed.made_up else "from a file"
 
 
 def remember(workload: Workload) -> bytes:
     """A note for a file of outputs, of how its inputs were made up. The seed and --range stay the user's to repeat."""
-    entries = {
-        feed.port.name: [own.stream, feed.need.dtype.name, None if own.asked_for else list(vars(own.bounds).values())]
-        for feed in workload.feeds
-        if (own := feed.made_up)
-    }
+    entries = {}
+    for feed in workload.feeds:
+        if own := feed.made_up:
+            bounds = None if own.asked_for else astuple(own.bounds)
+            entries[feed.port.name] = own.stream, feed.need.dtype.name, bounds, _recipe(feed)
     return json.dumps({"made_up_inputs": entries}, separators=(",", ":")).encode()
 
 
@@ -23,11 +27,24 @@ def recall(note: bytes) -> dict[str, Remembered] | None:
     """By input name. None where the file has no such note."""
     try:
         return {
-            name: Remembered(abs(int(stream)) % 2**32, dtype, bounds and ValueRange(+bounds[0], +bounds[1], bounds[2]))
-            for name, (stream, dtype, bounds) in json.loads(note)["made_up_inputs"].items()
+            name: Remembered(
+                int(stream) % 2**32, dtype, bounds and ValueRange(+bounds[0], +bounds[1], bounds[2]), recipe
+            )
+            for name, (stream, dtype, bounds, recipe) in json.loads(note)["made_up_inputs"].items()
         }
     except (ValueError, TypeError, LookupError, AttributeError):
         return None
+
+
+def doubt_about_inputs(workload: Workload, golden: GoldenInputs) -> str:
+    """Why outputs that differ from the golden ones may both be right."""
+    if golden.by_name is None:
+        made_up = any(feed.made_up for feed in workload.feeds)
+        return "The file does not say which made-up inputs gave it, so these may be other ones." if made_up else ""
+    for feed in workload.feeds:
+        if (before := golden.by_name.get(feed.port.name)) and before.recipe != _recipe(feed):
+            return f"But input '{feed.port.name}' was {before.recipe} then, and is {_recipe(feed)} now."
+    return ""
 
 
 @dataclass(frozen=True)
@@ -37,8 +54,7 @@ class Member:
     workload: Workload
     model: int
     sweep_step: int
-    golden: object = None  # equal for those that are checked against the same saved outputs
-    settled: bool = False  # those outputs say which values its inputs had
+    settled: bool = False  # it is checked against saved outputs, so its inputs must stay those that gave them
 
 
 def _are_rivals(first: Member, second: Member) -> bool:
@@ -77,10 +93,9 @@ def share_made_up_values(members: Sequence[Member]) -> list[Workload]:
     """In the same order. The first model's inputs stay on the streams of their positions."""
     shared: dict[int, Member] = {}
     # Values that golden outputs depend on cannot give way, so those models come first.
-    for at, member in sorted(enumerate(members), key=lambda entry: entry[1].golden is None):
-        earlier = [other for other in shared.values() if _are_rivals(member, other)]
-        streams = _streams(member.workload, [o.workload for o in earlier if member.golden in (None, o.golden)])
-        rivals = [] if member.golden else [other.workload for other in members if _are_rivals(member, other)]
+    for at, member in sorted(enumerate(members), key=lambda entry: not entry[1].settled):
+        streams = _streams(member.workload, [other.workload for other in shared.values() if _are_rivals(member, other)])
+        rivals = [other.workload for other in members if _are_rivals(member, other)]
         feeds = [
             with_made_up(
                 feed, replace(own, stream=streams[feed.port.position], bounds=_common_bounds(feed, own, rivals))

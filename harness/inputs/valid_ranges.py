@@ -90,9 +90,9 @@ def narrowed(need: Need, current: ValueRange, needed: Span) -> ValueRange:
         return current
     moved = _moved_into(own, needed, _MARGIN * (own.high - own.low))
     margin = _MARGIN * (moved.high - moved.low)
-    low = float(f"{moved.low + margin:.6g}") if moved.low == needed.low != own.low else moved.low
-    high = float(f"{moved.high - margin:.6g}") if moved.high == needed.high != own.high else moved.high
-    return ValueRange(low, high)
+    low = moved.low + margin if moved.low == needed.low != own.low else moved.low
+    high = moved.high - margin if moved.high == needed.high != own.high else moved.high
+    return ValueRange(*(end if isinstance(end, int) else float(f"{end:.6g}") for end in (low, high)))
 
 
 def starting_ranges(flow: Flow, needs: Mapping[int, Need]) -> dict[int, ValueRange]:

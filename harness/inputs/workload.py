@@ -48,6 +48,7 @@ class Remembered:
     stream: int
     dtype: str
     bounds: ValueRange | None
+    recipe: str  # for people
 
 
 @dataclass(frozen=True)

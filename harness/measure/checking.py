@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from harness.inputs.sharing import doubt_about_inputs
 from harness.measure.cells import Cell
 from harness.measure.check_inputs import CheckInputs, choose_check_inputs
 from harness.measure.connection import RunnerFailure
@@ -36,7 +37,7 @@ class _Finding:
     differences: dict[int, OutputDifference] = field(default_factory=dict)  # by position
     samples: int = 0
     own_samples: int = 0
-    remark: str = ""  # on a second reference
+    remark: str = ""
 
 
 def _is_wrong(differences: dict[int, OutputDifference]) -> bool:
@@ -119,7 +120,9 @@ class OutputChecker:
             differences[position] = OutputDifference(
                 subject.signature.outputs[position].name, "mismatch", message=message
             )
-        return _Finding("--expect", differences, len(got), len(got))
+        assert subject.golden_inputs
+        doubt = doubt_about_inputs(subject.workload, subject.golden_inputs) if _is_wrong(differences) else ""
+        return _Finding("--expect", differences, len(got), len(got), doubt)
 
     def _first_reference(self, cell: Cell) -> tuple[CheckInputs, FirstReference]:
         """The samples are cut to those that it answered."""

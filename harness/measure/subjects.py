@@ -10,10 +10,10 @@ from harness.files import HashedFile
 from harness.inputs.binding import FileTensor
 from harness.inputs.data_file import write_data
 from harness.inputs.dtypes import UnsupportedTypeError
-from harness.inputs.sample_sets import skipped_notices
+from harness.inputs.sample_sets import require_paired, skipped_notices
 from harness.inputs.sharing import Member, share_made_up_values
 from harness.inputs.steering import steering_notices
-from harness.inputs.workload import InputBinder, Shape, Workload
+from harness.inputs.workload import GoldenInputs, InputBinder, Shape, Workload
 from harness.limits import MAX_CELLS
 from harness.measure.obtaining import Obtained
 from harness.model.graph import Model, Signature
@@ -32,6 +32,7 @@ class Subject:
     data: HashedFile | None = None
     obstacle: str | None = None
     golden: Mapping[int, FileTensor] = field(default_factory=dict)  # by output position
+    golden_inputs: GoldenInputs | None = None
     saved_model: SavedModel | None = None  # of which this is the float32 conversion
     original: "Subject | None" = None  # the float32 conversion, where this is another
 
@@ -94,17 +95,17 @@ def _bind(
         with _naming(entry, signature):
             behind = expectations.inputs_behind(signature)
             workload = binder.bind(entry.model, signature, shapes, behind)
-            subject = replace(subject, golden=expectations.bind(signature, workload.samples))
+            subject = replace(subject, golden=expectations.bind(signature, workload.samples), golden_inputs=behind)
     except UnsupportedTypeError as error:
         return replace(subject, obstacle=f"its inputs cannot be fed: {error}."), None
-    golden, settled = (entry.request.expected, behind.by_name is not None) if behind else (None, False)
-    return subject, Member(workload, subject.model_index, subject.sweep_step, golden, settled)
+    return subject, Member(workload, subject.model_index, subject.sweep_step, settled=behind is not None)
 
 
 def _with_data(subject: Subject, entry: Obtained, workload: Workload, path: Path) -> Subject:
     sets = [*(feed.files for feed in workload.feeds if feed.files), *(own.files for own in subject.golden.values())]
     notices = (*workload.notices, *entry.notices, *skipped_notices(sets), *steering_notices(workload))
     with _naming(entry, subject.signature):
+        require_paired(sets)
         data = write_data(workload.feeds, range(workload.samples), path)
     return replace(subject, workload=replace(workload, notices=notices), data=data)
 

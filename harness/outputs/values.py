@@ -17,6 +17,7 @@ from harness.inputs.sharing import recall
 from harness.inputs.sources import blaming
 from harness.inputs.workload import GoldenInputs
 from harness.model.graph import Port, Signature
+from harness.units import count
 
 
 def stored_values(port: Port, shape: tuple[int, ...], data: bytes) -> Array | None:
@@ -84,7 +85,7 @@ class Expectations:
             tensor.files.sort_out(tensor.key, _need(port, port.tensor.shape_signature))
             if len(tensor.files) != samples:
                 raise HarnessError(
-                    f"--expect {tensor.origin} has {len(tensor.files)} samples and the inputs have {samples}. "
+                    f"--expect {tensor.origin} has {count(len(tensor.files), 'sample')} and the inputs have {samples}. "
                     "Give one file of outputs for each file of inputs."
                 )
         return bound

@@ -6,12 +6,13 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from harness.model.flow.domains import DIVISIONS, LOOKUPS, Demand, Domains, index_into, indexed_sizes
 from harness.model.flow.facts import CLIPS, WEIGHTED_SUMS, count_terms, holds_whole_numbers, moved_operands
 from harness.model.flow.forward import Forward
-from harness.model.flow.spans import ANY, JUST_ABOVE_ZERO, POSITIVE, Span, around, exactly
+from harness.model.flow.spans import ANY, JUST_ABOVE_ZERO, NOT_NEGATIVE, POSITIVE, Span, around, exactly
 from harness.model.flow.steps import LOOP_VARIABLE, Flow, Step, Value
 
+_LARGEST_EXPONENT = 700
 _ROUNDING = ("FLOOR", "CEIL", "ROUND", "CAST")
-_ARITHMETIC = ("ADD", "SUB", "MUL", "DIV", "FLOOR_DIV", "MINIMUM", "MAXIMUM", "RANGE")
-_ONE_OPERAND = (*_ROUNDING, *CLIPS, *WEIGHTED_SUMS, "NEG", "ABS", "SQUARE", "SQRT", "SUM", "CUMSUM")
+_ARITHMETIC = ("ADD", "SUB", "MUL", "DIV", "FLOOR_DIV", "FLOOR_MOD", "MINIMUM", "MAXIMUM", "RANGE")
+_ONE_OPERAND = (*_ROUNDING, *CLIPS, *WEIGHTED_SUMS, "NEG", "ABS", "SQUARE", "SQRT", "EXP", "LOG", "SUM", "CUMSUM")
 # Saved outputs do not hold their inputs, so these two tables settle which values those had, and must not change.
 _DIRECT_POSITIVE = {**dict.fromkeys(DIVISIONS, 1), **dict.fromkeys(("LOG", "SQRT", "RSQRT", "POW"), 0)}
 _DIRECT_PATH = {
@@ -114,7 +115,8 @@ class _Solver:
         if step.operator.activation in CLIPS:
             need = _unclipped(need, CLIPS[step.operator.activation])
         if step.name == LOOP_VARIABLE and first:
-            yield first, need
+            # How far the loop will move it is not known, so it starts as low as it may.
+            yield first, exactly(need.low) if need.is_bounded else need
             yield from self._loop_limits(step.results[0], need)
         elif moved := self._forward.live_operands(step):
             yield from ((operand, need) for operand in moved)
@@ -146,6 +148,10 @@ class _Solver:
             return POSITIVE if only_a_sign else ANY
         if name == "NEG":
             return -need
+        if name == "EXP":
+            return Span(*(math.log(end) if end > JUST_ABOVE_ZERO else -math.inf for end in (need.low, need.high)))
+        if name == "LOG":
+            return need.through(lambda end: math.exp(min(end, _LARGEST_EXPONENT)))
         # What is left are a magnitude, its square and its root.
         power = {"ABS": 1, "SQRT": 2}.get(name, 0.5)
         low, high = (min(max(end, 0), 1e150) ** power for end in (need.low, need.high))
@@ -169,6 +175,14 @@ class _Solver:
             yield second, half if both else _less(need, a)
         elif name == "SUB":
             yield from self._difference(first, second, need, both)
+        elif name == "FLOOR_MOD":
+            # A remainder is never more than what was divided.
+            yield first, need & NOT_NEGATIVE
+        elif name in ("MUL", "DIV") and both and need.high == math.inf and 0 <= need.low <= JUST_ABOVE_ZERO:
+            yield from ((first, POSITIVE), (second, POSITIVE))
+        elif name != "MUL" and not self.can_adjust(first):
+            if a.low > 0 and need.high > 0:
+                yield second, Span(a.high / need.high + JUST_ABOVE_ZERO, a.low / need.low if need.low > 0 else math.inf)
         elif name == "MUL" and both:
             root = Span(max(need.low, 0), need.high).through(lambda end: math.sqrt(max(end, 0)))
             yield from ((first, root), (second, root))

@@ -78,6 +78,8 @@ class Domains:
             **dict.fromkeys(("ONE_HOT", *(f"UNSORTED_SEGMENT_{n}" for n in ("SUM", "PROD", "MAX", "MIN"))), self._ids),
             **dict.fromkeys(("LESS", "GREATER"), self._sequence_length),
             "POW": self._power,
+            "SPLIT_V": self._split,
+            "RESHAPE": self._reshape,
             "RANGE": self._range,
         }
 
@@ -123,6 +125,11 @@ class Domains:
         elif step.name == "STRIDED_SLICE":
             # It may name fewer axes than there are, and counts a negative place from the end.
             sizes = whole.shape[: second.shape[0] if second.shape else 1]
+            if third and second.inputs and third.inputs and not second.inputs & third.inputs:
+                # Each gets half of the axis, which keeps them in order.
+                yield from _by_component(second, [index_into(size // 2) for size in sizes])
+                yield from _by_component(third, [Span(max(size // 2, 1), size) for size in sizes])
+                return
             yield from _by_component(second, [Span(-size, size - 1) for size in sizes])
             # An end of 0 leaves nothing.
             for end, span in _by_component(third, [Span(1, size) for size in sizes]):
@@ -149,6 +156,19 @@ class Domains:
             else:
                 axis = -1 if step.name == "TOPK_V2" else step.operator.axis
                 yield number, Span(1, data.shape[axis % len(data.shape)])
+
+    def _split(self, step: Step) -> Iterator[Demand]:
+        whole, lengths, axis = step.operand(0), step.operand(1), read_constant(self._flow, step.operand(2))
+        if whole and whole.shape and axis is not None and axis.size:
+            size = whole.shape[int(axis[0]) % len(whole.shape)]
+            yield from _by_component(lengths, [Span(1, size - len(step.results) + 1)] * len(step.results))
+
+    def _reshape(self, step: Step) -> Iterator[Demand]:
+        """Beside a -1, a size must divide the number of values, and only 1 always does."""
+        sizes = step.operand(1)
+        parts = list(filter(None, sizes.made_by.operands)) if sizes and sizes.inputs and sizes.made_by else []
+        if any(self._forward[part] == exactly(-1) for part in parts):
+            yield from ((part, exactly(1)) for part in parts)
 
     def _ids(self, step: Step) -> Iterator[Demand]:
         """An id, and then how many there are."""

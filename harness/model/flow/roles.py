@@ -1,8 +1,9 @@
 """What the inputs are to the graph: masks, what steers its work, and what reaches an op that failed."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from harness.model.flow.backward import direct_needs
 from harness.model.flow.domains import Domains
 from harness.model.flow.facts import constant_span, moved_operands
 from harness.model.flow.forward import Forward
@@ -10,6 +11,7 @@ from harness.model.flow.steps import Flow, Step, Value
 
 # BERT multiplies its mask by -10,000, and later models by more.
 _LEAST_MASK_FACTOR = 1_000
+_SHIFTS = ("ADD", "SUB", "CAST")
 _SIZE = "the size of a result"
 # Op: the operands whose values settle how large its result is.
 _SIZED_BY = {
@@ -22,12 +24,26 @@ _SIZED_BY = {
 }
 
 
+def _varies_in_size(strided_slice: Step) -> bool:
+    """x[i] and x[i : i + 4] have one size wherever they are taken, though a converter does not see it of the second."""
+
+    def origins(position: int) -> set[Value]:
+        behind = _behind([strided_slice.operand(position)], ("ADD", "CAST"))
+        return {value for value in behind if value.inputs and not (value.made_by and _only_offsets(value.made_by))}
+
+    is_dynamic = any(-1 in result.tensor.shape_signature for result in strided_slice.results)
+    return is_dynamic and origins(1) != origins(2)
+
+
+def _only_offsets(step: Step) -> bool:
+    return step.name in ("ADD", "CAST") or bool(moved_operands(step))
+
+
 def _steering_operands(step: Step) -> tuple[tuple[int, ...], str]:
     if step.name in ("IF", "WHILE"):
         return (0,), "a branch" if step.name == "IF" else "a loop's count"
     if step.name == "STRIDED_SLICE":
-        # x[i] has one size wherever it is taken.
-        return (1, 2, 3) if any(-1 in result.tensor.shape_signature for result in step.results) else (), _SIZE
+        return (1, 2, 3) if _varies_in_size(step) else (), _SIZE
     return _SIZED_BY.get(step.name, ()), _SIZE
 
 
@@ -44,32 +60,49 @@ def find_steering(flow: Flow) -> dict[int, str]:
     return steered
 
 
-def _shifted_operands(step: Step) -> list[Value]:
-    """Those that the step only moves, casts, or adds something to."""
-    return moved_operands(step) or (list(filter(None, step.operands)) if step.name in ("ADD", "SUB", "CAST") else [])
-
-
-def _sources(value: Value, seen: set[Value]) -> Iterator[Value]:
-    pending = [value]
+def _behind(values: Iterable[Value | None], through: Collection[str]) -> set[Value]:
+    """These values and all that they come from by being moved, or by those ops."""
+    found: set[Value] = set()
+    pending = list(filter(None, values))
     while pending:
-        if (value := pending.pop()) not in seen:
-            seen.add(value)
-            yield value
-            pending += _shifted_operands(value.made_by) if value.made_by else []
+        if (value := pending.pop()) not in found:
+            found.add(value)
+            if step := value.made_by:
+                pending += filter(None, step.operands) if step.name in through else moved_operands(step)
+    return found
+
+
+def _is_huge(flow: Flow, value: Value | None) -> bool:
+    return bool(value and not value.inputs and constant_span(flow, value).magnitude().low >= _LEAST_MASK_FACTOR)
 
 
 def find_masks(flow: Flow) -> set[int]:
-    """The positions of inputs that are scaled up hugely and added to a softmax's scores, to shut some of them out."""
-    masks = set()
-    scores_seen: set[Value] = set()
-    masks_seen: set[Value] = set()
-    softmaxes = (step.operand(0) for step in flow.steps if step.name in ("SOFTMAX", "LOG_SOFTMAX"))
-    for term in (term for scores in softmaxes if scores for term in _sources(scores, scores_seen)):
-        factors = list(filter(None, term.made_by.operands)) if term.made_by and term.made_by.name == "MUL" else []
-        if any(constant_span(flow, factor).magnitude().low >= _LEAST_MASK_FACTOR for factor in factors):
-            sources = [source for factor in factors for source in _sources(factor, masks_seen)]
-            masks |= {flow.inputs.index(source) for source in sources if source in flow.inputs}
-    return masks
+    """The positions of the inputs that switch other values on and off."""
+    mixing = [
+        step for step in flow.steps if len({operand.inputs for operand in step.operands if operand} - {frozenset()}) > 1
+    ]
+    # Scaled up hugely, and added to scores.
+    terms = _behind((own for step in mixing if step.name in ("ADD", "SUB") for own in step.operands), _SHIFTS)
+    products = [term.made_by for term in terms if term.made_by and term.made_by.name == "MUL"]
+    factors = [own for step in products if any(_is_huge(flow, own) for own in step.operands) for own in step.operands]
+    # Choosing between a score and a huge number.
+    selections = (step for step in flow.steps if step.name in ("SELECT", "SELECT_V2"))
+    conditions = [step.operand(0) for step in selections if any(_is_huge(flow, own) for own in step.operands[1:])]
+    masks = _behind(factors, (*_SHIFTS, "MUL")) | _behind(
+        conditions, (*_SHIFTS, "MUL", "EQUAL", "NOT_EQUAL", "LOGICAL_NOT")
+    )
+    # Whole numbers that floats are multiplied by, as when tokens are averaged.
+    weights = [
+        own for step in mixing if step.name == "MUL" for own in step.operands if own and "float" in own.tensor.dtype
+    ]
+    masks |= {
+        value
+        for value in _behind(weights, ("CAST",))
+        if value.tensor.dtype in ("int32", "int64") and len(value.shape) < 3
+    }
+    # Token ids are compared with the padding's id to make a mask, and are none themselves.
+    indices = {position for position, span in direct_needs(flow).items() if span.is_bounded}
+    return {position for position, value in enumerate(flow.inputs) if value in masks} - indices
 
 
 @dataclass(frozen=True)
