@@ -92,7 +92,8 @@ def narrowed(need: Need, current: ValueRange, needed: Span) -> ValueRange:
     margin = _MARGIN * (moved.high - moved.low)
     low = moved.low + margin if moved.low == needed.low != own.low else moved.low
     high = moved.high - margin if moved.high == needed.high != own.high else moved.high
-    return ValueRange(*(end if isinstance(end, int) else float(f"{end:.6g}") for end in (low, high)))
+    low, high = (end if isinstance(end, int) else float(f"{end:.6g}") for end in (low, high))
+    return ValueRange(low, high)
 
 
 def starting_ranges(flow: Flow, needs: Mapping[int, Need]) -> dict[int, ValueRange]:
