@@ -1,0 +1,114 @@
+"""Scheduling, stopping and recovery, on a target whose every latency and fault is known."""
+
+import json
+from itertools import groupby
+
+import pytest
+
+import harness
+from tests.scripted import Script, ScriptedTarget
+from tests.support import TINY_CNN
+
+SPEEDS_NS = {"builtin": 4_000_000, "xnnpack": 1_000_000, "reference": 40_000_000}
+FIXED = {"runs": 3, "warmup": 2}
+
+
+@pytest.fixture
+def script(in_process, monkeypatch):
+    script = Script(latency_ns=lambda delegate, *_: SPEEDS_NS[delegate])
+    monkeypatch.setattr("harness.measure.sites.open_targets", lambda _, watch, *__: [ScriptedTarget(watch, script)])
+    return script
+
+
+def run(delegate="builtin,xnnpack", **options):
+    return harness.run(TINY_CNN, delegate=delegate, no_check=True, **options)
+
+
+def stored(result):
+    return json.loads((result.directory / "run.json").read_text())
+
+
+def order(script):
+    return [key for key, _ in groupby(script.bursts, lambda burst: (burst.delegate, burst.process))]
+
+
+def test_every_cell_has_one_round_in_each_turn_in_an_order_that_the_seed_settles(script):
+    result = run("builtin,xnnpack,reference", rounds=8, **FIXED)
+    first = order(script)
+    turns = [tuple(delegate for delegate, _ in first[start : start + 3]) for start in range(0, 24, 3)]
+    assert all(set(turn) == set(SPEEDS_NS) for turn in turns)
+    assert len(set(turns)) > 1
+    assert list(result.summary.median_ns) == list(SPEEDS_NS.values())
+    assert list(result.comparisons.ratio) == pytest.approx([0.25, 10])
+    for seed, is_the_same in ((0, True), (1, False)):
+        script.bursts.clear()
+        run("builtin,xnnpack,reference", rounds=8, seed=seed, **FIXED)
+        assert (order(script) == first) == is_the_same
+
+
+def test_warm_up_ends_once_latency_has_settled_and_later_rounds_repeat_it(script):
+    script.latency_ns = lambda _, __, inference: max(80_000_000 >> inference, 10_000_000)
+    result = run("builtin", rounds=3)
+    assert [record["warmups"] for record in stored(result)["rounds"]] == [5, 4, 4]
+    assert set(result.samples.query("phase == 'timed'").latency_ns) == {10_000_000}
+
+
+def test_cells_interleave_in_equal_slices_from_their_second_round(script):
+    rounds = stored(run(rounds=2))["rounds"]
+    assert [record["group"] for record in rounds] == [None, None, 0, 0]
+    slices = rounds[-1]["slices"]
+    timed = [burst for burst in script.bursts if burst.process == 1 and burst.runs]
+    assert len(timed) == 2 * slices > 2
+    assert all(
+        {burst.delegate for burst in timed[at : at + 2]} == {"builtin", "xnnpack"} for at in range(0, 2 * slices, 2)
+    )
+
+
+def test_steady_times_stop_at_the_first_look_and_noisy_ones_do_not(script):
+    steady = run(precision="1%", rounds=40, **FIXED)
+    assert list(steady.summary.rounds) == [10, 10]
+    assert stored(steady)["stopped_at_look"] == {"local": 1}
+    script.latency_ns = lambda delegate, process, _: (
+        1_000_000 + 200_000 * (process % 2) * len(delegate.strip("builtin"))
+    )
+    noisy = run(precision="1%", rounds=40, **FIXED)
+    assert list(noisy.summary.rounds) == [40, 40]
+    assert stored(noisy)["stopped_at_look"] == {}
+
+
+@pytest.mark.parametrize(("fault", "status"), [("crash", "crashed"), ("fail", "failed")])
+def test_a_cell_that_goes_wrong_keeps_its_rounds_and_the_other_goes_on(script, fault, status):
+    script.faults["xnnpack", 2] = fault
+    result = run(rounds=5, **FIXED)
+    assert list(result.summary.status) == ["ok", status]
+    assert list(result.summary.rounds) == [5, 2]
+
+
+def test_a_round_that_a_drop_cut_is_taken_again_and_not_paired_across_the_gap(script):
+    script.faults["builtin", 2] = "drop"
+    rounds = stored(run("builtin", rounds=4, **FIXED))["rounds"]
+    assert [record["index"] for record in rounds] == [0, 1, 3, 4]
+
+
+def test_three_drops_at_one_step_end_only_that_cell(script):
+    script.faults = {("xnnpack", process): "drop" for process in (1, 2, 3)}
+    result = run(rounds=4, **FIXED)
+    assert list(result.summary.status) == ["ok", "crashed"]
+    assert list(result.summary.rounds) == [4, 1]
+
+
+def test_a_device_that_stays_away_is_resumed_where_it_stopped(script):
+    script.faults["builtin", 3] = "gone"
+    first = run("builtin", rounds=5, device_wait=0, **FIXED)
+    assert first.exit_status == 3
+    assert list(first.summary.rounds) == [3]
+    script.faults.clear()
+    second = harness.run(resume=first.directory)
+    assert second.exit_status == 0
+    assert [record["index"] for record in stored(second)["rounds"]] == [0, 1, 2, 3, 4]
+
+
+def test_rounds_on_a_device_that_stays_hot_are_marked(script):
+    script.thermal_statuses = [2]
+    result = run("builtin", rounds=2, cool_wait=0, **FIXED)
+    assert [record["hot"] for record in stored(result)["rounds"]] == [True, True]
