@@ -13,8 +13,8 @@ from pathlib import Path
 
 from benchmarks.command import verdict
 from harness.api.running import settings_for
-from harness.measure.job import start_job
-from harness.measure.planning import make_plan
+from harness.plan.planner import make_plan
+from harness.runner.job import start_job
 from harness.targets.base import Watch
 from harness.units import format_ns
 

@@ -15,11 +15,11 @@ import numpy as np
 from benchmarks.command import verdict
 from harness.api.running import settings_for
 from harness.inputs.dtypes import Array
-from harness.measure.check_inputs import choose_check_inputs
-from harness.measure.judging_outputs import Judge, output_rules
-from harness.measure.planning import make_plan
-from harness.measure.references import Reference, find_reference
+from harness.measure.passes.check_inputs import choose_check_inputs
+from harness.measure.passes.judging_outputs import Judge, output_rules
+from harness.measure.passes.references import Reference, find_reference
 from harness.model.graph import Quantisation
+from harness.plan.planner import make_plan
 from harness.targets.base import Watch
 
 TARGET = 0.95

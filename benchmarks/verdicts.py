@@ -21,11 +21,11 @@ import harness
 from benchmarks import peers
 from benchmarks.bursty_load import bursty_load
 from benchmarks.known_slowdown import chain
+from harness.analysis.run_analysis import analyse
+from harness.analysis.separate_runs import DEFAULT_DRIFT, compare_runs
 from harness.results.layout import StoredRun
 from harness.results.reader import load_run
 from harness.results.records import Judging
-from harness.stats.analysis import analyse
-from harness.stats.separate_runs import DEFAULT_DRIFT, compare_runs
 
 _FALSE = ("faster", "slower")
 _RUNS_A_SIDE = 4

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.errors import HarnessError
-from harness.measure.logs import delegate_reason, effective_settings
-from harness.targets.adb import condition, facts
+from harness.runner.logs import delegate_reason, effective_settings
 from harness.targets.adb.listing import Listed, parse_devices
 from harness.targets.cores import parse_clusters, parse_core_list, resolve_cores
 from harness.targets.platforms import platforms_of
+from harness.targets.shell import condition, facts
 from harness.units import format_core_list
 from tests.support import shared
 

@@ -14,8 +14,8 @@ import harness
 from harness.api.keywords import LoadOptions, RunOptions
 from harness.cli.report import report as report_command
 from harness.cli.run import run as run_command
-from harness.measure.connection import Connection
 from harness.options.parsing import FOR_REPORTS, FOR_RUNS
+from harness.runner.connection import Connection
 from harness.targets.local import LocalTarget
 from tests import toy_models
 from tests.support import STORED, TINY_CNN, wait_until

@@ -14,7 +14,7 @@ from harness.benchmark_model.flags import HONOURED, NOTED, REFUSED, parse_flags
 from harness.benchmark_model.session import Session
 from harness.benchmark_model.timings import Stat
 from harness.errors import HarnessError
-from harness.measure.progress import Progress
+from harness.progress import Progress
 from tests import toy_models
 from tests.support import ROOT, TINY_CNN, asset, shared
 

@@ -18,8 +18,8 @@ from harness.inputs.dtypes import decode, dtype_named, encode
 from harness.inputs.need import Need
 from harness.inputs.random_values import random_tensor
 from harness.inputs.valid_ranges import usual_range
-from harness.measure.protocol import encode_lines
 from harness.model.reader import read_model
+from harness.runner.protocol import encode_lines
 from harness.targets.platforms import c_runner, python_runner
 from tests import toy_models
 from tests.support import asset, litert_library, require_linux_x86_64, shared

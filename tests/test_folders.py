@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import harness
+from harness.analysis.sample_coverage import why_latency_varies
 from harness.inputs.even_order import even_order
-from harness.measure.draws import Draws
+from harness.measure.rounds.draws import Draws
 from harness.results.layout import Samples
-from harness.stats.sample_coverage import why_latency_varies
 from tests import toy_models
 from tests.support import TINY_CNN, asset, codes
 

@@ -16,10 +16,10 @@ from PIL import Image
 
 from harness.errors import HarnessError
 from harness.inputs import request as flags
+from harness.inputs.bound_inputs import InputBinder
 from harness.inputs.dtypes import decode, dtype_named, encode
 from harness.inputs.need import Need
 from harness.inputs.text import parse_numbers
-from harness.inputs.workload import InputBinder
 from harness.model.graph import Quantisation
 from harness.model.reader import read_model
 from tests import toy_models

@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from harness.inputs.bound_inputs import InputBinder
 from harness.inputs.request import InputRequest
-from harness.inputs.workload import InputBinder
-from harness.measure.connection import RunnerFailure
 from harness.measure.diagnosis import diagnose
 from harness.model.flow.forward import Forward
 from harness.model.flow.spans import Span
 from harness.model.reader import read_model
 from harness.model.writer import ModelWriter, Options
+from harness.runner.connection import RunnerFailure
 from tests import toy_models
 from tests.support import STORED, TINY_CNN, codes, shared
 from tests.toy_models import Chain, ints

@@ -103,7 +103,7 @@ def test_a_rate_spaces_the_runs_and_counts_missed_deadlines(cli, runtime, plugin
 
 
 def test_sustain_keeps_summaries_past_the_cap_and_says_so(cli):
-    lower_cap = "import harness.measure.sustaining as s; s.MOST_SAMPLES = 500; import harness.__main__"
+    lower_cap = "import harness.measure.rounds.sustained as s; s.MOST_SAMPLES = 500; import harness.__main__"
     cli.command = [sys.executable, "-c", lower_cap]
     model = cli.write("m.tflite", toy_models.unary("NEG"))
     (cell,) = cli(

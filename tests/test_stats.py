@@ -7,17 +7,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from harness.measure.ledger import Ledger
-from harness.measure.settings import Effort, Settings
+from harness.analysis.comparisons import judge
+from harness.analysis.metrics import RoundValue, paired_ratios
+from harness.analysis.run_analysis import analyse
+from harness.analysis.sustained import summarise_timeline
+from harness.measure.stopping import Ledger
+from harness.plan.settings import Effort, Settings
 from harness.results.records import Condition, Second
 from harness.stats import shapes
-from harness.stats.analysis import analyse
-from harness.stats.comparisons import judge
 from harness.stats.histogram import count_by_bin, percentile_ns
 from harness.stats.intervals import alpha_share, least_rounds, median_interval, unpaired_ratio
-from harness.stats.metrics import RoundValue, paired_ratios
 from harness.stats.pacing import choose_runs, has_settled
-from harness.stats.sustained import summarise_timeline
 from harness.units import format_bytes, format_ns
 from tests.made_up_runs import cell, made_up
 

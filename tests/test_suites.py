@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 import harness
 from harness.api.running import settings_for
-from harness.measure.settings import QUICK
+from harness.plan.settings import QUICK
 from tests import toy_models
 from tests.support import TINY_CNN
 

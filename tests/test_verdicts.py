@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import harness
+from harness.analysis.run_analysis import analyse
 from harness.results.records import Limit, ModelRecord
-from harness.stats.analysis import analyse
 from tests import toy_models
 from tests.made_up_runs import cell, made_up
 from tests.support import STORED, TINY_CNN, codes

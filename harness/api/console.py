@@ -12,7 +12,7 @@ from typing import Any
 
 import click
 
-from harness.measure.progress import Progress
+from harness.progress import Progress
 from harness.report.text import printable
 from harness.units import format_bytes
 

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from harness import exit_status
+from harness.analysis.run_analysis import Analysis, analyse
+from harness.analysis.separate_runs import DEFAULT_DRIFT
 from harness.api.keywords import LoadOptions, Location
 from harness.errors import HarnessError
 from harness.files import write_whole
@@ -20,8 +22,6 @@ from harness.report.contents import Report, make_report
 from harness.report.formats import Format, format_of, render
 from harness.results.reader import find_runs, load_run
 from harness.results.writer import require_no_part_of_a_run
-from harness.stats.analysis import Analysis, analyse
-from harness.stats.separate_runs import DEFAULT_DRIFT
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -10,12 +10,12 @@ from harness.api.console import open_progress
 from harness.api.keywords import Location, RunOptions
 from harness.errors import HarnessError, Interrupted, reason
 from harness.measure.engine import Measured, measure
-from harness.measure.progress import Progress
-from harness.measure.settings import Settings
 from harness.model.sources import InMemory, ModelSource, parse_source
 from harness.options.parsing import FOR_RUNS, as_flags, parse_options, spell_options
 from harness.options.settings import make_settings
 from harness.options.spelling import Spelt, as_text
+from harness.plan.settings import Settings
+from harness.progress import Progress
 from harness.results.records import Request
 from harness.results.writer import RunWriter
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from harness.benchmark_model.flags import HONOURED, Flags
 from harness.benchmark_model.timings import Timings
-from harness.measure.settings import Phase
+from harness.plan.settings import Phase
 from harness.results.records import Placement
 
 _MIB = 2**20

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from harness.analysis.run_analysis import Analysis, analyse
+from harness.analysis.summary import CellSummary
 from harness.benchmark_model import lines, output_files
 from harness.benchmark_model.advice import in_its_flags
 from harness.benchmark_model.flags import Flags
@@ -18,19 +20,17 @@ from harness.files import write_whole
 from harness.inputs.dtypes import dtype_named
 from harness.limits import MAX_RUNS_PER_ROUND
 from harness.measure.engine import measure
-from harness.measure.progress import Progress
-from harness.measure.settings import Phase, Settings
 from harness.model.graph import Contents, Signature
 from harness.model.reader import mapped, parse_contents
 from harness.model.sources import is_url, materialise, parse_source, source_name
+from harness.plan.settings import Phase, Settings
+from harness.progress import Progress
 from harness.report.text import printable
 from harness.results.reader import load_run
 from harness.results.records import MemoryUse, Outcome, Placement
 from harness.results.writer import remove_empty_run
 from harness.runtimes.delegates import Delegate
 from harness.scratch import scratch_folder
-from harness.stats.analysis import Analysis, analyse
-from harness.stats.summary import CellSummary
 
 _ONE_PROCESS = (
     "These figures come from one process and have no interval. To compare models or delegates, use tflite-harness run."

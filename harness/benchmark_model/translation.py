@@ -9,11 +9,11 @@ from harness.benchmark_model.inputs import make_inputs
 from harness.errors import HarnessError, suggest
 from harness.files import require_writable
 from harness.limits import MAX_DURATION_S, MAX_RUNS_PER_ROUND, MAX_THREADS
-from harness.measure.settings import Phase, Settings
 from harness.model.graph import Contents, Signature
 from harness.model.sources import ModelSource
 from harness.options.parsing import FOR_RUNS, parse_options, spell_options
 from harness.options.settings import make_settings
+from harness.plan.settings import Phase, Settings
 from harness.results.records import Pacing
 
 _PROFILE_MODES = ("stdout", "csv")

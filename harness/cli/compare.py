@@ -21,12 +21,12 @@ def compare(old: Path, new: Path, format_name: Any, as_json: bool, **options: An
 
     OLD and NEW are each a run, or a folder of runs, which measure the drift.
     """
+    from harness.analysis.separate_runs import DEFAULT_DRIFT, compare_runs
     from harness.options.judging import make_judging
     from harness.options.parsing import FOR_REPORTS, parse_options, spell_options
     from harness.report.conclusions import alerts
     from harness.report.run_comparison import cell_names, render_comparison, unfinished_notes
     from harness.results.reader import load_runs
-    from harness.stats.separate_runs import DEFAULT_DRIFT, compare_runs
 
     format_name = flags.chosen_format(format_name, as_json) or "table"
     checked = parse_options(spell_options(flags.given(options), FOR_REPORTS))

@@ -24,8 +24,8 @@ def convert(directory: Path, to: tuple[str, ...], output: Path | None, **options
     from harness.api.console import open_progress
     from harness.api.running import settings_for
     from harness.files import new_file, require_writable, write_whole
-    from harness.measure.obtaining import obtain
     from harness.model.saved_model import FLOAT32, is_saved_model, parse_precisions
+    from harness.plan.models import obtain
     from harness.report.text import printable
     from harness.scratch import scratch_folder
     from harness.targets.base import Watch

@@ -129,9 +129,9 @@ def _check_reports(paths: Sequence[Path]) -> None:
 def _rehearse(models: Sequence[str], options: dict[str, Any], format_name: str | None) -> int:
     from harness.api.console import open_progress
     from harness.api.running import settings_for
-    from harness.measure.rehearsal import rehearse
+    from harness.plan.dry_run import rehearse
+    from harness.report.dry_run import rehearsal_blocks, render_rehearsal_json
     from harness.report.markdown import markdown_blocks
-    from harness.report.rehearsal import rehearsal_blocks, render_rehearsal_json
     from harness.report.terminal import terminal_blocks
     from harness.targets.base import Watch
 

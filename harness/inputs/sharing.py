@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 
+from harness.inputs.bound_inputs import GoldenInputs, Remembered, Workload
 from harness.inputs.feeds import Feed, MadeUp, with_made_up
 from harness.inputs.request import ValueRange
-from harness.inputs.workload import GoldenInputs, Remembered, Workload
 
 
 def _recipe(feed: Feed) -> str:

@@ -2,8 +2,8 @@
 
 import math
 
+from harness.inputs.bound_inputs import Workload
 from harness.inputs.feeds import Feed
-from harness.inputs.workload import Workload
 from harness.notices import Notice
 from harness.results.records import DATA_DEPENDENT
 

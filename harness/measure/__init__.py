@@ -1,1 +1,1 @@
-"""Cells, rounds and the runner protocol."""
+"""Carry a plan out, and store what it shows."""

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from harness.inputs.bound_inputs import Workload
 from harness.inputs.feeds import Feed
 from harness.inputs.steering import describe_value
-from harness.inputs.workload import Workload
-from harness.measure.connection import RunnerFailure
-from harness.measure.logs import condense
 from harness.model.flow.roles import Reach, find_reach
 from harness.model.graph import Model, Signature
+from harness.runner.connection import RunnerFailure
+from harness.runner.logs import condense
 from harness.units import format_shape
 
 _MOST_INPUTS_NAMED = 4

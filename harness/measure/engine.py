@@ -6,18 +6,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.errors import HarnessError, reason
-from harness.measure.cells import Cell
-from harness.measure.launcher import Launcher
-from harness.measure.planning import Plan, make_plan
-from harness.measure.preparation import prepare_cells
-from harness.measure.progress import Progress
-from harness.measure.resuming import take_up
+from harness.measure.passes.sequence import prepare_cells
 from harness.measure.schedule import Schedule
-from harness.measure.settings import Effort, Settings
-from harness.measure.station import Station
+from harness.measure.session import Station
+from harness.plan.cells import Cell
+from harness.plan.planner import Plan, make_plan
+from harness.plan.resume import take_up
+from harness.plan.settings import Effort, Settings
+from harness.progress import Progress
 from harness.results.reader import read_run
 from harness.results.records import Request, Run
 from harness.results.writer import RunWriter, StorageError, require_no_run
+from harness.runner.launcher import Launcher
 from harness.targets.base import DeviceGoneError, Watch
 from harness.targets.parallel import on_each
 

@@ -7,19 +7,19 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 
-from harness.measure import alternation
-from harness.measure.cells import Cell
-from harness.measure.cooling import Thermometer
-from harness.measure.draws import Draw, Draws
-from harness.measure.job import start_job
-from harness.measure.ledger import Ledger
-from harness.measure.phases import run_phase
-from harness.measure.rounds import Pace, Round
-from harness.measure.station import Station
-from harness.measure.sustaining import sustain
+from harness.analysis.metrics import NEEDS_NEW_PROCESSES
+from harness.measure.instruments import Thermometer
+from harness.measure.rounds import interleaved
+from harness.measure.rounds.draws import Draw, Draws
+from harness.measure.rounds.recording import Pace, Round
+from harness.measure.rounds.sustained import sustain
+from harness.measure.rounds.timed_phases import run_phase
+from harness.measure.session import Station
+from harness.measure.stopping import Ledger
 from harness.notices import Notice
+from harness.plan.cells import Cell
 from harness.results.records import Condition, Second
-from harness.stats.metrics import NEEDS_NEW_PROCESSES
+from harness.runner.job import start_job
 
 # Start-up and memory are reported from these; later rounds may be forks, which cost far less.
 NEW_PROCESS_ROUNDS = 3
@@ -134,7 +134,7 @@ class Schedule:
     def _count_slices(self, groups: Sequence[Sequence[Cell]]) -> dict[int, int]:
         """By the place of each group that alternates."""
         slices = {
-            number: alternation.count_slices([self._ledger.paces[cell.id] for cell in group])
+            number: interleaved.count_slices([self._ledger.paces[cell.id] for cell in group])
             for number, group in enumerate(groups)
             if len(group) > 1
         }
@@ -162,12 +162,12 @@ class Schedule:
         # A cell's first round shows how much memory it takes.
         known = [cell for cell in due if cell.id in paces and self._ledger.rounds(cell)]
         free = [] if plain or self._run.judging.metric != "median" else known
-        able = [cell for cell in free if alternation.can_alternate(cell, paces[cell.id])]
+        able = [cell for cell in free if interleaved.can_alternate(cell, paces[cell.id])]
         if self._run.judging.fail_if_slower is not None:
             # Where not all fit in one group, a gate needs the models together.
             able.sort(key=lambda cell: (str(cell.setup.delegate), cell.setup.runtime.label, cell.setup.cores or ""))
         rss_bytes = {cell.id: self._ledger.records[cell.id][0].peak_rss_bytes or 0 for cell in able}
-        return alternation.form_groups(able, rss_bytes) + [[cell] for cell in due if cell.id not in rss_bytes]
+        return interleaved.form_groups(able, rss_bytes) + [[cell] for cell in due if cell.id not in rss_bytes]
 
     def _report(self, cell: Cell, part_done: float = 0) -> None:
         ledger, alive = self._ledger, self._alive()
@@ -236,7 +236,7 @@ class Schedule:
         around = _Circumstances(station.target.is_busy(), group=number, slices=slices)
         stopwatches = {cell.id: _Stopwatch() for cell in group}
         rounds: dict[int, Round] = {}
-        cores = alternation.shared_core(station.target.facts, self._turn)
+        cores = interleaved.shared_core(station.target.facts, self._turn)
 
         def step(cell: Cell, work: Callable[[Cell], None]) -> None:
             """A cell that fails leaves the others to go on."""
@@ -249,7 +249,7 @@ class Schedule:
             rounds[cell.id].run(paces[cell.id].warmups, 0)
 
         def run_slice(cell: Cell) -> None:
-            rounds[cell.id].run(*alternation.slice_counts(paces[cell.id], self._runs(cell), slices))
+            rounds[cell.id].run(*interleaved.slice_counts(paces[cell.id], self._runs(cell), slices))
 
         def finish(cell: Cell) -> None:
             self._store(rounds[cell.id], stacks[cell.id], stopwatches[cell.id], around)
@@ -258,7 +258,7 @@ class Schedule:
             stacks = {cell.id: outer.enter_context(ExitStack()) for cell in group}
             for cell in generator.sample(group, len(group)):
                 step(cell, start)
-            for cell in alternation.slice_order(group, slices, generator):
+            for cell in interleaved.slice_order(group, slices, generator):
                 step(cell, run_slice)
             for cell in group:
                 step(cell, finish)

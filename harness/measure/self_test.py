@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from harness.errors import HarnessError
 from harness.measure.engine import measure
-from harness.measure.progress import Progress
-from harness.measure.settings import Effort, ModelRequest, Settings
 from harness.model.synth.recipes import Recipe
+from harness.plan.settings import Effort, ModelRequest, Settings
+from harness.progress import Progress
 from harness.results.layout import StoredRun
 from harness.results.reader import load_run
 from harness.runtimes.specs import RuntimeSpec

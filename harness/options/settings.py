@@ -6,13 +6,13 @@ from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.inputs.request import InputRequest
-from harness.measure.settings import DEFAULT, QUICK, RIGOROUS, Effort, ModelRequest, Settings
 from harness.model.saved_model import FLOAT32, Conversion
 from harness.model.sources import ModelSource
 from harness.options.flag_names import flag_of
 from harness.options.judging import make_judging
 from harness.options.parsing import Checked
 from harness.options.suite import Suite, SuiteModel, read_suite
+from harness.plan.settings import DEFAULT, QUICK, RIGOROUS, Effort, ModelRequest, Settings
 from harness.results.records import Pacing
 from harness.runtimes.delegates import AUTO, Delegate
 from harness.runtimes.specs import PythonRuntime

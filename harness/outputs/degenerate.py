@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from harness.inputs.bound_inputs import Workload
 from harness.inputs.dtypes import Array
-from harness.inputs.workload import Workload
 from harness.notices import Notice
 from harness.units import count, format_shape
 

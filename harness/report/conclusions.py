@@ -3,13 +3,13 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from harness.analysis.comparisons import Comparison
+from harness.analysis.gates import MEASURE_LONGER, GateResult
+from harness.analysis.metrics import NEEDS_NEW_PROCESSES
+from harness.analysis.ranking import Ranking
 from harness.limits import MAX_ROUNDS
 from harness.report.contents import Entry, Report
 from harness.report.labels import describe_placement, format_metric
-from harness.stats.comparisons import Comparison
-from harness.stats.gates import MEASURE_LONGER, GateResult
-from harness.stats.metrics import NEEDS_NEW_PROCESSES
-from harness.stats.ranking import Ranking
 from harness.units import format_ns
 
 _BEST = {

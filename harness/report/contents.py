@@ -5,15 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 
+from harness.analysis.across_runs import Unpaired, compare_across
+from harness.analysis.comparisons import Comparison, contest_key
+from harness.analysis.gates import GateResult
+from harness.analysis.ranking import Ranking
+from harness.analysis.run_analysis import Analysis
+from harness.analysis.separate_runs import DEFAULT_DRIFT
+from harness.analysis.summary import CellSummary, Figures
 from harness.report.labels import configuration_labels
 from harness.results.records import CellRecord, DeviceFacts, ModelRecord, Outcome
-from harness.stats.across_runs import Unpaired, compare_across
-from harness.stats.analysis import Analysis
-from harness.stats.comparisons import Comparison, contest_key
-from harness.stats.gates import GateResult
-from harness.stats.ranking import Ranking
-from harness.stats.separate_runs import DEFAULT_DRIFT
-from harness.stats.summary import CellSummary, Figures
 from harness.units import format_shape
 
 

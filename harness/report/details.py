@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from harness.analysis.comparisons import Comparison
 from harness.report.blocks import Block, Heading, Lines, Table
 from harness.report.contents import Entry, Report, Section
 from harness.report.labels import (
@@ -17,7 +18,6 @@ from harness.report.labels import (
 )
 from harness.report.timeline import timeline_blocks
 from harness.results.records import SAVED_MODEL, UNDELEGATED, Profile
-from harness.stats.comparisons import Comparison
 from harness.units import UNKNOWN, format_bytes, format_interval_ns, format_ns, format_shape, significant
 
 _MOST_INPUTS_LISTED = 8

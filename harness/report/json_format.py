@@ -4,11 +4,11 @@ import json
 from dataclasses import asdict
 from typing import Any
 
+from harness.analysis.comparisons import Comparison
+from harness.analysis.run_analysis import Analysis
 from harness.report.conclusions import conclude
 from harness.report.contents import Entry, Report
 from harness.results.records import FORMAT
-from harness.stats.analysis import Analysis
-from harness.stats.comparisons import Comparison
 
 
 def _cell(entry: Entry) -> dict[str, Any]:

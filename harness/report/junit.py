@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Literal
 from xml.etree import ElementTree
 
+from harness.analysis.gates import GateResult
+from harness.analysis.run_analysis import lacking_a_result
 from harness.report.contents import Entry, Report
 from harness.report.details import comparison_sides, latency_table, remarks
 from harness.report.labels import describe_ratio
 from harness.report.overview import unfinished_notes
 from harness.report.text import printable
-from harness.stats.analysis import lacking_a_result
-from harness.stats.gates import GateResult
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import PurePath
 
+from harness.analysis.comparisons import Comparison
+from harness.analysis.summary import CellSummary
 from harness.limits import MAX_ROUNDS
 from harness.results.records import LIMIT_FIGURES, CellRecord, Condition, DeviceFacts, Metric, OpTime, Placement
-from harness.stats.comparisons import Comparison
-from harness.stats.summary import CellSummary
 from harness.units import UNKNOWN, count, format_bytes, format_ns, significant
 
 

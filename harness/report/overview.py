@@ -2,13 +2,13 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 
+from harness.analysis.comparisons import Comparison, contest_key
+from harness.analysis.summary import SAMPLES_CHANGED
 from harness.report.blocks import Block, Lines, Table
 from harness.report.contents import Entry, Report, Section
 from harness.report.details import flagged_label
 from harness.report.labels import describe_error, describe_ratio, describe_share, format_metric
 from harness.results.records import RANDOM_CALIBRATION, SAVED_MODEL
-from harness.stats.comparisons import Comparison, contest_key
-from harness.stats.summary import SAMPLES_CHANGED
 from harness.units import UNKNOWN, count, format_bytes, format_ns
 
 _MARKS = {

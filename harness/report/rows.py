@@ -3,8 +3,8 @@
 from dataclasses import asdict
 from typing import Any
 
+from harness.analysis.comparisons import Comparison
 from harness.report.contents import Entry, Report
-from harness.stats.comparisons import Comparison
 from harness.units import format_shape
 
 Row = dict[str, Any]

@@ -3,6 +3,8 @@
 import json
 from dataclasses import asdict
 
+from harness.analysis.separate_runs import RunComparison
+from harness.analysis.summary import CellSummary
 from harness.report.blocks import Block, Lines, Table
 from harness.report.conclusions import gate_sentences
 from harness.report.json_format import comparison_entry
@@ -11,8 +13,6 @@ from harness.report.labels import configuration_labels, describe_ratio, format_m
 from harness.report.markdown import markdown_blocks
 from harness.report.terminal import terminal_blocks
 from harness.results.records import FORMAT
-from harness.stats.separate_runs import RunComparison
-from harness.stats.summary import CellSummary
 from harness.units import count
 
 

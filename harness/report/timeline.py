@@ -3,8 +3,8 @@
 import math
 import statistics
 
+from harness.analysis.sustained import Sustained
 from harness.report.blocks import Lines, Table
-from harness.stats.sustained import Sustained
 from harness.units import UNKNOWN, format_ns
 
 _MOST_ROWS = 10

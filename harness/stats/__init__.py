@@ -1,1 +1,1 @@
-"""Statistics: pure functions with no I/O."""
+"""Numbers in, numbers out."""

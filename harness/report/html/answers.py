@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from harness.analysis.comparisons import Comparison
+from harness.analysis.summary import SAMPLES_CHANGED
 from harness.report.blocks import Table
 from harness.report.conclusions import qualifications, rivals
 from harness.report.contents import Entry, Report, Section
 from harness.report.details import remarks
 from harness.report.html.charts import speed_up
 from harness.report.labels import format_metric, format_ratio
-from harness.stats.comparisons import Comparison
-from harness.stats.summary import SAMPLES_CHANGED
 from harness.units import UNKNOWN, count, format_interval_ns
 
 _METRIC_NAMES = {"first": "first run", "startup": "start-up", "cold": "first result", "memory": "peak memory"}

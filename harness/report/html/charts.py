@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from harness.analysis.comparisons import Comparison
+from harness.analysis.summary import Figures
 from harness.report.contents import Entry, Report, Section
 from harness.report.details import flagged_label
 from harness.report.html.canvas import Caption, Chart, Scale
 from harness.report.labels import describe_placement
 from harness.results.records import UNDELEGATED, Startup
-from harness.stats.comparisons import Comparison
-from harness.stats.summary import Figures
 from harness.units import count, format_bytes, format_ns, significant
 
 _ROW_PX = 42

@@ -9,6 +9,7 @@ import jinja2
 from markupsafe import Markup
 
 from harness import __version__
+from harness.analysis.comparisons import Comparison
 from harness.report import overview
 from harness.report.blocks import Block, Lines, is_empty
 from harness.report.conclusions import alerts, conclusions, gate_sentences
@@ -19,7 +20,6 @@ from harness.report.html.answers import all_answers, shortlist
 from harness.report.html.canvas import Chart, draw
 from harness.report.text import printable
 from harness.report.timeline import timeline_blocks
-from harness.stats.comparisons import Comparison
 from harness.units import count
 
 # All lanes of "every run" share this many columns, which bounds the size of the file.

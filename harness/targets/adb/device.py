@@ -11,13 +11,13 @@ from shlex import join, quote
 from harness.errors import HarnessError
 from harness.files import HashedFile
 from harness.results.records import Condition, DeviceFacts
-from harness.targets.adb.cache import DeviceCache
-from harness.targets.adb.condition import condition_script, parse_condition, parse_thermal_service
-from harness.targets.adb.facts import FACTS_SCRIPT, parse_boot_id, parse_facts, parse_sections
 from harness.targets.adb.link import Link, Server
 from harness.targets.base import DeviceBusyError, DeviceLostError, InterruptError, Target, Watch
 from harness.targets.platforms import c_runner, platforms_of
 from harness.targets.process import Process
+from harness.targets.shell.condition import condition_script, parse_condition, parse_thermal_service
+from harness.targets.shell.facts import FACTS_SCRIPT, parse_boot_id, parse_facts, parse_sections
+from harness.targets.shell.file_cache import DeviceCache
 
 _QUICK_LIMIT_S = 5
 _LOCK_LIMIT_S = 30

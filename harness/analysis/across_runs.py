@@ -1,0 +1,65 @@
+"""Set the cells of a merged report against their like in earlier runs. These comparisons are not paired."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+from harness.analysis.comparisons import Comparison, configuration_key
+from harness.analysis.run_analysis import Analysis
+from harness.analysis.separate_runs import compare_sides, list_differences
+from harness.analysis.summary import CellSummary
+from harness.stats.intervals import ALPHA
+
+
+@dataclass(frozen=True)
+class Unpaired:
+    comparison: Comparison
+    differences: tuple[str, ...]  # of model, device, runtime or inputs
+
+
+def _likenesses(analysis: Analysis, summary: CellSummary) -> Iterator[Hashable]:
+    """What another cell may have in common with this one, closest first."""
+    run, cell = analysis.run, summary.cell
+    model, setting = run.models[cell.model], cell.configuration
+    device = run.device_of(cell)
+    # Every host calls itself local, and a phone's serial differs between USB and Wi-Fi.
+    where = device.identity or device.name, device.soc
+    work = analysis.judging.metric, tuple(entry.shape for entry in cell.inputs), run.pacing
+    how = setting.delegate, tuple(setting.options.items()), setting.threads, setting.cores
+    same = model.sha256, cell.signature, work
+    yield "repeated", same, where, configuration_key(cell)
+    yield "on another runtime", same, where, how
+    yield "a new version", model.label, cell.signature, work, where, how
+    yield "in another configuration", same, where
+    yield "on another device", same, how
+    if len(run.models) == 1:
+        yield "another model", cell.signature, work, where, how
+
+
+def compare_across(analyses: Sequence[Analysis], drift: float) -> list[Unpaired]:
+    """Cells are numbered on through the runs. Each gets one comparison at most."""
+    cells = [(analysis, summary) for analysis in analyses for summary in analysis.cells]
+    earlier: dict[Hashable, int] = {}
+    pairs = []
+    first = 0
+    for analysis in analyses:
+        ok = [(first + entry.cell.id, entry) for entry in analysis.cells if entry.status == "ok"]
+        for number, summary in ok:
+            if (like := next((key for key in _likenesses(analysis, summary) if key in earlier), None)) is not None:
+                pairs.append((earlier[like], number))
+        # Where several fit, the run's best stands for it.
+        best = {ranking.best for ranking in analysis.rankings}
+        for number, summary in sorted(ok, key=lambda entry: entry[1].cell.id not in best):
+            for key in _likenesses(analysis, summary):
+                earlier.setdefault(key, number)
+        first += len(analysis.cells)
+    unpaired = []
+    for ids in pairs:
+        sides = [cells[number] for number in ids]
+        margin = sides[1][0].judging.margin
+        comparison, _ = compare_sides(ids, [[summary] for _, summary in sides], ALPHA / len(pairs), drift, margin)
+        differences = list(list_differences([(analysis.run, summary) for analysis, summary in sides]))
+        old, new = (analysis.run.models[summary.cell.model] for analysis, summary in sides)
+        if old.label == new.label and old.sha256 != new.sha256:
+            differences.insert(0, f"the content of {old.label}: {old.sha256[:8]}, then {new.sha256[:8]}")
+        unpaired.append(Unpaired(comparison, tuple(differences)))
+    return unpaired

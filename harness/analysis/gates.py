@@ -1,0 +1,116 @@
+"""Pass or fail a run. A cell that crashed or is missing never passes."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from harness.analysis.comparisons import Comparison, changed_shapes
+from harness.analysis.summary import FORKED_ROUNDS, SAMPLES_CHANGED, CellSummary
+from harness.results.records import LIMIT_FIGURES, Judging, Limit
+from harness.units import format_bytes, format_ns
+
+Result = Literal["pass", "fail", "unclear"]
+
+# The delegate is not there for this model. That is a fact about it, where the other statuses are faults.
+_ABSENT = ("unavailable", "fallback")
+MEASURE_LONGER = "Measure for longer (--rigorous, --budget)"
+
+
+@dataclass(frozen=True)
+class GateResult:
+    gate: str
+    cell: int | None
+    result: Result
+    message: str
+
+
+@dataclass(frozen=True)
+class Twins:
+    """An old cell and its new counterpart. Either may be missing, and only two that are ok are compared."""
+
+    old: CellSummary | None
+    new: CellSummary | None
+    comparison: Comparison | None = None
+    differences: tuple[str, ...] = ()  # between separate runs: of device, runtime or inputs
+
+
+def gate_alpha(alpha: float, comparisons: int) -> float:
+    """The level of the interval that a gate reads.
+
+    A gate has an error rate of its own, shared only by the comparisons that it reads. It fails by the lower bound
+    alone, and passes by the upper alone, so each end of the interval may have all of that rate.
+    """
+    return 2 * alpha / max(comparisons, 1)
+
+
+def _caveats(*sides: CellSummary) -> str:
+    """What a reader of the gate's line alone must not miss."""
+    shapes = changed_shapes(sides[0].cell, sides[-1].cell)
+    edited = any(SAMPLES_CHANGED in side.notices for side in sides)
+    return f", at other input shapes: {shapes}" * bool(shapes) + ", by a samples.csv that has been changed" * edited
+
+
+def _slowdown(twins: Twins, allowed: float) -> tuple[Result, str] | None:
+    old, new, comparison = twins.old, twins.new, twins.comparison
+    if comparison and old and new:
+        if comparison.interval is None:
+            forked = old.is_warned_of(FORKED_ROUNDS) or new.is_warned_of(FORKED_ROUNDS)
+            rounds = "new processes (give run the same --metric)" if forked else "rounds"
+            needed = f": it has {comparison.rounds} and needs {comparison.rounds_needed}" if comparison.paired else ""
+            return "unclear", f"there are too few {rounds} for an interval{needed}"
+        low, high = comparison.interval
+        result: Result = "fail" if low > 1 + allowed else "pass" if high <= 1 + allowed else "unclear"
+        return result, f"the change is between {low - 1:+.1%} and {high - 1:+.1%}{_caveats(old, new)}"
+    if old and old.status == "ok":
+        return "fail", f"it was ok and is now {new.status if new else 'missing'}"
+    faulty = next((side for side in (new, old) if side and side.status not in ("ok", *_ABSENT)), None)
+    return ("fail", f"the {'new' if faulty is new else 'old'} model's status is {faulty.status}") if faulty else None
+
+
+def check_slowdown(pairs: Sequence[Twins], judging: Judging) -> Iterator[GateResult]:
+    if judging.fail_if_slower is None:
+        return
+    gate = f"--fail-if-slower {100 * judging.fail_if_slower:g}%"
+    for twins in pairs:
+        if (judged := _slowdown(twins, judging.fail_if_slower)) and (side := twins.new or twins.old):
+            result, message = judged
+            if twins.differences:
+                message += f"; the runs differ in {'; and in '.join(twins.differences)}"
+            if result == "unclear" and judging.fail_if_unclear:
+                result, message = "fail", f"{message}, so it cannot tell (--fail-if-unclear). {MEASURE_LONGER}"
+            yield GateResult(gate, side.cell.id, result, message)
+    if not any(twins.comparison for twins in pairs):
+        yield GateResult(gate, None, "fail", "no cell could be compared")
+
+
+def _limit(limit: Limit, summary: CellSummary) -> GateResult:
+    show = format_bytes if limit.figure == "memory" else format_ns
+    gate = f"--limit {limit.figure}={show(limit.most).replace(' ', '')}"
+    value = getattr(summary.figures, LIMIT_FIGURES[limit.figure])
+    if summary.status != "ok":
+        return GateResult(gate, summary.cell.id, "fail", f"its status is {summary.status}")
+    if value is None:
+        return GateResult(gate, summary.cell.id, "fail", f"its {limit.figure} is unknown: measure more runs")
+    return GateResult(
+        gate, summary.cell.id, "fail" if value > limit.most else "pass", f"it is {show(value)}{_caveats(summary)}"
+    )
+
+
+def check_limits(
+    summaries: Sequence[CellSummary], judging: Judging, old_models: Collection[int] = ()
+) -> Iterator[GateResult]:
+    """A delegate that auto tried and found absent is let off, if the model ran in another way.
+
+    So is the old model of a comparison, which cannot be mended, unless the limit is its own.
+    """
+    ran = {summary.cell.model for summary in summaries if summary.status == "ok"}
+    for limit in judging.limits:
+        for summary in summaries:
+            model = summary.cell.model
+            applies = model not in old_models if limit.models is None else model in limit.models
+            if applies and not (summary.cell.automatic and summary.status in _ABSENT and model in ran):
+                yield _limit(limit, summary)
+
+
+def gates_failed(results: Iterable[GateResult]) -> bool:
+    return any(entry.result == "fail" for entry in results)

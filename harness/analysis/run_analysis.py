@@ -1,0 +1,160 @@
+"""Everything that a report shows, worked out once so that all formats agree."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.analysis.baselines import Baselines, gated_counterparts, resolve_baselines
+from harness.analysis.comparisons import (
+    Comparison,
+    Pair,
+    changed_shapes,
+    compare_pair,
+    contests,
+    list_pairs,
+    model_pairs,
+)
+from harness.analysis.gates import GateResult, Twins, check_limits, check_slowdown, gate_alpha, gates_failed
+from harness.analysis.metrics import NEEDS_NEW_PROCESSES
+from harness.analysis.ranking import Ranking, count_pairs, rank
+from harness.analysis.summary import CellSummary, summarise
+from harness.errors import HarnessError
+from harness.notices import Notice
+from harness.results.layout import Samples, StoredRun
+from harness.results.records import SAVED_MODEL, CellRecord, Judging, Run
+from harness.stats.intervals import ALPHA, alpha_share
+
+_MIXED_RUNNERS = Notice(
+    "mixed_runners",
+    "These cells ran in different runners, whose own memory and start-up differ, so the comparison is partly of the "
+    "runners. Give a native --runtime, such as libLiteRt.so, to put them all in one.",
+)
+
+
+@dataclass(frozen=True)
+class Analysis:
+    directory: Path
+    name: str
+    run: Run
+    judging: Judging
+    cells: list[CellSummary]  # by id
+    comparisons: list[Comparison]
+    rankings: list[Ranking]
+    gates: list[GateResult]
+    samples: dict[tuple[int, int], Samples]  # by cell and round
+
+    @property
+    def failed_a_gate(self) -> bool:
+        return gates_failed(self.gates)
+
+    @property
+    def lacks_a_result(self) -> bool:
+        return bool(lacking_a_result(self.cells))
+
+
+def lacking_a_result(cells: Sequence[CellSummary]) -> set[int]:
+    """Under auto, a delegate that is absent or takes nothing is no failure if the model ran somewhere."""
+    ran = {(entry.cell.model, entry.cell.signature) for entry in cells if entry.status == "ok"}
+    return {
+        entry.cell.id
+        for entry in cells
+        if entry.status != "ok"
+        and not (
+            entry.cell.automatic
+            and entry.status in ("unavailable", "fallback")
+            and (entry.cell.model, entry.cell.signature) in ran
+        )
+    }
+
+
+def check_judging(run: Run, judging: Judging) -> Baselines:
+    """Refuse what can be refused from the plan alone."""
+    baselines = resolve_baselines(judging.baselines, run)
+    if judging.fail_if_slower is not None and not any(
+        model_pairs(run.cells, gated_counterparts(run.models, baselines.model))
+    ):
+        raise HarnessError(
+            "--fail-if-slower has nothing to compare. Give two models with a signature in common, or use `compare`."
+        )
+    return baselines
+
+
+def device_alphas(run: Run) -> dict[str, float]:
+    return {
+        device.name: ALPHA * alpha_share(run.may_stop_early, run.stopped_at_look.get(device.name))
+        for device in run.devices
+    }
+
+
+def gated_pairs(run: Run, ok: set[int], against: Mapping[int, int]) -> list[Pair]:
+    return [("model", old, new) for old, new in model_pairs(run.cells, against) if {old, new} <= ok]
+
+
+def _twins(
+    run: Run, cells: Sequence[CellSummary], against: Mapping[int, int], alphas: Mapping[str, float], margin: float
+) -> list[Twins]:
+    values = [summary.values for summary in cells]
+    gated = gated_pairs(run, {summary.cell.id for summary in cells if summary.status == "ok"}, against)
+    compared = {
+        pair[1:]: compare_pair(pair, values, gate_alpha(alphas[run.cells[pair[1]].device], len(gated)), margin)
+        for pair in gated
+    }
+    pairs = list(model_pairs(run.cells, against))
+    twins = [Twins(cells[old], cells[new], compared.get((old, new))) for old, new in pairs]
+    # A signature that a new model has lost.
+    matched = {(old, run.cells[new].model) for old, new in pairs}
+    return twins + [
+        Twins(summary, None)
+        for summary in cells
+        if summary.cell.configuration.delegate != SAVED_MODEL
+        and any((summary.cell.id, new) not in matched for new, old in against.items() if old == summary.cell.model)
+    ]
+
+
+def _comparison_notices(
+    run: Run, comparisons: Sequence[Comparison], groups: Sequence[Sequence[CellRecord]], judging: Judging
+) -> Iterator[tuple[int, Notice]]:
+    for group in groups:
+        if judging.metric in NEEDS_NEW_PROCESSES and len({cell.runner for cell in group}) > 1:
+            yield from ((cell.id, _MIXED_RUNNERS) for cell in group)
+    for comparison in comparisons:
+        old, new = run.cells[comparison.baseline], run.cells[comparison.candidate]
+        if shapes := changed_shapes(old, new):
+            message = (
+                f"It is compared with {run.models[old.model].label} at other input shapes: {shapes}. "
+                "If that is not meant, give both one --shape."
+            )
+            yield new.id, Notice("shapes_differ", message)
+
+
+def analyse(stored: StoredRun, judging: Judging | None = None) -> Analysis:
+    run = stored.run
+    judging = judging or run.judging
+    baselines = check_judging(run, judging)
+    alphas = device_alphas(run)
+    cells = summarise(stored, judging.metric, alphas)
+    ok = {summary.cell.id for summary in cells if summary.status == "ok"}
+    values = [summary.values for summary in cells]
+    pairs = list_pairs(run, ok, baselines)
+    # Bonferroni: the chance that any of these intervals misses stays at ALPHA.
+    comparisons = [compare_pair(p, values, alphas[run.cells[p[1]].device] / len(pairs), judging.margin) for p in pairs]
+    groups = contests(run.cells, ok)
+    for at, notice in _comparison_notices(run, comparisons, groups, judging):
+        cells[at] = replace(cells[at], notices=(*cells[at].notices, notice))
+    all_pairs = max(count_pairs(groups), 1)
+    rankings = [rank(group, values, alphas[group[0].device] / all_pairs, judging.margin) for group in groups]
+    against = gated_counterparts(run.models, baselines.model)
+    old_models = set() if judging.fail_if_slower is None else set(range(len(run.models))) - against.keys()
+    twins = [] if judging.fail_if_slower is None else _twins(run, cells, against, alphas, judging.margin)
+    gates = [*check_slowdown(twins, judging), *check_limits(cells, judging, old_models)]
+    return Analysis(
+        stored.directory,
+        stored.name,
+        run,
+        judging,
+        cells,
+        comparisons,
+        [entry for entry in rankings if entry],
+        gates,
+        stored.samples,
+    )

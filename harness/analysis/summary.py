@@ -1,0 +1,189 @@
+"""The figures for each cell of a stored run."""
+
+import statistics
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.analysis.caveats import round_notices
+from harness.analysis.metrics import LEAST_RUNS_FOR, NEEDS_NEW_PROCESSES, RoundValue, round_value
+from harness.analysis.sample_coverage import count_timed, coverage_notices, why_latency_varies
+from harness.analysis.sustained import Sustained, summarise_timeline
+from harness.notices import Notice
+from harness.results.layout import StoredRun
+from harness.results.records import DATA_DEPENDENT, CellRecord, Metric, Outcome, RoundRecord, Status
+from harness.stats import histogram
+from harness.stats.intervals import median, median_interval
+
+# Tukey's fence for far outliers, in interquartile ranges above the upper quartile.
+_OUTLIER_FENCE = 3
+FORKED_ROUNDS = "forked_rounds"
+SAMPLES_CHANGED = Notice(
+    "samples_changed", "samples.csv has changed since it was written, so these are not the measured times. Restore it."
+)
+
+
+@dataclass(frozen=True)
+class Figures:
+    """None is unknown, or withheld for want of samples."""
+
+    rounds: int = 0
+    runs: int = 0
+    median_ns: int | None = None
+    interval_ns: tuple[int, int] | None = None
+    mean_ns: int | None = None
+    min_ns: int | None = None
+    p90_ns: int | None = None
+    p99_ns: int | None = None
+    throughput_per_s: float | None = None
+    outliers: int | None = None
+    missed_deadlines: int | None = None
+    init_ns: int | None = None
+    load_ns: int | None = None
+    delegate_ns: int | None = None
+    allocate_ns: int | None = None
+    first_ns: int | None = None
+    peak_rss_bytes: int | None = None
+    baseline_rss_bytes: int | None = None
+    cold_ns: int | None = None
+    samples_timed: int | None = None  # different sets of inputs
+
+
+@dataclass(frozen=True)
+class CellSummary:
+    cell: CellRecord
+    outcome: Outcome
+    status: Status
+    message: str | None
+    figures: Figures
+    rounds: tuple[RoundRecord, ...]
+    values: dict[int, RoundValue]  # of the metric, by round index
+    notices: tuple[Notice, ...]
+    sustained: Sustained | None
+
+    def is_warned_of(self, code: str) -> bool:
+        return any(notice.code == code for notice in self.notices)
+
+
+def _median(values: Iterable[int | None]) -> int | None:
+    known = [value for value in values if value is not None]
+    return round(statistics.median(known)) if known else None
+
+
+def _percentile(latencies_ns: NDArray[np.int64], percent: int) -> int | None:
+    return round(np.percentile(latencies_ns, percent)) if latencies_ns.size >= LEAST_RUNS_FOR[percent] else None
+
+
+def _figures(rounds: Sequence[RoundRecord], timed_ns: Sequence[NDArray[np.int64]], alpha: float) -> Figures:
+    pooled_ns = np.concatenate(timed_ns)
+    lower_ns, upper_ns = np.percentile(pooled_ns, [25, 75])
+    medians_ns = list(map(median, timed_ns))
+    interval_ns = median_interval(medians_ns, alpha)
+    mean_ns = float(pooled_ns.mean())
+    new = [record for record in rounds if not record.forked]
+    return Figures(
+        rounds=len(rounds),
+        runs=pooled_ns.size,
+        median_ns=round(statistics.median(medians_ns)),
+        interval_ns=(round(interval_ns[0]), round(interval_ns[1])) if interval_ns else None,
+        mean_ns=round(mean_ns),
+        min_ns=int(pooled_ns.min()),
+        p90_ns=_percentile(pooled_ns, 90),
+        p99_ns=_percentile(pooled_ns, 99),
+        throughput_per_s=1e9 / mean_ns if mean_ns else None,
+        outliers=int(np.count_nonzero(pooled_ns > upper_ns + _OUTLIER_FENCE * (upper_ns - lower_ns))),
+        init_ns=_median(record.startup.init_ns for record in new),
+        load_ns=_median(record.startup.load_ns for record in new),
+        delegate_ns=_median(record.startup.delegate_ns for record in new),
+        allocate_ns=_median(record.startup.allocate_ns for record in new),
+        first_ns=_median(record.startup.first_ns for record in new),
+        cold_ns=_median(record.startup.cold_ns for record in new),
+        peak_rss_bytes=_median(record.peak_rss_bytes for record in new),
+        baseline_rss_bytes=_median(record.baseline_rss_bytes for record in new),
+    )
+
+
+def _over_whole_timelines(figures: Figures, rounds: Sequence[RoundRecord], alpha: float) -> Figures:
+    """The samples that were kept are the early ones, before any heat, so they must not speak for the whole run."""
+    seconds = [second for record in rounds for second in record.timeline]
+    runs = sum(second.runs for second in seconds)
+    if runs <= figures.runs:
+        return figures
+    # Runs stored by version 0.1 have no histogram, and so no percentiles.
+    bins = [entry for record in rounds for entry in record.histogram]
+    mean_ns = sum(second.mean_ns * second.runs for second in seconds) / runs
+    medians_ns = [statistics.median(second.median_ns for second in record.timeline) for record in rounds]
+    interval_ns = median_interval(medians_ns, alpha)
+    return replace(
+        figures,
+        runs=runs,
+        median_ns=round(statistics.median(medians_ns)),
+        interval_ns=(round(interval_ns[0]), round(interval_ns[1])) if interval_ns else None,
+        mean_ns=round(mean_ns),
+        min_ns=min(second.min_ns for second in seconds),
+        p90_ns=histogram.percentile_ns(bins, 90),
+        p99_ns=histogram.percentile_ns(bins, 99),
+        throughput_per_s=1e9 / mean_ns if mean_ns else None,
+        outliers=None,
+    )
+
+
+def _summarise_cell(
+    stored: StoredRun, cell: CellRecord, rounds: Sequence[RoundRecord], metric: Metric, alpha: float
+) -> CellSummary:
+    run = stored.run
+    outcome = run.outcomes[cell.id]
+    status, message = outcome.status, outcome.message
+    if not rounds:
+        if status == "ok":
+            status, message = "failed", "the run stopped before this cell finished a round."
+        return CellSummary(cell, outcome, status, message, Figures(), (), {}, outcome.notices, None)
+    samples = [stored.samples[cell.id, record.index] for record in rounds]
+    timed_ns = [entry.latency_ns[entry.timed] for entry in samples]
+    figures = _over_whole_timelines(_figures(rounds, timed_ns, alpha), rounds, alpha)
+    figures = replace(figures, samples_timed=count_timed(cell, samples))
+    if run.pacing and run.pacing.period_ns:
+        figures = replace(figures, missed_deadlines=sum(record.missed_deadlines for record in rounds))
+    values = {
+        record.index: value
+        for record, own in zip(rounds, samples, strict=True)
+        if (value := round_value(metric, record, own))
+    }
+    device = run.device_of(cell)
+    varies = why_latency_varies(cell, samples)
+    found = [
+        *round_notices(cell, device, rounds, timed_ns, varies_by_sample=bool(varies)),
+        *coverage_notices(cell, figures.samples_timed, varies),
+        *outcome.notices,
+    ]
+    # One of each code. Made-up values and a folder can each steer the same model, and both must be told.
+    notices = {notice.code: notice for notice in found}
+    if steering := [notice.message for notice in found if notice.code == DATA_DEPENDENT]:
+        notices[DATA_DEPENDENT] = Notice(DATA_DEPENDENT, " ".join(steering))
+    if any(record.total_ns not in (None, own.latency_ns.sum()) for record, own in zip(rounds, samples, strict=True)):
+        notices[SAMPLES_CHANGED.code] = SAMPLES_CHANGED
+    if metric in NEEDS_NEW_PROCESSES and (forks := sum(record.forked for record in rounds)):
+        notices[FORKED_ROUNDS] = Notice(
+            FORKED_ROUNDS,
+            f"Only {len(rounds) - forks} of its {len(rounds)} rounds were new processes, and only those give this "
+            f"metric. Measure again with run --metric {metric}, which makes them all new.",
+        )
+    sustained = summarise_timeline(rounds[0].timeline) if rounds[0].timeline else None
+    return CellSummary(
+        cell, outcome, status, message, figures, tuple(rounds), values, tuple(notices.values()), sustained
+    )
+
+
+def summarise(stored: StoredRun, metric: Metric, alphas: Mapping[str, float]) -> list[CellSummary]:
+    """`alphas` has the level of each device's intervals."""
+    run = stored.run
+    rounds: dict[int, list[RoundRecord]] = {cell.id: [] for cell in run.cells}
+    for record in run.rounds:
+        # A delegate that gave way in a later round cannot be credited with the earlier ones either.
+        if run.outcomes[record.cell].status not in ("fallback", "unavailable"):
+            rounds[record.cell].append(record)
+    # A round that an interrupt cut short stands only until a whole one has been taken.
+    rounds = {cell: [record for record in own if not record.cut_short] or own[-1:] for cell, own in rounds.items()}
+    return [_summarise_cell(stored, cell, rounds[cell.id], metric, alphas[cell.device]) for cell in run.cells]

@@ -1,0 +1,1 @@
+"""The untimed work that each cell gets before its rounds."""

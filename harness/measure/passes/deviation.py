@@ -1,0 +1,60 @@
+"""How far a converted model's outputs lie from those of its float32 conversion, on the run's own inputs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from harness.inputs.data_file import write_data
+from harness.inputs.dtypes import Array
+from harness.inputs.even_order import even_order
+from harness.measure.session import Station
+from harness.outputs.comparison import compare_output
+from harness.outputs.rules import Rules
+from harness.outputs.traits import Traits
+from harness.outputs.values import real_values, stored_values
+from harness.plan.cells import Cell
+from harness.results.records import Deviation
+from harness.runner.job import start_job
+from harness.runtimes.delegates import Delegate
+
+_MOST_SAMPLES = 100
+
+
+def _outputs(station: Station, cell: Cell, samples: Sequence[int]) -> dict[str, list[Array]]:
+    by_name: dict[str, list[Array]] = {}
+    with start_job(station.launcher, cell, station.variation(cell, fork=True, samples=max(samples) + 1)) as job:
+        for sample in samples:
+            for port, output in zip(cell.subject.signature.outputs, job.outputs(sample), strict=True):
+                if (stored := stored_values(port, output.shape, output.data)) is not None:
+                    by_name.setdefault(port.name, []).append(real_values(port, stored))
+        job.finish()
+    return by_name
+
+
+def measure_deviation(station: Station, cell: Cell, folder: Path) -> None:
+    """The reference is the builtin kernels, so a cell's figure includes what its delegate loses."""
+    workload, original = cell.subject.workload, cell.subject.original
+    assert workload
+    assert original
+    samples = even_order(workload.samples, station.settings.seed)[:_MOST_SAMPLES].tolist()
+    # By name, because two conversions need not list their inputs and outputs in one order.
+    feeds = {feed.port.name: feed for feed in workload.feeds}
+    data = write_data([feeds[port.name] for port in original.signature.inputs], samples, folder / "original.bin")
+    kernels = replace(cell.setup, delegate=Delegate("builtin"))
+    expected = _outputs(station, Cell(-1, replace(original, data=data), kernels, cell.device), range(len(samples)))
+    got = _outputs(station, cell, samples)
+    differences = [compare_output(Rules(name, Traits()), expected[name], got[name]) for name in got.keys() & expected]
+
+    def figures(name: str) -> Iterator[float]:
+        # An output with NaN or another shape has no error, and the others' must not speak for it.
+        if all(entry.max_abs_error is not None for entry in differences):
+            yield from (value for entry in differences if (value := getattr(entry, name)) is not None)
+
+    deviation = Deviation(
+        len(samples),
+        max(figures("max_abs_error"), default=None),
+        max(figures("max_rel_error"), default=None),
+        min(figures("cosine_similarity"), default=None),
+        min(figures("top1_agreement"), default=None),
+    )
+    station.update(cell, deviation=deviation)

@@ -1,0 +1,37 @@
+"""Save a cell's outputs for its own samples, and hold them against those of --expect."""
+
+from pathlib import Path
+
+from harness.errors import HarnessError
+from harness.inputs.dtypes import Array
+from harness.inputs.sharing import remember
+from harness.measure.passes.references import Answers
+from harness.outputs.values import read_expected, save_outputs
+from harness.plan.cells import Cell
+from harness.results.writer import writing_to
+
+
+def save_answers(directory: Path, cell: Cell, answers: Answers) -> None:
+    assert cell.subject.workload
+    place, note = directory / "outputs" / f"cell-{cell.id}", remember(cell.subject.workload)
+    with writing_to(directory):
+        for number, answer in enumerate(answers):
+            path = place / f"{number}.npz" if answers[1:] else place.with_suffix(".npz")
+            save_outputs(path, cell.subject.signature.outputs, answer, note)
+
+
+def expected_answers(cell: Cell, got: Answers) -> tuple[Answers, dict[int, str]]:
+    """The golden outputs, with None for those that have none. Also, by position, why one cannot be read."""
+    ports = cell.subject.signature.outputs
+    expected: Answers = [[None] * len(ports) for _ in got]
+    misfits = {}
+    for position, tensor in cell.subject.golden.items():
+        try:
+            for sample, answer in enumerate(got):
+                own: Array | None = answer[position]
+                expected[sample][position] = read_expected(
+                    tensor, sample, ports[position], () if own is None else own.shape
+                )
+        except HarnessError as error:
+            misfits[position] = f"does not fit {error}"
+    return expected, misfits

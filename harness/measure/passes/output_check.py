@@ -1,0 +1,217 @@
+"""Collect each cell's outputs outside the timed rounds, and hold them against a reference."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from harness.inputs.sharing import doubt_about_inputs
+from harness.measure.passes.check_inputs import CheckInputs, choose_check_inputs
+from harness.measure.passes.golden_outputs import expected_answers, save_answers
+from harness.measure.passes.judging_outputs import Judge, output_rules
+from harness.measure.passes.references import (
+    Answers,
+    FirstReference,
+    Reference,
+    builtin_kernels,
+    find_reference,
+    on,
+    read_answer,
+    second_references,
+)
+from harness.measure.session import Station
+from harness.notices import Notice
+from harness.outputs.comparison import combine
+from harness.outputs.degenerate import degenerate_notices
+from harness.plan.cells import Cell
+from harness.plan.workloads import Subject
+from harness.results.records import OutputDifference
+from harness.runner.connection import RunnerFailure
+from harness.runner.job import start_job
+from harness.runtimes.delegates import Delegate
+
+
+@dataclass(frozen=True)
+class _Finding:
+    against: str
+    differences: dict[int, OutputDifference] = field(default_factory=dict)  # by position
+    samples: int = 0
+    own_samples: int = 0
+    remark: str = ""
+
+
+def _is_wrong(differences: dict[int, OutputDifference]) -> bool:
+    return any(entry.result == "mismatch" for entry in differences.values())
+
+
+class OutputChecker:
+    """For one device. Cells come grouped by subject, so only the latest reference is held in memory."""
+
+    def __init__(self, station: Station, cells: Sequence[Cell], folder: Path) -> None:
+        self._station = station
+        self._cells = cells
+        self._folder = folder
+        self._inputs: tuple[Subject, CheckInputs] | None = None
+        self._first: tuple[Cell, FirstReference] | None = None
+
+    def check(self, cell: Cell) -> None:
+        station, settings = self._station, self._station.settings
+        if station.outcome(cell).output_check:
+            # Before the run was resumed, or as the reference that another cell's second opinion outvoted.
+            return
+        findings = []
+        if (cell.subject.golden or settings.save_outputs) and (own := self._check_own_samples(cell)):
+            findings.append(own)
+        # Outputs that --expect does not cover are still held against the kernels.
+        rest = [at for at in range(len(cell.subject.signature.outputs)) if at not in cell.subject.golden]
+        if settings.check and station.is_alive(cell) and (rest or not findings):
+            findings.append(self._check_against_kernels(cell, rest))
+        if findings and station.is_alive(cell):
+            self._conclude(cell, findings)
+
+    def _conclude(self, cell: Cell, findings: Sequence[_Finding]) -> None:
+        by_position = {at: entry for finding in findings for at, entry in finding.differences.items()}
+        check = combine([by_position[at] for at in sorted(by_position)], " and ".join(own.against for own in findings))
+        check = replace(
+            check,
+            message=" ".join(filter(None, [check.message, *(own.remark for own in findings)])) or None,
+            samples=min(own.samples for own in findings),
+            own_samples=min(own.own_samples for own in findings),
+            real_inputs=bool(cell.subject.workload and cell.subject.workload.has_real_inputs),
+        )
+        self._station.update(cell, output_check=check)
+        if check.result == "mismatch":
+            self._station.update(cell, status="mismatch", message=f"against {check.against}, {check.message}")
+
+    def _answers(self, cell: Cell, inputs: CheckInputs) -> Answers | None:
+        """None where the cell turns out to have no time of its own."""
+        station = self._station
+        with start_job(
+            station.launcher, cell, replace(on(inputs), cache_folder=station.cache_folders.get(cell.id))
+        ) as job:
+            got = [read_answer(job, sample) for sample in inputs.samples]
+            ending = job.finish()
+        if not station.note(cell, ending):
+            return None
+        assert cell.subject.workload
+        station.warn(cell, *degenerate_notices(cell.subject.workload, got[: inputs.own]))
+        return got
+
+    def _judge(self, cell: Cell, positions: Sequence[int], inputs: CheckInputs, golden: bool = False) -> Judge:
+        tolerance = self._station.settings.tolerance
+        rules = {at: output_rules(cell, at, tolerance, inputs.own, golden) for at in positions}
+        return Judge(cell, rules, inputs, self._folder)
+
+    def _check_own_samples(self, cell: Cell) -> _Finding | None:
+        subject, station = cell.subject, self._station
+        assert subject.workload
+        assert subject.data
+        inputs = CheckInputs(subject.workload.feeds, subject.data, list(range(subject.samples)), subject.samples)
+        if (got := self._answers(cell, inputs)) is None:
+            return None
+        if station.settings.save_outputs:
+            save_answers(station.writer.directory, cell, got)
+        if not subject.golden:
+            return None
+        expected, misfits = expected_answers(cell, got)
+        judge = self._judge(cell, [at for at in subject.golden if at not in misfits], inputs, golden=True)
+        differences = judge.compare(expected, got, builtin_kernels(station.launcher, cell, self._cells))
+        for position, message in misfits.items():
+            differences[position] = OutputDifference(
+                subject.signature.outputs[position].name, "mismatch", message=message
+            )
+        assert subject.golden_inputs
+        doubt = doubt_about_inputs(subject.workload, subject.golden_inputs) if _is_wrong(differences) else ""
+        return _Finding("--expect", differences, len(got), len(got), doubt)
+
+    def _first_reference(self, cell: Cell) -> tuple[CheckInputs, FirstReference]:
+        """The samples are cut to those that it answered."""
+        if self._inputs is None or self._inputs[0] is not cell.subject:
+            self._inputs = cell.subject, choose_check_inputs(cell.subject, self._station.settings.seed, self._folder)
+            self._first = None
+        inputs = self._inputs[1]
+        if self._first is None or self._first[0].setup.runtime is not cell.setup.runtime:
+            self._first = cell, find_reference(self._station.launcher, cell, self._cells, inputs)
+        first = self._first[1]
+        return inputs.first(max(len(first.answers), 1)), first
+
+    def _check_against_kernels(self, cell: Cell, positions: Sequence[int]) -> _Finding:
+        inputs, first = self._first_reference(cell)
+        for source, failure in first.failures:
+            if source is cell:
+                raise failure
+        if (got := self._answers(cell, inputs)) is None:
+            return _Finding("nothing")
+        reference = first.reference
+        if reference is None or (reference.name == "xnnpack" and cell.setup.delegate == Delegate("xnnpack")):
+            ports = cell.subject.signature.outputs
+            message = "has no reference, because the builtin kernels cannot run this model. Give one with --expect."
+            return _Finding(
+                "nothing", {at: OutputDifference(ports[at].name, "inconclusive", message=message) for at in positions}
+            )
+        judge = self._judge(cell, positions, inputs)
+        finding = _Finding(reference.name, judge.compare(first.answers, got, reference), len(got), inputs.own)
+        if _is_wrong(finding.differences):
+            return self._ask_a_second_reference(judge, first, got, finding)
+        return finding
+
+    def _ask_a_second_reference(self, judge: Judge, first: FirstReference, got: Answers, finding: _Finding) -> _Finding:
+        """Of two that disagree either may be wrong, so a third runs the samples on which they differ most."""
+        assert first.reference
+        places = judge.samples_in_doubt(first.answers, got) or [0]
+        narrow = replace(judge, inputs=replace(judge.inputs, samples=[judge.inputs.samples[at] for at in places]))
+        timeout_s = self._station.settings.effort.timeout_s
+        with closing(second_references(first.reference, judge.cell, self._cells, timeout_s)) as candidates:
+            for second in candidates:
+                try:
+                    answers = second.answers(narrow.inputs)
+                    if len(answers) < len(places):
+                        continue
+                    of_cell, of_first = (
+                        narrow.compare(answers, [side[at] for at in places], second) for side in (got, first.answers)
+                    )
+                    if _is_wrong(of_cell):
+                        return replace(finding, remark=f"A second reference, {second.name}, finds it wrong too.")
+                    if not _is_wrong(of_first):
+                        return _undecided(finding, second)
+                    return self._overrule(judge, first, got, second, of_first)
+                except RunnerFailure:
+                    continue
+        return replace(finding, remark="No second reference could be had, so the first may be the wrong one.")
+
+    def _overrule(
+        self,
+        judge: Judge,
+        first: FirstReference,
+        got: Answers,
+        second: Reference,
+        of_first: dict[int, OutputDifference],
+    ) -> _Finding:
+        """The second reference sides with the cell. It takes the first one's place, and that is the mismatch."""
+        assert first.reference
+        answers = second.answers(judge.inputs)
+        judge = replace(judge, inputs=judge.inputs.first(len(answers)))
+        finding = _Finding(
+            second.name, judge.compare(answers, got[: len(answers)], second), len(answers), judge.inputs.own
+        )
+        wrong = first.reference.cell
+        remark = f"{judge.cell.setup.delegate.name} agrees with that reference."
+        for other in self._cells:
+            same_kernels = (other.setup.runtime, other.setup.delegate) == (wrong.setup.runtime, wrong.setup.delegate)
+            if other.subject is wrong.subject and same_kernels and self._station.is_alive(other):
+                self._conclude(other, [replace(finding, differences=of_first, remark=remark)])
+        message = (
+            f"This runtime's {first.reference.name} kernels give other outputs than both this cell and {second.name}, "
+            "so it was checked against that. Do not ship this model on those kernels."
+        )
+        self._station.warn(judge.cell, Notice("reference_wrong", message))
+        return finding
+
+
+def _undecided(finding: _Finding, second: Reference) -> _Finding:
+    """The second reference lies between the two, so neither is shown to be wrong."""
+    differences = {
+        at: replace(entry, result="inconclusive") if entry.result == "mismatch" else entry
+        for at, entry in finding.differences.items()
+    }
+    return replace(finding, differences=differences, remark=f"But a second reference, {second.name}, is close to both.")

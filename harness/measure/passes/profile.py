@@ -1,0 +1,41 @@
+"""A separate pass that times each op."""
+
+import time
+from itertools import cycle
+
+from harness.inputs.even_order import even_order
+from harness.measure.session import Station
+from harness.notices import Notice
+from harness.plan.cells import Cell
+from harness.results.records import Profile
+from harness.runner.job import start_job
+from harness.runner.op_times import summarise_ops
+
+_MOST_RUNS = 30
+_LIMIT_S = 1.0
+_WARMUPS = 3
+_WARMUP_LIMIT_NS = 200_000_000
+_NO_PROFILER = Notice(
+    "no_profile", "This runtime has no profiler for this delegate. Use a native or a LiteRT 2 --runtime."
+)
+
+
+def profile_cell(station: Station, cell: Cell) -> None:
+    runner = cell.setup.runtime.runner_for(cell.setup.capabilities | {"profile"})
+    if runner is None:
+        station.warn(cell, _NO_PROFILER)
+        return
+    with start_job(station.launcher, cell, station.variation(cell, profile=True)) as job:
+        job.burst(_WARMUPS, 0, _WARMUP_LIMIT_NS)
+        deadline = time.monotonic() + _LIMIT_S
+        samples = cycle(even_order(cell.subject.samples, station.settings.seed).tolist())
+        inferences = [job.ops(next(samples))]
+        while len(inferences) < _MOST_RUNS and time.monotonic() < deadline:
+            inferences.append(job.ops(next(samples)))
+        job.finish()
+    placement = station.outcome(cell).placement
+    ops, totals_ns = summarise_ops(
+        cell.subject.model, cell.setup.delegate.name, bool(placement and placement.left_to_xnnpack), inferences
+    )
+    mean_ns = round(sum(inference.latency_ns for inference in inferences) / len(inferences))
+    station.update(cell, profile=Profile(runner.record.runner, len(inferences), mean_ns, ops, totals_ns))

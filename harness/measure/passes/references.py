@@ -1,0 +1,125 @@
+"""The kernels that a cell's outputs are held against, and their answers."""
+
+import time
+from collections.abc import Generator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+
+from harness.errors import HarnessError
+from harness.inputs.dtypes import Array
+from harness.measure.passes.check_inputs import LEAST_SAMPLES, CheckInputs
+from harness.outputs.values import stored_values
+from harness.plan.cells import Cell, Setup
+from harness.plan.runtimes import probe_default
+from harness.runner.connection import RunnerFailure
+from harness.runner.job import Job, Variation, start_job
+from harness.runner.launcher import Launcher
+from harness.runner.probe import Runtime
+from harness.runtimes.delegates import Delegate
+from harness.targets.local import LocalTarget
+
+# For each sample, each output.
+Answers = list[list[Array | None]]
+
+# The user's samples past the first few are left out once the reference has taken this long.
+MOST_S = 20
+# A made-up sample may send a loop round for ever. It gets this many times as long as the first sample took.
+_PATIENCE_FACTOR = 20
+_LEAST_PATIENCE_S = 2
+
+
+def read_answer(job: Job, sample: int, timeout_s: float | None = None) -> list[Array | None]:
+    outputs = zip(job.cell.subject.signature.outputs, job.outputs(sample, timeout_s), strict=True)
+    return [stored_values(port, output.shape, output.data) for port, output in outputs]
+
+
+def on(inputs: CheckInputs) -> Variation:
+    return Variation(fork=True, data=inputs.data, samples=max(inputs.samples) + 1)
+
+
+@dataclass(frozen=True)
+class Reference:
+    name: str
+    launcher: Launcher
+    cell: Cell
+
+    def answers(self, inputs: CheckInputs) -> Answers:
+        """To as many of the samples as it gets through. It raises RunnerFailure if that is none."""
+        answers: Answers = []
+        try:
+            with start_job(self.launcher, self.cell, on(inputs)) as job:
+                started, patience_s = time.monotonic(), None
+                for sample in inputs.samples:
+                    answers.append(read_answer(job, sample, None if len(answers) < inputs.own else patience_s))
+                    spent_s = time.monotonic() - started
+                    patience_s = patience_s or max(_PATIENCE_FACTOR * spent_s, _LEAST_PATIENCE_S)
+                    if len(answers) >= LEAST_SAMPLES and spent_s > MOST_S:
+                        break
+                job.finish()
+        except RunnerFailure:
+            # After the first sample, a failure is that input's fault, and ends the series.
+            if not answers:
+                raise
+        return answers
+
+
+@dataclass
+class FirstReference:
+    """The one that every cell of a runtime is held against."""
+
+    reference: Reference | None = None  # None if nothing could run the model
+    answers: Answers = field(default_factory=list)
+    failures: list[tuple[Cell, RunnerFailure]] = field(default_factory=list)
+
+
+def _kernels(cell: Cell, cells: Sequence[Cell], runtime: Runtime, delegate: str) -> Cell:
+    """A cell of the run where there is one, so that a model that hangs is not waited for twice."""
+    setup = replace(cell.setup, runtime=runtime, delegate=Delegate(delegate), obstacle=None)
+    twins = (
+        other
+        for other in cells
+        if other.subject is cell.subject and (other.setup.runtime, other.setup.delegate) == (runtime, setup.delegate)
+    )
+    return next(twins, replace(cell, id=-1, setup=setup))
+
+
+def builtin_kernels(launcher: Launcher, cell: Cell, cells: Sequence[Cell]) -> Reference | None:
+    source = _kernels(cell, cells, cell.setup.runtime, "builtin")
+    return Reference("builtin", launcher, source) if source.setup.runner else None
+
+
+def find_reference(launcher: Launcher, cell: Cell, cells: Sequence[Cell], inputs: CheckInputs) -> FirstReference:
+    first = FirstReference()
+    for delegate in ("builtin", "xnnpack"):
+        reference = Reference(delegate, launcher, _kernels(cell, cells, cell.setup.runtime, delegate))
+        if reference.cell.setup.runner:
+            try:
+                return replace(first, reference=reference, answers=reference.answers(inputs))
+            except RunnerFailure as failure:
+                first.failures.append((reference.cell, failure))
+    return first
+
+
+def _libraries(runtime: Runtime) -> set[str]:
+    return {runner.record.sha256 for runner in runtime.runners}
+
+
+def second_references(
+    first: Reference, cell: Cell, cells: Sequence[Cell], timeout_s: float
+) -> Generator[Reference, None, None]:
+    """Other kernels than the cell's and the first reference's, those that share the least with either first."""
+    own = cell.setup.runtime
+    for runtime in {other.setup.runtime.label: other.setup.runtime for other in cells}.values():
+        if not _libraries(runtime) & _libraries(own) and runtime.runner_for({"builtin"}):
+            yield Reference(f"builtin of {runtime.label}", first.launcher, _kernels(cell, cells, runtime, "builtin"))
+    if own.runner_for({"reference"}) and cell.setup.delegate.name != "reference":
+        yield Reference("reference", first.launcher, _kernels(cell, cells, own, "reference"))
+    host = LocalTarget(first.launcher.target.watch)
+    with closing(host), closing(Launcher(host, timeout_s)) as launcher:
+        try:
+            runtime = probe_default(launcher, None, [{"builtin"}])
+        except HarnessError:
+            return
+        if not _libraries(runtime) & _libraries(own):
+            source = Cell(-1, cell.subject, Setup(runtime, Delegate("builtin")), host.facts)
+            yield Reference(f"builtin of {runtime.label} on this machine", launcher, source)

@@ -1,0 +1,43 @@
+"""Which of a folder's samples each round times. Latency can depend on the sample, so rivals get the same ones."""
+
+import math
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.inputs.even_order import even_order
+from harness.plan.cells import Cell
+
+Draw = NDArray[np.int64]  # the sample of each timed run
+
+
+class Draws:
+    """For one device. Each turn goes on through the folder from where the last one stopped."""
+
+    def __init__(self, seed: int, runs_so_far: int = 0) -> None:
+        self._seed = seed
+        self._first_place = runs_so_far
+        self._orders: dict[int, Draw] = {}  # these two are by the number of samples
+        self._places: dict[int, int] = {}
+
+    def order(self, samples: int) -> Draw:
+        if samples not in self._orders:
+            self._orders[samples] = even_order(samples, self._seed)
+        return self._orders[samples]
+
+    def for_turn(self, cells: Sequence[Cell], runs: Mapping[int, int], slices: int = 1) -> dict[int, Draw]:
+        """By cell id, for the cells that have several samples. `runs` is about how many each should make.
+
+        The slowest cell times each drawn sample once, and a faster one times each equally often. That holds within
+        each of `slices` equal parts too.
+        """
+        draws: dict[int, Draw] = {}
+        for samples in {cell.subject.samples for cell in cells} - {1}:
+            rivals = [cell.id for cell in cells if cell.subject.samples == samples]
+            size = slices * math.ceil(min(runs[cell] for cell in rivals) / slices)
+            place = self._places.get(samples, self._first_place)
+            self._places[samples] = place + size
+            parts = self.order(samples).take(np.arange(place, place + size) % samples).reshape(slices, -1)
+            draws |= {cell: np.tile(parts, max(round(runs[cell] / size), 1)).ravel() for cell in rivals}
+        return draws

@@ -1,0 +1,68 @@
+"""One long round: latency and temperature over time."""
+
+import statistics
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from harness.measure.instruments import Thermometer
+from harness.measure.rounds.recording import MOST_RUNS_IN_A_BURST, Round
+from harness.results.records import Second
+from harness.stats.histogram import count_by_bin
+
+# Past this many samples, only each second's summary and a histogram are kept.
+MOST_SAMPLES = 200_000
+
+
+@dataclass(frozen=True)
+class LongRound:
+    """What a sustained round knows beyond the samples that it kept."""
+
+    timeline: tuple[Second, ...]
+    histogram: tuple[tuple[int, int], ...]
+    missed_deadlines: int  # in the bursts whose samples were not kept
+    cut_short: bool
+
+
+def sustain(
+    measured: Round,
+    duration_s: float,
+    thermometer: Thermometer,
+    report: Callable[[float], None],
+    stop: threading.Event,
+) -> LongRound:
+    timeline: list[Second] = []
+    bins: Counter[int] = Counter()
+    pending: dict[int, list[int]] = {}
+    kept = missed = 0
+    origin_ns = None
+    started = time.monotonic()
+    while ((elapsed_s := time.monotonic() - started) < duration_s and not stop.is_set()) or origin_ns is None:
+        report(elapsed_s / duration_s)
+        condition = thermometer.read()
+        limit_ns = int(min(max(duration_s - elapsed_s, 0), 1) * 1e9)
+        if kept < MOST_SAMPLES:
+            burst = measured.burst(0, min(MOST_RUNS_IN_A_BURST, MOST_SAMPLES - kept), limit_ns)
+            kept += len(burst.latency_ns)
+        else:
+            burst = measured.burst(0, MOST_RUNS_IN_A_BURST, limit_ns, keep=False)
+            missed += burst.missed
+        bins += count_by_bin(burst.latency_ns)
+        origin_ns = burst.start_ns[0] if origin_ns is None else origin_ns
+        for start_ns, latency_ns in zip(burst.start_ns, burst.latency_ns, strict=True):
+            pending.setdefault((start_ns - origin_ns) // 1_000_000_000, []).append(latency_ns)
+        # The latest second may go on in the next burst.
+        timeline += [
+            replace(_summarise(second, pending.pop(second)), condition=condition) for second in list(pending)[:-1]
+        ]
+    timeline += [
+        replace(_summarise(second, values), condition=thermometer.read()) for second, values in pending.items()
+    ]
+    return LongRound(tuple(timeline), tuple(sorted(bins.items())), missed, cut_short=elapsed_s < duration_s)
+
+
+def _summarise(second: int, latencies_ns: list[int]) -> Second:
+    median_ns, mean_ns = round(statistics.median(latencies_ns)), round(sum(latencies_ns) / len(latencies_ns))
+    return Second(second, len(latencies_ns), median_ns, mean_ns, min(latencies_ns), max(latencies_ns))

@@ -1,0 +1,1 @@
+"""From settings to cells. Everything that can be refused is refused here, before anything is timed."""

@@ -1,0 +1,115 @@
+"""A cell: one subject in one setup on one device."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from harness.files import HashedFile
+from harness.inputs.feeds import Feed
+from harness.notices import Notice
+from harness.plan.workloads import Subject
+from harness.results.records import CellRecord, Configuration, DeviceFacts, InputRecord, Outcome, Status
+from harness.runner.probe import Runner, Runtime
+from harness.runtimes.delegates import Delegate
+from harness.runtimes.plugins import plugin_files
+
+_NNAPI_DEPRECATED = Notice("nnapi_deprecated", "Android 15 deprecates NNAPI: plan to ship the GPU delegate or XNNPACK.")
+_NNAPI_ON_CPU = Notice(
+    "nnapi_on_cpu",
+    "This may be the CPU's time: nnapi-reference is NNAPI's CPU code, which before Android 10 takes over unseen.",
+)
+NNAPI_REFUSES_CPU_FROM_API_LEVEL = 29
+_EMULATOR = Notice("emulator", "This is an emulator: its times say nothing of a phone's. Measure on a real device.")
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """Why a setup cannot run."""
+
+    message: str
+    status: Status = "unavailable"
+    evidence: str | None = None
+
+
+@dataclass(frozen=True)
+class Setup:
+    """A configuration, resolved for one target."""
+
+    runtime: Runtime
+    delegate: Delegate
+    threads: int = 1
+    cores: str | None = None
+    core_numbers: tuple[int, ...] = ()
+    custom_ops: str | None = None
+    automatic: bool = False
+    obstacle: Obstacle | None = None
+
+    @property
+    def capabilities(self) -> set[str]:
+        return self.delegate.capabilities | ({"custom_ops"} if self.custom_ops else set())
+
+    @property
+    def runner(self) -> Runner | None:
+        return None if self.obstacle else self.runtime.runner_for(self.capabilities)
+
+    @property
+    def delegate_files(self) -> tuple[HashedFile, ...]:
+        options = self.delegate.options
+        return plugin_files(options.get("path"), options.get("libs"))
+
+    @property
+    def custom_op_files(self) -> tuple[HashedFile, ...]:
+        return plugin_files(self.custom_ops, None)
+
+
+def _input_record(feed: Feed) -> InputRecord:
+    folder = str(feed.files.origin) if feed.files and feed.files.is_folder else None
+    need = feed.need
+    return InputRecord(feed.port.name, need.dtype.name, need.shape, feed.description, feed.samples, folder, feed.steers)
+
+
+@dataclass(frozen=True)
+class Cell:
+    id: int
+    subject: Subject
+    setup: Setup
+    device: DeviceFacts
+
+    def record(self) -> CellRecord:
+        subject, setup = self.subject, self.setup
+        feeds = subject.workload.feeds if subject.workload else ()
+        return CellRecord(
+            id=self.id,
+            model=subject.model_index,
+            signature=subject.signature.key,
+            sweep_step=subject.sweep_step,
+            inputs=tuple(map(_input_record, feeds)),
+            inputs_sha256=subject.data.sha256 if subject.data else None,
+            device=self.device.name,
+            configuration=Configuration(
+                setup.runtime.label, setup.delegate.name, setup.delegate.options, setup.threads, setup.cores
+            ),
+            runner=setup.runner.record.runner if setup.runner else None,
+            automatic=setup.automatic,
+            cores_asked=setup.core_numbers,
+            libraries={file.name: file.sha256 for file in setup.delegate_files + setup.custom_op_files},
+        )
+
+    def first_outcome(self) -> Outcome:
+        if obstacle := self.setup.obstacle:
+            return Outcome(self.id, obstacle.status, obstacle.message, evidence=obstacle.evidence)
+        if self.subject.obstacle:
+            return Outcome(self.id, "failed", self.subject.obstacle)
+        return Outcome(self.id, notices=tuple(self._notices()))
+
+    def _notices(self) -> Iterator[Notice]:
+        if workload := self.subject.workload:
+            yield from workload.notices
+            yield from (notice for feed in workload.feeds for notice in feed.need.notices)
+        if self.setup.delegate.name == "nnapi":
+            yield _NNAPI_DEPRECATED
+            accelerator = self.setup.delegate.options.get("accelerator")
+            old = (self.device.api_level or 0) < NNAPI_REFUSES_CPU_FROM_API_LEVEL
+            if accelerator == "nnapi-reference" or (old and not accelerator):
+                yield _NNAPI_ON_CPU
+        if self.device.emulator:
+            yield _EMULATOR

@@ -1,0 +1,131 @@
+"""Expand the requested delegates, threads and cores on one target, and find what stands in the way of each."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+
+from harness.model.builder import ModelBuilder
+from harness.model.sources import InMemory
+from harness.plan.cells import NNAPI_REFUSES_CPU_FROM_API_LEVEL, Cell, Obstacle, Setup
+from harness.plan.models import obtain
+from harness.plan.settings import ModelRequest, Settings
+from harness.plan.workloads import Subject, make_subjects
+from harness.results.records import SAVED_MODEL, DeviceFacts
+from harness.runner.connection import RunnerFailure
+from harness.runner.job import start_job
+from harness.runner.launcher import Launcher
+from harness.runner.logs import condense, delegate_reason
+from harness.runner.probe import Runtime
+from harness.runtimes.delegates import AUTO, Delegate
+from harness.runtimes.plugins import wrong_processor
+from harness.targets.base import Watch
+from harness.targets.cores import resolve_cores
+
+NO_RUNTIME = "none"
+_CPU = [Delegate("builtin"), Delegate("xnnpack")]
+_ACCELERATORS = [Delegate("gpu", {"precision": "fp16"}), Delegate("gpu", {"precision": "fp32"}), Delegate("nnapi")]
+_ADVICE = {
+    "gpu": "Add its GPU library as a second --runtime, or use a runtime that has one.",
+    SAVED_MODEL: "Add --runtime tensorflow.",
+}
+
+
+def wanted_capabilities(settings: Settings) -> list[set[str]]:
+    """What each request may need of a runner, before it is known what the target has."""
+    delegates = [
+        d for request in settings.delegates for d in (_CPU + _ACCELERATORS if request.name == AUTO else [request])
+    ]
+    extras = {name for name in ("profile", "custom_ops") if getattr(settings, name)}
+    return [delegate.capabilities | extras for delegate in delegates]
+
+
+def resolve_core_sets(settings: Settings, device: DeviceFacts) -> dict[str | None, tuple[int, ...]]:
+    return {choice: resolve_cores(choice, device.clusters) if choice else () for choice in settings.cores}
+
+
+def _automatic(runtime: Runtime, device: DeviceFacts) -> list[Delegate]:
+    def present(delegate: Delegate) -> bool:
+        if delegate.name == "nnapi" and (device.api_level or 0) < NNAPI_REFUSES_CPU_FROM_API_LEVEL:
+            return False
+        # A GPU library that could not be had is worth a row.
+        missed = delegate.name == "gpu" and runtime.obstacle
+        return bool(missed or runtime.runner_for(delegate.capabilities))
+
+    return _CPU + list(filter(present, _ACCELERATORS))
+
+
+def _requests(settings: Settings, runtime: Runtime, runtimes: Sequence[Runtime]) -> list[Delegate]:
+    """TensorFlow runs a SavedModel unasked. That row comes first, as what the conversions are compared with."""
+    unconverted = [delegate for delegate in settings.delegates if delegate.name == SAVED_MODEL]
+    others = [delegate for delegate in settings.delegates if delegate.name != SAVED_MODEL]
+    if runtime.runner_for({SAVED_MODEL}):
+        return (unconverted or [Delegate(SAVED_MODEL)]) + others
+    return others if any(other.runner_for({SAVED_MODEL}) for other in runtimes) else unconverted + others
+
+
+def _delegates(requested: Sequence[Delegate], automatic: Sequence[Delegate]) -> list[tuple[Delegate, bool]]:
+    """Each delegate once, and whether auto alone asked for it."""
+    chosen: list[Delegate] = []
+    for request in requested:
+        chosen += [d for d in (automatic if request.name == AUTO else [request]) if d not in chosen]
+    return [(delegate, delegate not in requested) for delegate in chosen]
+
+
+def gpu_trial_subject(folder: Path) -> Subject:
+    """A model that any GPU delegate takes, to tell a GPU that is absent from one that refuses the user's model."""
+    builder = ModelBuilder()
+    graph = builder.signature()
+    graph.output("sum", graph.add(*(graph.input(name, (1, 8, 8, 4)) for name in "ab")))
+    return make_subjects(list(obtain(ModelRequest(InMemory(builder.to_bytes())), folder, Watch())), 1, folder)[0]
+
+
+def _gpu_obstacle(launcher: Launcher, setup: Setup, trial: Callable[[], Subject]) -> Obstacle | None:
+    try:
+        with start_job(launcher, Cell(-1, trial(), setup, launcher.target.facts)) as job:
+            ending = job.finish()
+        cause = delegate_reason(ending.log)
+        if not cause or not ending.placement or ending.placement.delegated:
+            return None
+    except RunnerFailure as failure:
+        if failure.status in ("crashed", "timeout"):
+            return Obstacle(f"on a trial model: {failure}", failure.status, failure.evidence or None)
+        cause = delegate_reason(failure.evidence) or condense(str(failure))
+    return Obstacle(f"no usable GPU was found. {cause}")
+
+
+def _obstacle(launcher: Launcher, setup: Setup, trial: Callable[[], Subject]) -> Obstacle | None:
+    runtime, delegate, runner = setup.runtime, setup.delegate, setup.runner
+    if runner is None:
+        known = {capability for other in runtime.runners for capability in other.capabilities}
+        missing = setup.capabilities - known
+        lacked = delegate.name if delegate.name in missing else " with ".join(sorted(missing or setup.capabilities))
+        advice = _ADVICE.get(lacked, "See docs/delegates.md for the runtimes that do.")
+        return Obstacle(runtime.obstacle or f"{runtime.label} offers no {lacked} on this target. {advice}")
+    for library in (delegate.options.get("path"), setup.custom_ops):
+        if library and (mismatch := wrong_processor(library, runner.machine)):
+            return Obstacle(mismatch)
+    return _gpu_obstacle(launcher, setup, trial) if delegate.name == "gpu" else None
+
+
+def make_setups(
+    launcher: Launcher, settings: Settings, runtimes: Sequence[Runtime], trial: Callable[[], Subject]
+) -> list[Setup]:
+    device = launcher.target.facts
+    core_sets = resolve_core_sets(settings, device)
+    setups = []
+    for runtime in runtimes:
+        for delegate, automatic in _delegates(_requests(settings, runtime, runtimes), _automatic(runtime, device)):
+            setup = Setup(runtime, delegate, custom_ops=settings.custom_ops, automatic=automatic)
+            setup = replace(setup, obstacle=_obstacle(launcher, setup, trial))
+            sweep = list(product(settings.threads, core_sets))
+            # Threads and cores are the CPU's axes: auto does not multiply an accelerator's rows by them.
+            for threads, cores in sweep[:1] if automatic and delegate not in _CPU else sweep:
+                setups.append(replace(setup, threads=threads, cores=cores, core_numbers=core_sets[cores]))
+    return setups
+
+
+def unusable_setups(settings: Settings, cause: str) -> list[Setup]:
+    """The rows of a device that could not be set up. That is a failure even under auto."""
+    runtime, obstacle = Runtime(NO_RUNTIME, ()), Obstacle(cause)
+    return [Setup(runtime, delegate, obstacle=obstacle) for delegate, _ in _delegates(settings.delegates, _CPU)]

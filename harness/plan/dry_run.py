@@ -1,0 +1,67 @@
+"""A dry run: the cells that a run would have, and how long it would take. No model is run."""
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from harness.analysis.metrics import NEEDS_NEW_PROCESSES
+from harness.measure.schedule import NEW_PROCESS_ROUNDS
+from harness.measure.stopping import least_rounds_for
+from harness.plan.cells import Cell
+from harness.plan.planner import make_plan
+from harness.plan.settings import Settings
+from harness.results.records import Run
+from harness.results.writer import require_no_run
+from harness.runner.launcher import Launcher
+from harness.runner.probe import ask
+from harness.stats.forecast import CellCost, Forecast, forecast
+from harness.targets.base import Watch
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    run: Run
+    forecasts: list[Forecast]
+
+
+def _costs(launcher: Launcher, cells: Sequence[Cell], settings: Settings) -> list[CellCost]:
+    """Starting each runner once, with no model, shows what a process costs here."""
+    start_s = {}
+    costs = []
+    for cell in cells:
+        assert cell.setup.runner
+        program = cell.setup.runner.program
+        if cell.setup.runner.record not in start_s:
+            started = time.monotonic()
+            ask(launcher, program)
+            start_s[cell.setup.runner.record] = time.monotonic() - started
+        forks = bool(program.fork_command) and settings.judging.metric not in NEEDS_NEW_PROCESSES
+        passes = settings.check + settings.profile + settings.save_outputs
+        costs.append(CellCost(start_s[cell.setup.runner.record], NEW_PROCESS_ROUNDS if forks else None, passes))
+    return costs
+
+
+def rehearse(settings: Settings, watch: Watch) -> Rehearsal:
+    if settings.out:
+        require_no_run(settings.out)
+    with ExitStack() as stack:
+        plan = make_plan(settings, [], watch, stack)
+        run, effort = plan.run, settings.effort
+        forecasts = []
+        for launcher in plan.launchers:
+            facts = launcher.target.facts
+            cells = [cell for cell in plan.cells if cell.device is facts and run.outcomes[cell.id].status == "ok"]
+            forecasts.append(
+                forecast(
+                    facts,
+                    _costs(launcher, cells, settings),
+                    rounds=effort.round_range(least_rounds_for(run)),
+                    budget_s=effort.budget_for(len(cells)),
+                    runs=effort.runs,
+                    warmups=effort.warmup or 0,
+                    sustain_s=effort.sustain_s,
+                    pacing=settings.pacing,
+                )
+            )
+        return Rehearsal(run, forecasts)

@@ -1,0 +1,39 @@
+"""What a plan will not be able to tell, said before any time is spent on it."""
+
+from collections.abc import Iterator
+
+from harness.analysis.baselines import gated_counterparts, resolve_baselines
+from harness.analysis.gates import gate_alpha
+from harness.analysis.metrics import LEAST_RUNS_FOR
+from harness.analysis.run_analysis import gated_pairs
+from harness.measure.stopping import count_tests, least_rounds_for
+from harness.plan.settings import Effort
+from harness.results.records import Run
+from harness.stats.intervals import ALPHA, alpha_share, least_rounds
+from harness.units import count
+
+
+def _least_rounds_for_the_gate(run: Run) -> int:
+    ok = {outcome.cell for outcome in run.outcomes if outcome.status == "ok"}
+    against = gated_counterparts(run.models, resolve_baselines(run.judging.baselines, run).model)
+    alpha = gate_alpha(ALPHA * alpha_share(run.may_stop_early, None), len(gated_pairs(run, ok, against)))
+    return least_rounds(1, alpha / ALPHA)
+
+
+def missing_verdicts(run: Run, effort: Effort) -> Iterator[str]:
+    """A sentence for each verdict that these counts cannot give, whatever the times turn out to be."""
+    if not count_tests(run) or effort.start_only:
+        return
+    needed = least_rounds_for(run)
+    most = effort.round_range(needed)[1]
+    given = count(most, "round") + (" of --sustain" if effort.sustain_s else "")
+    if run.judging.fail_if_slower is not None and most < (for_gate := _least_rounds_for_the_gate(run)):
+        yield (
+            f"With {given}, --fail-if-slower cannot tell any slowdown, however large. "
+            f"It needs --rounds {for_gate}, and the other verdicts need --rounds {needed}."
+        )
+    elif most < needed:
+        others = "apart from the gate's, " if run.judging.fail_if_slower is not None else ""
+        yield f"With {given}, {others}not every verdict can be given. That needs --rounds {needed}."
+    if run.judging.metric == "p90" and effort.runs and effort.runs < LEAST_RUNS_FOR[90]:
+        yield f"Rounds of {count(effort.runs, 'run')} have no p90 to compare. That needs --runs {LEAST_RUNS_FOR[90]}."

@@ -1,0 +1,111 @@
+"""From what was named as models to files that have been read: folders, recipes, downloads and conversions."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.files import readable_name
+from harness.inputs.bound_inputs import InputBinder
+from harness.inputs.data_file import write_data
+from harness.model.folders import list_models
+from harness.model.graph import Model
+from harness.model.reader import read_model
+from harness.model.saved_model import FLOAT32, Calibration, SavedModel, is_saved_model
+from harness.model.sources import materialise, source_name
+from harness.notices import Notice
+from harness.plan.settings import ModelRequest
+from harness.results.records import RANDOM_CALIBRATION, ModelRecord
+from harness.targets.base import Watch
+
+
+@dataclass(frozen=True)
+class Obtained:
+    request: ModelRequest
+    model: Model
+    label: str
+    source: str | None = None
+    precision: str | None = None
+    saved_model: SavedModel | None = None  # on its float32 conversion, which the others follow
+    notices: tuple[Notice, ...] = ()
+
+
+def _calibrate(model: Model, request: ModelRequest, folder: Path) -> tuple[list[Calibration], tuple[Notice, ...]]:
+    """The float32 conversion says what the inputs must be."""
+    binder = InputBinder(request.inputs, model.signatures)
+    calibrations = []
+    random: list[str] = []
+    folder.mkdir(exist_ok=True)
+    for number, signature in enumerate(model.signatures):
+        workload = binder.bind(model, signature, binder.sweep(signature)[0])
+        random += [feed.port.name for feed in workload.feeds if feed.bounds]
+        inputs = tuple((feed.port.name, feed.need.dtype.name, feed.need.shape) for feed in workload.feeds)
+        data = write_data(workload.feeds, range(workload.samples), folder / f"calibration-{number}.bin")
+        calibrations.append(Calibration(signature.key or "", inputs, workload.samples, data))
+    message = (
+        f"int8 was calibrated on random values for {', '.join(dict.fromkeys(random))}: its time holds, but not its "
+        "accuracy. Give real ones with --input."
+    )
+    return calibrations, (Notice(RANDOM_CALIBRATION, message),) * bool(random)
+
+
+def convert(path: Path, request: ModelRequest, folder: Path, watch: Watch) -> Iterator[Obtained]:
+    """float32 comes first, asked for or not: the others are held against it."""
+    saved = SavedModel(path, request.conversion, request.signatures)
+    name = request.label or path.resolve().name
+    original = read_model(saved.convert(FLOAT32, [], watch.say))
+    yield Obtained(request, original, f"{name} ({FLOAT32})", str(path), FLOAT32, saved)
+    for precision in dict.fromkeys(request.conversion.precisions):
+        if precision != FLOAT32:
+            calibrations, notices = _calibrate(original, request, folder) if precision == "int8" else ([], ())
+            model = read_model(saved.convert(precision, calibrations, watch.say))
+            yield Obtained(request, model, f"{name} ({precision})", str(path), precision, notices=notices)
+
+
+def obtain(request: ModelRequest, folder: Path, watch: Watch) -> Iterator[Obtained]:
+    """`folder` is this request's own, and may not exist yet."""
+    source = request.source
+    path = materialise(source, folder, watch.transfer)
+    if path.name == "saved_model.pb" and path.is_file():
+        path = path.parent
+    if is_saved_model(path):
+        yield from convert(path, request, folder, watch)
+    elif isinstance(source, Path):
+        files, notices = list_models(path)
+        for file in files:
+            label = f"{request.label}/{file.name}" if request.label and file != path else request.label
+            yield Obtained(
+                request, read_model(file), label or readable_name(file), notices=notices if file is files[0] else ()
+            )
+    else:
+        label = request.label or source_name(source)
+        yield Obtained(request, read_model(path, label), label or path.name, str(source))
+
+
+def label_apart(models: Sequence[Obtained]) -> list[Obtained]:
+    """A label gets the path, or a number, where the name alone would be ambiguous."""
+    paths = Counter(label for label, _ in {(entry.label, entry.model.file.path) for entry in models})
+    seen: Counter[str] = Counter()
+    labelled = []
+    for entry in models:
+        label, given = entry.label, entry.request.source
+        if paths[label] > 1 and isinstance(given, Path) and not entry.source and not entry.request.label:
+            label = str(given / label if given.is_dir() else given)
+        seen[label] += 1
+        label += f" #{seen[label]}" if seen[label] > 1 else ""
+        labelled.append(replace(entry, label=label, model=replace(entry.model, name=label)))
+    return labelled
+
+
+def model_records(models: Sequence[Obtained]) -> list[ModelRecord]:
+    records = []
+    original = None
+    for index, entry in enumerate(models):
+        original = index if entry.saved_model else original if entry.precision else None
+        file = entry.model.file
+        records.append(
+            ModelRecord(
+                entry.label, str(file.path), file.sha256, file.size_bytes, entry.source, entry.precision, original
+            )
+        )
+    return records

@@ -1,0 +1,140 @@
+"""From settings to cells: everything that can be refused is refused here, before a run folder exists."""
+
+import json
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, is_dataclass, replace
+from datetime import datetime
+from itertools import product
+from pathlib import Path
+
+from harness import __version__
+from harness.analysis.run_analysis import check_judging
+from harness.errors import HarnessError
+from harness.model.saved_model import FLOAT32
+from harness.model.sources import InMemory
+from harness.plan.cells import Cell, Setup
+from harness.plan.devices import prepare_sites
+from harness.plan.missing_verdicts import missing_verdicts
+from harness.plan.models import Obtained, label_apart, model_records, obtain
+from harness.plan.settings import Settings
+from harness.plan.workloads import Subject, make_subjects, require_cell_count
+from harness.results.records import FORMAT, SAVED_MODEL, DeviceFacts, Judging, ModelRecord, Run
+from harness.runner.launcher import Launcher
+from harness.runtimes.plugins import plugin_files
+from harness.scratch import scratch_folder
+from harness.targets.base import Watch
+
+
+@dataclass(frozen=True)
+class Plan:
+    launchers: list[Launcher]
+    cells: list[Cell]
+    run: Run
+    folder: Path  # for scratch files
+
+
+def _obtain_all(settings: Settings, folder: Path, watch: Watch) -> list[Obtained]:
+    models: list[Obtained] = []
+    require_cell_count(len(settings.models) * _least_cells(settings))
+    for number, request in enumerate(settings.models):
+        for entry in obtain(request, folder / str(number), watch):
+            models.append(entry)
+            require_cell_count(len(models) * _least_cells(settings))
+    unconverted = any(delegate.name == SAVED_MODEL for delegate in settings.delegates)
+    converting = any(
+        request.conversion.precisions != (FLOAT32,) or request.conversion.tags for request in settings.models
+    )
+    if (unconverted or converting) and not any(entry.saved_model for entry in models):
+        raise HarnessError(f"--convert, --tag and --delegate {SAVED_MODEL} are for a SavedModel. Name its folder.")
+    return label_apart(models)
+
+
+def _least_cells(settings: Settings) -> int:
+    """For each model."""
+    return 1 if settings.exclusions else len(settings.delegates) * len(settings.threads) * len(settings.cores)
+
+
+def _make_cells(
+    subjects: Sequence[Subject],
+    setups: Sequence[tuple[DeviceFacts, Setup]],
+    models: Sequence[ModelRecord],
+    settings: Settings,
+    watch: Watch,
+) -> list[Cell]:
+    cells: list[Cell] = []
+    used = set()
+    for subject, (device, setup) in product(subjects, setups):
+        if setup.delegate.name == SAVED_MODEL and not subject.saved_model:
+            continue
+        cell = Cell(len(cells), subject, setup, device)
+        covering = {
+            e.place for e in settings.exclusions if e.covers(cell.record(), models[subject.model_index], device)
+        }
+        used |= covering
+        if not covering:
+            cells.append(cell)
+            require_cell_count(len(cells))
+    for exclusion in settings.exclusions:
+        if exclusion.place not in used:
+            watch.say(f"warning: {exclusion.place}: this matches no cell. Check it against --dry-run.")
+    if not cells:
+        raise HarnessError("The suite's exclusions leave no cell to measure. Remove one.")
+    if settings.single_cell and cells[1:]:
+        raise HarnessError("This command prints one result. Name one device and one runtime, or use `run`.")
+    return cells
+
+
+def _judging(settings: Settings, models: Sequence[Obtained]) -> Judging:
+    own = [replace(limit, models=(at,)) for at, entry in enumerate(models) for limit in entry.request.limits]
+    # A model's own limit replaces the run's for that figure.
+    shared = []
+    for limit in settings.judging.limits:
+        rest = [at for at, entry in enumerate(models) if all(o.figure != limit.figure for o in entry.request.limits)]
+        shared.append(limit if len(rest) == len(models) else replace(limit, models=tuple(rest)))
+    return replace(settings.judging, limits=(*shared, *own))
+
+
+def _sample_names(subjects: Sequence[Subject]) -> dict[str, list[str]]:
+    sets = {feed.files for subject in subjects if subject.workload for feed in subject.workload.feeds}
+    return {str(files.origin): files.names for files in sets if files and files.is_folder}
+
+
+def _plain(value: object) -> object:
+    return vars(value) if is_dataclass(value) and not isinstance(value, InMemory) else str(value)
+
+
+def make_plan(
+    settings: Settings, command: Sequence[str], watch: Watch, stack: ExitStack, resumed: Run | None = None
+) -> Plan:
+    """The stack holds the targets' locks, their processes and the input files."""
+    folder = scratch_folder(stack)
+    obtained = _obtain_all(settings, folder, watch)
+    subjects, models = make_subjects(obtained, _least_cells(settings), folder), model_records(obtained)
+    for delegate in settings.delegates:
+        plugin_files(delegate.options.get("path"), delegate.options.get("libs"))
+    sites = prepare_sites(settings, subjects, resumed, watch, stack)
+    launchers = [site.launcher for site in sites if site.launcher and not site.problem]
+    placed = [(site.facts, setup) for site in sites for setup in site.setups]
+    cells = _make_cells(subjects, placed, models, settings, watch)
+    run = Run(
+        format=FORMAT,
+        harness_version=__version__,
+        started=datetime.now().astimezone().isoformat(timespec="seconds"),
+        command=list(command),
+        working_directory=str(Path.cwd()),
+        settings=json.loads(json.dumps(settings, default=_plain)),
+        models=models,
+        devices=[site.facts for site in sites],
+        runtimes=list(dict.fromkeys(runner.record for _, setup in placed for runner in setup.runtime.runners)),
+        cells=[cell.record() for cell in cells],
+        outcomes=[cell.first_outcome() for cell in cells],
+        judging=_judging(settings, obtained),
+        pacing=settings.pacing,
+        may_stop_early=settings.effort.may_stop_early,
+        sample_names=_sample_names(subjects),
+    )
+    check_judging(run, run.judging)
+    for sentence in missing_verdicts(run, settings.effort):
+        watch.say(f"warning: {sentence}")
+    return Plan(launchers, cells, run, folder)

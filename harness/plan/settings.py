@@ -1,0 +1,113 @@
+"""A run's checked settings."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.inputs.request import Given, InputRequest
+from harness.model.saved_model import Conversion
+from harness.model.sources import ModelSource
+from harness.outputs.rules import Tolerance
+from harness.plan.exclusions import Exclusion
+from harness.results.records import Judging, Limit, Pacing
+from harness.runtimes.delegates import AUTO, Delegate
+from harness.runtimes.specs import RuntimeSpec
+from harness.targets.base import Patience
+
+
+@dataclass(frozen=True)
+class Preset:
+    """What to aim for where the flags do not say."""
+
+    precision: float
+    seconds_per_cell: float
+    most_rounds: int
+    warmup_cap_s: float
+
+    def budget_s(self, cells: int) -> float:
+        # The first cells get more, because comparing two takes nearly as many rounds as comparing many.
+        return self.seconds_per_cell * (cells + 5.5)
+
+
+QUICK = Preset(precision=0.05, seconds_per_cell=0.25, most_rounds=20, warmup_cap_s=0.3)
+DEFAULT = Preset(precision=0.01, seconds_per_cell=1, most_rounds=100, warmup_cap_s=2)
+RIGOROUS = Preset(precision=0.003, seconds_per_cell=10, most_rounds=1000, warmup_cap_s=30)
+
+
+# With the cap on runs, this bounds what a microsecond model stores, however long the budget.
+_MOST_ROUNDS_ON_A_BUDGET = 1_000
+
+
+@dataclass(frozen=True)
+class Phase:
+    runs: int  # at least
+    least_s: float
+    most_s: float
+
+
+@dataclass(frozen=True)
+class Effort:
+    """How much to measure. None is chosen by measuring."""
+
+    rounds: int | None = None
+    runs: int | None = None
+    warmup: int | None = None
+    budget_s: float | None = None
+    precision: float | None = None
+    sustain_s: float | None = None
+    preset: Preset = DEFAULT
+    timeout_s: float = 60
+    phases: tuple[Phase, Phase] | None = None  # the warm-up and the timed runs, in place of counts
+    start_only: bool = False  # load, delegate and allocate each cell once, and time no inference
+
+    def round_range(self, least: int) -> tuple[int, int]:
+        """The fewest and the most rounds for a cell. `least` is what the run's verdicts need."""
+        if self.sustain_s or (self.rounds and self.budget_s is None):
+            return self.rounds or 1, self.rounds or 1
+        if self.budget_s is None:
+            return least, max(self.preset.most_rounds, least)
+        return 1, self.rounds or _MOST_ROUNDS_ON_A_BUDGET
+
+    def budget_for(self, cells: int) -> float:
+        return self.budget_s or self.preset.budget_s(cells)
+
+    @property
+    def may_stop_early(self) -> bool:
+        if self.precision is not None:
+            # No interval is ever that narrow, so --precision 0% spends the whole budget.
+            return self.precision > 0
+        return self.rounds is None and self.sustain_s is None
+
+
+@dataclass(frozen=True)
+class ModelRequest:
+    source: ModelSource
+    label: str | None = None
+    signatures: tuple[str, ...] = ()
+    inputs: InputRequest = field(default_factory=InputRequest)
+    expected: tuple[Given, ...] = ()
+    conversion: Conversion = field(default_factory=Conversion)
+    limits: tuple[Limit, ...] = ()  # its own, beside the run's
+
+
+@dataclass(frozen=True)
+class Settings:
+    models: tuple[ModelRequest, ...]
+    seed: int = 0
+    devices: tuple[str, ...] = ()
+    delegates: tuple[Delegate, ...] = (Delegate(AUTO),)
+    threads: tuple[int, ...] = (1,)
+    cores: tuple[str | None, ...] = (None,)
+    runtimes: tuple[RuntimeSpec, ...] = ()
+    exclusions: tuple[Exclusion, ...] = ()
+    effort: Effort = field(default_factory=Effort)
+    patience: Patience = field(default_factory=Patience)
+    judging: Judging = field(default_factory=Judging)
+    pacing: Pacing | None = None
+    custom_ops: str | None = None
+    require_full_delegation: bool = False
+    check: bool = True
+    tolerance: Tolerance | None = None
+    save_outputs: bool = False
+    profile: bool = False
+    single_cell: bool = False  # refuse a plan that has more
+    out: Path | None = None

@@ -1,0 +1,1 @@
+"""Talk to one runner process. Nothing here knows of cells."""

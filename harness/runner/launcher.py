@@ -1,0 +1,72 @@
+"""Start runner processes on a target: new ones, or forks of a parent that has only imported the runtime."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import PurePath
+
+from harness.runner.connection import Connection
+from harness.runner.protocol import Line
+from harness.targets.base import Target
+
+# Forks share their parent's addresses, which shift timings a little, so no parent may serve many rounds.
+_FORKS_PER_PARENT = 20
+
+
+@dataclass(frozen=True)
+class Program:
+    """How to start a runner on its target, and tell it which runtime to use."""
+
+    command: tuple[str, ...]
+    header: tuple[Line, ...]
+    fork_command: tuple[str, ...] | None = None
+    library_folders: tuple[str, ...] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)
+    start_limit_s: float = 10  # loading the runtime is not the step that a short --timeout is meant for
+
+
+def folder_of(staged: str) -> str:
+    return PurePath(staged).parent.as_posix()
+
+
+class Launcher:
+    def __init__(self, target: Target, timeout_s: float) -> None:
+        self.target = target
+        self._timeout_s = timeout_s
+        self._idle_parents: dict[tuple[str, ...], list[Connection]] = {}
+
+    @contextmanager
+    def connect(self, program: Program, fork: bool = False) -> Iterator[Connection]:
+        """A runner that has said hello. It ends with the block."""
+        environment = dict(program.environment)
+        if folders := [*program.library_folders, *filter(None, [environment.get("LD_LIBRARY_PATH")])]:
+            environment["LD_LIBRARY_PATH"] = ":".join(folders)
+        # A fork's environment is its parent's.
+        fork_command = program.fork_command if fork and not environment else None
+        idle = self._idle_parents.setdefault(fork_command, []) if fork_command else []
+        reusable = False
+        if idle:
+            connection = idle.pop()
+        else:
+            process = self.target.start(fork_command or program.command, environment)
+            connection = Connection(self.target, process, self._timeout_s, program.start_limit_s, bool(fork_command))
+        try:
+            if not connection.jobs:
+                connection.await_hello()
+            yield connection
+            if connection.forked and connection.done and connection.jobs < _FORKS_PER_PARENT:
+                # Waiting for the next fork now keeps it, and this one's exit, out of another cell's timing.
+                connection.await_hello()
+                connection.take_stderr()
+                reusable = True
+        finally:
+            if reusable:
+                idle.append(connection)
+            else:
+                connection.close()
+
+    def close(self) -> None:
+        with ExitStack() as stack:
+            for parents in self._idle_parents.values():
+                while parents:
+                    stack.callback(parents.pop().close)

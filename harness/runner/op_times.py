@@ -1,0 +1,72 @@
+"""Make sense of the ops that a profiler reports. Pure functions."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from harness.model.graph import Model, Operator
+from harness.results.records import OpTime
+from harness.runner.protocol import Op, Ops
+
+# The first fields of an OpTime, which tell one op from another.
+_OpKey = tuple[int, int | None, int, str, str]
+
+
+@dataclass(frozen=True)
+class PlacedOp:
+    op: Op
+    operator: Operator | None  # the model's own node, which ran on the CPU
+    partition: int | None
+    delegate_node: str | None  # the name of its partition's node, where the runtime timed that
+
+
+def _operator(model: Model, op: Op) -> Operator | None:
+    operators = model.subgraphs[op.subgraph].operators if 0 <= op.subgraph < len(model.subgraphs) else ()
+    return operators[op.node] if not op.inner and 0 <= op.node < len(operators) else None
+
+
+def place_ops(model: Model, inference: Ops) -> Iterator[PlacedOp]:
+    """A delegate's node is left out where its inner ops are listed: profiling those inflates the node's own time."""
+    ops = inference.ops
+    # Partitions are numbered as they first run; one in a loop is known again by what it follows.
+    numbers: dict[object, int] = {}
+    parents = {op.parent for op in ops}
+    key: object = None
+    last_node = None
+    for at, op in enumerate(ops):
+        parent = None if op.parent is None or _operator(model, ops[op.parent]) else ops[op.parent]
+        node = parent if op.inner else op
+        if operator := _operator(model, op):
+            yield PlacedOp(op, operator, None, None)
+        elif op.inner or at not in parents:
+            if node:
+                key = node.subgraph, node.node
+            elif at == 0 or not ops[at - 1].inner or ops[at - 1].parent != op.parent or ops[at - 1].node >= op.node:
+                key = op.subgraph, last_node, op.name
+            yield PlacedOp(op, None, numbers.setdefault(key, len(numbers)), node.name if node else None)
+        last_node = last_node if op.inner else (op.subgraph, op.node)
+
+
+def _calls(model: Model, delegate: str, xnnpack_helps: bool, inference: Ops) -> Iterator[tuple[_OpKey, int]]:
+    """Each call of an op in one inference, with its time."""
+    for placed in place_ops(model, inference):
+        op, operator = placed.op, placed.operator
+        if operator is None:
+            by_xnnpack = "xnnpack" in placed.delegate_node.lower() if placed.delegate_node else xnnpack_helps
+            index, ran_on = op.node if op.inner else 0, "xnnpack" if by_xnnpack else delegate
+            yield (op.subgraph, placed.partition, index, op.name, ran_on), op.elapsed_ns
+        # A loop or a branch is the sum of its subgraphs' ops, which are listed themselves.
+        elif not operator.calls:
+            yield (op.subgraph, None, op.node, operator.name, "cpu"), op.elapsed_ns
+
+
+def summarise_ops(
+    model: Model, delegate: str, xnnpack_helps: bool, inferences: Sequence[Ops]
+) -> tuple[tuple[OpTime, ...], tuple[int, ...]]:
+    """Each op's times, and each inference's total. `xnnpack_helps` says that XNNPACK took what the delegate left."""
+    by_inference = [list(_calls(model, delegate, xnnpack_helps, inference)) for inference in inferences]
+    by_op: dict[_OpKey, list[int]] = {}
+    for key, spent_ns in (call for calls in by_inference for call in calls):
+        by_op.setdefault(key, []).append(spent_ns)
+    runs = len(inferences)
+    ops = (OpTime(*key, round(sum(own) / runs), own[0], max(round(len(own) / runs), 1)) for key, own in by_op.items())
+    return tuple(ops), tuple(sum(spent_ns for _, spent_ns in calls) for calls in by_inference)

@@ -1,0 +1,92 @@
+"""Count what a delegate took, from the runtime's own state: its execution plans, metrics or profile."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from harness.model.catalogue import CODES, OPERATORS
+from harness.model.graph import Model, Signature
+from harness.results.records import CPU_KERNELS, UNDELEGATED, Placement
+from harness.runner.op_times import place_ops
+from harness.runner.protocol import Nodes, Ops, Plan, Share
+
+_DELEGATE_NODE = CODES["BuiltinOperator"]["DELEGATE"]
+
+
+def _count(model: Model, plans: dict[int, list[tuple[int, int]]]) -> Placement:
+    """`plans` has (node index, op code) for each node that runs, by subgraph."""
+    left: Counter[str] = Counter()
+    nodes = partitions = 0
+    for index, plan in plans.items():
+        operators = model.subgraphs[index].operators
+        nodes += len(operators)
+        for node, code in plan:
+            if code == _DELEGATE_NODE:
+                partitions += 1
+            elif node < len(operators):
+                left[operators[node].name] += 1
+            else:
+                # The runtime added this node, by inlining a composite op.
+                nodes += 1
+                left[OPERATORS.get(code, f"OP_{code}")] += 1
+    return Placement(nodes, nodes - left.total() if partitions else 0, partitions, dict(left.most_common()))
+
+
+def _from_plan(model: Model, signature: Signature, plan: Plan) -> Placement | None:
+    subgraphs = model.subgraphs_run_by(signature)
+    if len(plan.subgraphs) == len(model.subgraphs):
+        return _count(model, {index: plan.subgraphs[index] for index in subgraphs})
+    # Plans come unlabelled, in order, and the runtime has skipped a subgraph. Only the first is certain.
+    if not plan.subgraphs or signature.subgraph != 0:
+        return None
+    placement = _count(model, {0: plan.subgraphs[0]})
+    return placement if placement.delegated or len(subgraphs) == 1 else None
+
+
+def _from_metrics(model: Model, delegate: str, events: Sequence[object]) -> Placement | None:
+    nodes = next((event.count for event in events if isinstance(event, Nodes)), None)
+    # A runtime can have several accelerators for one kind of hardware.
+    delegated: Counter[str] = Counter()
+    partitions: Counter[str] = Counter()
+    for share in (event for event in events if isinstance(event, Share)):
+        delegated[share.delegate] += share.delegated
+        partitions[share.delegate] += share.partitions
+    own = "xnnpack" if delegate in UNDELEGATED else delegate
+    # The metrics are the whole model's. Of one signature among several they can only say "none".
+    if nodes is None or (delegated[own] and len(model.signatures) > 1):
+        return None
+    second = None if own == "xnnpack" else delegated["xnnpack"]
+    return Placement(nodes, delegated[own], partitions[own], {} if delegated[own] == nodes else None, second)
+
+
+def read_placement(model: Model, signature: Signature, delegate: str, events: Sequence[object]) -> Placement | None:
+    """None where the runtime did not show enough."""
+    plans = {event.after: _from_plan(model, signature, event) for event in events if isinstance(event, Plan)}
+    if not plans:
+        return _from_metrics(model, delegate, events)
+    final = plans.get("all")
+    if delegate in CPU_KERNELS:
+        return final
+    own = plans.get(delegate)
+    if own is None or final is None:
+        return own
+    # When XNNPACK fails, the runtime takes back every delegate and not only that one.
+    if final.delegated < own.delegated:
+        return final
+    return replace(own, left_to_xnnpack=final.delegated - own.delegated)
+
+
+def placement_from_profile(model: Model, signature: Signature, ops: Ops) -> Placement | None:
+    """The model's own nodes that ran are the CPU's, and the rest a delegate's."""
+    # A node in a branch not taken would pass for delegated.
+    operators = model.subgraphs[signature.subgraph].operators
+    if not ops.ops or any(operator.name in ("IF", "WHILE") for operator in operators):
+        return None
+    placed = [
+        entry
+        for entry in place_ops(model, ops)
+        if entry.partition is not None or entry.op.subgraph == signature.subgraph
+    ]
+    nodes = dict.fromkeys(entry.op.node for entry in placed if entry.partition is None)
+    partitions = {entry.partition for entry in placed} - {None}
+    return _count(model, {signature.subgraph: [(node, 0) for node in nodes] + [(0, _DELEGATE_NODE)] * len(partitions)})

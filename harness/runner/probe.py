@@ -1,0 +1,140 @@
+"""Ask each runtime, once on each target, whether it loads and what it can do."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.errors import HarnessError
+from harness.files import HashedFile, hash_file
+from harness.results.records import RuntimeRecord
+from harness.runner.connection import RunnerFailure
+from harness.runner.launcher import Launcher, Program, folder_of
+from harness.runner.protocol import Done, Line, RuntimeInfo
+from harness.runtimes.elf import CLASSIC_API, GPU_ACCELERATOR, GPU_DELEGATE, LITERT_API, Library
+from harness.runtimes.libraries import NativeFiles, find_native
+from harness.runtimes.specs import PythonRuntime
+from harness.targets.local import LOCAL
+from harness.targets.platforms import MACHINES, c_runner, platforms_of, python_runner
+
+# Back end: (the entry point that shows its API, the one that shows a GPU library for it), in order of preference.
+# The classic API comes first because it runs more models.
+_BACKENDS = {"tflite": (CLASSIC_API, GPU_DELEGATE), "litert": (LITERT_API, GPU_ACCELERATOR)}
+_LONGEST_LOG = 1500
+# For TensorFlow, from a cold disk.
+_IMPORT_LIMIT_S = 120
+
+
+@dataclass(frozen=True)
+class Runner:
+    program: Program
+    capabilities: frozenset[str]
+    record: RuntimeRecord
+    machine: str | None = None  # the processor that its plug-ins must be built for
+
+
+@dataclass(frozen=True)
+class Runtime:
+    """One --runtime on one target, with the runners that can drive it in order of preference."""
+
+    label: str
+    runners: tuple[Runner, ...]
+    obstacle: str | None = None  # why a runner or a GPU library that it should have is missing
+
+    def runner_for(self, capabilities: set[str]) -> Runner | None:
+        return next((runner for runner in self.runners if capabilities <= runner.capabilities), None)
+
+    def relabelled(self, label: str) -> "Runtime":
+        runners = tuple(replace(runner, record=replace(runner.record, label=label)) for runner in self.runners)
+        return replace(self, label=label, runners=runners)
+
+
+class UnfitRuntimeError(HarnessError):
+    """A runtime is not for this target, or does not load there."""
+
+
+def ask(launcher: Launcher, program: Program) -> RuntimeInfo:
+    try:
+        with launcher.connect(program) as connection:
+            connection.begin(program.header)
+            info = connection.expect(RuntimeInfo)
+            connection.expect(Done)
+    except RunnerFailure as failure:
+        # No run folder exists yet to hold the evidence.
+        logs = (
+            f" Its logs: {failure.evidence[-_LONGEST_LOG:]}"
+            if failure.evidence and failure.status != "unavailable"
+            else ""
+        )
+        raise UnfitRuntimeError(f"{failure}{' | '.join(logs.splitlines())}") from failure
+    return info
+
+
+def probe_python(launcher: Launcher, spec: PythonRuntime, wanted: Sequence[set[str]]) -> Runtime:
+    """`wanted` has the capabilities of each request. The C runner is probed only if one of them needs it."""
+    facts = launcher.target.facts
+    if facts.name != LOCAL:
+        raise UnfitRuntimeError("a Python runtime runs on this machine only. Give a .aar, .apk, .whl or .so file.")
+    command = (spec.python, str(python_runner()))
+    info = ask(launcher, Program(command, (("runtime", spec.package),), start_limit_s=_IMPORT_LIMIT_S))
+    program = Program(command, (("runtime", info.name),), start_limit_s=_IMPORT_LIMIT_S)
+    if "fork" in info.capabilities:
+        program = replace(program, fork_command=(*command, "--fork", info.name))
+    label = f"{info.name} {info.version}"
+    # The module that Python imports can be a stub, with the runtime in a library beside it.
+    common = Path(info.library).with_name("libpywrap_litert_common.so")
+    library = hash_file(common if common.is_file() else Path(info.library))
+    record = RuntimeRecord(label, LOCAL, "python", info.version, str(library.path), library.sha256)
+    runtime = Runtime(label, (Runner(program, frozenset(info.capabilities), record),))
+    compiled_model_api = library.path.with_name("libLiteRt.so")
+    if all(map(runtime.runner_for, wanted)) or not compiled_model_api.is_file() or not platforms_of(facts):
+        return runtime
+    try:
+        native = probe_native(launcher, label, find_native(compiled_model_api, platforms_of(facts)), wanted)
+    except UnfitRuntimeError as error:
+        return replace(runtime, obstacle=str(error))
+    return replace(runtime, runners=runtime.runners + native.runners)
+
+
+def _explain(error: UnfitRuntimeError, library: Library, platform: str) -> UnfitRuntimeError:
+    built_for = "linux" if "libc.so.6" in library.needs else "android" if "libc.so" in library.needs else None
+    if built_for and not platform.startswith(built_for):
+        return UnfitRuntimeError(f"it is built for {built_for.capitalize()}, which this target does not run ({error}).")
+    return error
+
+
+def probe_native(launcher: Launcher, label: str, native: NativeFiles, wanted: Sequence[set[str]]) -> Runtime:
+    assert native.runtime
+    target = launcher.target
+    files: list[HashedFile] = [hash_file(path) for path in (native.runtime.path, *native.companions)]
+    gpu_files = [hash_file(native.gpu.path)] if native.gpu else []
+    target.expect([files, gpu_files])
+    (command,), paths = target.stage([c_runner(native.platform)]), target.stage(files)
+    library_folders = (folder_of(paths[0]),) if native.companions else ()
+    runners: list[Runner] = []
+    failures = []
+    for backend, (api, gpu_api) in _BACKENDS.items():
+        enough = runners and all(map(Runtime(label, tuple(runners)).runner_for, wanted))
+        if enough or api not in native.runtime.entry_points:
+            continue
+        header: list[Line] = [("runtime", paths[0]), ("backend", backend)]
+        has_gpu = bool(native.gpu and gpu_api in native.gpu.entry_points)
+        header += [("gpu_library", path) for path in target.stage(gpu_files)] if has_gpu else []
+        program = Program((command,), tuple(header), library_folders=library_folders)
+        try:
+            info = ask(launcher, program)
+        except UnfitRuntimeError as error:
+            failures.append(_explain(error, native.runtime, native.platform))
+            continue
+        record = RuntimeRecord(
+            label,
+            target.facts.name,
+            f"c-{backend}",
+            info.version,
+            str(native.runtime.path),
+            files[0].sha256,
+            gpu_files[0].sha256 if has_gpu else None,
+        )
+        runners.append(Runner(program, frozenset(info.capabilities), record, MACHINES[native.platform]))
+    if not runners:
+        raise failures[0]
+    return Runtime(label, tuple(runners))

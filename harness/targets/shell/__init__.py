@@ -1,0 +1,1 @@
+"""What all targets that are reached through a shell share."""
