@@ -89,17 +89,17 @@ def trials(models: Sequence[str], seed: int) -> Iterator[tuple[str, str, str]]:
         plan = make_plan(settings_for(models, {"delegate": "xnnpack", "seed": seed}), [], Watch(), stack)
         (launcher,) = plan.launchers
         for cell in plan.cells:
-            inputs, ports = choose_check_inputs(cell.subject, seed, plan.folder), cell.subject.signature.outputs
-            first = find_reference(launcher, cell, plan.cells, inputs)
-            right = Reference("xnnpack", launcher, cell).answers(inputs)
+            checked, ports = choose_check_inputs(cell.workload, seed, plan.folder), cell.workload.signature.outputs
+            first = find_reference(launcher, cell, plan.cells, checked)
+            right = Reference("xnnpack", launcher, cell).answers(checked)
             at = seed % len(ports)
-            judge = Judge(cell, {at: output_rules(cell, at, None, inputs.own, golden=False)}, inputs, plan.folder)
+            judge = Judge(cell, {at: output_rules(cell, at, None, checked.own, golden=False)}, checked, plan.folder)
             samples = [own for answer in right if (own := answer[at]) is not None]
             for fault in FAULTS:
                 if faulty := plant(fault, samples, ports[at].tensor.quantisation, seed):
                     got = [[*answer[:at], own, *answer[at + 1 :]] for answer, own in zip(right, faulty, strict=True)]
                     result = judge.compare(first.answers, got, first.reference)[at].result
-                    yield cell.subject.model.name, fault.__name__.replace("_", " "), result
+                    yield cell.workload.model.name, fault.__name__.replace("_", " "), result
 
 
 def main(seeds: str, *models: str) -> int:

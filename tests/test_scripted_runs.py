@@ -68,9 +68,7 @@ def test_steady_times_stop_at_the_first_look_and_noisy_ones_do_not(script):
     steady = run(precision="1%", rounds=40, **FIXED)
     assert list(steady.summary.rounds) == [10, 10]
     assert stored(steady)["stopped_at_look"] == {"local": 1}
-    script.latency_ns = lambda delegate, process, _: (
-        1_000_000 + 200_000 * (process % 2) * len(delegate.strip("builtin"))
-    )
+    script.latency_ns = lambda delegate, process, _: 1_000_000 + 200_000 * (process % 2) * int(delegate == "xnnpack")
     noisy = run(precision="1%", rounds=40, **FIXED)
     assert list(noisy.summary.rounds) == [40, 40]
     assert stored(noisy)["stopped_at_look"] == {}

@@ -11,7 +11,7 @@ from harness.analysis.comparisons import judge
 from harness.analysis.metrics import RoundValue, paired_ratios
 from harness.analysis.run_analysis import analyse
 from harness.analysis.sustained import summarise_timeline
-from harness.measure.stopping import Ledger
+from harness.measure.stopping import StoppingRule
 from harness.plan.settings import Effort, Settings
 from harness.results.records import Condition, Second
 from harness.stats import shapes
@@ -143,11 +143,11 @@ def test_stopping_as_soon_as_it_looks_precise_keeps_the_error_rate():
         stored = made_up(*(cell(own, model=at) for at, own in enumerate(1e6 * generator.lognormal(0, 0.03, (2, 45)))))
         run, records = stored.run, sorted(stored.run.rounds, key=lambda record: record.index)
         run.may_stop_early, run.rounds = True, []
-        ledger = Ledger(run, settings)
+        stopping = StoppingRule(run, settings)
         for record in records:
             run.rounds.append(record)
-            ledger.add(record, stored.samples[record.cell, record.index])
-            if record.cell and (look := ledger.precise_at_look(alive)):
+            stopping.add(record, stored.samples[record.cell, record.index])
+            if record.cell and (look := stopping.precise_at_look(alive)):
                 run.stopped_at_look["local"] = look
                 break
         low, high = analyse(stored).comparisons[0].interval
@@ -208,11 +208,11 @@ def test_a_run_stops_early_only_when_its_ranking_can_be_decided():
     stored = made_up(*(cell([150_000 * 4**at] * 30, threads=at + 1) for at in range(5)))
     run, records = stored.run, sorted(stored.run.rounds, key=lambda record: record.index)
     run.may_stop_early, run.rounds = True, []
-    ledger, alive = Ledger(run, settings), [SimpleNamespace(id=at) for at in range(5)]
+    stopping, alive = StoppingRule(run, settings), [SimpleNamespace(id=at) for at in range(5)]
     for record in records:
         run.rounds.append(record)
-        ledger.add(record, stored.samples[record.cell, record.index])
-        if record.cell == 4 and (look := ledger.precise_at_look(alive)):
+        stopping.add(record, stored.samples[record.cell, record.index])
+        if record.cell == 4 and (look := stopping.precise_at_look(alive)):
             run.stopped_at_look["local"] = look
             break
     assert run.stopped_at_look

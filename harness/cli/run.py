@@ -78,7 +78,7 @@ def run(
     if dry_run and reports:
         raise click.UsageError("--dry-run has no results to write. Leave out --report.")
     if dry_run:
-        return _rehearse(models, options, format_name)
+        return _dry_run(models, options, format_name)
 
     try:
         result = harness.run(*models, progress=True, **options)
@@ -126,11 +126,11 @@ def _check_reports(paths: Sequence[Path]) -> None:
         require_writable(path)
 
 
-def _rehearse(models: Sequence[str], options: dict[str, Any], format_name: str | None) -> int:
+def _dry_run(models: Sequence[str], options: dict[str, Any], format_name: str | None) -> int:
     from harness.api.console import open_progress
     from harness.api.running import settings_for
-    from harness.plan.dry_run import rehearse
-    from harness.report.dry_run import rehearsal_blocks, render_rehearsal_json
+    from harness.plan.dry_run import plan_dry_run
+    from harness.report.dry_run import dry_run_blocks, render_dry_run_json
     from harness.report.markdown import markdown_blocks
     from harness.report.terminal import terminal_blocks
     from harness.targets.base import Watch
@@ -138,12 +138,12 @@ def _rehearse(models: Sequence[str], options: dict[str, Any], format_name: str |
     if "resume" in options or format_name not in (None, "table", "markdown", "json"):
         raise click.UsageError("--dry-run prints a new run's plan, as a table, Markdown or JSON.")
     with open_progress() as progress:
-        plan = rehearse(settings_for(models, options), Watch(progress.say, progress.transfer))
+        plan = plan_dry_run(settings_for(models, options), Watch(progress.say, progress.transfer))
     if format_name == "json":
-        text = render_rehearsal_json(plan.run, plan.forecasts)
+        text = render_dry_run_json(plan.run, plan.forecasts)
     else:
         text = (markdown_blocks if format_name == "markdown" else terminal_blocks)(
-            rehearsal_blocks(plan.run, plan.forecasts)
+            dry_run_blocks(plan.run, plan.forecasts)
         )
     print_report(text, format_name)
     return exit_status.DONE

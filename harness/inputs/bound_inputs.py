@@ -23,7 +23,7 @@ Shape = tuple[int, ...]
 
 
 @dataclass(frozen=True)
-class Workload:
+class BoundInputs:
     model: Model
     signature: Signature
     feeds: tuple[Feed, ...]
@@ -90,7 +90,7 @@ class InputBinder:
 
     def bind(
         self, model: Model, signature: Signature, shapes: dict[int, Shape], golden: GoldenInputs | None = None
-    ) -> Workload:
+    ) -> BoundInputs:
         ports = signature.inputs
         files = bind_files(ports, self._tensors)
         needs = [self._need(port, ports, shapes.get(port.position)) for port in ports]
@@ -107,9 +107,9 @@ class InputBinder:
         steering = find_steering(flow)
         ordered = tuple(replace(feeds[port.position], steers=steering.get(port.position)) for port in ports)
         has_pictures = any(tensor.first.is_picture for tensor in files.values())
-        workload = Workload(model, signature, ordered, tuple(self._not_applied(ports, has_pictures)))
-        _require_feedable(workload)
-        return workload
+        inputs = BoundInputs(model, signature, ordered, tuple(self._not_applied(ports, has_pictures)))
+        _require_feedable(inputs)
+        return inputs
 
     def _make_up(
         self, flow: Flow, ports: Sequence[Port], needs: Sequence[Need], given: Mapping[int, Feed], golden: GoldenInputs
@@ -173,15 +173,15 @@ def _close_open_axes(need: Need) -> Need:
     return replace(need, shape=shape)
 
 
-def _require_feedable(workload: Workload) -> None:
-    for feed in workload.feeds:
-        if feed.samples not in (1, workload.samples):
+def _require_feedable(inputs: BoundInputs) -> None:
+    for feed in inputs.feeds:
+        if feed.samples not in (1, inputs.samples):
             raise HarnessError(
-                f"{feed.need} has {feed.samples} samples and another input has {workload.samples}. "
+                f"{feed.need} has {feed.samples} samples and another input has {inputs.samples}. "
                 "Give their folders the same number of files."
             )
-        feed.need.require_within_limits(feed.need.shape, workload.samples)
-    total_bytes = workload.samples * sum(feed.need.dtype.size_bytes(feed.need.shape) for feed in workload.feeds)
+        feed.need.require_within_limits(feed.need.shape, inputs.samples)
+    total_bytes = inputs.samples * sum(feed.need.dtype.size_bytes(feed.need.shape) for feed in inputs.feeds)
     if total_bytes > MAX_INPUT_BYTES:
         raise HarnessError(
             f"the inputs would take {format_bytes(total_bytes)}, past the limit of {format_bytes(MAX_INPUT_BYTES)}. "

@@ -2,7 +2,7 @@
 
 import math
 
-from harness.inputs.bound_inputs import Workload
+from harness.inputs.bound_inputs import BoundInputs
 from harness.inputs.feeds import Feed
 from harness.notices import Notice
 from harness.results.records import DATA_DEPENDENT
@@ -21,11 +21,11 @@ def describe_value(feed: Feed) -> str:
     return values[0] if len(values) == 1 else f"[{', '.join(values)}]"
 
 
-def steering_notices(workload: Workload) -> tuple[Notice, ...]:
+def steering_notices(inputs: BoundInputs) -> tuple[Notice, ...]:
     """An input that --range holds to one value is the user's choice, and no longer made up."""
     feeds = [
         feed
-        for feed in workload.feeds
+        for feed in inputs.feeds
         if feed.steers and (own := feed.made_up) and not (own.asked_for and own.bounds.low == own.bounds.high)
     ]
     if not feeds:

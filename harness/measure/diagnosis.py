@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from harness.inputs.bound_inputs import Workload
+from harness.inputs.bound_inputs import BoundInputs
 from harness.inputs.feeds import Feed
 from harness.inputs.steering import describe_value
 from harness.model.flow.roles import Reach, find_reach
@@ -55,11 +55,11 @@ def _custom_ops(model: Model, signature: Signature) -> str | None:
     return " Also, ".join(sentences) or None
 
 
-def _resized(workload: Workload) -> str | None:
+def _resized(inputs: BoundInputs) -> str | None:
     sentences = [
         f"Input '{feed.port.name}' is declared {format_shape(feed.port.tensor.shape_signature)} and got "
         f"{format_shape(feed.need.shape)}"
-        for feed in workload.feeds
+        for feed in inputs.feeds
         if feed.need.shape != feed.port.tensor.shape or -1 in feed.port.tensor.shape_signature[1:]
     ]
     return f"{'; '.join(sentences)}. Try another --shape." if sentences else None
@@ -86,45 +86,45 @@ def _blame_inputs(feeds: Sequence[Feed], sample: int | None, what_they_do: str) 
     return f"{what_they_do} input {named}. {advice}"
 
 
-def _failed_inference(failure: RunnerFailure, workload: Workload) -> str | None:
+def _failed_inference(failure: RunnerFailure, inputs: BoundInputs) -> str | None:
     """What reaches the op that failed. A loop's body is named before the loop, so the first op is the one."""
     found = _FAILED_NODE.search(f"{failure}\n{failure.evidence}")
-    reach = find_reach(workload.flow(), found[2], int(found[1])) if found else Reach()
+    reach = find_reach(inputs.flow(), found[2], int(found[1])) if found else Reach()
     finished = failure.stopped.finished if failure.stopped else 0
-    if reach.from_state and finished and (workload.samples == 1 or not reach.inputs):
+    if reach.from_state and finished and (inputs.samples == 1 or not reach.inputs):
         warmups = min(finished - 1, 1)
         return (
             f"The model keeps state between inferences, and that ran out after {finished:,} of them. No input can "
             f"change this: keep a round within it, as with --warmup {warmups} --runs {finished - warmups}."
         )
     if found and reach.inputs:
-        feeds = [workload.feeds[position] for position in sorted(reach.inputs)]
+        feeds = [inputs.feeds[position] for position in sorted(reach.inputs)]
         return _blame_inputs(
             feeds, failure.stopped.sample if failure.stopped else None, f"That {found[2]} gets its values from"
         )
     return None
 
 
-def _advice(failure: RunnerFailure, workload: Workload) -> str:
+def _advice(failure: RunnerFailure, inputs: BoundInputs) -> str:
     message = str(failure)
-    tensors = (tensor for subgraph in workload.model.subgraphs for tensor in subgraph.tensors)
+    tensors = (tensor for subgraph in inputs.model.subgraphs for tensor in subgraph.tensors)
     if "lacks data" in message and any(tensor.weights and tensor.weights.appended for tensor in tensors):
         return "This runtime cannot read weights that are stored after the flatbuffer: use a newer one."
-    by_inputs = _failed_inference(failure, workload) if failure.step == "invoke" else None
-    by_shapes = _resized(workload) if failure.step != "load" else None
+    by_inputs = _failed_inference(failure, inputs) if failure.step == "invoke" else None
+    by_shapes = _resized(inputs) if failure.step != "load" else None
     by_words = next((advice for pattern, advice in _ADVICE if re.search(pattern, message)), None)
     return (
         " ".join(filter(None, (by_inputs, by_shapes))) or by_words or "Try another runtime, or convert the model again."
     )
 
 
-def diagnose(failure: RunnerFailure, workload: Workload) -> str:
+def diagnose(failure: RunnerFailure, inputs: BoundInputs) -> str:
     message = str(failure)
-    looping = [feed for feed in workload.feeds if feed.steers and "WHILE" in feed.steers]
+    looping = [feed for feed in inputs.feeds if feed.steers and "WHILE" in feed.steers]
     if failure.status == "timeout" and failure.step == "invoke" and looping:
         return f"{message} {_blame_inputs(looping, None, 'It has a loop whose end depends on')}"
     if failure.status != "failed":
         return message
-    if _UNRESOLVED.search(message + failure.evidence) and (custom := _custom_ops(workload.model, workload.signature)):
+    if _UNRESOLVED.search(message + failure.evidence) and (custom := _custom_ops(inputs.model, inputs.signature)):
         return custom
-    return f"{failure.step} failed: {condense(message)} {_advice(failure, workload)}"
+    return f"{failure.step} failed: {condense(message)} {_advice(failure, inputs)}"

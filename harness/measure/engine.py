@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.errors import HarnessError, reason
 from harness.measure.passes.sequence import prepare_cells
 from harness.measure.schedule import Schedule
-from harness.measure.session import Station
+from harness.measure.session import DeviceSession
 from harness.plan.cells import Cell
 from harness.plan.planner import Plan, make_plan
 from harness.plan.resume import take_up
@@ -29,20 +29,19 @@ class Measured:
     error: HarnessError | None = None  # it came after the rounds that are stored
 
 
-def _measure_device(station: Station, cells: Sequence[Cell], folder: Path) -> None:
+def _measure_device(session: DeviceSession, cells: Sequence[Cell], folder: Path) -> None:
     try:
-        prepare_cells(station, cells, folder)
-        if not station.settings.effort.start_only:
-            Schedule(station, cells).run()
+        prepare_cells(session, cells, folder)
+        if not session.settings.effort.start_only:
+            Schedule(session, cells).run()
     except DeviceGoneError as error:
-        last = (
-            station.current
-            and f" It was last running {station.current.setup.delegate} on {station.current.subject.model.name}."
-        )
-        message = f"{error}{last or ''} Finish the run with: tflite-harness run --resume {station.writer.directory}"
-        for cell in filter(station.is_alive, cells):
-            station.update(cell, status="failed", message=message, unfinished=True)
-    station.progress.advance(station.target.facts.name, 1, None, "done")
+        last = ""
+        if cell := session.current:
+            last = f" It was last running {cell.configuration.delegate} on {cell.workload.model.name}."
+        message = f"{error}{last} Finish the run with: tflite-harness run --resume {session.writer.directory}"
+        for cell in filter(session.is_alive, cells):
+            session.update(cell, status="failed", message=message, unfinished=True)
+    session.progress.advance(session.target.facts.name, 1, None, "done")
 
 
 def _carry_out(plan: Plan, writer: RunWriter, settings: Settings, progress: Progress, watch: Watch) -> Measured:
@@ -50,7 +49,7 @@ def _carry_out(plan: Plan, writer: RunWriter, settings: Settings, progress: Prog
         cells = [cell for cell in plan.cells if cell.device is launcher.target.facts]
         folder = plan.folder / f"device-{plan.launchers.index(launcher)}"
         folder.mkdir()
-        _measure_device(Station(launcher, settings, writer, progress), cells, folder)
+        _measure_device(DeviceSession(launcher, settings, writer, progress), cells, folder)
 
     try:
         on_each(plan.launchers, measure_device, watch)

@@ -11,11 +11,11 @@ from harness.analysis.metrics import NEEDS_NEW_PROCESSES
 from harness.measure.instruments import Thermometer
 from harness.measure.rounds import interleaved
 from harness.measure.rounds.draws import Draw, Draws
-from harness.measure.rounds.recording import Pace, Round
+from harness.measure.rounds.recording import Round, RoundCounts
 from harness.measure.rounds.sustained import sustain
 from harness.measure.rounds.timed_phases import run_phase
-from harness.measure.session import Station
-from harness.measure.stopping import Ledger
+from harness.measure.session import DeviceSession
+from harness.measure.stopping import StoppingRule
 from harness.notices import Notice
 from harness.plan.cells import Cell
 from harness.results.records import Condition, Second
@@ -61,36 +61,36 @@ class _Stopwatch:
 
 
 class Schedule:
-    def __init__(self, station: Station, cells: Sequence[Cell]) -> None:
-        self._station = station
+    def __init__(self, session: DeviceSession, cells: Sequence[Cell]) -> None:
+        self._session = session
         self._cells = cells
-        self._run = station.writer.run
-        self._effort = station.settings.effort
-        self._thermometer = Thermometer(station.target, station.settings.patience.cooling_s)
-        self._ledger = Ledger(self._run, station.settings)
+        self._run = session.writer.run
+        self._effort = session.settings.effort
+        self._thermometer = Thermometer(session.target, session.settings.patience.cooling_s)
+        self._stopping = StoppingRule(self._run, session.settings)
         self._turn = 0
         self._goal = 0
         ids = {cell.id for cell in cells}
         for record in self._run.rounds:
             if record.cell in ids:
-                self._ledger.add(record)
+                self._stopping.add(record)
                 # A resumed run starts a new turn, so that no rounds are paired across the gap.
                 self._turn = max(self._turn, record.index + 1)
         self._draws = Draws(
-            station.settings.seed, max((sum(r.runs for r in own) for own in self._ledger.records.values()), default=0)
+            session.settings.seed, max((sum(r.runs for r in own) for own in self._stopping.records.values()), default=0)
         )
         self._turn_draws: dict[int, Draw] = {}
 
     def run(self) -> None:
-        device = self._station.target.facts.name
+        device = self._session.target.facts.name
         while (alive := self._alive()) and device not in self._run.stopped_at_look:
-            self._goal = self._ledger.goal(alive)
-            if not (due := [cell for cell in alive if self._ledger.rounds(cell) < self._goal]):
+            self._goal = self._stopping.goal(alive)
+            if not (due := [cell for cell in alive if self._stopping.rounds(cell) < self._goal]):
                 return
-            if look := self._ledger.precise_at_look(alive):
-                self._station.writer.stop_at_look(device, look)
+            if look := self._stopping.precise_at_look(alive):
+                self._session.writer.stop_at_look(device, look)
                 return
-            generator = random.Random(f"{self._station.settings.seed}/{self._turn}")
+            generator = random.Random(f"{self._session.settings.seed}/{self._turn}")
             groups = self._group(self._survey(due))
             generator.shuffle(groups)
             slices = self._count_slices(groups)
@@ -100,13 +100,13 @@ class Schedule:
                 if len(group) == 1:
                     self._take_round(group[0])
                 else:
-                    self._alternate(group, number, slices[number], generator)
+                    self._interleave(group, number, slices[number], generator)
                 for cell in group:
-                    self._station.require_placement(cell)
+                    self._session.require_placement(cell)
             self._turn += 1
 
     def _alive(self) -> list[Cell]:
-        return list(filter(self._station.is_alive, self._cells))
+        return list(filter(self._session.is_alive, self._cells))
 
     def _survey(self, due: Sequence[Cell]) -> list[Cell]:
         """Cells can share their samples only once all their speeds are known. This finds them, and stores nothing."""
@@ -114,87 +114,95 @@ class Schedule:
 
         def survey(cell: Cell) -> None:
             with ExitStack() as stack:
-                measured = self._start(stack, cell, self._draws.order(cell.subject.samples))
+                measured = self._start(stack, cell, self._draws.order(cell.workload.samples))
                 self._calibrate(measured)
-                self._station.note(cell, measured.job.finish())
+                self._session.note(cell, measured.job.finish())
 
         for cell in due:
-            counted = effort.runs or effort.sustain_s or effort.phases or cell.id in self._ledger.paces
-            if cell.subject.samples > 1 and not counted:
-                self._station.attempt(cell, partial(survey, cell))
-        return list(filter(self._station.is_alive, due))
+            counted = effort.runs or effort.sustain_s or effort.phases or cell.id in self._stopping.counts_by_cell
+            if cell.workload.samples > 1 and not counted:
+                self._session.attempt(cell, partial(survey, cell))
+        return list(filter(self._session.is_alive, due))
 
-    def _calibrate(self, measured: Round) -> Pace:
+    def _calibrate(self, measured: Round) -> RoundCounts:
         cell = measured.job.cell
-        pace = self._ledger.paces[cell.id] = measured.calibrate(self._effort, self._run.pacing, self._ledger.least_runs)
-        if not pace.settled:
-            self._station.warn(cell, _UNSETTLED)
-        return pace
+        counts = self._stopping.counts_by_cell[cell.id] = measured.calibrate(
+            self._effort, self._run.pacing, self._stopping.least_runs
+        )
+        if not counts.settled:
+            self._session.warn(cell, _UNSETTLED)
+        return counts
 
     def _count_slices(self, groups: Sequence[Sequence[Cell]]) -> dict[int, int]:
-        """By the place of each group that alternates."""
+        """By the place of each group that is interleaved."""
         slices = {
-            number: interleaved.count_slices([self._ledger.paces[cell.id] for cell in group])
+            number: interleaved.count_slices([self._stopping.counts_by_cell[cell.id] for cell in group])
             for number, group in enumerate(groups)
             if len(group) > 1
         }
         # One draw of samples has to divide into the slices of every group.
-        shared = any(cell.subject.samples > 1 for group in groups for cell in group)
+        shared = any(cell.workload.samples > 1 for group in groups for cell in group)
         return dict.fromkeys(slices, min(slices.values(), default=1)) if shared else slices
 
     def _draw(self, due: Sequence[Cell], slices: int) -> None:
-        several = [cell for cell in due if cell.subject.samples > 1]
+        several = [cell for cell in due if cell.workload.samples > 1]
         if self._effort.sustain_s or self._effort.phases:
             # These end by the clock. However far each cell gets, it has been evenly over the folder.
-            self._turn_draws = {cell.id: self._draws.order(cell.subject.samples) for cell in several}
+            self._turn_draws = {cell.id: self._draws.order(cell.workload.samples) for cell in several}
         else:
-            runs = {cell.id: self._effort.runs or self._ledger.paces[cell.id].runs for cell in several}
+            runs = {cell.id: self._effort.runs or self._stopping.counts_by_cell[cell.id].runs for cell in several}
             self._turn_draws = self._draws.for_turn(several, runs, slices)
 
     def _runs(self, cell: Cell) -> int:
         draw = self._turn_draws.get(cell.id)
-        return self._ledger.paces[cell.id].runs if draw is None else draw.size
+        return self._stopping.counts_by_cell[cell.id].runs if draw is None else draw.size
 
     def _group(self, due: Sequence[Cell]) -> list[list[Cell]]:
-        effort, paces = self._effort, self._ledger.paces
+        effort, counts_by_cell = self._effort, self._stopping.counts_by_cell
         # Fixed counts and paced runs are taken as they are given. Start-up is steadiest with nothing else alive.
         plain = effort.runs or effort.warmup is not None or effort.sustain_s or self._run.pacing
         # A cell's first round shows how much memory it takes.
-        known = [cell for cell in due if cell.id in paces and self._ledger.rounds(cell)]
+        known = [cell for cell in due if cell.id in counts_by_cell and self._stopping.rounds(cell)]
         free = [] if plain or self._run.judging.metric != "median" else known
-        able = [cell for cell in free if interleaved.can_alternate(cell, paces[cell.id])]
+        able = [cell for cell in free if interleaved.can_interleave(cell, counts_by_cell[cell.id])]
         if self._run.judging.fail_if_slower is not None:
             # Where not all fit in one group, a gate needs the models together.
-            able.sort(key=lambda cell: (str(cell.setup.delegate), cell.setup.runtime.label, cell.setup.cores or ""))
-        rss_bytes = {cell.id: self._ledger.records[cell.id][0].peak_rss_bytes or 0 for cell in able}
+            able.sort(
+                key=lambda cell: (
+                    str(cell.configuration.delegate),
+                    cell.configuration.runtime.label,
+                    cell.configuration.cores or "",
+                )
+            )
+        rss_bytes = {cell.id: self._stopping.records[cell.id][0].peak_rss_bytes or 0 for cell in able}
         return interleaved.form_groups(able, rss_bytes) + [[cell] for cell in due if cell.id not in rss_bytes]
 
     def _report(self, cell: Cell, part_done: float = 0) -> None:
-        ledger, alive = self._ledger, self._alive()
-        left = {other.id: max(self._goal - ledger.rounds(other), 0) - part_done * (other is cell) for other in alive}
-        costs_s = [self._effort.sustain_s or ledger.round_s(other) for other in alive]
+        stopping, alive = self._stopping, self._alive()
+        left = {other.id: max(self._goal - stopping.rounds(other), 0) - part_done * (other is cell) for other in alive}
+        costs_s = [self._effort.sustain_s or stopping.round_s(other) for other in alive]
         seconds_left = (
             None if None in costs_s else sum((c or 0) * n for c, n in zip(costs_s, left.values(), strict=True))
         )
-        doing = f"round {ledger.rounds(cell) + 1}: {cell.subject.model.name}, {cell.setup.delegate.name}"
-        self._station.progress.advance(
+        doing = f"round {stopping.rounds(cell) + 1}: {cell.workload.model.name}, {cell.configuration.delegate.name}"
+        self._session.progress.advance(
             cell.device.name, 1 - sum(left.values()) / (self._goal * len(alive)), seconds_left, doing
         )
 
     def _start(self, stack: ExitStack, cell: Cell, draw: Draw | None, cores: tuple[int, ...] = ()) -> Round:
-        fork = self._ledger.rounds(cell) >= NEW_PROCESS_ROUNDS and self._run.judging.metric not in NEEDS_NEW_PROCESSES
-        variation = self._station.variation(cell, fork=fork, pacing=self._run.pacing, cores=cores)
-        return Round(stack.enter_context(start_job(self._station.launcher, cell, variation)), draw)
+        fork = self._stopping.rounds(cell) >= NEW_PROCESS_ROUNDS and self._run.judging.metric not in NEEDS_NEW_PROCESSES
+        job_options = self._session.job_options(cell, fork=fork, pacing=self._run.pacing, cores=cores)
+        return Round(stack.enter_context(start_job(self._session.launcher, cell, job_options)), draw)
 
     def _store(self, measured: Round, stack: ExitStack, stopwatch: _Stopwatch, around: _Circumstances) -> None:
         cell = measured.job.cell
-        record, samples, ending = measured.finish(self._turn)
+        record, samples, result = measured.finish(self._turn)
         stack.close()
-        if self._station.note(cell, ending):
+        if self._session.note(cell, result):
             missed = record.missed_deadlines + around.missed_deadlines
             record = replace(replace(record, **vars(around)), duration_ns=stopwatch.read_ns(), missed_deadlines=missed)
-            self._station.writer.add_round(record, samples)
-            self._ledger.add(record, samples)
+            self._session.writer.add_round(record, samples)
+            self._stopping.add(record, samples)
 
     def _take_round(self, cell: Cell) -> None:
         tries = 0
@@ -206,17 +214,17 @@ class Schedule:
             tries += 1
             self._measure_alone(cell)
 
-        self._station.attempt(cell, measure)
+        self._session.attempt(cell, measure)
 
     def _measure_alone(self, cell: Cell) -> None:
         condition = self._thermometer.before_round()
-        around = _Circumstances(self._station.target.is_busy(), condition, self._thermometer.hot)
+        around = _Circumstances(self._session.target.is_busy(), condition, self._thermometer.hot)
         with _Stopwatch() as stopwatch, ExitStack() as stack:
             measured = self._start(stack, cell, self._turn_draws.get(cell.id))
             if duration_s := self._effort.sustain_s:
                 if not measured.warm_up(self._effort)[1]:
-                    self._station.warn(cell, _UNSETTLED)
-                watch, report = self._station.target.watch, partial(self._report, cell)
+                    self._session.warn(cell, _UNSETTLED)
+                watch, report = self._session.target.watch, partial(self._report, cell)
                 with watch.allowing(_GRACE_S):
                     long_round = sustain(measured, duration_s, self._thermometer, report, watch.stop)
                     self._store(measured, stack, stopwatch, replace(around, **vars(long_round)))
@@ -224,32 +232,32 @@ class Schedule:
             if self._effort.phases:
                 for phase, timed in zip(self._effort.phases, (False, True), strict=True):
                     run_phase(measured, phase, timed)
-            elif pace := self._ledger.paces.get(cell.id):
-                measured.run(pace.warmups, self._runs(cell))
+            elif counts := self._stopping.counts_by_cell.get(cell.id):
+                measured.run(counts.warmups, self._runs(cell))
             else:
                 self._calibrate(measured)
                 measured.complete(self._runs(cell))
             self._store(measured, stack, stopwatch, around)
 
-    def _alternate(self, group: Sequence[Cell], number: int, slices: int, generator: random.Random) -> None:
-        station, paces = self._station, self._ledger.paces
-        around = _Circumstances(station.target.is_busy(), group=number, slices=slices)
+    def _interleave(self, group: Sequence[Cell], number: int, slices: int, generator: random.Random) -> None:
+        session, counts_by_cell = self._session, self._stopping.counts_by_cell
+        around = _Circumstances(session.target.is_busy(), group=number, slices=slices)
         stopwatches = {cell.id: _Stopwatch() for cell in group}
         rounds: dict[int, Round] = {}
-        cores = interleaved.shared_core(station.target.facts, self._turn)
+        cores = interleaved.shared_core(session.target.facts, self._turn)
 
         def step(cell: Cell, work: Callable[[Cell], None]) -> None:
             """A cell that fails leaves the others to go on."""
-            if station.is_alive(cell):
+            if session.is_alive(cell):
                 with stopwatches[cell.id]:
-                    station.attempt(cell, partial(work, cell))
+                    session.attempt(cell, partial(work, cell))
 
         def start(cell: Cell) -> None:
             rounds[cell.id] = self._start(stacks[cell.id], cell, self._turn_draws.get(cell.id), cores)
-            rounds[cell.id].run(paces[cell.id].warmups, 0)
+            rounds[cell.id].run(counts_by_cell[cell.id].warmups, 0)
 
         def run_slice(cell: Cell) -> None:
-            rounds[cell.id].run(*interleaved.slice_counts(paces[cell.id], self._runs(cell), slices))
+            rounds[cell.id].run(*interleaved.slice_counts(counts_by_cell[cell.id], self._runs(cell), slices))
 
         def finish(cell: Cell) -> None:
             self._store(rounds[cell.id], stacks[cell.id], stopwatches[cell.id], around)

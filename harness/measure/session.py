@@ -13,7 +13,7 @@ from harness.progress import Progress
 from harness.results.records import UNDELEGATED, Outcome, Placement
 from harness.results.writer import RunWriter, StorageError
 from harness.runner.connection import RunnerFailure
-from harness.runner.job import Ending, Variation
+from harness.runner.job import JobOptions, JobResult
 from harness.runner.launcher import Launcher
 from harness.runner.logs import delegate_reason, effective_settings, log_notices
 from harness.targets.base import DeviceGoneError, RepeatedDropError
@@ -23,7 +23,7 @@ _PLACEMENT_UNKNOWN = Notice(
 )
 
 
-class Station:
+class DeviceSession:
     def __init__(self, launcher: Launcher, settings: Settings, writer: RunWriter, progress: Progress) -> None:
         self.launcher = launcher
         self.target = launcher.target
@@ -47,8 +47,8 @@ class Station:
         merged = {notice.code: notice for notice in (*self.outcome(cell).notices, *notices)}
         self.update(cell, notices=tuple(merged.values()))
 
-    def variation(self, cell: Cell, **changes: Any) -> Variation:
-        return Variation(cache_folder=self.cache_folders.get(cell.id), **changes)
+    def job_options(self, cell: Cell, **changes: Any) -> JobOptions:
+        return JobOptions(cache_folder=self.cache_folders.get(cell.id), **changes)
 
     def attempt(self, cell: Cell, work: Callable[[], None]) -> None:
         """A failure ends the cell. Only the loss of the device or the disk goes further."""
@@ -65,17 +65,17 @@ class Station:
             self.update(cell, status="failed", message=str(error), unfinished=True)
 
     def fail(self, cell: Cell, failure: RunnerFailure) -> None:
-        assert cell.subject.workload
-        message = diagnose(failure, cell.subject.workload)
+        assert cell.workload.inputs
+        message = diagnose(failure, cell.workload.inputs)
         self.update(cell, status=failure.status, message=message, evidence=failure.evidence or None)
 
-    def note(self, cell: Cell, ending: Ending) -> bool:
+    def note(self, cell: Cell, result: JobResult) -> bool:
         """Record what a finished job showed, and say whether its times may be credited to the cell."""
-        delegate = cell.setup.delegate.name
-        self.update(cell, effective={**effective_settings(delegate, ending.log), **self.outcome(cell).effective})
-        self.warn(cell, *log_notices(ending.log))
-        self.place(cell, ending.placement, ending.log)
-        asked, used = cell.setup.delegate.options.get("backend"), self.outcome(cell).effective.get("backend")
+        delegate = cell.configuration.delegate.name
+        self.update(cell, effective={**effective_settings(delegate, result.log), **self.outcome(cell).effective})
+        self.warn(cell, *log_notices(result.log))
+        self.place(cell, result.placement, result.log)
+        asked, used = cell.configuration.delegate.options.get("backend"), self.outcome(cell).effective.get("backend")
         # LiteRT 2 ignores a back end that its accelerator library lacks.
         if asked and used and asked != used and self.is_alive(cell):
             if used == "unknown":
@@ -85,7 +85,7 @@ class Station:
         return self.is_alive(cell)
 
     def place(self, cell: Cell, placement: Placement | None, log: str) -> None:
-        delegate, known = cell.setup.delegate.name, self.outcome(cell).placement
+        delegate, known = cell.configuration.delegate.name, self.outcome(cell).placement
         if placement is None:
             return
         # Counts alone must not replace what names the ops, unless they show that the delegate gave way.
@@ -111,7 +111,11 @@ class Station:
 
     def require_placement(self, cell: Cell) -> None:
         """Once every way of observing it has been tried."""
-        if self.is_alive(cell) and not self.outcome(cell).placement and cell.setup.delegate.name not in UNDELEGATED:
+        if (
+            self.is_alive(cell)
+            and not self.outcome(cell).placement
+            and cell.configuration.delegate.name not in UNDELEGATED
+        ):
             self.warn(cell, _PLACEMENT_UNKNOWN)
             if self.settings.require_full_delegation:
                 self.update(

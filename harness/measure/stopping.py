@@ -10,7 +10,7 @@ from harness.analysis.comparisons import Pair, compare_pair, contests, half_widt
 from harness.analysis.metrics import RoundValue, round_value
 from harness.analysis.ranking import count_pairs
 from harness.limits import MAX_ROUNDS
-from harness.measure.rounds.recording import Pace
+from harness.measure.rounds.recording import RoundCounts
 from harness.plan.cells import Cell
 from harness.plan.settings import Settings
 from harness.results.layout import Samples
@@ -43,12 +43,12 @@ def least_rounds_for(run: Run) -> int:
     return least_rounds(count_tests(run), alpha_share(run.may_stop_early, None))
 
 
-class Ledger:
+class StoppingRule:
     def __init__(self, run: Run, settings: Settings) -> None:
         self._run = run
         self._effort = settings.effort
         self.least_runs = _LEAST_RUNS_FOR_P90 if run.judging.metric == "p90" else 1
-        self.paces: dict[int, Pace] = {}
+        self.counts_by_cell: dict[int, RoundCounts] = {}
         self.records: defaultdict[int, list[RoundRecord]] = defaultdict(list)
         self._values: list[dict[int, RoundValue]] = [{} for _ in run.cells]
         self._pilots: defaultdict[int, list[tuple[float, float]]] = defaultdict(list)  # median and spread
@@ -74,7 +74,7 @@ class Ledger:
         if (
             len(pilot := self._pilots[record.cell]) < _PILOT_ROUNDS
             and self._effort.runs is None
-            and record.cell in self.paces
+            and record.cell in self.counts_by_cell
             # The spread between samples is no noise that more runs would average out.
             and samples.sample is None
         ):
@@ -84,12 +84,12 @@ class Ledger:
                 self._replan(record, pilot)
 
     def _replan(self, latest: RoundRecord, pilot: Sequence[tuple[float, float]]) -> None:
-        pace = self.paces[latest.cell]
+        counts = self.counts_by_cell[latest.cell]
         medians_ns, spreads = zip(*pilot, strict=True)
-        run_ns = pace.run_ns if self._run.pacing else statistics.median(medians_ns)
+        run_ns = counts.run_ns if self._run.pacing else statistics.median(medians_ns)
         overhead_ns = max(latest.duration_ns - latest.runs * run_ns, 0)
         runs = choose_runs(run_ns, overhead_ns, statistics.median(spreads), spread(medians_ns), self.least_runs)
-        self.paces[latest.cell] = replace(pace, runs=runs, run_ns=run_ns)
+        self.counts_by_cell[latest.cell] = replace(counts, runs=runs, run_ns=run_ns)
 
     def round_s(self, cell: Cell) -> float | None:
         """What its next round will cost."""

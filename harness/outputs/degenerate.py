@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from harness.inputs.bound_inputs import Workload
+from harness.inputs.bound_inputs import BoundInputs
 from harness.inputs.dtypes import Array
 from harness.notices import Notice
 from harness.units import count, format_shape
@@ -19,10 +19,10 @@ def count_non_finite(samples: Sequence[Array]) -> int:
     return sum(sample.dtype.kind in "fcV" and not np.isfinite(sample).all() for sample in samples)
 
 
-def degenerate_notices(workload: Workload, answers: Sequence[Sequence[Array | None]]) -> Iterator[Notice]:
+def degenerate_notices(inputs: BoundInputs, answers: Sequence[Sequence[Array | None]]) -> Iterator[Notice]:
     """`answers` are those to the samples that are timed."""
     empty, non_finite = [], []
-    for position, port in enumerate(workload.signature.outputs):
+    for position, port in enumerate(inputs.signature.outputs):
         samples = [own for answer in answers if (own := answer[position]) is not None]
         if is_empty(samples):
             empty.append(f"'{port.name}' {format_shape(samples[0].shape)}")
@@ -30,7 +30,7 @@ def degenerate_notices(workload: Workload, answers: Sequence[Sequence[Array | No
             non_finite.append(
                 f"'{port.name}'" + (f" ({broken:,} of {count(len(samples), 'sample')})" if samples[1:] else "")
             )
-    made_up = [feed for feed in workload.feeds if feed.made_up]
+    made_up = [feed for feed in inputs.feeds if feed.made_up]
     if empty:
         advice = " Give real inputs with --input." if any(feed.steers for feed in made_up) else ""
         message = f"Output {', '.join(empty)} is empty, so the ops that make it did no work and the time is too short."

@@ -1,4 +1,4 @@
-"""A cell: one subject in one setup on one device."""
+"""A cell: one workload in one configuration on one device."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from harness.files import HashedFile
 from harness.inputs.feeds import Feed
 from harness.notices import Notice
-from harness.plan.workloads import Subject
+from harness.plan.workloads import Workload
 from harness.results.records import CellRecord, Configuration, DeviceFacts, InputRecord, Outcome, Status
 from harness.runner.probe import Runner, Runtime
 from harness.runtimes.delegates import Delegate
@@ -22,8 +22,8 @@ _EMULATOR = Notice("emulator", "This is an emulator: its times say nothing of a 
 
 
 @dataclass(frozen=True)
-class Obstacle:
-    """Why a setup cannot run."""
+class Unavailable:
+    """Why a configuration cannot run."""
 
     message: str
     status: Status = "unavailable"
@@ -31,7 +31,7 @@ class Obstacle:
 
 
 @dataclass(frozen=True)
-class Setup:
+class ResolvedConfiguration:
     """A configuration, resolved for one target."""
 
     runtime: Runtime
@@ -41,7 +41,7 @@ class Setup:
     core_numbers: tuple[int, ...] = ()
     custom_ops: str | None = None
     automatic: bool = False
-    obstacle: Obstacle | None = None
+    unavailable: Unavailable | None = None
 
     @property
     def capabilities(self) -> set[str]:
@@ -49,7 +49,7 @@ class Setup:
 
     @property
     def runner(self) -> Runner | None:
-        return None if self.obstacle else self.runtime.runner_for(self.capabilities)
+        return None if self.unavailable else self.runtime.runner_for(self.capabilities)
 
     @property
     def delegate_files(self) -> tuple[HashedFile, ...]:
@@ -70,44 +70,48 @@ def _input_record(feed: Feed) -> InputRecord:
 @dataclass(frozen=True)
 class Cell:
     id: int
-    subject: Subject
-    setup: Setup
+    workload: Workload
+    configuration: ResolvedConfiguration
     device: DeviceFacts
 
     def record(self) -> CellRecord:
-        subject, setup = self.subject, self.setup
-        feeds = subject.workload.feeds if subject.workload else ()
+        workload, configuration = self.workload, self.configuration
+        feeds = workload.inputs.feeds if workload.inputs else ()
         return CellRecord(
             id=self.id,
-            model=subject.model_index,
-            signature=subject.signature.key,
-            sweep_step=subject.sweep_step,
+            model=workload.model_index,
+            signature=workload.signature.key,
+            sweep_step=workload.sweep_step,
             inputs=tuple(map(_input_record, feeds)),
-            inputs_sha256=subject.data.sha256 if subject.data else None,
+            inputs_sha256=workload.data.sha256 if workload.data else None,
             device=self.device.name,
             configuration=Configuration(
-                setup.runtime.label, setup.delegate.name, setup.delegate.options, setup.threads, setup.cores
+                configuration.runtime.label,
+                configuration.delegate.name,
+                configuration.delegate.options,
+                configuration.threads,
+                configuration.cores,
             ),
-            runner=setup.runner.record.runner if setup.runner else None,
-            automatic=setup.automatic,
-            cores_asked=setup.core_numbers,
-            libraries={file.name: file.sha256 for file in setup.delegate_files + setup.custom_op_files},
+            runner=configuration.runner.record.runner if configuration.runner else None,
+            automatic=configuration.automatic,
+            cores_asked=configuration.core_numbers,
+            libraries={file.name: file.sha256 for file in configuration.delegate_files + configuration.custom_op_files},
         )
 
     def first_outcome(self) -> Outcome:
-        if obstacle := self.setup.obstacle:
-            return Outcome(self.id, obstacle.status, obstacle.message, evidence=obstacle.evidence)
-        if self.subject.obstacle:
-            return Outcome(self.id, "failed", self.subject.obstacle)
+        if unavailable := self.configuration.unavailable:
+            return Outcome(self.id, unavailable.status, unavailable.message, evidence=unavailable.evidence)
+        if self.workload.unavailable:
+            return Outcome(self.id, "failed", self.workload.unavailable)
         return Outcome(self.id, notices=tuple(self._notices()))
 
     def _notices(self) -> Iterator[Notice]:
-        if workload := self.subject.workload:
-            yield from workload.notices
-            yield from (notice for feed in workload.feeds for notice in feed.need.notices)
-        if self.setup.delegate.name == "nnapi":
+        if inputs := self.workload.inputs:
+            yield from inputs.notices
+            yield from (notice for feed in inputs.feeds for notice in feed.need.notices)
+        if self.configuration.delegate.name == "nnapi":
             yield _NNAPI_DEPRECATED
-            accelerator = self.setup.delegate.options.get("accelerator")
+            accelerator = self.configuration.delegate.options.get("accelerator")
             old = (self.device.api_level or 0) < NNAPI_REFUSES_CPU_FROM_API_LEVEL
             if accelerator == "nnapi-reference" or (old and not accelerator):
                 yield _NNAPI_ON_CPU

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from harness.model.builder import ModelBuilder
 from harness.model.sources import InMemory
-from harness.plan.cells import NNAPI_REFUSES_CPU_FROM_API_LEVEL, Cell, Obstacle, Setup
-from harness.plan.models import obtain
+from harness.plan.cells import NNAPI_REFUSES_CPU_FROM_API_LEVEL, Cell, ResolvedConfiguration, Unavailable
+from harness.plan.models import resolve_model
 from harness.plan.settings import ModelRequest, Settings
-from harness.plan.workloads import Subject, make_subjects
+from harness.plan.workloads import Workload, make_workloads
 from harness.results.records import SAVED_MODEL, DeviceFacts
 from harness.runner.connection import RunnerFailure
 from harness.runner.job import start_job
@@ -49,7 +49,7 @@ def _automatic(runtime: Runtime, device: DeviceFacts) -> list[Delegate]:
         if delegate.name == "nnapi" and (device.api_level or 0) < NNAPI_REFUSES_CPU_FROM_API_LEVEL:
             return False
         # A GPU library that could not be had is worth a row.
-        missed = delegate.name == "gpu" and runtime.obstacle
+        missed = delegate.name == "gpu" and runtime.unavailable
         return bool(missed or runtime.runner_for(delegate.capabilities))
 
     return _CPU + list(filter(present, _ACCELERATORS))
@@ -72,60 +72,75 @@ def _delegates(requested: Sequence[Delegate], automatic: Sequence[Delegate]) -> 
     return [(delegate, delegate not in requested) for delegate in chosen]
 
 
-def gpu_trial_subject(folder: Path) -> Subject:
+def gpu_trial_workload(folder: Path) -> Workload:
     """A model that any GPU delegate takes, to tell a GPU that is absent from one that refuses the user's model."""
     builder = ModelBuilder()
     graph = builder.signature()
     graph.output("sum", graph.add(*(graph.input(name, (1, 8, 8, 4)) for name in "ab")))
-    return make_subjects(list(obtain(ModelRequest(InMemory(builder.to_bytes())), folder, Watch())), 1, folder)[0]
+    return make_workloads(list(resolve_model(ModelRequest(InMemory(builder.to_bytes())), folder, Watch())), 1, folder)[
+        0
+    ]
 
 
-def _gpu_obstacle(launcher: Launcher, setup: Setup, trial: Callable[[], Subject]) -> Obstacle | None:
+def _why_no_gpu(
+    launcher: Launcher, configuration: ResolvedConfiguration, trial: Callable[[], Workload]
+) -> Unavailable | None:
     try:
-        with start_job(launcher, Cell(-1, trial(), setup, launcher.target.facts)) as job:
-            ending = job.finish()
-        cause = delegate_reason(ending.log)
-        if not cause or not ending.placement or ending.placement.delegated:
+        with start_job(launcher, Cell(-1, trial(), configuration, launcher.target.facts)) as job:
+            result = job.finish()
+        cause = delegate_reason(result.log)
+        if not cause or not result.placement or result.placement.delegated:
             return None
     except RunnerFailure as failure:
         if failure.status in ("crashed", "timeout"):
-            return Obstacle(f"on a trial model: {failure}", failure.status, failure.evidence or None)
+            return Unavailable(f"on a trial model: {failure}", failure.status, failure.evidence or None)
         cause = delegate_reason(failure.evidence) or condense(str(failure))
-    return Obstacle(f"no usable GPU was found. {cause}")
+    return Unavailable(f"no usable GPU was found. {cause}")
 
 
-def _obstacle(launcher: Launcher, setup: Setup, trial: Callable[[], Subject]) -> Obstacle | None:
-    runtime, delegate, runner = setup.runtime, setup.delegate, setup.runner
+def _why_unavailable(
+    launcher: Launcher, configuration: ResolvedConfiguration, trial: Callable[[], Workload]
+) -> Unavailable | None:
+    runtime, delegate, runner = configuration.runtime, configuration.delegate, configuration.runner
     if runner is None:
         known = {capability for other in runtime.runners for capability in other.capabilities}
-        missing = setup.capabilities - known
-        lacked = delegate.name if delegate.name in missing else " with ".join(sorted(missing or setup.capabilities))
+        missing = configuration.capabilities - known
+        lacked = (
+            delegate.name if delegate.name in missing else " with ".join(sorted(missing or configuration.capabilities))
+        )
         advice = _ADVICE.get(lacked, "See docs/delegates.md for the runtimes that do.")
-        return Obstacle(runtime.obstacle or f"{runtime.label} offers no {lacked} on this target. {advice}")
-    for library in (delegate.options.get("path"), setup.custom_ops):
+        return Unavailable(runtime.unavailable or f"{runtime.label} offers no {lacked} on this target. {advice}")
+    for library in (delegate.options.get("path"), configuration.custom_ops):
         if library and (mismatch := wrong_processor(library, runner.machine)):
-            return Obstacle(mismatch)
-    return _gpu_obstacle(launcher, setup, trial) if delegate.name == "gpu" else None
+            return Unavailable(mismatch)
+    return _why_no_gpu(launcher, configuration, trial) if delegate.name == "gpu" else None
 
 
-def make_setups(
-    launcher: Launcher, settings: Settings, runtimes: Sequence[Runtime], trial: Callable[[], Subject]
-) -> list[Setup]:
+def make_configurations(
+    launcher: Launcher, settings: Settings, runtimes: Sequence[Runtime], trial: Callable[[], Workload]
+) -> list[ResolvedConfiguration]:
     device = launcher.target.facts
     core_sets = resolve_core_sets(settings, device)
-    setups = []
+    configurations = []
     for runtime in runtimes:
         for delegate, automatic in _delegates(_requests(settings, runtime, runtimes), _automatic(runtime, device)):
-            setup = Setup(runtime, delegate, custom_ops=settings.custom_ops, automatic=automatic)
-            setup = replace(setup, obstacle=_obstacle(launcher, setup, trial))
+            configuration = ResolvedConfiguration(
+                runtime, delegate, custom_ops=settings.custom_ops, automatic=automatic
+            )
+            configuration = replace(configuration, unavailable=_why_unavailable(launcher, configuration, trial))
             sweep = list(product(settings.threads, core_sets))
             # Threads and cores are the CPU's axes: auto does not multiply an accelerator's rows by them.
             for threads, cores in sweep[:1] if automatic and delegate not in _CPU else sweep:
-                setups.append(replace(setup, threads=threads, cores=cores, core_numbers=core_sets[cores]))
-    return setups
+                configurations.append(
+                    replace(configuration, threads=threads, cores=cores, core_numbers=core_sets[cores])
+                )
+    return configurations
 
 
-def unusable_setups(settings: Settings, cause: str) -> list[Setup]:
+def unusable_configurations(settings: Settings, cause: str) -> list[ResolvedConfiguration]:
     """The rows of a device that could not be set up. That is a failure even under auto."""
-    runtime, obstacle = Runtime(NO_RUNTIME, ()), Obstacle(cause)
-    return [Setup(runtime, delegate, obstacle=obstacle) for delegate, _ in _delegates(settings.delegates, _CPU)]
+    runtime, unavailable = Runtime(NO_RUNTIME, ()), Unavailable(cause)
+    return [
+        ResolvedConfiguration(runtime, delegate, unavailable=unavailable)
+        for delegate, _ in _delegates(settings.delegates, _CPU)
+    ]

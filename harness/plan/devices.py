@@ -7,18 +7,18 @@ from functools import cache, partial
 from typing import TypeVar
 
 from harness.errors import HarnessError
-from harness.plan.cells import Setup
+from harness.plan.cells import ResolvedConfiguration
 from harness.plan.configurations import (
     NO_RUNTIME,
-    gpu_trial_subject,
-    make_setups,
+    gpu_trial_workload,
+    make_configurations,
     resolve_core_sets,
-    unusable_setups,
+    unusable_configurations,
     wanted_capabilities,
 )
 from harness.plan.runtimes import Choice, probe_default, probe_given
 from harness.plan.settings import Settings
-from harness.plan.workloads import Subject
+from harness.plan.workloads import Workload
 from harness.results.records import DeviceFacts, Run
 from harness.runner.launcher import Launcher
 from harness.scratch import scratch_folder
@@ -30,14 +30,14 @@ T = TypeVar("T")
 
 
 @dataclass
-class Site:
+class PlannedDevice:
     """A device on its way to having cells. One that cannot be set up gets rows that say why, and the others go on."""
 
     facts: DeviceFacts
     launcher: Launcher | None = None
     problem: str | None = None
     choice: Choice = field(default_factory=Choice)
-    setups: list[Setup] = field(default_factory=list)
+    configurations: list[ResolvedConfiguration] = field(default_factory=list)
 
     def attempt(self, settings: Settings, work: Callable[[Launcher], T]) -> T | None:
         if self.launcher is None or self.problem:
@@ -49,65 +49,71 @@ class Site:
             return None
 
 
-def _open_sites(settings: Settings, resumed: Run | None, watch: Watch, stack: ExitStack) -> list[Site]:
+def _open_devices(settings: Settings, resumed: Run | None, watch: Watch, stack: ExitStack) -> list[PlannedDevice]:
     # A device that could not be set up has no cells to finish.
     unusable = {cell.device for cell in resumed.cells if cell.configuration.runtime == NO_RUNTIME} if resumed else set()
-    names = [device.name for device in resumed.devices if device.name not in unusable] if resumed else settings.devices
-    sites = {}
+    names = [facts.name for facts in resumed.devices if facts.name not in unusable] if resumed else settings.devices
+    devices = {}
     for target in open_targets(names, watch, settings.patience.reconnect_s):
         stack.callback(target.close)
         launcher = stack.enter_context(closing(Launcher(target, settings.effort.timeout_s)))
-        sites[target.facts.name] = Site(target.facts, launcher)
+        devices[target.facts.name] = PlannedDevice(target.facts, launcher)
     if resumed is None:
-        return list(sites.values())
-    return [sites.get(device.name) or Site(device, problem="it is left out.") for device in resumed.devices]
+        return list(devices.values())
+    return [devices.get(facts.name) or PlannedDevice(facts, problem="it is left out.") for facts in resumed.devices]
 
 
-def _take(sites: Sequence[Site], settings: Settings, subjects: Sequence[Subject]) -> None:
+def _take(devices: Sequence[PlannedDevice], settings: Settings, workloads: Sequence[Workload]) -> None:
     def take(launcher: Launcher) -> None:
         resolve_core_sets(settings, launcher.target.facts)
-        launcher.target.expect([[file] for subject in subjects for file in (subject.model.file, subject.data) if file])
+        launcher.target.expect(
+            [[file] for workload in workloads for file in (workload.model.file, workload.data) if file]
+        )
         launcher.target.lock(settings.patience.lock_s)
 
     # Every run takes locks in the same order, so that two runs never hold one each and wait for the other's.
-    for site in sorted(sites, key=lambda site: site.launcher.target.key if site.launcher else ""):
-        site.attempt(settings, take)
+    for device in sorted(devices, key=lambda device: device.launcher.target.key if device.launcher else ""):
+        device.attempt(settings, take)
 
 
-def _choose_runtimes(sites: Sequence[Site], settings: Settings, watch: Watch) -> None:
+def _choose_runtimes(devices: Sequence[PlannedDevice], settings: Settings, watch: Watch) -> None:
     probe = partial(probe_given, specs=settings.runtimes, wanted=wanted_capabilities(settings))
-    for site, choice in zip(sites, on_each(sites, lambda site: site.attempt(settings, probe), watch), strict=True):
-        site.choice = choice or site.choice
-    usable = [site for site in sites if not site.problem]
+    for device, choice in zip(
+        devices, on_each(devices, lambda device: device.attempt(settings, probe), watch), strict=True
+    ):
+        device.choice = choice or device.choice
+    usable = [device for device in devices if not device.problem]
     for spec in settings.runtimes:
-        if usable and all(spec in site.choice.unfit for site in usable):
-            causes = [f"{site.facts.name}: {site.choice.unfit[spec]}" for site in usable]
+        if usable and all(spec in device.choice.unfit for device in usable):
+            causes = [f"{device.facts.name}: {device.choice.unfit[spec]}" for device in usable]
             raise HarnessError(f"Cannot use --runtime {spec.text} on {' Nor on '.join(causes)}")
-    for site in usable:
-        for spec, cause in site.choice.unfit.items():
-            watch.say(f"{site.facts.name}: leaving out --runtime {spec.text}: {cause}")
+    for device in usable:
+        for spec, cause in device.choice.unfit.items():
+            watch.say(f"{device.facts.name}: leaving out --runtime {spec.text}: {cause}")
 
 
-def _setups(site: Site, settings: Settings, trial: Callable[[], Subject]) -> list[Setup]:
-    def work(launcher: Launcher) -> list[Setup]:
-        runtimes = site.choice.runtimes or [probe_default(launcher, site.choice.gpu, wanted_capabilities(settings))]
-        return make_setups(launcher, settings, runtimes, trial)
+def _configurations(
+    device: PlannedDevice, settings: Settings, trial: Callable[[], Workload]
+) -> list[ResolvedConfiguration]:
+    def work(launcher: Launcher) -> list[ResolvedConfiguration]:
+        runtimes = device.choice.runtimes or [probe_default(launcher, device.choice.gpu, wanted_capabilities(settings))]
+        return make_configurations(launcher, settings, runtimes, trial)
 
-    return site.attempt(settings, work) or unusable_setups(settings, site.problem or "")
+    return device.attempt(settings, work) or unusable_configurations(settings, device.problem or "")
 
 
-def prepare_sites(
-    settings: Settings, subjects: Sequence[Subject], resumed: Run | None, watch: Watch, stack: ExitStack
-) -> list[Site]:
-    sites = _open_sites(settings, resumed, watch, stack)
-    _take(sites, settings, subjects)
-    _choose_runtimes(sites, settings, watch)
+def prepare_devices(
+    settings: Settings, workloads: Sequence[Workload], resumed: Run | None, watch: Watch, stack: ExitStack
+) -> list[PlannedDevice]:
+    devices = _open_devices(settings, resumed, watch, stack)
+    _take(devices, settings, workloads)
+    _choose_runtimes(devices, settings, watch)
     # Each device makes its own, and only if it has a GPU to try.
-    trials = {site.facts.name: cache(partial(gpu_trial_subject, scratch_folder(stack))) for site in sites}
-    found = on_each(sites, lambda site: _setups(site, settings, trials[site.facts.name]), watch)
-    for site, setups in zip(sites, found, strict=True):
-        site.setups = setups
-    broken = next((site for site in sites if site.launcher and site.problem), None)
-    if broken and (resumed or all(site.problem for site in sites)):
+    trials = {device.facts.name: cache(partial(gpu_trial_workload, scratch_folder(stack))) for device in devices}
+    found = on_each(devices, lambda device: _configurations(device, settings, trials[device.facts.name]), watch)
+    for device, configurations in zip(devices, found, strict=True):
+        device.configurations = configurations
+    broken = next((device for device in devices if device.launcher and device.problem), None)
+    if broken and (resumed or all(device.problem for device in devices)):
         raise HarnessError(f"{broken.facts.name}: {broken.problem}")
-    return sites
+    return devices

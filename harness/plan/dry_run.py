@@ -20,7 +20,7 @@ from harness.targets.base import Watch
 
 
 @dataclass(frozen=True)
-class Rehearsal:
+class DryRun:
     run: Run
     forecasts: list[Forecast]
 
@@ -30,19 +30,19 @@ def _costs(launcher: Launcher, cells: Sequence[Cell], settings: Settings) -> lis
     start_s = {}
     costs = []
     for cell in cells:
-        assert cell.setup.runner
-        program = cell.setup.runner.program
-        if cell.setup.runner.record not in start_s:
+        assert cell.configuration.runner
+        program = cell.configuration.runner.program
+        if cell.configuration.runner.record not in start_s:
             started = time.monotonic()
             ask(launcher, program)
-            start_s[cell.setup.runner.record] = time.monotonic() - started
+            start_s[cell.configuration.runner.record] = time.monotonic() - started
         forks = bool(program.fork_command) and settings.judging.metric not in NEEDS_NEW_PROCESSES
         passes = settings.check + settings.profile + settings.save_outputs
-        costs.append(CellCost(start_s[cell.setup.runner.record], NEW_PROCESS_ROUNDS if forks else None, passes))
+        costs.append(CellCost(start_s[cell.configuration.runner.record], NEW_PROCESS_ROUNDS if forks else None, passes))
     return costs
 
 
-def rehearse(settings: Settings, watch: Watch) -> Rehearsal:
+def plan_dry_run(settings: Settings, watch: Watch) -> DryRun:
     if settings.out:
         require_no_run(settings.out)
     with ExitStack() as stack:
@@ -64,4 +64,4 @@ def rehearse(settings: Settings, watch: Watch) -> Rehearsal:
                     pacing=settings.pacing,
                 )
             )
-        return Rehearsal(run, forecasts)
+        return DryRun(run, forecasts)

@@ -20,7 +20,7 @@ from harness.targets.base import Watch
 
 
 @dataclass(frozen=True)
-class Obtained:
+class ResolvedModel:
     request: ModelRequest
     model: Model
     label: str
@@ -37,11 +37,11 @@ def _calibrate(model: Model, request: ModelRequest, folder: Path) -> tuple[list[
     random: list[str] = []
     folder.mkdir(exist_ok=True)
     for number, signature in enumerate(model.signatures):
-        workload = binder.bind(model, signature, binder.sweep(signature)[0])
-        random += [feed.port.name for feed in workload.feeds if feed.bounds]
-        inputs = tuple((feed.port.name, feed.need.dtype.name, feed.need.shape) for feed in workload.feeds)
-        data = write_data(workload.feeds, range(workload.samples), folder / f"calibration-{number}.bin")
-        calibrations.append(Calibration(signature.key or "", inputs, workload.samples, data))
+        inputs = binder.bind(model, signature, binder.sweep(signature)[0])
+        random += [feed.port.name for feed in inputs.feeds if feed.bounds]
+        ports = tuple((feed.port.name, feed.need.dtype.name, feed.need.shape) for feed in inputs.feeds)
+        data = write_data(inputs.feeds, range(inputs.samples), folder / f"calibration-{number}.bin")
+        calibrations.append(Calibration(signature.key or "", ports, inputs.samples, data))
     message = (
         f"int8 was calibrated on random values for {', '.join(dict.fromkeys(random))}: its time holds, but not its "
         "accuracy. Give real ones with --input."
@@ -49,20 +49,20 @@ def _calibrate(model: Model, request: ModelRequest, folder: Path) -> tuple[list[
     return calibrations, (Notice(RANDOM_CALIBRATION, message),) * bool(random)
 
 
-def convert(path: Path, request: ModelRequest, folder: Path, watch: Watch) -> Iterator[Obtained]:
+def convert(path: Path, request: ModelRequest, folder: Path, watch: Watch) -> Iterator[ResolvedModel]:
     """float32 comes first, asked for or not: the others are held against it."""
     saved = SavedModel(path, request.conversion, request.signatures)
     name = request.label or path.resolve().name
     original = read_model(saved.convert(FLOAT32, [], watch.say))
-    yield Obtained(request, original, f"{name} ({FLOAT32})", str(path), FLOAT32, saved)
+    yield ResolvedModel(request, original, f"{name} ({FLOAT32})", str(path), FLOAT32, saved)
     for precision in dict.fromkeys(request.conversion.precisions):
         if precision != FLOAT32:
             calibrations, notices = _calibrate(original, request, folder) if precision == "int8" else ([], ())
             model = read_model(saved.convert(precision, calibrations, watch.say))
-            yield Obtained(request, model, f"{name} ({precision})", str(path), precision, notices=notices)
+            yield ResolvedModel(request, model, f"{name} ({precision})", str(path), precision, notices=notices)
 
 
-def obtain(request: ModelRequest, folder: Path, watch: Watch) -> Iterator[Obtained]:
+def resolve_model(request: ModelRequest, folder: Path, watch: Watch) -> Iterator[ResolvedModel]:
     """`folder` is this request's own, and may not exist yet."""
     source = request.source
     path = materialise(source, folder, watch.transfer)
@@ -74,15 +74,15 @@ def obtain(request: ModelRequest, folder: Path, watch: Watch) -> Iterator[Obtain
         files, notices = list_models(path)
         for file in files:
             label = f"{request.label}/{file.name}" if request.label and file != path else request.label
-            yield Obtained(
+            yield ResolvedModel(
                 request, read_model(file), label or readable_name(file), notices=notices if file is files[0] else ()
             )
     else:
         label = request.label or source_name(source)
-        yield Obtained(request, read_model(path, label), label or path.name, str(source))
+        yield ResolvedModel(request, read_model(path, label), label or path.name, str(source))
 
 
-def label_apart(models: Sequence[Obtained]) -> list[Obtained]:
+def label_apart(models: Sequence[ResolvedModel]) -> list[ResolvedModel]:
     """A label gets the path, or a number, where the name alone would be ambiguous."""
     paths = Counter(label for label, _ in {(entry.label, entry.model.file.path) for entry in models})
     seen: Counter[str] = Counter()
@@ -97,7 +97,7 @@ def label_apart(models: Sequence[Obtained]) -> list[Obtained]:
     return labelled
 
 
-def model_records(models: Sequence[Obtained]) -> list[ModelRecord]:
+def model_records(models: Sequence[ResolvedModel]) -> list[ModelRecord]:
     records = []
     original = None
     for index, entry in enumerate(models):

@@ -13,12 +13,12 @@ from harness.analysis.run_analysis import check_judging
 from harness.errors import HarnessError
 from harness.model.saved_model import FLOAT32
 from harness.model.sources import InMemory
-from harness.plan.cells import Cell, Setup
-from harness.plan.devices import prepare_sites
+from harness.plan.cells import Cell, ResolvedConfiguration
+from harness.plan.devices import prepare_devices
 from harness.plan.missing_verdicts import missing_verdicts
-from harness.plan.models import Obtained, label_apart, model_records, obtain
+from harness.plan.models import ResolvedModel, label_apart, model_records, resolve_model
 from harness.plan.settings import Settings
-from harness.plan.workloads import Subject, make_subjects, require_cell_count
+from harness.plan.workloads import Workload, make_workloads, require_cell_count
 from harness.results.records import FORMAT, SAVED_MODEL, DeviceFacts, Judging, ModelRecord, Run
 from harness.runner.launcher import Launcher
 from harness.runtimes.plugins import plugin_files
@@ -34,11 +34,11 @@ class Plan:
     folder: Path  # for scratch files
 
 
-def _obtain_all(settings: Settings, folder: Path, watch: Watch) -> list[Obtained]:
-    models: list[Obtained] = []
+def _resolve_models(settings: Settings, folder: Path, watch: Watch) -> list[ResolvedModel]:
+    models: list[ResolvedModel] = []
     require_cell_count(len(settings.models) * _least_cells(settings))
     for number, request in enumerate(settings.models):
-        for entry in obtain(request, folder / str(number), watch):
+        for entry in resolve_model(request, folder / str(number), watch):
             models.append(entry)
             require_cell_count(len(models) * _least_cells(settings))
     unconverted = any(delegate.name == SAVED_MODEL for delegate in settings.delegates)
@@ -56,20 +56,20 @@ def _least_cells(settings: Settings) -> int:
 
 
 def _make_cells(
-    subjects: Sequence[Subject],
-    setups: Sequence[tuple[DeviceFacts, Setup]],
+    workloads: Sequence[Workload],
+    configurations: Sequence[tuple[DeviceFacts, ResolvedConfiguration]],
     models: Sequence[ModelRecord],
     settings: Settings,
     watch: Watch,
 ) -> list[Cell]:
     cells: list[Cell] = []
     used = set()
-    for subject, (device, setup) in product(subjects, setups):
-        if setup.delegate.name == SAVED_MODEL and not subject.saved_model:
+    for workload, (device, configuration) in product(workloads, configurations):
+        if configuration.delegate.name == SAVED_MODEL and not workload.saved_model:
             continue
-        cell = Cell(len(cells), subject, setup, device)
+        cell = Cell(len(cells), workload, configuration, device)
         covering = {
-            e.place for e in settings.exclusions if e.covers(cell.record(), models[subject.model_index], device)
+            e.place for e in settings.exclusions if e.covers(cell.record(), models[workload.model_index], device)
         }
         used |= covering
         if not covering:
@@ -85,7 +85,7 @@ def _make_cells(
     return cells
 
 
-def _judging(settings: Settings, models: Sequence[Obtained]) -> Judging:
+def _judging(settings: Settings, models: Sequence[ResolvedModel]) -> Judging:
     own = [replace(limit, models=(at,)) for at, entry in enumerate(models) for limit in entry.request.limits]
     # A model's own limit replaces the run's for that figure.
     shared = []
@@ -95,8 +95,8 @@ def _judging(settings: Settings, models: Sequence[Obtained]) -> Judging:
     return replace(settings.judging, limits=(*shared, *own))
 
 
-def _sample_names(subjects: Sequence[Subject]) -> dict[str, list[str]]:
-    sets = {feed.files for subject in subjects if subject.workload for feed in subject.workload.feeds}
+def _sample_names(workloads: Sequence[Workload]) -> dict[str, list[str]]:
+    sets = {feed.files for workload in workloads if workload.inputs for feed in workload.inputs.feeds}
     return {str(files.origin): files.names for files in sets if files and files.is_folder}
 
 
@@ -109,14 +109,14 @@ def make_plan(
 ) -> Plan:
     """The stack holds the targets' locks, their processes and the input files."""
     folder = scratch_folder(stack)
-    obtained = _obtain_all(settings, folder, watch)
-    subjects, models = make_subjects(obtained, _least_cells(settings), folder), model_records(obtained)
+    resolved = _resolve_models(settings, folder, watch)
+    workloads, models = make_workloads(resolved, _least_cells(settings), folder), model_records(resolved)
     for delegate in settings.delegates:
         plugin_files(delegate.options.get("path"), delegate.options.get("libs"))
-    sites = prepare_sites(settings, subjects, resumed, watch, stack)
-    launchers = [site.launcher for site in sites if site.launcher and not site.problem]
-    placed = [(site.facts, setup) for site in sites for setup in site.setups]
-    cells = _make_cells(subjects, placed, models, settings, watch)
+    devices = prepare_devices(settings, workloads, resumed, watch, stack)
+    launchers = [planned.launcher for planned in devices if planned.launcher and not planned.problem]
+    placed = [(planned.facts, configuration) for planned in devices for configuration in planned.configurations]
+    cells = _make_cells(workloads, placed, models, settings, watch)
     run = Run(
         format=FORMAT,
         harness_version=__version__,
@@ -125,14 +125,16 @@ def make_plan(
         working_directory=str(Path.cwd()),
         settings=json.loads(json.dumps(settings, default=_plain)),
         models=models,
-        devices=[site.facts for site in sites],
-        runtimes=list(dict.fromkeys(runner.record for _, setup in placed for runner in setup.runtime.runners)),
+        devices=[planned.facts for planned in devices],
+        runtimes=list(
+            dict.fromkeys(runner.record for _, configuration in placed for runner in configuration.runtime.runners)
+        ),
         cells=[cell.record() for cell in cells],
         outcomes=[cell.first_outcome() for cell in cells],
-        judging=_judging(settings, obtained),
+        judging=_judging(settings, resolved),
         pacing=settings.pacing,
         may_stop_early=settings.effort.may_stop_early,
-        sample_names=_sample_names(subjects),
+        sample_names=_sample_names(workloads),
     )
     check_judging(run, run.judging)
     for sentence in missing_verdicts(run, settings.effort):

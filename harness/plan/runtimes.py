@@ -83,14 +83,14 @@ def probe_default(launcher: Launcher, gpu: NativeFiles | None, wanted: Sequence[
     if facts.system != "android":
         raise UnfitRuntimeError("a Linux board has no default runtime. Pass a .so or .whl for it with --runtime.")
     native = _fetch(launcher, download.RUNTIME)
-    obstacle = None
+    unavailable = None
     if gpu is None and any("gpu" in capabilities for capabilities in wanted):
         try:
             gpu = _fetch(launcher, download.GPU)
         except UnfitRuntimeError as error:
-            obstacle = str(error)
+            unavailable = str(error)
     try:
         runtime = probe_native(launcher, f"litert {download.RUNTIME.version}", _with_gpu(native, gpu), wanted)
     except UnfitRuntimeError as error:
         raise UnfitRuntimeError(f"the default runtime failed: {error} {download.RUNTIME.substitute}") from error
-    return replace(runtime, obstacle=obstacle)
+    return replace(runtime, unavailable=unavailable)

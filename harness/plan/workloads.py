@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.errors import HarnessError, suggest
 from harness.files import HashedFile
 from harness.inputs.binding import FileTensor
-from harness.inputs.bound_inputs import GoldenInputs, InputBinder, Shape, Workload
+from harness.inputs.bound_inputs import BoundInputs, GoldenInputs, InputBinder, Shape
 from harness.inputs.data_file import write_data
 from harness.inputs.dtypes import UnsupportedTypeError
 from harness.inputs.sample_sets import require_paired, skipped_notices
@@ -18,27 +18,27 @@ from harness.limits import MAX_CELLS
 from harness.model.graph import Model, Signature
 from harness.model.saved_model import SavedModel
 from harness.outputs.values import Expectations
-from harness.plan.models import Obtained
+from harness.plan.models import ResolvedModel
 
 
 @dataclass(frozen=True)
-class Subject:
+class Workload:
     model_index: int
     model: Model
     signature: Signature
     sweep_step: int
-    # Both are None when no inputs can be made, and `obstacle` says why.
-    workload: Workload | None = None
+    # Both are None when no inputs can be made, and `unavailable` says why.
+    inputs: BoundInputs | None = None
     data: HashedFile | None = None
-    obstacle: str | None = None
+    unavailable: str | None = None
     golden: Mapping[int, FileTensor] = field(default_factory=dict)  # by output position
     golden_inputs: GoldenInputs | None = None
     saved_model: SavedModel | None = None  # of which this is the float32 conversion
-    original: "Subject | None" = None  # the float32 conversion, where this is another
+    original: "Workload | None" = None  # the float32 conversion, where this is another
 
     @property
     def samples(self) -> int:
-        return self.workload.samples if self.workload else 1
+        return self.inputs.samples if self.inputs else 1
 
 
 def require_cell_count(cells: int) -> None:
@@ -59,7 +59,7 @@ def choose_signatures(model: Model, keys: Sequence[str]) -> list[Signature]:
 
 
 def _binders(
-    models: Sequence[Obtained], signatures: Sequence[list[Signature]]
+    models: Sequence[ResolvedModel], signatures: Sequence[list[Signature]]
 ) -> list[tuple[InputBinder, Expectations]]:
     """For each model. Those that were given the same inputs share them, so a name need only be known to one."""
     keys = [(entry.request.inputs, entry.request.expected) for entry in models]
@@ -73,7 +73,7 @@ def _binders(
 
 
 @contextmanager
-def _naming(entry: Obtained, signature: Signature) -> Iterator[None]:
+def _naming(entry: ResolvedModel, signature: Signature) -> Iterator[None]:
     try:
         yield
     except UnsupportedTypeError:
@@ -88,30 +88,30 @@ def _naming(entry: Obtained, signature: Signature) -> Iterator[None]:
 
 
 def _bind(
-    subject: Subject, entry: Obtained, binder: InputBinder, expectations: Expectations, shapes: dict[int, Shape]
-) -> tuple[Subject, Member | None]:
-    signature = subject.signature
+    workload: Workload, entry: ResolvedModel, binder: InputBinder, expectations: Expectations, shapes: dict[int, Shape]
+) -> tuple[Workload, Member | None]:
+    signature = workload.signature
     try:
         with _naming(entry, signature):
             behind = expectations.inputs_behind(signature)
-            workload = binder.bind(entry.model, signature, shapes, behind)
-            subject = replace(subject, golden=expectations.bind(signature, workload.samples), golden_inputs=behind)
+            inputs = binder.bind(entry.model, signature, shapes, behind)
+            workload = replace(workload, golden=expectations.bind(signature, inputs.samples), golden_inputs=behind)
     except UnsupportedTypeError as error:
-        return replace(subject, obstacle=f"its inputs cannot be fed: {error}."), None
-    return subject, Member(workload, subject.model_index, subject.sweep_step, settled=behind is not None)
+        return replace(workload, unavailable=f"its inputs cannot be fed: {error}."), None
+    return workload, Member(inputs, workload.model_index, workload.sweep_step, settled=behind is not None)
 
 
-def _with_data(subject: Subject, entry: Obtained, workload: Workload, path: Path) -> Subject:
-    sets = [*(feed.files for feed in workload.feeds if feed.files), *(own.files for own in subject.golden.values())]
-    notices = (*workload.notices, *entry.notices, *skipped_notices(sets), *steering_notices(workload))
-    with _naming(entry, subject.signature):
+def _with_data(workload: Workload, entry: ResolvedModel, inputs: BoundInputs, path: Path) -> Workload:
+    sets = [*(feed.files for feed in inputs.feeds if feed.files), *(own.files for own in workload.golden.values())]
+    notices = (*inputs.notices, *entry.notices, *skipped_notices(sets), *steering_notices(inputs))
+    with _naming(entry, workload.signature):
         require_paired(sets)
-        data = write_data(workload.feeds, range(workload.samples), path)
-    return replace(subject, workload=replace(workload, notices=notices), data=data)
+        data = write_data(inputs.feeds, range(inputs.samples), path)
+    return replace(workload, inputs=replace(inputs, notices=notices), data=data)
 
 
-def make_subjects(models: Sequence[Obtained], least_cells: int, folder: Path) -> list[Subject]:
-    """`least_cells` is how many cells each subject will have at least, so that too many are refused early."""
+def make_workloads(models: Sequence[ResolvedModel], least_cells: int, folder: Path) -> list[Workload]:
+    """`least_cells` is how many cells each workload will have at least, so that too many are refused early."""
     signatures = [choose_signatures(entry.model, entry.request.signatures) for entry in models]
     binders = _binders(models, signatures)
     wanted = []
@@ -119,20 +119,22 @@ def make_subjects(models: Sequence[Obtained], least_cells: int, folder: Path) ->
         for signature in signatures[index]:
             with _naming(entry, signature):
                 for step, shapes in enumerate(binders[index][0].sweep(signature)):
-                    wanted.append((Subject(index, entry.model, signature, step, saved_model=entry.saved_model), shapes))
+                    wanted.append(
+                        (Workload(index, entry.model, signature, step, saved_model=entry.saved_model), shapes)
+                    )
     require_cell_count(len(wanted) * least_cells)
     # All are bound before any folder is decoded, so that one past a limit is refused at once.
     bound = [_bind(own, models[own.model_index], *binders[own.model_index], shapes) for own, shapes in wanted]
-    workloads = iter(share_made_up_values([member for _, member in bound if member]))
-    subjects = []
-    originals: dict[tuple[str | None, int], Subject] = {}
-    for number, (subject, member) in enumerate(bound):
-        entry, place = models[subject.model_index], (subject.signature.key, subject.sweep_step)
+    shared_inputs = iter(share_made_up_values([member for _, member in bound if member]))
+    workloads = []
+    originals: dict[tuple[str | None, int], Workload] = {}
+    for number, (workload, member) in enumerate(bound):
+        entry, place = models[workload.model_index], (workload.signature.key, workload.sweep_step)
         if member:
-            subject = _with_data(subject, entry, next(workloads), folder / f"inputs-{number}.bin")
+            workload = _with_data(workload, entry, next(shared_inputs), folder / f"inputs-{number}.bin")
         if entry.saved_model:
-            originals[place] = subject
+            originals[place] = workload
         elif entry.precision:
-            subject = replace(subject, original=originals[place])
-        subjects.append(subject)
-    return subjects
+            workload = replace(workload, original=originals[place])
+        workloads.append(workload)
+    return workloads

@@ -20,7 +20,7 @@ def _total_s(forecasts: Sequence[Forecast]) -> list[float]:
     return [max(forecast.seconds[end] for forecast in forecasts) for end in (0, 1)]
 
 
-def rehearsal_blocks(run: Run, forecasts: Sequence[Forecast]) -> Iterator[Block]:
+def dry_run_blocks(run: Run, forecasts: Sequence[Forecast]) -> Iterator[Block]:
     labels: dict[int, str] = {}
     for device in run.devices:
         labels |= configuration_labels([cell for cell in run.cells if cell.device == device.name])
@@ -58,7 +58,7 @@ def rehearsal_blocks(run: Run, forecasts: Sequence[Forecast]) -> Iterator[Block]
     )
 
 
-def render_rehearsal_json(run: Run, forecasts: Sequence[Forecast]) -> str:
+def render_dry_run_json(run: Run, forecasts: Sequence[Forecast]) -> str:
     cells = [
         {
             "id": cell.id,

@@ -22,7 +22,7 @@ _DSP_FOLDERS = "/vendor/lib/rfsa/adsp;/system/lib/rfsa/adsp;/vendor/dsp/cdsp;/ds
 
 
 @dataclass(frozen=True)
-class Variation:
+class JobOptions:
     """How a job differs from one of the cell's plain rounds."""
 
     fork: bool = False
@@ -35,11 +35,11 @@ class Variation:
     plain_leftovers: bool = False  # what the delegate leaves goes to the builtin kernels, not to XNNPACK
 
 
-PLAIN = Variation()
+PLAIN = JobOptions()
 
 
 @dataclass(frozen=True)
-class Ending:
+class JobResult:
     usage: Usage
     placement: Placement | None
     log: str  # what the runtime said, and stderr
@@ -65,51 +65,53 @@ class Job:
     def outputs(self, sample: int, timeout_s: float | None = None) -> list[Output]:
         """Run one sample from reset state."""
         self._connection.send(*_order([sample]), ("outputs",))
-        return [self._connection.expect(Output, timeout_s=timeout_s) for _ in self.cell.subject.signature.outputs]
+        return [self._connection.expect(Output, timeout_s=timeout_s) for _ in self.cell.workload.signature.outputs]
 
     def ops(self, sample: int = 0) -> Ops:
         self._connection.send(*_order([sample]), ("ops",))
         return self._connection.expect(Ops)
 
-    def finish(self) -> Ending:
+    def finish(self) -> JobResult:
         connection = self._connection
         connection.send(("finish",))
         usage = connection.expect(Usage)
         connection.expect(Done)
-        subject = self.cell.subject
-        placement = read_placement(subject.model, subject.signature, self.cell.setup.delegate.name, connection.passed)
-        return Ending(usage, placement, connection.final_log())
+        workload = self.cell.workload
+        placement = read_placement(
+            workload.model, workload.signature, self.cell.configuration.delegate.name, connection.passed
+        )
+        return JobResult(usage, placement, connection.final_log())
 
 
 def _name(name: str | None) -> bytes:
     return (name or "").encode()
 
 
-def _model_lines(target: Target, cell: Cell, variation: Variation) -> Iterator[Line]:
-    subject = cell.subject
-    assert subject.workload
-    assert subject.data
-    if subject.saved_model and cell.setup.delegate.name == SAVED_MODEL:
-        target.stage(subject.saved_model.files)
-        yield ("model", str(subject.saved_model.folder.absolute()))
-        yield ("option", "tags", ",".join(subject.saved_model.tags))
+def _model_lines(target: Target, cell: Cell, job_options: JobOptions) -> Iterator[Line]:
+    workload = cell.workload
+    assert workload.inputs
+    assert workload.data
+    if workload.saved_model and cell.configuration.delegate.name == SAVED_MODEL:
+        target.stage(workload.saved_model.files)
+        yield ("model", str(workload.saved_model.folder.absolute()))
+        yield ("option", "tags", ",".join(workload.saved_model.tags))
     else:
-        yield ("model", *target.stage([subject.model.file]))
-    yield ("signature", subject.signature.subgraph, _name(subject.signature.key))
-    for feed in subject.workload.feeds:
+        yield ("model", *target.stage([workload.model.file]))
+    yield ("signature", workload.signature.subgraph, _name(workload.signature.key))
+    for feed in workload.inputs.feeds:
         yield ("input", feed.port.tensor_index, _name(feed.port.signature_name), feed.need.dtype.name, *feed.need.shape)
-    for port in subject.signature.outputs:
+    for port in workload.signature.outputs:
         yield ("output", port.tensor_index, _name(port.signature_name), port.tensor.dtype)
-    yield ("data", *target.stage([variation.data or subject.data]), variation.samples or subject.workload.samples)
+    yield ("data", *target.stage([job_options.data or workload.data]), job_options.samples or workload.inputs.samples)
 
 
 def _with_delegate(target: Target, cell: Cell, program: Program) -> Program:
     """Stage the delegate's libraries, and add its lines and environment."""
-    setup, delegate = cell.setup, cell.setup.delegate
+    configuration, delegate = cell.configuration, cell.configuration.delegate
     paths, custom_paths = (
-        target.stage(files) if files else [] for files in (setup.delegate_files, setup.custom_op_files)
+        target.stage(files) if files else [] for files in (configuration.delegate_files, configuration.custom_op_files)
     )
-    lines: list[Line] = [("delegate", delegate.name), ("threads", setup.threads)]
+    lines: list[Line] = [("delegate", delegate.name), ("threads", configuration.threads)]
     lines += [("custom_ops", path) for path in custom_paths[:1]]
     environment = {}
     libs = folder_of(paths[-1]) if paths else ""
@@ -132,16 +134,18 @@ def _with_delegate(target: Target, cell: Cell, program: Program) -> Program:
 
 
 @contextmanager
-def start_job(launcher: Launcher, cell: Cell, variation: Variation = PLAIN) -> Iterator[Job]:
-    runner = cell.setup.runtime.runner_for(cell.setup.capabilities | ({"profile"} if variation.profile else set()))
+def start_job(launcher: Launcher, cell: Cell, job_options: JobOptions = PLAIN) -> Iterator[Job]:
+    runner = cell.configuration.runtime.runner_for(
+        cell.configuration.capabilities | ({"profile"} if job_options.profile else set())
+    )
     assert runner
     program = _with_delegate(launcher.target, cell, runner.program)
-    lines = [*program.header, *_model_lines(launcher.target, cell, variation)]
-    lines += [("cache", variation.cache_folder)] if variation.cache_folder else []
-    lines += [("pace", variation.pacing.period_ns, variation.pacing.delay_ns)] if variation.pacing else []
-    lines.append(("cores", *(cell.setup.core_numbers or variation.cores)))
-    lines += [("profile",)] * variation.profile
-    lines += [("plain_leftovers",)] * (variation.plain_leftovers or LEFTOVERS in cell.setup.delegate.options)
-    with launcher.connect(program, variation.fork) as connection:
+    lines = [*program.header, *_model_lines(launcher.target, cell, job_options)]
+    lines += [("cache", job_options.cache_folder)] if job_options.cache_folder else []
+    lines += [("pace", job_options.pacing.period_ns, job_options.pacing.delay_ns)] if job_options.pacing else []
+    lines.append(("cores", *(cell.configuration.core_numbers or job_options.cores)))
+    lines += [("profile",)] * job_options.profile
+    lines += [("plain_leftovers",)] * (job_options.plain_leftovers or LEFTOVERS in cell.configuration.delegate.options)
+    with launcher.connect(program, job_options.fork) as connection:
         connection.begin(lines)
-        yield Job(cell, connection, variation.pacing)
+        yield Job(cell, connection, job_options.pacing)

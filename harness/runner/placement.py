@@ -8,7 +8,7 @@ from harness.model.catalogue import CODES, OPERATORS
 from harness.model.graph import Model, Signature
 from harness.results.records import CPU_KERNELS, UNDELEGATED, Placement
 from harness.runner.op_times import place_ops
-from harness.runner.protocol import Nodes, Ops, Plan, Share
+from harness.runner.protocol import ExecutionPlan, Nodes, Ops, Share
 
 _DELEGATE_NODE = CODES["BuiltinOperator"]["DELEGATE"]
 
@@ -32,7 +32,7 @@ def _count(model: Model, plans: dict[int, list[tuple[int, int]]]) -> Placement:
     return Placement(nodes, nodes - left.total() if partitions else 0, partitions, dict(left.most_common()))
 
 
-def _from_plan(model: Model, signature: Signature, plan: Plan) -> Placement | None:
+def _from_plan(model: Model, signature: Signature, plan: ExecutionPlan) -> Placement | None:
     subgraphs = model.subgraphs_run_by(signature)
     if len(plan.subgraphs) == len(model.subgraphs):
         return _count(model, {index: plan.subgraphs[index] for index in subgraphs})
@@ -61,7 +61,7 @@ def _from_metrics(model: Model, delegate: str, events: Sequence[object]) -> Plac
 
 def read_placement(model: Model, signature: Signature, delegate: str, events: Sequence[object]) -> Placement | None:
     """None where the runtime did not show enough."""
-    plans = {event.after: _from_plan(model, signature, event) for event in events if isinstance(event, Plan)}
+    plans = {event.after: _from_plan(model, signature, event) for event in events if isinstance(event, ExecutionPlan)}
     if not plans:
         return _from_metrics(model, delegate, events)
     final = plans.get("all")

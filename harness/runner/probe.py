@@ -38,7 +38,7 @@ class Runtime:
 
     label: str
     runners: tuple[Runner, ...]
-    obstacle: str | None = None  # why a runner or a GPU library that it should have is missing
+    unavailable: str | None = None  # why a runner or a GPU library that it should have is missing
 
     def runner_for(self, capabilities: set[str]) -> Runner | None:
         return next((runner for runner in self.runners if capabilities <= runner.capabilities), None)
@@ -91,7 +91,7 @@ def probe_python(launcher: Launcher, spec: PythonRuntime, wanted: Sequence[set[s
     try:
         native = probe_native(launcher, label, find_native(compiled_model_api, platforms_of(facts)), wanted)
     except UnfitRuntimeError as error:
-        return replace(runtime, obstacle=str(error))
+        return replace(runtime, unavailable=str(error))
     return replace(runtime, runners=runtime.runners + native.runners)
 
 

@@ -100,7 +100,7 @@ class Share:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ExecutionPlan:
     after: str  # a delegate's name, or all
     subgraphs: list[list[tuple[int, int]]]  # (node index, op code)
 
@@ -152,7 +152,7 @@ EVENTS: dict[str, type] = {
     "ops": Ops,
     "nodes": Nodes,
     "share": Share,
-    "plan": Plan,
+    "plan": ExecutionPlan,
     "usage": Usage,
     "stopped": Stopped,
     "error": Error,

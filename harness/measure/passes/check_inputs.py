@@ -13,7 +13,7 @@ from harness.inputs.feeds import Feed
 from harness.inputs.nudging import can_nudge, nudged_feed
 from harness.inputs.patterns import check_feed
 from harness.outputs.rules import Precision
-from harness.plan.workloads import Subject
+from harness.plan.workloads import Workload
 
 # Fewer than this are filled up with made-up ones, because only varied answers can expose a stale delegate.
 LEAST_SAMPLES = 6
@@ -35,9 +35,9 @@ class CheckInputs:
         return replace(self, samples=self.samples[:count], own=min(self.own, count))
 
 
-def _output_bytes(subject: Subject) -> int:
+def _output_bytes(workload: Workload) -> int:
     size_bytes = 0
-    for port in subject.signature.outputs:
+    for port in workload.signature.outputs:
         with suppress(UnsupportedTypeError):
             # A narrow value is widened to be compared.
             size_bytes += max(
@@ -46,20 +46,20 @@ def _output_bytes(subject: Subject) -> int:
     return size_bytes
 
 
-def choose_check_inputs(subject: Subject, seed: int, folder: Path) -> CheckInputs:
-    assert subject.workload
-    assert subject.data
-    feeds = subject.workload.feeds
-    if subject.samples >= LEAST_SAMPLES:
-        most = min(max(_MOST_BYTES // max(_output_bytes(subject), 1), 2), MOST_SAMPLES)
+def choose_check_inputs(workload: Workload, seed: int, folder: Path) -> CheckInputs:
+    assert workload.inputs
+    assert workload.data
+    feeds = workload.inputs.feeds
+    if workload.samples >= LEAST_SAMPLES:
+        most = min(max(_MOST_BYTES // max(_output_bytes(workload), 1), 2), MOST_SAMPLES)
         # In this order, what is left out for want of room or time is spread over the folder.
-        samples = even_order(subject.samples, seed)[:most].tolist()
-        return CheckInputs(feeds, subject.data, samples, len(samples))
-    size_bytes = _output_bytes(subject) + sum(feed.need.dtype.size_bytes(feed.need.shape) for feed in feeds)
+        samples = even_order(workload.samples, seed)[:most].tolist()
+        return CheckInputs(feeds, workload.data, samples, len(samples))
+    size_bytes = _output_bytes(workload) + sum(feed.need.dtype.size_bytes(feed.need.shape) for feed in feeds)
     count = min(max(_MOST_BYTES // max(size_bytes, 1), 2), LEAST_SAMPLES)
     varied = [check_feed(feed, count) for feed in feeds]
     data = write_data(varied, range(count), folder / "check.bin")
-    return CheckInputs(varied, data, list(range(count)), min(subject.samples, count))
+    return CheckInputs(varied, data, list(range(count)), min(workload.samples, count))
 
 
 def nudged_inputs(inputs: CheckInputs, samples: list[int], precision: Precision, folder: Path) -> CheckInputs | None:

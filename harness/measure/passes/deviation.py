@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.inputs.data_file import write_data
 from harness.inputs.dtypes import Array
 from harness.inputs.even_order import even_order
-from harness.measure.session import Station
+from harness.measure.session import DeviceSession
 from harness.outputs.comparison import compare_output
 from harness.outputs.rules import Rules
 from harness.outputs.traits import Traits
@@ -20,29 +20,29 @@ from harness.runtimes.delegates import Delegate
 _MOST_SAMPLES = 100
 
 
-def _outputs(station: Station, cell: Cell, samples: Sequence[int]) -> dict[str, list[Array]]:
+def _outputs(session: DeviceSession, cell: Cell, samples: Sequence[int]) -> dict[str, list[Array]]:
     by_name: dict[str, list[Array]] = {}
-    with start_job(station.launcher, cell, station.variation(cell, fork=True, samples=max(samples) + 1)) as job:
+    with start_job(session.launcher, cell, session.job_options(cell, fork=True, samples=max(samples) + 1)) as job:
         for sample in samples:
-            for port, output in zip(cell.subject.signature.outputs, job.outputs(sample), strict=True):
+            for port, output in zip(cell.workload.signature.outputs, job.outputs(sample), strict=True):
                 if (stored := stored_values(port, output.shape, output.data)) is not None:
                     by_name.setdefault(port.name, []).append(real_values(port, stored))
         job.finish()
     return by_name
 
 
-def measure_deviation(station: Station, cell: Cell, folder: Path) -> None:
+def measure_deviation(session: DeviceSession, cell: Cell, folder: Path) -> None:
     """The reference is the builtin kernels, so a cell's figure includes what its delegate loses."""
-    workload, original = cell.subject.workload, cell.subject.original
-    assert workload
+    inputs, original = cell.workload.inputs, cell.workload.original
+    assert inputs
     assert original
-    samples = even_order(workload.samples, station.settings.seed)[:_MOST_SAMPLES].tolist()
+    samples = even_order(inputs.samples, session.settings.seed)[:_MOST_SAMPLES].tolist()
     # By name, because two conversions need not list their inputs and outputs in one order.
-    feeds = {feed.port.name: feed for feed in workload.feeds}
+    feeds = {feed.port.name: feed for feed in inputs.feeds}
     data = write_data([feeds[port.name] for port in original.signature.inputs], samples, folder / "original.bin")
-    kernels = replace(cell.setup, delegate=Delegate("builtin"))
-    expected = _outputs(station, Cell(-1, replace(original, data=data), kernels, cell.device), range(len(samples)))
-    got = _outputs(station, cell, samples)
+    kernels = replace(cell.configuration, delegate=Delegate("builtin"))
+    expected = _outputs(session, Cell(-1, replace(original, data=data), kernels, cell.device), range(len(samples)))
+    got = _outputs(session, cell, samples)
     differences = [compare_output(Rules(name, Traits()), expected[name], got[name]) for name in got.keys() & expected]
 
     def figures(name: str) -> Iterator[float]:
@@ -57,4 +57,4 @@ def measure_deviation(station: Station, cell: Cell, folder: Path) -> None:
         min(figures("cosine_similarity"), default=None),
         min(figures("top1_agreement"), default=None),
     )
-    station.update(cell, deviation=deviation)
+    session.update(cell, deviation=deviation)

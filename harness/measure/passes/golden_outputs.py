@@ -12,20 +12,20 @@ from harness.results.writer import writing_to
 
 
 def save_answers(directory: Path, cell: Cell, answers: Answers) -> None:
-    assert cell.subject.workload
-    place, note = directory / "outputs" / f"cell-{cell.id}", remember(cell.subject.workload)
+    assert cell.workload.inputs
+    place, note = directory / "outputs" / f"cell-{cell.id}", remember(cell.workload.inputs)
     with writing_to(directory):
         for number, answer in enumerate(answers):
             path = place / f"{number}.npz" if answers[1:] else place.with_suffix(".npz")
-            save_outputs(path, cell.subject.signature.outputs, answer, note)
+            save_outputs(path, cell.workload.signature.outputs, answer, note)
 
 
 def expected_answers(cell: Cell, got: Answers) -> tuple[Answers, dict[int, str]]:
     """The golden outputs, with None for those that have none. Also, by position, why one cannot be read."""
-    ports = cell.subject.signature.outputs
+    ports = cell.workload.signature.outputs
     expected: Answers = [[None] * len(ports) for _ in got]
     misfits = {}
-    for position, tensor in cell.subject.golden.items():
+    for position, tensor in cell.workload.golden.items():
         try:
             for sample, answer in enumerate(got):
                 own: Array | None = answer[position]

@@ -23,11 +23,13 @@ _NUDGES_OF_EACH = 4
 
 
 def output_rules(cell: Cell, position: int, tolerance: Tolerance | None, own_samples: int, golden: bool) -> Rules:
-    subject, options = cell.subject, cell.setup.delegate.options
-    port = subject.signature.outputs[position]
-    traits = output_traits(subject.model, subject.signature, port)
+    workload, options = cell.workload, cell.configuration.delegate.options
+    port = workload.signature.outputs[position]
+    traits = output_traits(workload.model, workload.signature, port)
     # NPUs compute float models in 16 bits or fewer.
-    half = options.get("precision") == "fp16" or options.get("fp16") == "true" or cell.setup.delegate.name == "npu"
+    half = (
+        options.get("precision") == "fp16" or options.get("fp16") == "true" or cell.configuration.delegate.name == "npu"
+    )
     quantisation = port.tensor.quantisation
     return Rules(
         name=port.name,
@@ -37,7 +39,7 @@ def output_rules(cell: Cell, position: int, tolerance: Tolerance | None, own_sam
         tolerance=tolerance,
         golden=golden,
         own_samples=own_samples,
-        real_inputs=bool(subject.workload and subject.workload.has_real_inputs),
+        real_inputs=bool(workload.inputs and workload.inputs.has_real_inputs),
     )
 
 
@@ -45,12 +47,12 @@ def output_rules(cell: Cell, position: int, tolerance: Tolerance | None, own_sam
 class Judge:
     cell: Cell
     rules: dict[int, Rules]  # by the position of each output to judge
-    inputs: CheckInputs
+    checked: CheckInputs
     folder: Path
 
     def _values(self, answers: Answers, position: int) -> list[Array] | None:
         """None if any sample's tensor held nothing readable."""
-        port = self.cell.subject.signature.outputs[position]
+        port = self.cell.workload.signature.outputs[position]
         values = [real_values(port, own) for answer in answers if (own := answer[position]) is not None]
         return values if len(values) == len(answers) else None
 
@@ -63,12 +65,12 @@ class Judge:
         return sorted(np.argsort(-scores, kind="stable")[:_MOST_SAMPLES_IN_DOUBT].tolist()) if scores.any() else []
 
     def _wobbles(self, kernels: Reference, places: Sequence[int]) -> dict[int, Wobble]:
-        samples = [self.inputs.samples[place] for place in places]
+        samples = [self.checked.samples[place] for place in places]
         coarsest = max((rules.precision for rules in self.rules.values()), key=["float32", "half", "quantised"].index)
-        if not (nudged := nudged_inputs(self.inputs, samples * _NUDGES_OF_EACH, coarsest, self.folder)):
+        if not (nudged := nudged_inputs(self.checked, samples * _NUDGES_OF_EACH, coarsest, self.folder)):
             return {}
         try:
-            plain = kernels.answers(replace(self.inputs, samples=samples))
+            plain = kernels.answers(replace(self.checked, samples=samples))
             moved = kernels.answers(nudged) if len(plain) == len(samples) else []
         except RunnerFailure:
             return {}

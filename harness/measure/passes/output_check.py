@@ -19,12 +19,12 @@ from harness.measure.passes.references import (
     read_answer,
     second_references,
 )
-from harness.measure.session import Station
+from harness.measure.session import DeviceSession
 from harness.notices import Notice
 from harness.outputs.comparison import combine
 from harness.outputs.degenerate import degenerate_notices
 from harness.plan.cells import Cell
-from harness.plan.workloads import Subject
+from harness.plan.workloads import Workload
 from harness.results.records import OutputDifference
 from harness.runner.connection import RunnerFailure
 from harness.runner.job import start_job
@@ -45,28 +45,28 @@ def _is_wrong(differences: dict[int, OutputDifference]) -> bool:
 
 
 class OutputChecker:
-    """For one device. Cells come grouped by subject, so only the latest reference is held in memory."""
+    """For one device. Cells come grouped by workload, so only the latest reference is held in memory."""
 
-    def __init__(self, station: Station, cells: Sequence[Cell], folder: Path) -> None:
-        self._station = station
+    def __init__(self, session: DeviceSession, cells: Sequence[Cell], folder: Path) -> None:
+        self._session = session
         self._cells = cells
         self._folder = folder
-        self._inputs: tuple[Subject, CheckInputs] | None = None
+        self._inputs: tuple[Workload, CheckInputs] | None = None
         self._first: tuple[Cell, FirstReference] | None = None
 
     def check(self, cell: Cell) -> None:
-        station, settings = self._station, self._station.settings
-        if station.outcome(cell).output_check:
+        session, settings = self._session, self._session.settings
+        if session.outcome(cell).output_check:
             # Before the run was resumed, or as the reference that another cell's second opinion outvoted.
             return
         findings = []
-        if (cell.subject.golden or settings.save_outputs) and (own := self._check_own_samples(cell)):
+        if (cell.workload.golden or settings.save_outputs) and (own := self._check_own_samples(cell)):
             findings.append(own)
         # Outputs that --expect does not cover are still held against the kernels.
-        rest = [at for at in range(len(cell.subject.signature.outputs)) if at not in cell.subject.golden]
-        if settings.check and station.is_alive(cell) and (rest or not findings):
+        rest = [at for at in range(len(cell.workload.signature.outputs)) if at not in cell.workload.golden]
+        if settings.check and session.is_alive(cell) and (rest or not findings):
             findings.append(self._check_against_kernels(cell, rest))
-        if findings and station.is_alive(cell):
+        if findings and session.is_alive(cell):
             self._conclude(cell, findings)
 
     def _conclude(self, cell: Cell, findings: Sequence[_Finding]) -> None:
@@ -77,80 +77,80 @@ class OutputChecker:
             message=" ".join(filter(None, [check.message, *(own.remark for own in findings)])) or None,
             samples=min(own.samples for own in findings),
             own_samples=min(own.own_samples for own in findings),
-            real_inputs=bool(cell.subject.workload and cell.subject.workload.has_real_inputs),
+            real_inputs=bool(cell.workload.inputs and cell.workload.inputs.has_real_inputs),
         )
-        self._station.update(cell, output_check=check)
+        self._session.update(cell, output_check=check)
         if check.result == "mismatch":
-            self._station.update(cell, status="mismatch", message=f"against {check.against}, {check.message}")
+            self._session.update(cell, status="mismatch", message=f"against {check.against}, {check.message}")
 
-    def _answers(self, cell: Cell, inputs: CheckInputs) -> Answers | None:
+    def _answers(self, cell: Cell, checked: CheckInputs) -> Answers | None:
         """None where the cell turns out to have no time of its own."""
-        station = self._station
+        session = self._session
         with start_job(
-            station.launcher, cell, replace(on(inputs), cache_folder=station.cache_folders.get(cell.id))
+            session.launcher, cell, replace(on(checked), cache_folder=session.cache_folders.get(cell.id))
         ) as job:
-            got = [read_answer(job, sample) for sample in inputs.samples]
-            ending = job.finish()
-        if not station.note(cell, ending):
+            got = [read_answer(job, sample) for sample in checked.samples]
+            result = job.finish()
+        if not session.note(cell, result):
             return None
-        assert cell.subject.workload
-        station.warn(cell, *degenerate_notices(cell.subject.workload, got[: inputs.own]))
+        assert cell.workload.inputs
+        session.warn(cell, *degenerate_notices(cell.workload.inputs, got[: checked.own]))
         return got
 
-    def _judge(self, cell: Cell, positions: Sequence[int], inputs: CheckInputs, golden: bool = False) -> Judge:
-        tolerance = self._station.settings.tolerance
-        rules = {at: output_rules(cell, at, tolerance, inputs.own, golden) for at in positions}
-        return Judge(cell, rules, inputs, self._folder)
+    def _judge(self, cell: Cell, positions: Sequence[int], checked: CheckInputs, golden: bool = False) -> Judge:
+        tolerance = self._session.settings.tolerance
+        rules = {at: output_rules(cell, at, tolerance, checked.own, golden) for at in positions}
+        return Judge(cell, rules, checked, self._folder)
 
     def _check_own_samples(self, cell: Cell) -> _Finding | None:
-        subject, station = cell.subject, self._station
-        assert subject.workload
-        assert subject.data
-        inputs = CheckInputs(subject.workload.feeds, subject.data, list(range(subject.samples)), subject.samples)
-        if (got := self._answers(cell, inputs)) is None:
+        workload, session = cell.workload, self._session
+        assert workload.inputs
+        assert workload.data
+        checked = CheckInputs(workload.inputs.feeds, workload.data, list(range(workload.samples)), workload.samples)
+        if (got := self._answers(cell, checked)) is None:
             return None
-        if station.settings.save_outputs:
-            save_answers(station.writer.directory, cell, got)
-        if not subject.golden:
+        if session.settings.save_outputs:
+            save_answers(session.writer.directory, cell, got)
+        if not workload.golden:
             return None
         expected, misfits = expected_answers(cell, got)
-        judge = self._judge(cell, [at for at in subject.golden if at not in misfits], inputs, golden=True)
-        differences = judge.compare(expected, got, builtin_kernels(station.launcher, cell, self._cells))
+        judge = self._judge(cell, [at for at in workload.golden if at not in misfits], checked, golden=True)
+        differences = judge.compare(expected, got, builtin_kernels(session.launcher, cell, self._cells))
         for position, message in misfits.items():
             differences[position] = OutputDifference(
-                subject.signature.outputs[position].name, "mismatch", message=message
+                workload.signature.outputs[position].name, "mismatch", message=message
             )
-        assert subject.golden_inputs
-        doubt = doubt_about_inputs(subject.workload, subject.golden_inputs) if _is_wrong(differences) else ""
+        assert workload.golden_inputs
+        doubt = doubt_about_inputs(workload.inputs, workload.golden_inputs) if _is_wrong(differences) else ""
         return _Finding("--expect", differences, len(got), len(got), doubt)
 
     def _first_reference(self, cell: Cell) -> tuple[CheckInputs, FirstReference]:
         """The samples are cut to those that it answered."""
-        if self._inputs is None or self._inputs[0] is not cell.subject:
-            self._inputs = cell.subject, choose_check_inputs(cell.subject, self._station.settings.seed, self._folder)
+        if self._inputs is None or self._inputs[0] is not cell.workload:
+            self._inputs = cell.workload, choose_check_inputs(cell.workload, self._session.settings.seed, self._folder)
             self._first = None
-        inputs = self._inputs[1]
-        if self._first is None or self._first[0].setup.runtime is not cell.setup.runtime:
-            self._first = cell, find_reference(self._station.launcher, cell, self._cells, inputs)
+        checked = self._inputs[1]
+        if self._first is None or self._first[0].configuration.runtime is not cell.configuration.runtime:
+            self._first = cell, find_reference(self._session.launcher, cell, self._cells, checked)
         first = self._first[1]
-        return inputs.first(max(len(first.answers), 1)), first
+        return checked.first(max(len(first.answers), 1)), first
 
     def _check_against_kernels(self, cell: Cell, positions: Sequence[int]) -> _Finding:
-        inputs, first = self._first_reference(cell)
+        checked, first = self._first_reference(cell)
         for source, failure in first.failures:
             if source is cell:
                 raise failure
-        if (got := self._answers(cell, inputs)) is None:
+        if (got := self._answers(cell, checked)) is None:
             return _Finding("nothing")
         reference = first.reference
-        if reference is None or (reference.name == "xnnpack" and cell.setup.delegate == Delegate("xnnpack")):
-            ports = cell.subject.signature.outputs
+        if reference is None or (reference.name == "xnnpack" and cell.configuration.delegate == Delegate("xnnpack")):
+            ports = cell.workload.signature.outputs
             message = "has no reference, because the builtin kernels cannot run this model. Give one with --expect."
             return _Finding(
                 "nothing", {at: OutputDifference(ports[at].name, "inconclusive", message=message) for at in positions}
             )
-        judge = self._judge(cell, positions, inputs)
-        finding = _Finding(reference.name, judge.compare(first.answers, got, reference), len(got), inputs.own)
+        judge = self._judge(cell, positions, checked)
+        finding = _Finding(reference.name, judge.compare(first.answers, got, reference), len(got), checked.own)
         if _is_wrong(finding.differences):
             return self._ask_a_second_reference(judge, first, got, finding)
         return finding
@@ -159,12 +159,12 @@ class OutputChecker:
         """Of two that disagree either may be wrong, so a third runs the samples on which they differ most."""
         assert first.reference
         places = judge.samples_in_doubt(first.answers, got) or [0]
-        narrow = replace(judge, inputs=replace(judge.inputs, samples=[judge.inputs.samples[at] for at in places]))
-        timeout_s = self._station.settings.effort.timeout_s
+        narrow = replace(judge, checked=replace(judge.checked, samples=[judge.checked.samples[at] for at in places]))
+        timeout_s = self._session.settings.effort.timeout_s
         with closing(second_references(first.reference, judge.cell, self._cells, timeout_s)) as candidates:
             for second in candidates:
                 try:
-                    answers = second.answers(narrow.inputs)
+                    answers = second.answers(narrow.checked)
                     if len(answers) < len(places):
                         continue
                     of_cell, of_first = (
@@ -189,22 +189,25 @@ class OutputChecker:
     ) -> _Finding:
         """The second reference sides with the cell. It takes the first one's place, and that is the mismatch."""
         assert first.reference
-        answers = second.answers(judge.inputs)
-        judge = replace(judge, inputs=judge.inputs.first(len(answers)))
+        answers = second.answers(judge.checked)
+        judge = replace(judge, checked=judge.checked.first(len(answers)))
         finding = _Finding(
-            second.name, judge.compare(answers, got[: len(answers)], second), len(answers), judge.inputs.own
+            second.name, judge.compare(answers, got[: len(answers)], second), len(answers), judge.checked.own
         )
         wrong = first.reference.cell
-        remark = f"{judge.cell.setup.delegate.name} agrees with that reference."
+        remark = f"{judge.cell.configuration.delegate.name} agrees with that reference."
         for other in self._cells:
-            same_kernels = (other.setup.runtime, other.setup.delegate) == (wrong.setup.runtime, wrong.setup.delegate)
-            if other.subject is wrong.subject and same_kernels and self._station.is_alive(other):
+            same_kernels = (other.configuration.runtime, other.configuration.delegate) == (
+                wrong.configuration.runtime,
+                wrong.configuration.delegate,
+            )
+            if other.workload is wrong.workload and same_kernels and self._session.is_alive(other):
                 self._conclude(other, [replace(finding, differences=of_first, remark=remark)])
         message = (
             f"This runtime's {first.reference.name} kernels give other outputs than both this cell and {second.name}, "
             "so it was checked against that. Do not ship this model on those kernels."
         )
-        self._station.warn(judge.cell, Notice("reference_wrong", message))
+        self._session.warn(judge.cell, Notice("reference_wrong", message))
         return finding
 
 

@@ -4,7 +4,7 @@ import time
 from itertools import cycle
 
 from harness.inputs.even_order import even_order
-from harness.measure.session import Station
+from harness.measure.session import DeviceSession
 from harness.notices import Notice
 from harness.plan.cells import Cell
 from harness.results.records import Profile
@@ -20,22 +20,22 @@ _NO_PROFILER = Notice(
 )
 
 
-def profile_cell(station: Station, cell: Cell) -> None:
-    runner = cell.setup.runtime.runner_for(cell.setup.capabilities | {"profile"})
+def profile_cell(session: DeviceSession, cell: Cell) -> None:
+    runner = cell.configuration.runtime.runner_for(cell.configuration.capabilities | {"profile"})
     if runner is None:
-        station.warn(cell, _NO_PROFILER)
+        session.warn(cell, _NO_PROFILER)
         return
-    with start_job(station.launcher, cell, station.variation(cell, profile=True)) as job:
+    with start_job(session.launcher, cell, session.job_options(cell, profile=True)) as job:
         job.burst(_WARMUPS, 0, _WARMUP_LIMIT_NS)
         deadline = time.monotonic() + _LIMIT_S
-        samples = cycle(even_order(cell.subject.samples, station.settings.seed).tolist())
+        samples = cycle(even_order(cell.workload.samples, session.settings.seed).tolist())
         inferences = [job.ops(next(samples))]
         while len(inferences) < _MOST_RUNS and time.monotonic() < deadline:
             inferences.append(job.ops(next(samples)))
         job.finish()
-    placement = station.outcome(cell).placement
+    placement = session.outcome(cell).placement
     ops, totals_ns = summarise_ops(
-        cell.subject.model, cell.setup.delegate.name, bool(placement and placement.left_to_xnnpack), inferences
+        cell.workload.model, cell.configuration.delegate.name, bool(placement and placement.left_to_xnnpack), inferences
     )
     mean_ns = round(sum(inference.latency_ns for inference in inferences) / len(inferences))
-    station.update(cell, profile=Profile(runner.record.runner, len(inferences), mean_ns, ops, totals_ns))
+    session.update(cell, profile=Profile(runner.record.runner, len(inferences), mean_ns, ops, totals_ns))

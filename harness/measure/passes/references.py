@@ -9,10 +9,10 @@ from harness.errors import HarnessError
 from harness.inputs.dtypes import Array
 from harness.measure.passes.check_inputs import LEAST_SAMPLES, CheckInputs
 from harness.outputs.values import stored_values
-from harness.plan.cells import Cell, Setup
+from harness.plan.cells import Cell, ResolvedConfiguration
 from harness.plan.runtimes import probe_default
 from harness.runner.connection import RunnerFailure
-from harness.runner.job import Job, Variation, start_job
+from harness.runner.job import Job, JobOptions, start_job
 from harness.runner.launcher import Launcher
 from harness.runner.probe import Runtime
 from harness.runtimes.delegates import Delegate
@@ -29,12 +29,12 @@ _LEAST_PATIENCE_S = 2
 
 
 def read_answer(job: Job, sample: int, timeout_s: float | None = None) -> list[Array | None]:
-    outputs = zip(job.cell.subject.signature.outputs, job.outputs(sample, timeout_s), strict=True)
+    outputs = zip(job.cell.workload.signature.outputs, job.outputs(sample, timeout_s), strict=True)
     return [stored_values(port, output.shape, output.data) for port, output in outputs]
 
 
-def on(inputs: CheckInputs) -> Variation:
-    return Variation(fork=True, data=inputs.data, samples=max(inputs.samples) + 1)
+def on(checked: CheckInputs) -> JobOptions:
+    return JobOptions(fork=True, data=checked.data, samples=max(checked.samples) + 1)
 
 
 @dataclass(frozen=True)
@@ -43,14 +43,14 @@ class Reference:
     launcher: Launcher
     cell: Cell
 
-    def answers(self, inputs: CheckInputs) -> Answers:
+    def answers(self, checked: CheckInputs) -> Answers:
         """To as many of the samples as it gets through. It raises RunnerFailure if that is none."""
         answers: Answers = []
         try:
-            with start_job(self.launcher, self.cell, on(inputs)) as job:
+            with start_job(self.launcher, self.cell, on(checked)) as job:
                 started, patience_s = time.monotonic(), None
-                for sample in inputs.samples:
-                    answers.append(read_answer(job, sample, None if len(answers) < inputs.own else patience_s))
+                for sample in checked.samples:
+                    answers.append(read_answer(job, sample, None if len(answers) < checked.own else patience_s))
                     spent_s = time.monotonic() - started
                     patience_s = patience_s or max(_PATIENCE_FACTOR * spent_s, _LEAST_PATIENCE_S)
                     if len(answers) >= LEAST_SAMPLES and spent_s > MOST_S:
@@ -74,27 +74,28 @@ class FirstReference:
 
 def _kernels(cell: Cell, cells: Sequence[Cell], runtime: Runtime, delegate: str) -> Cell:
     """A cell of the run where there is one, so that a model that hangs is not waited for twice."""
-    setup = replace(cell.setup, runtime=runtime, delegate=Delegate(delegate), obstacle=None)
+    configuration = replace(cell.configuration, runtime=runtime, delegate=Delegate(delegate), unavailable=None)
     twins = (
         other
         for other in cells
-        if other.subject is cell.subject and (other.setup.runtime, other.setup.delegate) == (runtime, setup.delegate)
+        if other.workload is cell.workload
+        and (other.configuration.runtime, other.configuration.delegate) == (runtime, configuration.delegate)
     )
-    return next(twins, replace(cell, id=-1, setup=setup))
+    return next(twins, replace(cell, id=-1, configuration=configuration))
 
 
 def builtin_kernels(launcher: Launcher, cell: Cell, cells: Sequence[Cell]) -> Reference | None:
-    source = _kernels(cell, cells, cell.setup.runtime, "builtin")
-    return Reference("builtin", launcher, source) if source.setup.runner else None
+    source = _kernels(cell, cells, cell.configuration.runtime, "builtin")
+    return Reference("builtin", launcher, source) if source.configuration.runner else None
 
 
-def find_reference(launcher: Launcher, cell: Cell, cells: Sequence[Cell], inputs: CheckInputs) -> FirstReference:
+def find_reference(launcher: Launcher, cell: Cell, cells: Sequence[Cell], checked: CheckInputs) -> FirstReference:
     first = FirstReference()
     for delegate in ("builtin", "xnnpack"):
-        reference = Reference(delegate, launcher, _kernels(cell, cells, cell.setup.runtime, delegate))
-        if reference.cell.setup.runner:
+        reference = Reference(delegate, launcher, _kernels(cell, cells, cell.configuration.runtime, delegate))
+        if reference.cell.configuration.runner:
             try:
-                return replace(first, reference=reference, answers=reference.answers(inputs))
+                return replace(first, reference=reference, answers=reference.answers(checked))
             except RunnerFailure as failure:
                 first.failures.append((reference.cell, failure))
     return first
@@ -108,11 +109,11 @@ def second_references(
     first: Reference, cell: Cell, cells: Sequence[Cell], timeout_s: float
 ) -> Generator[Reference, None, None]:
     """Other kernels than the cell's and the first reference's, those that share the least with either first."""
-    own = cell.setup.runtime
-    for runtime in {other.setup.runtime.label: other.setup.runtime for other in cells}.values():
+    own = cell.configuration.runtime
+    for runtime in {other.configuration.runtime.label: other.configuration.runtime for other in cells}.values():
         if not _libraries(runtime) & _libraries(own) and runtime.runner_for({"builtin"}):
             yield Reference(f"builtin of {runtime.label}", first.launcher, _kernels(cell, cells, runtime, "builtin"))
-    if own.runner_for({"reference"}) and cell.setup.delegate.name != "reference":
+    if own.runner_for({"reference"}) and cell.configuration.delegate.name != "reference":
         yield Reference("reference", first.launcher, _kernels(cell, cells, own, "reference"))
     host = LocalTarget(first.launcher.target.watch)
     with closing(host), closing(Launcher(host, timeout_s)) as launcher:
@@ -121,5 +122,5 @@ def second_references(
         except HarnessError:
             return
         if not _libraries(runtime) & _libraries(own):
-            source = Cell(-1, cell.subject, Setup(runtime, Delegate("builtin")), host.facts)
+            source = Cell(-1, cell.workload, ResolvedConfiguration(runtime, Delegate("builtin")), host.facts)
             yield Reference(f"builtin of {runtime.label} on this machine", launcher, source)

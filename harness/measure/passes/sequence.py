@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.measure.passes.deviation import measure_deviation
 from harness.measure.passes.output_check import OutputChecker
 from harness.measure.passes.profile import profile_cell
-from harness.measure.session import Station
+from harness.measure.session import DeviceSession
 from harness.notices import Notice
 from harness.plan.cells import Cell
 from harness.results.records import UNDELEGATED
@@ -24,78 +24,84 @@ _PASSES = {
 _CACHE_UNUSED = Notice("cache_unused", "The delegate wrote nothing to its cache, so every start-up here is a cold one.")
 
 
-def _stage(station: Station, cell: Cell) -> None:
+def _stage(session: DeviceSession, cell: Cell) -> None:
     """Now, because a push between rounds would heat the device for one cell and not for the others."""
-    assert cell.subject.data
+    assert cell.workload.data
     for files in (
-        [cell.subject.model.file],
-        [cell.subject.data],
-        cell.setup.delegate_files,
-        cell.setup.custom_op_files,
+        [cell.workload.model.file],
+        [cell.workload.data],
+        cell.configuration.delegate_files,
+        cell.configuration.custom_op_files,
     ):
         if files:
-            station.target.stage(files)
+            session.target.stage(files)
 
 
-def _start_cold(station: Station, cell: Cell) -> None:
+def _start_cold(session: DeviceSession, cell: Cell) -> None:
     """Fill the delegate's cache, so that every round is a warm start."""
-    folder = station.cache_folders[cell.id] = station.target.scratch_folder()
-    with start_job(station.launcher, cell, station.variation(cell)) as job:
+    folder = session.cache_folders[cell.id] = session.target.scratch_folder()
+    with start_job(session.launcher, cell, session.job_options(cell)) as job:
         first_ns = job.burst(1, 0).latency_ns[0]
-        ending = job.finish()
-    if station.note(cell, ending):
-        station.update(cell, cold_startup=job.ready.startup(first_ns))
-        if station.target.is_empty(folder):
-            station.warn(cell, _CACHE_UNUSED)
+        result = job.finish()
+    if session.note(cell, result):
+        session.update(cell, cold_startup=job.ready.startup(first_ns))
+        if session.target.is_empty(folder):
+            session.warn(cell, _CACHE_UNUSED)
 
 
-def _start_only(station: Station, cell: Cell) -> None:
-    with start_job(station.launcher, cell, station.variation(cell)) as job:
-        ending = job.finish()
-    if station.note(cell, ending):
-        station.update(cell, cold_startup=job.ready.startup(None), start_memory=ending.usage.memory)
+def _start_only(session: DeviceSession, cell: Cell) -> None:
+    with start_job(session.launcher, cell, session.job_options(cell)) as job:
+        result = job.finish()
+    if session.note(cell, result):
+        session.update(cell, cold_startup=job.ready.startup(None), start_memory=result.usage.memory)
 
 
-def _name_leftovers(station: Station, cell: Cell) -> None:
+def _name_leftovers(session: DeviceSession, cell: Cell) -> None:
     """LiteRT 2's C API counts nodes at best. Its profiler names those that ran outside the delegate."""
-    known = station.outcome(cell).placement
+    known = session.outcome(cell).placement
     if known and known.left_on_cpu is not None:
         return
-    with start_job(station.launcher, cell, station.variation(cell, profile=True, plain_leftovers=True)) as job:
-        placement = placement_from_profile(cell.subject.model, cell.subject.signature, job.ops())
-        ending = job.finish()
-    station.place(cell, placement, ending.log)
+    with start_job(session.launcher, cell, session.job_options(cell, profile=True, plain_leftovers=True)) as job:
+        placement = placement_from_profile(cell.workload.model, cell.workload.signature, job.ops())
+        result = job.finish()
+    session.place(cell, placement, result.log)
 
 
-def _optional(station: Station, cell: Cell, code: str, work: Callable[[Station, Cell], None]) -> None:
+def _optional(session: DeviceSession, cell: Cell, code: str, work: Callable[[DeviceSession, Cell], None]) -> None:
     """A pass that the timed rounds do not depend on: its failure is a warning."""
     try:
-        work(station, cell)
+        work(session, cell)
     except RunnerFailure as failure:
-        station.warn(
+        session.warn(
             cell,
             Notice(code, f"The times hold, but the pass for {_PASSES[code]} failed: {' '.join(str(failure).split())}"),
         )
 
 
-def prepare_cells(station: Station, cells: Sequence[Cell], folder: Path) -> None:
-    checker = OutputChecker(station, cells, folder)
+def prepare_cells(session: DeviceSession, cells: Sequence[Cell], folder: Path) -> None:
+    checker = OutputChecker(session, cells, folder)
     for number, cell in enumerate(cells):
-        setup, outcome = cell.setup, station.outcome(cell)
-        steps: list[Callable[[Station, Cell], None]] = [_stage]
-        if station.settings.effort.start_only:
+        configuration, outcome = cell.configuration, session.outcome(cell)
+        steps: list[Callable[[DeviceSession, Cell], None]] = [_stage]
+        if session.settings.effort.start_only:
             steps.append(_start_only)
-        elif "cache" in setup.delegate.options and setup.delegate.name != "external":
+        elif "cache" in configuration.delegate.options and configuration.delegate.name != "external":
             steps.append(_start_cold)
         steps.append(lambda _, cell: checker.check(cell))
-        if cell.subject.original and outcome.deviation is None:
+        if cell.workload.original and outcome.deviation is None:
             steps.append(partial(_optional, code="no_deviation", work=partial(measure_deviation, folder=folder)))
-        if setup.runner and setup.runner.record.runner == "c-litert" and setup.delegate.name not in UNDELEGATED:
+        if (
+            configuration.runner
+            and configuration.runner.record.runner == "c-litert"
+            and configuration.delegate.name not in UNDELEGATED
+        ):
             steps.append(partial(_optional, code="leftovers_unknown", work=_name_leftovers))
-        if station.settings.profile and outcome.profile is None:
+        if session.settings.profile and outcome.profile is None:
             steps.append(partial(_optional, code="no_profile", work=profile_cell))
         for step in steps:
-            if station.is_alive(cell):
-                doing = f"checking {number + 1} of {len(cells)}: {cell.subject.model.name}, {setup.delegate.name}"
-                station.progress.advance(cell.device.name, 0, None, doing)
-                station.attempt(cell, partial(step, station, cell))
+            if session.is_alive(cell):
+                doing = (
+                    f"checking {number + 1} of {len(cells)}: {cell.workload.model.name}, {configuration.delegate.name}"
+                )
+                session.progress.advance(cell.device.name, 0, None, doing)
+                session.attempt(cell, partial(step, session, cell))

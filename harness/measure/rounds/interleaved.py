@@ -12,7 +12,7 @@ import random
 import sys
 from collections.abc import Mapping, Sequence
 
-from harness.measure.rounds.recording import Pace
+from harness.measure.rounds.recording import RoundCounts
 from harness.plan.cells import Cell
 from harness.results.records import CPU_KERNELS, DeviceFacts
 from harness.targets.local import LOCAL
@@ -30,10 +30,10 @@ _REWARM_NS = 300_000
 _MOST_REWARMS = 20
 
 
-def can_alternate(cell: Cell, pace: Pace) -> bool:
-    setup = cell.setup
-    on_cpu = setup.delegate.name in CPU_KERNELS
-    return cell.device.name == LOCAL and on_cpu and setup.threads == 1 and pace.run_ns <= _LONGEST_RUN_NS
+def can_interleave(cell: Cell, counts: RoundCounts) -> bool:
+    configuration = cell.configuration
+    on_cpu = configuration.delegate.name in CPU_KERNELS
+    return cell.device.name == LOCAL and on_cpu and configuration.threads == 1 and counts.run_ns <= _LONGEST_RUN_NS
 
 
 def shared_core(device: DeviceFacts, turn: int) -> tuple[int, ...]:
@@ -59,15 +59,17 @@ def form_groups(cells: Sequence[Cell], rss_bytes: Mapping[int, int]) -> list[lis
     return groups
 
 
-def count_slices(paces: Sequence[Pace]) -> int:
+def count_slices(counts_by_cell: Sequence[RoundCounts]) -> int:
     """As many as the cell with the fewest runs can fill, with no slice much shorter than a scheduler's tick."""
-    filled = min(min(pace.runs / _LEAST_RUNS_IN_A_SLICE, pace.runs * pace.run_ns / _SLICE_NS) for pace in paces)
+    filled = min(
+        min(counts.runs / _LEAST_RUNS_IN_A_SLICE, counts.runs * counts.run_ns / _SLICE_NS) for counts in counts_by_cell
+    )
     return min(max(math.ceil(filled), _LEAST_SLICES), _MOST_SLICES)
 
 
-def slice_counts(pace: Pace, runs: int, slices: int) -> tuple[int, int]:
+def slice_counts(counts: RoundCounts, runs: int, slices: int) -> tuple[int, int]:
     """The untimed and the timed runs of each slice."""
-    return min(math.ceil(_REWARM_NS / max(pace.run_ns, 1)), _MOST_REWARMS), math.ceil(runs / slices)
+    return min(math.ceil(_REWARM_NS / max(counts.run_ns, 1)), _MOST_REWARMS), math.ceil(runs / slices)
 
 
 def slice_order(cells: Sequence[Cell], slices: int, generator: random.Random) -> list[Cell]:

@@ -11,7 +11,7 @@ from harness.measure.rounds.draws import Draw
 from harness.plan.settings import Effort
 from harness.results.layout import Samples
 from harness.results.records import Pacing, RoundRecord
-from harness.runner.job import LONGEST_BURST_NS, Ending, Job
+from harness.runner.job import LONGEST_BURST_NS, Job, JobResult
 from harness.runner.protocol import Burst
 from harness.stats.pacing import MOST_RUNS, MOST_WARMUPS, choose_runs, has_settled
 
@@ -29,7 +29,7 @@ _SURVEY_NS = 60_000_000
 
 
 @dataclass(frozen=True)
-class Pace:
+class RoundCounts:
     warmups: int
     runs: int
     run_ns: float  # what one run takes, with any wait before it
@@ -88,7 +88,7 @@ class Round:
             if late or warmups >= MOST_WARMUPS:
                 return ramp + warmups, False
 
-    def calibrate(self, effort: Effort, pacing: Pacing | None, least_runs: int) -> Pace:
+    def calibrate(self, effort: Effort, pacing: Pacing | None, least_runs: int) -> RoundCounts:
         """Start a cell's first round, finding from its own times the counts for the next ones."""
         warmups, settled = self.warm_up(effort)
         self.run(0, 1)
@@ -100,21 +100,21 @@ class Round:
         run_ns = max(run_ns + pacing.delay_ns, pacing.period_ns) if pacing else run_ns
         overhead_ns = self.job.ready.startup(None).init_ns + sum(latencies_ns[:warmups])
         runs = effort.runs or choose_runs(run_ns, overhead_ns, least=least_runs)
-        return Pace(warmups, runs, run_ns, settled)
+        return RoundCounts(warmups, runs, run_ns, settled)
 
     def complete(self, runs: int) -> None:
         """Go on until the round has this many timed runs."""
         self.run(0, max(runs - self._timed_runs, 0))
 
-    def finish(self, index: int) -> tuple[RoundRecord, Samples, Ending]:
-        ending = self.job.finish()
+    def finish(self, index: int) -> tuple[RoundRecord, Samples, JobResult]:
+        result = self.job.finish()
         samples = Samples(
             timed=np.concatenate([np.arange(len(burst.latency_ns)) >= burst.warmups for burst in self._bursts]),
             start_ns=np.concatenate([np.array(burst.start_ns, np.int64) for burst in self._bursts]),
             latency_ns=np.concatenate([np.array(burst.latency_ns, np.int64) for burst in self._bursts]),
             sample=None if self._draw is None else np.array(self._samples, np.int64),
         )
-        usage = ending.usage
+        usage = result.usage
         runs = int(samples.timed.sum())
         record = RoundRecord(
             cell=self.job.cell.id,
@@ -134,4 +134,4 @@ class Round:
             missed_deadlines=sum(burst.missed for burst in self._bursts),
             slept=usage.slept_ns > _SLEPT_NS,
         )
-        return record, samples, ending
+        return record, samples, result
