@@ -14,8 +14,8 @@ from pathlib import Path
 from benchmarks.command import verdict
 from harness.api.running import settings_for
 from harness.plan.planner import make_plan
+from harness.progress import Progress
 from harness.runner.job import start_job
-from harness.targets.base import Watch
 from harness.units import format_ns
 
 _PROCESSES = 11
@@ -29,7 +29,7 @@ def compare_with_bare_loop(model: str, runtime: str | None, bare_command: Sequen
     with ExitStack() as stack:
         stack.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
         os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
-        plan = make_plan(settings, [], Watch(), stack)
+        plan = make_plan(settings, [], Progress(), stack)
         for _ in range(_PROCESSES):
             pipes = subprocess.PIPE
             with (

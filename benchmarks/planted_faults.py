@@ -20,7 +20,7 @@ from harness.measure.passes.judging_outputs import Judge, output_rules
 from harness.measure.passes.references import Reference, find_reference
 from harness.model.graph import Quantisation
 from harness.plan.planner import make_plan
-from harness.targets.base import Watch
+from harness.progress import Progress
 
 TARGET = 0.95
 # All samples of one output, as floats of its stored values less its zero point.
@@ -86,7 +86,7 @@ def plant(fault: Fault, samples: Sequence[Array], quantisation: Quantisation | N
 def trials(models: Sequence[str], seed: int) -> Iterator[tuple[str, str, str]]:
     """The model, the fault, and the check's result."""
     with ExitStack() as stack:
-        plan = make_plan(settings_for(models, {"delegate": "xnnpack", "seed": seed}), [], Watch(), stack)
+        plan = make_plan(settings_for(models, {"delegate": "xnnpack", "seed": seed}), [], Progress(), stack)
         (launcher,) = plan.launchers
         for cell in plan.cells:
             checked, ports = choose_check_inputs(cell.workload, seed, plan.folder), cell.workload.signature.outputs

@@ -6,7 +6,8 @@ The public interface is these names, `harness.builder`, the command line and the
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from harness.errors import HarnessError, Interrupted
+from harness.api.interrupted import Interrupted
+from harness.errors import HarnessError
 
 if TYPE_CHECKING:
     from harness.api.result import Result, load

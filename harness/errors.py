@@ -2,10 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from harness.api.result import Result
+from typing import Any
 
 _MOST_CHOICES_LISTED = 12
 
@@ -13,16 +10,9 @@ _MOST_CHOICES_LISTED = 12
 class HarnessError(Exception):
     """Bad usage or input. The message says what is wrong, where, and what to do next."""
 
-    # What had been measured and stored, if the error came after that.
-    result: "Result | None" = None
-
-
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C ended a run. Its finished rounds are stored."""
-
-    def __init__(self, result: "Result") -> None:
-        super().__init__(f"the finished rounds are in {result.directory}")
-        self.result = result
+    # The harness.Result of what had been measured and stored, if the error came after that. Every module imports this
+    # one, so it cannot name that type.
+    result: Any = None
 
 
 def suggest(given: str, choices: Iterable[str]) -> str:

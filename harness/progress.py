@@ -1,8 +1,21 @@
-"""How a run tells its caller what it is doing."""
+"""How long work tells its caller what it is doing, and learns that it should stop."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class InterruptError(Exception):
+    """The run was asked to stop."""
 
 
 class Progress:
-    """Says nothing. Methods are called from the thread of each device."""
+    """This one shows nothing; a subclass overrides the first three methods. Each device's thread calls them."""
+
+    def __init__(self) -> None:
+        self.stop = threading.Event()
+        self._this_thread = threading.local()
 
     def say(self, message: str) -> None:
         pass
@@ -12,3 +25,35 @@ class Progress:
 
     def transfer(self, name: str, done_bytes: int, total_bytes: int | None) -> None:
         pass
+
+    def pause(self, seconds: float = 0) -> None:
+        if self.stop.wait(seconds) and not self._within_grace():
+            raise InterruptError
+
+    @contextmanager
+    def allowing(self, grace_s: float) -> Iterator[None]:
+        """Let this thread's work go on for a while after a request to stop, so that it can store what it has."""
+        self._this_thread.grace_s, self._this_thread.deadline = grace_s, None
+        try:
+            yield
+        finally:
+            self._this_thread.grace_s = 0
+        self.pause()
+
+    def _within_grace(self) -> bool:
+        own = self._this_thread
+        if not getattr(own, "grace_s", 0):
+            return False
+        own.deadline = own.deadline or time.monotonic() + own.grace_s
+        return bool(time.monotonic() < own.deadline)
+
+    def attempts(self, limit_s: float, every_s: float) -> Iterator[int]:
+        """Count from 0, pausing between counts, until the time is up."""
+        deadline = time.monotonic() + limit_s
+        attempt = 0
+        while True:
+            yield attempt
+            if time.monotonic() >= deadline:
+                return
+            self.pause(min(every_s, max(deadline - time.monotonic(), 0)))
+            attempt += 1

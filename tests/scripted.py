@@ -92,8 +92,8 @@ class ScriptedProcess(Process):
 class ScriptedTarget(Target):
     """It passes for this machine, so that its runner needs no files."""
 
-    def __init__(self, watch, script):
-        super().__init__(watch)
+    def __init__(self, progress, script):
+        super().__init__(progress)
         self.script = script
         self.facts = DeviceFacts("local", "scripted", ("none",), clusters=(Cluster((0,), None),))
         self.started = Counter()

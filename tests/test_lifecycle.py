@@ -17,9 +17,9 @@ import psutil
 import pytest
 
 from harness.file_lock import FileLock
+from harness.progress import Progress
 from harness.results.reader import load_run
 from harness.results.writer import RunWriter
-from harness.targets.base import Watch
 from harness.targets.parallel import on_each
 from tests import toy_models
 from tests.made_up_runs import cell, made_up
@@ -157,19 +157,19 @@ def test_a_crash_among_alternating_cells_leaves_the_others(cli):
 
 
 def test_an_interrupt_that_the_kernel_hands_to_a_worker_thread_stops_the_work():
-    watch = Watch()
+    progress = Progress()
     stopped = []
 
     def work(_):
         time.sleep(0.3)  # until the main thread is asleep
         signal.pthread_kill(threading.get_ident(), signal.SIGINT)
-        stopped.append(watch.stop.wait(10))
+        stopped.append(progress.stop.wait(10))
 
     # A shell starts its background jobs with SIGINT ignored.
     previous = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt):
-            on_each([0], work, watch)
+            on_each([0], work, progress)
     finally:
         signal.signal(signal.SIGINT, previous)
     assert stopped == [True]

@@ -16,7 +16,9 @@ FIXED = {"runs": 3, "warmup": 2}
 @pytest.fixture
 def script(in_process, monkeypatch):
     script = Script(latency_ns=lambda delegate, *_: SPEEDS_NS[delegate])
-    monkeypatch.setattr("harness.plan.devices.open_targets", lambda _, watch, *__: [ScriptedTarget(watch, script)])
+    monkeypatch.setattr(
+        "harness.plan.devices.open_targets", lambda _, progress, *__: [ScriptedTarget(progress, script)]
+    )
     return script
 
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from harness.analysis.comparisons import judge
-from harness.analysis.metrics import RoundValue, paired_ratios
+from harness.analysis.round_values import RoundValue, paired_ratios
 from harness.analysis.run_analysis import analyse
 from harness.analysis.sustained import summarise_timeline
 from harness.measure.stopping import StoppingRule

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.notices import Notice
-from harness.results.records import CPU_KERNELS, CellRecord, DeviceFacts, RoundRecord
+from harness.results.records import CellRecord, DeviceFacts, RoundRecord
+from harness.runtimes.delegate_kinds import kind_of
 from harness.stats import shapes
 from harness.stats.intervals import least_rounds, median
 from harness.units import count, format_core_list, format_ns
@@ -40,7 +41,7 @@ def _cores_and_threads(cell: CellRecord, device: DeviceFacts, rounds: Sequence[R
             f"{count(len(refused), 'round')}. The system keeps the others offline or for itself: change --cores.",
         )
     started = [record.threads_started for record in rounds if record.threads_started is not None]
-    if started and cell.configuration.delegate in CPU_KERNELS:
+    if started and kind_of(cell.configuration.delegate).on_cpu:
         # The builtin kernels may keep two pools, so more threads than asked for means nothing unless one was asked.
         used_threads = max(started) + 1
         if used_threads < threads or (threads == 1 < used_threads):

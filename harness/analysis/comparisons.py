@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from harness.analysis.baselines import Baselines, counterparts
-from harness.analysis.metrics import RoundValue, paired_ratios
+from harness.analysis.round_values import RoundValue, paired_ratios
 from harness.results.records import CellRecord, Run
 from harness.stats.intervals import ALPHA, least_rounds, median_interval
 from harness.units import format_shape

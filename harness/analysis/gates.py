@@ -6,8 +6,8 @@ from typing import Literal
 
 from harness.analysis.comparisons import Comparison, changed_shapes
 from harness.analysis.summary import FORKED_ROUNDS, SAMPLES_CHANGED, CellSummary
-from harness.results.records import LIMIT_FIGURES, Judging, Limit
-from harness.units import format_bytes, format_ns
+from harness.results.metrics import METRICS
+from harness.results.records import Judging, Limit
 
 Result = Literal["pass", "fail", "unclear"]
 
@@ -84,15 +84,18 @@ def check_slowdown(pairs: Sequence[Twins], judging: Judging) -> Iterator[GateRes
 
 
 def _limit(limit: Limit, summary: CellSummary) -> GateResult:
-    show = format_bytes if limit.figure == "memory" else format_ns
-    gate = f"--limit {limit.figure}={show(limit.most).replace(' ', '')}"
-    value = getattr(summary.figures, LIMIT_FIGURES[limit.figure])
+    metric = METRICS[limit.figure]
+    gate = f"--limit {limit.figure}={metric.format(limit.most).replace(' ', '')}"
+    value = getattr(summary.figures, metric.field)
     if summary.status != "ok":
         return GateResult(gate, summary.cell.id, "fail", f"its status is {summary.status}")
     if value is None:
         return GateResult(gate, summary.cell.id, "fail", f"its {limit.figure} is unknown: measure more runs")
     return GateResult(
-        gate, summary.cell.id, "fail" if value > limit.most else "pass", f"it is {show(value)}{_caveats(summary)}"
+        gate,
+        summary.cell.id,
+        "fail" if value > limit.most else "pass",
+        f"it is {metric.format(value)}{_caveats(summary)}",
     )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from harness.analysis.comparisons import Comparison, compare_pair
-from harness.analysis.metrics import RoundValue
+from harness.analysis.round_values import RoundValue
 from harness.results.records import CellRecord
 
 

@@ -15,12 +15,12 @@ from harness.analysis.comparisons import (
     model_pairs,
 )
 from harness.analysis.gates import GateResult, Twins, check_limits, check_slowdown, gate_alpha, gates_failed
-from harness.analysis.metrics import NEEDS_NEW_PROCESSES
 from harness.analysis.ranking import Ranking, count_pairs, rank
 from harness.analysis.summary import CellSummary, summarise
 from harness.errors import HarnessError
 from harness.notices import Notice
 from harness.results.layout import Samples, StoredRun
+from harness.results.metrics import METRICS
 from harness.results.records import SAVED_MODEL, CellRecord, Judging, Run
 from harness.stats.intervals import ALPHA, alpha_share
 
@@ -115,7 +115,7 @@ def _comparison_notices(
     run: Run, comparisons: Sequence[Comparison], groups: Sequence[Sequence[CellRecord]], judging: Judging
 ) -> Iterator[tuple[int, Notice]]:
     for group in groups:
-        if judging.metric in NEEDS_NEW_PROCESSES and len({cell.runner for cell in group}) > 1:
+        if METRICS[judging.metric].needs_new_processes and len({cell.runner for cell in group}) > 1:
             yield from ((cell.id, _MIXED_RUNNERS) for cell in group)
     for comparison in comparisons:
         old, new = run.cells[comparison.baseline], run.cells[comparison.candidate]

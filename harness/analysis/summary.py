@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.analysis.caveats import round_notices
-from harness.analysis.metrics import LEAST_RUNS_FOR, NEEDS_NEW_PROCESSES, RoundValue, round_value
+from harness.analysis.round_values import LEAST_RUNS_FOR, RoundValue, round_value
 from harness.analysis.sample_coverage import count_timed, coverage_notices, why_latency_varies
 from harness.analysis.sustained import Sustained, summarise_timeline
 from harness.notices import Notice
 from harness.results.layout import StoredRun
-from harness.results.records import DATA_DEPENDENT, CellRecord, Metric, Outcome, RoundRecord, Status
+from harness.results.metrics import METRICS
+from harness.results.records import DATA_DEPENDENT, CellRecord, Outcome, RoundRecord, Status
 from harness.stats import histogram
 from harness.stats.intervals import median, median_interval
 
@@ -131,7 +132,7 @@ def _over_whole_timelines(figures: Figures, rounds: Sequence[RoundRecord], alpha
 
 
 def _summarise_cell(
-    stored: StoredRun, cell: CellRecord, rounds: Sequence[RoundRecord], metric: Metric, alpha: float
+    stored: StoredRun, cell: CellRecord, rounds: Sequence[RoundRecord], metric: str, alpha: float
 ) -> CellSummary:
     run = stored.run
     outcome = run.outcomes[cell.id]
@@ -164,7 +165,7 @@ def _summarise_cell(
         notices[DATA_DEPENDENT] = Notice(DATA_DEPENDENT, " ".join(steering))
     if any(record.total_ns not in (None, own.latency_ns.sum()) for record, own in zip(rounds, samples, strict=True)):
         notices[SAMPLES_CHANGED.code] = SAMPLES_CHANGED
-    if metric in NEEDS_NEW_PROCESSES and (forks := sum(record.forked for record in rounds)):
+    if METRICS[metric].needs_new_processes and (forks := sum(record.forked for record in rounds)):
         notices[FORKED_ROUNDS] = Notice(
             FORKED_ROUNDS,
             f"Only {len(rounds) - forks} of its {len(rounds)} rounds were new processes, and only those give this "
@@ -176,7 +177,7 @@ def _summarise_cell(
     )
 
 
-def summarise(stored: StoredRun, metric: Metric, alphas: Mapping[str, float]) -> list[CellSummary]:
+def summarise(stored: StoredRun, metric: str, alphas: Mapping[str, float]) -> list[CellSummary]:
     """`alphas` has the level of each device's intervals."""
     run = stored.run
     rounds: dict[int, list[RoundRecord]] = {cell.id: [] for cell in run.cells}

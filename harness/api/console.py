@@ -20,10 +20,11 @@ _LOG_EVERY_S = 5
 _DRAW_EVERY_S = 0.2
 
 
-class _Lines(Progress):
+class LineProgress(Progress):
     _every_s: float = _LOG_EVERY_S
 
     def __init__(self) -> None:
+        super().__init__()
         self._lock = threading.Lock()
         self._shown_at: dict[str, float] = {}
 
@@ -56,7 +57,7 @@ class _Lines(Progress):
         pass
 
 
-class _Bars(_Lines):
+class _BarProgress(LineProgress):
     _every_s = _DRAW_EVERY_S
 
     def __init__(self) -> None:
@@ -95,7 +96,7 @@ class _Bars(_Lines):
 
 @contextmanager
 def open_progress() -> Iterator[Progress]:
-    progress = _Bars() if sys.stderr and sys.stderr.isatty() else _Lines()
+    progress = _BarProgress() if sys.stderr and sys.stderr.isatty() else LineProgress()
     try:
         yield progress
     finally:

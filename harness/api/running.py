@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.api.console import open_progress
+from harness.api.interrupted import Interrupted
 from harness.api.keywords import Location, RunOptions
-from harness.errors import HarnessError, Interrupted, reason
+from harness.errors import HarnessError, reason
 from harness.measure.engine import Measured, measure
 from harness.model.sources import InMemory, ModelSource, parse_source
 from harness.options.parsing import FOR_RUNS, as_flags, parse_options, spell_options

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from harness.benchmark_model.flags import Flags
 from harness.errors import HarnessError, suggest
-from harness.runtimes.delegates import LEFTOVERS, PLUGIN_PREFIX, Delegate, make_delegate
+from harness.runtimes.delegate_kinds import LEFTOVERS
+from harness.runtimes.delegates import PLUGIN_PREFIX, Delegate, make_delegate
 
 _SWITCHES = {"use_gpu": "gpu", "use_nnapi": "nnapi", "external_delegate_path": "external"}
 _GPU_BACKENDS = {"cl": "opencl", "gl": "opengl"}
@@ -87,7 +88,7 @@ def choose_delegate(flags: Flags) -> Delegate:
     for name in filter(flags.changed, flags.given):
         if name.startswith(every) and not name.startswith(active):
             flags.notes.append(f"--{name} does nothing, because the delegate that reads it was not asked for.")
-    if "cache" in delegate.options and delegate.name != "external":
+    if delegate.caches:
         start = (
             "and is not used in a dry run, so Init is a cold" if flags["dry_run"] else "filled first, so Init is a warm"
         )

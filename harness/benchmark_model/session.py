@@ -45,6 +45,7 @@ class InfoLines(Progress):
     """Scripts take anything on stderr for a failure, so messages go among the other lines and progress is left out."""
 
     def __init__(self, write: Callable[[str], None]) -> None:
+        super().__init__()
         self._write = write
 
     def say(self, message: str) -> None:

@@ -9,13 +9,13 @@ def clean(device: tuple[str, ...]) -> None:
     """Remove everything that tflite-harness has put on devices."""
     from contextlib import closing
 
+    from harness.api.console import LineProgress
     from harness.errors import HarnessError
     from harness.report.text import printable
-    from harness.targets.base import Watch
     from harness.targets.discovery import open_targets
     from harness.units import format_bytes
 
-    for target in open_targets(device, Watch(lambda message: click.echo(printable(message), err=True))):
+    for target in open_targets(device, LineProgress()):
         with closing(target):
             try:
                 click.echo(printable(f"{target.facts.name}: removed {format_bytes(target.clean())}"))

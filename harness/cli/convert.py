@@ -28,7 +28,6 @@ def convert(directory: Path, to: tuple[str, ...], output: Path | None, **options
     from harness.plan.models import resolve_model
     from harness.report.text import printable
     from harness.scratch import scratch_folder
-    from harness.targets.base import Watch
 
     folder = directory.parent if directory.name == "saved_model.pb" else directory
     if not is_saved_model(folder):
@@ -53,7 +52,7 @@ def convert(directory: Path, to: tuple[str, ...], output: Path | None, **options
         require_writable(path)
     with ExitStack() as stack:
         progress = stack.enter_context(open_progress())
-        for entry in resolve_model(request, scratch_folder(stack), Watch(progress.say)):
+        for entry in resolve_model(request, scratch_folder(stack), progress):
             for notice in entry.notices:
                 progress.say(f"warning: {notice.message}")
             if entry.precision in paths:

@@ -10,12 +10,12 @@ def devices(as_json: bool) -> None:
     import json
     from dataclasses import asdict
 
+    from harness.progress import Progress
     from harness.report.devices import render_device
     from harness.report.text import wrap
-    from harness.targets.base import Watch
     from harness.targets.discovery import ALL, NO_DEVICE, survey
 
-    sightings = survey([ALL], Watch(), with_condition=True)
+    sightings = survey([ALL], Progress(), with_condition=True)
     if not sightings:
         click.echo(NO_DEVICE, err=True)
     if as_json:

@@ -8,10 +8,11 @@ import click
 
 import harness
 from harness import exit_status
+from harness.api.interrupted import Interrupted
 from harness.cli import flags
 from harness.cli.flags import many, one, switch
 from harness.cli.printing import print_alerts, print_report
-from harness.errors import HarnessError, Interrupted, reason
+from harness.errors import HarnessError, reason
 from harness.report.formats import format_of
 
 
@@ -133,12 +134,11 @@ def _dry_run(models: Sequence[str], options: dict[str, Any], format_name: str | 
     from harness.report.dry_run import dry_run_blocks, render_dry_run_json
     from harness.report.markdown import markdown_blocks
     from harness.report.terminal import terminal_blocks
-    from harness.targets.base import Watch
 
     if "resume" in options or format_name not in (None, "table", "markdown", "json"):
         raise click.UsageError("--dry-run prints a new run's plan, as a table, Markdown or JSON.")
     with open_progress() as progress:
-        plan = plan_dry_run(settings_for(models, options), Watch(progress.say, progress.transfer))
+        plan = plan_dry_run(settings_for(models, options), progress)
     if format_name == "json":
         text = render_dry_run_json(plan.run, plan.forecasts)
     else:

@@ -18,7 +18,7 @@ from harness.results.reader import read_run
 from harness.results.records import Request, Run
 from harness.results.writer import RunWriter, StorageError, require_no_run
 from harness.runner.launcher import Launcher
-from harness.targets.base import DeviceGoneError, Watch
+from harness.targets.base import DeviceGoneError
 from harness.targets.parallel import on_each
 
 
@@ -44,15 +44,15 @@ def _measure_device(session: DeviceSession, cells: Sequence[Cell], folder: Path)
     session.progress.advance(session.target.facts.name, 1, None, "done")
 
 
-def _carry_out(plan: Plan, writer: RunWriter, settings: Settings, progress: Progress, watch: Watch) -> Measured:
+def _carry_out(plan: Plan, writer: RunWriter, settings: Settings, progress: Progress) -> Measured:
     def measure_device(launcher: Launcher) -> None:
         cells = [cell for cell in plan.cells if cell.device is launcher.target.facts]
         folder = plan.folder / f"device-{plan.launchers.index(launcher)}"
         folder.mkdir()
-        _measure_device(DeviceSession(launcher, settings, writer, progress), cells, folder)
+        _measure_device(DeviceSession(launcher, settings, writer), cells, folder)
 
     try:
-        on_each(plan.launchers, measure_device, watch)
+        on_each(plan.launchers, measure_device, progress)
         writer.run.complete = not any(outcome.unfinished for outcome in writer.run.outcomes)
         writer.fold()
     except KeyboardInterrupt:
@@ -72,17 +72,16 @@ def measure(
     request: Request | None = None,
     resumed: RunWriter | None = None,
 ) -> Measured:
-    watch = Watch(progress.say, progress.transfer)
     if settings.out and not resumed:
         require_no_run(settings.out)
     measured = None
     try:
         with ExitStack() as stack:
-            plan = make_plan(settings, command, watch, stack, resumed.run if resumed else None)
+            plan = make_plan(settings, command, progress, stack, resumed.run if resumed else None)
             plan.run.request = request
             if resumed:
                 take_up(resumed, plan.run)
-            measured = _carry_out(plan, resumed or RunWriter.create(settings.out, plan.run), settings, progress, watch)
+            measured = _carry_out(plan, resumed or RunWriter.create(settings.out, plan.run), settings, progress)
     except OSError as error:
         cause = f"{error.filename}: {reason(error)}" if error.filename else reason(error)
         if measured is None:

@@ -1,4 +1,4 @@
-"""Watch a device's heat and power between rounds, and wait for it to cool."""
+"""Follow a device's heat and power between rounds, and wait for it to cool."""
 
 import time
 
@@ -43,15 +43,15 @@ class Thermometer:
 
     def before_round(self) -> Condition | None:
         """A device that did not cool within the limit is not waited for again until it has been cool."""
-        name, watch = self._target.facts.name, self._target.watch
+        name, progress = self._target.facts.name, self._target.progress
         self.read()
         if self.hot and not self._gave_up and self._limit_s:
-            watch.say(f"{name}: it is hot; waiting up to {self._limit_s:g} s for it to cool")
-            for _ in watch.attempts(self._limit_s, every_s=0.5):
+            progress.say(f"{name}: it is hot; waiting up to {self._limit_s:g} s for it to cool")
+            for _ in progress.attempts(self._limit_s, every_s=0.5):
                 self.read()
                 if not self.hot:
                     break
             else:
-                watch.say(f"{name}: still hot; going on, and marking the rounds")
+                progress.say(f"{name}: still hot; going on, and marking the rounds")
         self._gave_up = self.hot
         return self._condition

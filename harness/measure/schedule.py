@@ -7,7 +7,6 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import partial
 
-from harness.analysis.metrics import NEEDS_NEW_PROCESSES
 from harness.measure.instruments import Thermometer
 from harness.measure.rounds import interleaved
 from harness.measure.rounds.draws import Draw, Draws
@@ -18,6 +17,7 @@ from harness.measure.session import DeviceSession
 from harness.measure.stopping import StoppingRule
 from harness.notices import Notice
 from harness.plan.cells import Cell
+from harness.results.metrics import METRICS
 from harness.results.records import Condition, Second
 from harness.runner.job import start_job
 
@@ -190,7 +190,10 @@ class Schedule:
         )
 
     def _start(self, stack: ExitStack, cell: Cell, draw: Draw | None, cores: tuple[int, ...] = ()) -> Round:
-        fork = self._stopping.rounds(cell) >= NEW_PROCESS_ROUNDS and self._run.judging.metric not in NEEDS_NEW_PROCESSES
+        fork = (
+            self._stopping.rounds(cell) >= NEW_PROCESS_ROUNDS
+            and not METRICS[self._run.judging.metric].needs_new_processes
+        )
         job_options = self._session.job_options(cell, fork=fork, pacing=self._run.pacing, cores=cores)
         return Round(stack.enter_context(start_job(self._session.launcher, cell, job_options)), draw)
 
@@ -224,9 +227,9 @@ class Schedule:
             if duration_s := self._effort.sustain_s:
                 if not measured.warm_up(self._effort)[1]:
                     self._session.warn(cell, _UNSETTLED)
-                watch, report = self._session.target.watch, partial(self._report, cell)
-                with watch.allowing(_GRACE_S):
-                    long_round = sustain(measured, duration_s, self._thermometer, report, watch.stop)
+                progress, report = self._session.target.progress, partial(self._report, cell)
+                with progress.allowing(_GRACE_S):
+                    long_round = sustain(measured, duration_s, self._thermometer, report, progress.stop)
                     self._store(measured, stack, stopwatch, replace(around, **vars(long_round)))
                 return
             if self._effort.phases:

@@ -9,13 +9,13 @@ from harness.measure.diagnosis import diagnose
 from harness.notices import Notice
 from harness.plan.cells import Cell
 from harness.plan.settings import Settings
-from harness.progress import Progress
-from harness.results.records import UNDELEGATED, Outcome, Placement
+from harness.results.records import Outcome, Placement
 from harness.results.writer import RunWriter, StorageError
 from harness.runner.connection import RunnerFailure
 from harness.runner.job import JobOptions, JobResult
 from harness.runner.launcher import Launcher
 from harness.runner.logs import delegate_reason, effective_settings, log_notices
+from harness.runtimes.delegate_kinds import kind_of
 from harness.targets.base import DeviceGoneError, RepeatedDropError
 
 _PLACEMENT_UNKNOWN = Notice(
@@ -24,12 +24,12 @@ _PLACEMENT_UNKNOWN = Notice(
 
 
 class DeviceSession:
-    def __init__(self, launcher: Launcher, settings: Settings, writer: RunWriter, progress: Progress) -> None:
+    def __init__(self, launcher: Launcher, settings: Settings, writer: RunWriter) -> None:
         self.launcher = launcher
         self.target = launcher.target
         self.settings = settings
         self.writer = writer
-        self.progress = progress
+        self.progress = launcher.target.progress
         self.current: Cell | None = None
         self.cache_folders: dict[int, str] = {}
 
@@ -91,7 +91,7 @@ class DeviceSession:
         # Counts alone must not replace what names the ops, unless they show that the delegate gave way.
         if known and known.left_on_cpu is not None and placement.left_on_cpu is None and placement.delegated:
             return
-        if delegate in UNDELEGATED:
+        if not kind_of(delegate).delegates:
             self.update(cell, placement=placement)
             if placement.delegated:
                 message = f"the runtime applied a delegate although {delegate} was asked for. Try another runtime."
@@ -111,11 +111,7 @@ class DeviceSession:
 
     def require_placement(self, cell: Cell) -> None:
         """Once every way of observing it has been tried."""
-        if (
-            self.is_alive(cell)
-            and not self.outcome(cell).placement
-            and cell.configuration.delegate.name not in UNDELEGATED
-        ):
+        if self.is_alive(cell) and not self.outcome(cell).placement and cell.configuration.delegate.kind.delegates:
             self.warn(cell, _PLACEMENT_UNKNOWN)
             if self.settings.require_full_delegation:
                 self.update(

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from harness.analysis.baselines import resolve_baselines
 from harness.analysis.comparisons import Pair, compare_pair, contests, half_width, list_pairs
-from harness.analysis.metrics import RoundValue, round_value
 from harness.analysis.ranking import count_pairs
+from harness.analysis.round_values import RoundValue, round_value
 from harness.limits import MAX_ROUNDS
 from harness.measure.rounds.recording import RoundCounts
 from harness.plan.cells import Cell

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from harness.errors import HarnessError, suggest
 from harness.files import HERE, exists, locate
@@ -14,7 +14,7 @@ from harness.options.flag_names import flag_of, opposite
 from harness.options.quantities import parse_count, parse_limit, parse_percent, parse_rate, parse_seconds, parse_threads
 from harness.options.spelling import Spelt, as_text, spell
 from harness.outputs.rules import parse_tolerance
-from harness.results.records import Metric
+from harness.results.metrics import COMPARABLE
 from harness.runtimes.delegates import parse_delegates
 from harness.runtimes.specs import find_python, parse_runtime
 from harness.targets.cores import parse_cores_flag
@@ -24,8 +24,8 @@ Checked = dict[str, Any]
 
 
 def _metric(flag: str, text: str) -> str:
-    if text not in get_args(Metric):
-        raise HarnessError(f"{flag}: there is no metric '{text}'. {suggest(text, get_args(Metric))}")
+    if text not in COMPARABLE:
+        raise HarnessError(f"{flag}: there is no metric '{text}'. {suggest(text, COMPARABLE)}")
     return text
 
 

@@ -4,7 +4,8 @@ import re
 
 from harness.errors import HarnessError, suggest
 from harness.limits import MAX_DURATION_S, MAX_THREADS
-from harness.results.records import LIMIT_FIGURES, Limit
+from harness.results.metrics import METRICS
+from harness.results.records import Limit
 
 _NUMBER = r"([0-9]+\.?[0-9]*|\.[0-9]+) ?"
 _SECONDS_IN = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600}
@@ -49,9 +50,9 @@ def parse_percent(flag: str, text: str) -> float:
 
 def parse_limit(flag: str, text: str) -> Limit:
     figure, amount = (*re.split(r"\s*(?:<=?|=)\s*", text.strip().lower(), maxsplit=1), "")[:2]
-    if figure not in LIMIT_FIGURES:
-        raise HarnessError(f"{flag} {text}: there is no figure '{figure}'. {suggest(figure, LIMIT_FIGURES)}")
-    units = _BYTES_IN if figure == "memory" else _NANOSECONDS_IN
+    if figure not in METRICS:
+        raise HarnessError(f"{flag} {text}: there is no figure '{figure}'. {suggest(figure, METRICS)}")
+    units = _NANOSECONDS_IN if METRICS[figure].is_time else _BYTES_IN
     match = re.fullmatch(_NUMBER + r"(\w+)", amount)
     if not match or match[2] not in units or len(match[1]) > 18:
         raise HarnessError(f"{flag} {text}: expected a value with its unit, as in p90=16ms or memory=200MB.")

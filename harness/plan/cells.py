@@ -12,12 +12,6 @@ from harness.runner.probe import Runner, Runtime
 from harness.runtimes.delegates import Delegate
 from harness.runtimes.plugins import plugin_files
 
-_NNAPI_DEPRECATED = Notice("nnapi_deprecated", "Android 15 deprecates NNAPI: plan to ship the GPU delegate or XNNPACK.")
-_NNAPI_ON_CPU = Notice(
-    "nnapi_on_cpu",
-    "This may be the CPU's time: nnapi-reference is NNAPI's CPU code, which before Android 10 takes over unseen.",
-)
-NNAPI_REFUSES_CPU_FROM_API_LEVEL = 29
 _EMULATOR = Notice("emulator", "This is an emulator: its times say nothing of a phone's. Measure on a real device.")
 
 
@@ -109,11 +103,7 @@ class Cell:
         if inputs := self.workload.inputs:
             yield from inputs.notices
             yield from (notice for feed in inputs.feeds for notice in feed.need.notices)
-        if self.configuration.delegate.name == "nnapi":
-            yield _NNAPI_DEPRECATED
-            accelerator = self.configuration.delegate.options.get("accelerator")
-            old = (self.device.api_level or 0) < NNAPI_REFUSES_CPU_FROM_API_LEVEL
-            if accelerator == "nnapi-reference" or (old and not accelerator):
-                yield _NNAPI_ON_CPU
+        delegate = self.configuration.delegate
+        yield from delegate.kind.notices(delegate.options, self.device)
         if self.device.emulator:
             yield _EMULATOR

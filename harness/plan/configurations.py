@@ -7,35 +7,30 @@ from pathlib import Path
 
 from harness.model.builder import ModelBuilder
 from harness.model.sources import InMemory
-from harness.plan.cells import NNAPI_REFUSES_CPU_FROM_API_LEVEL, Cell, ResolvedConfiguration, Unavailable
+from harness.plan.cells import Cell, ResolvedConfiguration, Unavailable
 from harness.plan.models import resolve_model
 from harness.plan.settings import ModelRequest, Settings
 from harness.plan.workloads import Workload, make_workloads
+from harness.progress import Progress
 from harness.results.records import SAVED_MODEL, DeviceFacts
 from harness.runner.connection import RunnerFailure
 from harness.runner.job import start_job
 from harness.runner.launcher import Launcher
 from harness.runner.logs import condense, delegate_reason
 from harness.runner.probe import Runtime
+from harness.runtimes.delegate_kinds import KINDS, kind_of
 from harness.runtimes.delegates import AUTO, Delegate
 from harness.runtimes.plugins import wrong_processor
-from harness.targets.base import Watch
 from harness.targets.cores import resolve_cores
 
 NO_RUNTIME = "none"
-_CPU = [Delegate("builtin"), Delegate("xnnpack")]
-_ACCELERATORS = [Delegate("gpu", {"precision": "fp16"}), Delegate("gpu", {"precision": "fp32"}), Delegate("nnapi")]
-_ADVICE = {
-    "gpu": "Add its GPU library as a second --runtime, or use a runtime that has one.",
-    SAVED_MODEL: "Add --runtime tensorflow.",
-}
+_TRIED_BY_AUTO = [Delegate(name, options) for name, kind in KINDS.items() for options in kind.auto_tries]
+_CPU = [delegate for delegate in _TRIED_BY_AUTO if delegate.kind.on_cpu]
 
 
 def wanted_capabilities(settings: Settings) -> list[set[str]]:
     """What each request may need of a runner, before it is known what the target has."""
-    delegates = [
-        d for request in settings.delegates for d in (_CPU + _ACCELERATORS if request.name == AUTO else [request])
-    ]
+    delegates = [d for request in settings.delegates for d in (_TRIED_BY_AUTO if request.name == AUTO else [request])]
     extras = {name for name in ("profile", "custom_ops") if getattr(settings, name)}
     return [delegate.capabilities | extras for delegate in delegates]
 
@@ -46,13 +41,13 @@ def resolve_core_sets(settings: Settings, device: DeviceFacts) -> dict[str | Non
 
 def _automatic(runtime: Runtime, device: DeviceFacts) -> list[Delegate]:
     def present(delegate: Delegate) -> bool:
-        if delegate.name == "nnapi" and (device.api_level or 0) < NNAPI_REFUSES_CPU_FROM_API_LEVEL:
+        if (device.api_level or 0) < delegate.kind.auto_from_api_level:
             return False
         # A GPU library that could not be had is worth a row.
-        missed = delegate.name == "gpu" and runtime.unavailable
+        missed = delegate.kind.needs_gpu and runtime.unavailable
         return bool(missed or runtime.runner_for(delegate.capabilities))
 
-    return _CPU + list(filter(present, _ACCELERATORS))
+    return [delegate for delegate in _TRIED_BY_AUTO if delegate.kind.on_cpu or present(delegate)]
 
 
 def _requests(settings: Settings, runtime: Runtime, runtimes: Sequence[Runtime]) -> list[Delegate]:
@@ -77,9 +72,9 @@ def gpu_trial_workload(folder: Path) -> Workload:
     builder = ModelBuilder()
     graph = builder.signature()
     graph.output("sum", graph.add(*(graph.input(name, (1, 8, 8, 4)) for name in "ab")))
-    return make_workloads(list(resolve_model(ModelRequest(InMemory(builder.to_bytes())), folder, Watch())), 1, folder)[
-        0
-    ]
+    return make_workloads(
+        list(resolve_model(ModelRequest(InMemory(builder.to_bytes())), folder, Progress())), 1, folder
+    )[0]
 
 
 def _why_no_gpu(
@@ -108,12 +103,12 @@ def _why_unavailable(
         lacked = (
             delegate.name if delegate.name in missing else " with ".join(sorted(missing or configuration.capabilities))
         )
-        advice = _ADVICE.get(lacked, "See docs/delegates.md for the runtimes that do.")
+        advice = kind_of(lacked).advice
         return Unavailable(runtime.unavailable or f"{runtime.label} offers no {lacked} on this target. {advice}")
     for library in (delegate.options.get("path"), configuration.custom_ops):
         if library and (mismatch := wrong_processor(library, runner.machine)):
             return Unavailable(mismatch)
-    return _why_no_gpu(launcher, configuration, trial) if delegate.name == "gpu" else None
+    return _why_no_gpu(launcher, configuration, trial) if delegate.kind.needs_gpu else None
 
 
 def make_configurations(
@@ -130,7 +125,7 @@ def make_configurations(
             configuration = replace(configuration, unavailable=_why_unavailable(launcher, configuration, trial))
             sweep = list(product(settings.threads, core_sets))
             # Threads and cores are the CPU's axes: auto does not multiply an accelerator's rows by them.
-            for threads, cores in sweep[:1] if automatic and delegate not in _CPU else sweep:
+            for threads, cores in sweep[:1] if automatic and not delegate.kind.on_cpu else sweep:
                 configurations.append(
                     replace(configuration, threads=threads, cores=cores, core_numbers=core_sets[cores])
                 )

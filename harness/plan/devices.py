@@ -19,10 +19,10 @@ from harness.plan.configurations import (
 from harness.plan.runtimes import Choice, probe_default, probe_given
 from harness.plan.settings import Settings
 from harness.plan.workloads import Workload
+from harness.progress import Progress
 from harness.results.records import DeviceFacts, Run
 from harness.runner.launcher import Launcher
 from harness.scratch import scratch_folder
-from harness.targets.base import Watch
 from harness.targets.discovery import open_targets
 from harness.targets.parallel import on_each
 
@@ -49,12 +49,12 @@ class PlannedDevice:
             return None
 
 
-def _open_devices(settings: Settings, resumed: Run | None, watch: Watch, stack: ExitStack) -> list[PlannedDevice]:
+def _open_devices(settings: Settings, resumed: Run | None, progress: Progress, stack: ExitStack) -> list[PlannedDevice]:
     # A device that could not be set up has no cells to finish.
     unusable = {cell.device for cell in resumed.cells if cell.configuration.runtime == NO_RUNTIME} if resumed else set()
     names = [facts.name for facts in resumed.devices if facts.name not in unusable] if resumed else settings.devices
     devices = {}
-    for target in open_targets(names, watch, settings.patience.reconnect_s):
+    for target in open_targets(names, progress, settings.patience.reconnect_s):
         stack.callback(target.close)
         launcher = stack.enter_context(closing(Launcher(target, settings.effort.timeout_s)))
         devices[target.facts.name] = PlannedDevice(target.facts, launcher)
@@ -76,10 +76,10 @@ def _take(devices: Sequence[PlannedDevice], settings: Settings, workloads: Seque
         device.attempt(settings, take)
 
 
-def _choose_runtimes(devices: Sequence[PlannedDevice], settings: Settings, watch: Watch) -> None:
+def _choose_runtimes(devices: Sequence[PlannedDevice], settings: Settings, progress: Progress) -> None:
     probe = partial(probe_given, specs=settings.runtimes, wanted=wanted_capabilities(settings))
     for device, choice in zip(
-        devices, on_each(devices, lambda device: device.attempt(settings, probe), watch), strict=True
+        devices, on_each(devices, lambda device: device.attempt(settings, probe), progress), strict=True
     ):
         device.choice = choice or device.choice
     usable = [device for device in devices if not device.problem]
@@ -89,7 +89,7 @@ def _choose_runtimes(devices: Sequence[PlannedDevice], settings: Settings, watch
             raise HarnessError(f"Cannot use --runtime {spec.text} on {' Nor on '.join(causes)}")
     for device in usable:
         for spec, cause in device.choice.unfit.items():
-            watch.say(f"{device.facts.name}: leaving out --runtime {spec.text}: {cause}")
+            progress.say(f"{device.facts.name}: leaving out --runtime {spec.text}: {cause}")
 
 
 def _configurations(
@@ -103,14 +103,14 @@ def _configurations(
 
 
 def prepare_devices(
-    settings: Settings, workloads: Sequence[Workload], resumed: Run | None, watch: Watch, stack: ExitStack
+    settings: Settings, workloads: Sequence[Workload], resumed: Run | None, progress: Progress, stack: ExitStack
 ) -> list[PlannedDevice]:
-    devices = _open_devices(settings, resumed, watch, stack)
+    devices = _open_devices(settings, resumed, progress, stack)
     _take(devices, settings, workloads)
-    _choose_runtimes(devices, settings, watch)
+    _choose_runtimes(devices, settings, progress)
     # Each device makes its own, and only if it has a GPU to try.
     trials = {device.facts.name: cache(partial(gpu_trial_workload, scratch_folder(stack))) for device in devices}
-    found = on_each(devices, lambda device: _configurations(device, settings, trials[device.facts.name]), watch)
+    found = on_each(devices, lambda device: _configurations(device, settings, trials[device.facts.name]), progress)
     for device, configurations in zip(devices, found, strict=True):
         device.configurations = configurations
     broken = next((device for device in devices if device.launcher and device.problem), None)

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from harness.analysis.metrics import NEEDS_NEW_PROCESSES
 from harness.measure.schedule import NEW_PROCESS_ROUNDS
 from harness.measure.stopping import least_rounds_for
 from harness.plan.cells import Cell
 from harness.plan.planner import make_plan
 from harness.plan.settings import Settings
+from harness.progress import Progress
+from harness.results.metrics import METRICS
 from harness.results.records import Run
 from harness.results.writer import require_no_run
 from harness.runner.launcher import Launcher
 from harness.runner.probe import ask
 from harness.stats.forecast import CellCost, Forecast, forecast
-from harness.targets.base import Watch
 
 
 @dataclass(frozen=True)
@@ -36,17 +36,17 @@ def _costs(launcher: Launcher, cells: Sequence[Cell], settings: Settings) -> lis
             started = time.monotonic()
             ask(launcher, program)
             start_s[cell.configuration.runner.record] = time.monotonic() - started
-        forks = bool(program.fork_command) and settings.judging.metric not in NEEDS_NEW_PROCESSES
+        forks = bool(program.fork_command) and not METRICS[settings.judging.metric].needs_new_processes
         passes = settings.check + settings.profile + settings.save_outputs
         costs.append(CellCost(start_s[cell.configuration.runner.record], NEW_PROCESS_ROUNDS if forks else None, passes))
     return costs
 
 
-def plan_dry_run(settings: Settings, watch: Watch) -> DryRun:
+def plan_dry_run(settings: Settings, progress: Progress) -> DryRun:
     if settings.out:
         require_no_run(settings.out)
     with ExitStack() as stack:
-        plan = make_plan(settings, [], watch, stack)
+        plan = make_plan(settings, [], progress, stack)
         run, effort = plan.run, settings.effort
         forecasts = []
         for launcher in plan.launchers:

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from harness.errors import HarnessError, suggest
 from harness.results.records import CellRecord, DeviceFacts, ModelRecord
-from harness.runtimes.delegates import DELEGATE_NAMES
+from harness.runtimes.delegate_kinds import KINDS
 
 AXES = ("model", "signature", "device", "runtime", "delegate", "threads", "cores")
 
@@ -41,8 +41,8 @@ class Exclusion:
         if not patterns:
             raise HarnessError(f"an empty exclusion would leave out everything. Give it one of: {', '.join(AXES)}.")
         for name in (pattern.partition(":")[0] for pattern in patterns.get("delegate", ())):
-            if not any(fnmatchcase(known, name) for known in DELEGATE_NAMES):
-                raise HarnessError(f"there is no delegate '{name}'. {suggest(name, DELEGATE_NAMES)}")
+            if not any(fnmatchcase(known, name) for known in KINDS):
+                raise HarnessError(f"there is no delegate '{name}'. {suggest(name, KINDS)}")
         return cls(patterns, place)
 
     def covers(self, cell: CellRecord, model: ModelRecord, device: DeviceFacts) -> bool:

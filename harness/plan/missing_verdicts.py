@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from harness.analysis.baselines import gated_counterparts, resolve_baselines
 from harness.analysis.gates import gate_alpha
-from harness.analysis.metrics import LEAST_RUNS_FOR
+from harness.analysis.round_values import LEAST_RUNS_FOR
 from harness.analysis.run_analysis import gated_pairs
 from harness.measure.stopping import count_tests, least_rounds_for
 from harness.plan.settings import Effort

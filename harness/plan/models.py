@@ -15,8 +15,8 @@ from harness.model.saved_model import FLOAT32, Calibration, SavedModel, is_saved
 from harness.model.sources import materialise, source_name
 from harness.notices import Notice
 from harness.plan.settings import ModelRequest
+from harness.progress import Progress
 from harness.results.records import RANDOM_CALIBRATION, ModelRecord
-from harness.targets.base import Watch
 
 
 @dataclass(frozen=True)
@@ -49,27 +49,27 @@ def _calibrate(model: Model, request: ModelRequest, folder: Path) -> tuple[list[
     return calibrations, (Notice(RANDOM_CALIBRATION, message),) * bool(random)
 
 
-def convert(path: Path, request: ModelRequest, folder: Path, watch: Watch) -> Iterator[ResolvedModel]:
+def convert(path: Path, request: ModelRequest, folder: Path, progress: Progress) -> Iterator[ResolvedModel]:
     """float32 comes first, asked for or not: the others are held against it."""
     saved = SavedModel(path, request.conversion, request.signatures)
     name = request.label or path.resolve().name
-    original = read_model(saved.convert(FLOAT32, [], watch.say))
+    original = read_model(saved.convert(FLOAT32, [], progress.say))
     yield ResolvedModel(request, original, f"{name} ({FLOAT32})", str(path), FLOAT32, saved)
     for precision in dict.fromkeys(request.conversion.precisions):
         if precision != FLOAT32:
             calibrations, notices = _calibrate(original, request, folder) if precision == "int8" else ([], ())
-            model = read_model(saved.convert(precision, calibrations, watch.say))
+            model = read_model(saved.convert(precision, calibrations, progress.say))
             yield ResolvedModel(request, model, f"{name} ({precision})", str(path), precision, notices=notices)
 
 
-def resolve_model(request: ModelRequest, folder: Path, watch: Watch) -> Iterator[ResolvedModel]:
+def resolve_model(request: ModelRequest, folder: Path, progress: Progress) -> Iterator[ResolvedModel]:
     """`folder` is this request's own, and may not exist yet."""
     source = request.source
-    path = materialise(source, folder, watch.transfer)
+    path = materialise(source, folder, progress.transfer)
     if path.name == "saved_model.pb" and path.is_file():
         path = path.parent
     if is_saved_model(path):
-        yield from convert(path, request, folder, watch)
+        yield from convert(path, request, folder, progress)
     elif isinstance(source, Path):
         files, notices = list_models(path)
         for file in files:

@@ -19,11 +19,11 @@ from harness.plan.missing_verdicts import missing_verdicts
 from harness.plan.models import ResolvedModel, label_apart, model_records, resolve_model
 from harness.plan.settings import Settings
 from harness.plan.workloads import Workload, make_workloads, require_cell_count
+from harness.progress import Progress
 from harness.results.records import FORMAT, SAVED_MODEL, DeviceFacts, Judging, ModelRecord, Run
 from harness.runner.launcher import Launcher
 from harness.runtimes.plugins import plugin_files
 from harness.scratch import scratch_folder
-from harness.targets.base import Watch
 
 
 @dataclass(frozen=True)
@@ -34,11 +34,11 @@ class Plan:
     folder: Path  # for scratch files
 
 
-def _resolve_models(settings: Settings, folder: Path, watch: Watch) -> list[ResolvedModel]:
+def _resolve_models(settings: Settings, folder: Path, progress: Progress) -> list[ResolvedModel]:
     models: list[ResolvedModel] = []
     require_cell_count(len(settings.models) * _least_cells(settings))
     for number, request in enumerate(settings.models):
-        for entry in resolve_model(request, folder / str(number), watch):
+        for entry in resolve_model(request, folder / str(number), progress):
             models.append(entry)
             require_cell_count(len(models) * _least_cells(settings))
     unconverted = any(delegate.name == SAVED_MODEL for delegate in settings.delegates)
@@ -60,7 +60,7 @@ def _make_cells(
     configurations: Sequence[tuple[DeviceFacts, ResolvedConfiguration]],
     models: Sequence[ModelRecord],
     settings: Settings,
-    watch: Watch,
+    progress: Progress,
 ) -> list[Cell]:
     cells: list[Cell] = []
     used = set()
@@ -77,7 +77,7 @@ def _make_cells(
             require_cell_count(len(cells))
     for exclusion in settings.exclusions:
         if exclusion.place not in used:
-            watch.say(f"warning: {exclusion.place}: this matches no cell. Check it against --dry-run.")
+            progress.say(f"warning: {exclusion.place}: this matches no cell. Check it against --dry-run.")
     if not cells:
         raise HarnessError("The suite's exclusions leave no cell to measure. Remove one.")
     if settings.single_cell and cells[1:]:
@@ -105,18 +105,18 @@ def _plain(value: object) -> object:
 
 
 def make_plan(
-    settings: Settings, command: Sequence[str], watch: Watch, stack: ExitStack, resumed: Run | None = None
+    settings: Settings, command: Sequence[str], progress: Progress, stack: ExitStack, resumed: Run | None = None
 ) -> Plan:
     """The stack holds the targets' locks, their processes and the input files."""
     folder = scratch_folder(stack)
-    resolved = _resolve_models(settings, folder, watch)
+    resolved = _resolve_models(settings, folder, progress)
     workloads, models = make_workloads(resolved, _least_cells(settings), folder), model_records(resolved)
     for delegate in settings.delegates:
         plugin_files(delegate.options.get("path"), delegate.options.get("libs"))
-    devices = prepare_devices(settings, workloads, resumed, watch, stack)
+    devices = prepare_devices(settings, workloads, resumed, progress, stack)
     launchers = [planned.launcher for planned in devices if planned.launcher and not planned.problem]
     placed = [(planned.facts, configuration) for planned in devices for configuration in planned.configurations]
-    cells = _make_cells(workloads, placed, models, settings, watch)
+    cells = _make_cells(workloads, placed, models, settings, progress)
     run = Run(
         format=FORMAT,
         harness_version=__version__,
@@ -138,5 +138,5 @@ def make_plan(
     )
     check_judging(run, run.judging)
     for sentence in missing_verdicts(run, settings.effort):
-        watch.say(f"warning: {sentence}")
+        progress.say(f"warning: {sentence}")
     return Plan(launchers, cells, run, folder)

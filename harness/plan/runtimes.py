@@ -9,6 +9,7 @@ from harness.errors import HarnessError
 from harness.runner.launcher import Launcher
 from harness.runner.probe import Runtime, UnfitRuntimeError, probe_native, probe_python
 from harness.runtimes import download
+from harness.runtimes.delegate_kinds import kind_of
 from harness.runtimes.libraries import NativeFiles, find_native
 from harness.runtimes.specs import DEFAULT_LOCAL, NativeRuntime, RuntimeSpec
 from harness.targets.local import LOCAL
@@ -63,11 +64,11 @@ def probe_given(launcher: Launcher, specs: Sequence[RuntimeSpec], wanted: Sequen
 
 
 def _fetch(launcher: Launcher, artifact: download.Artifact) -> NativeFiles:
-    watch = launcher.target.watch
+    progress = launcher.target.progress
 
     def transfer(name: str, done_bytes: int, total_bytes: int | None) -> None:
-        watch.pause()
-        watch.transfer(name, done_bytes, total_bytes)
+        progress.pause()
+        progress.transfer(name, done_bytes, total_bytes)
 
     try:
         path = download.fetch(artifact, transfer)
@@ -84,7 +85,7 @@ def probe_default(launcher: Launcher, gpu: NativeFiles | None, wanted: Sequence[
         raise UnfitRuntimeError("a Linux board has no default runtime. Pass a .so or .whl for it with --runtime.")
     native = _fetch(launcher, download.RUNTIME)
     unavailable = None
-    if gpu is None and any("gpu" in capabilities for capabilities in wanted):
+    if gpu is None and any(kind_of(name).needs_gpu for capabilities in wanted for name in capabilities):
         try:
             gpu = _fetch(launcher, download.GPU)
         except UnfitRuntimeError as error:

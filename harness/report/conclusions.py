@@ -5,19 +5,13 @@ from collections.abc import Mapping, Sequence
 
 from harness.analysis.comparisons import Comparison
 from harness.analysis.gates import MEASURE_LONGER, GateResult
-from harness.analysis.metrics import NEEDS_NEW_PROCESSES
 from harness.analysis.ranking import Ranking
 from harness.limits import MAX_ROUNDS
 from harness.report.contents import Entry, Report
 from harness.report.labels import describe_placement, format_metric
+from harness.results.metrics import METRICS
 from harness.units import format_ns
 
-_BEST = {
-    "memory": "uses the least memory",
-    "startup": "loads fastest",
-    "first": "has the fastest first run",
-    "cold": "gives its first result soonest",
-}
 _GATE_HEADINGS = {"pass": "gate passed", "fail": "GATE FAILED", "unclear": "GATE CANNOT TELL"}
 _UNCLEAR_ADVICE = f" {MEASURE_LONGER}; --fail-if-unclear makes this a failure."
 
@@ -35,12 +29,12 @@ def rivals(report: Report, ranking: Ranking, told: int | None = None) -> list[st
         sentences.append(f"Not compared, for want of a {judging.metric} in the same rounds: {listed(unknown)}.")
     if open_ := [other for other in ranking.undecided if other.ratio is not None]:
         needed = max(other.rounds_needed or 0 for other in open_)
-        metric = f" --metric {judging.metric}" * (judging.metric in NEEDS_NEW_PROCESSES)
+        metric = f" --metric {judging.metric}" if METRICS[judging.metric].needs_new_processes else ""
         advice = f"try --rounds {needed}{metric}" if needed <= MAX_ROUNDS else "too close for this machine's noise"
         sentences.append(f"Not yet told from it: {listed(open_)} ({advice}).")
     if behind and (nearest := behind[0]).ratio and nearest.interval and nearest.candidate != told:
         low, high = nearest.interval
-        amount = "much" if judging.metric == "memory" else "long"
+        amount = "long" if METRICS[judging.metric].is_time else "much"
         sentences.append(
             f"{listed([nearest])} takes {nearest.ratio:.2f} times as {amount} "
             f"({low:.2f} to {high:.2f}){'; the others take more' if behind[1:] else ''}."
@@ -73,7 +67,7 @@ def conclude(report: Report, ranking: Ranking) -> str:
     best = report.entries[ranking.best]
     metric = best.analysis.judging.metric
     figure = format_metric(metric, best.summary) + qualifications(best)
-    claim = "leads so far" if ranking.undecided else _BEST.get(metric, "is fastest")
+    claim = "leads so far" if ranking.undecided else METRICS[metric].best
     return " ".join([f"{best.subject}: {best.label} {claim} ({figure}).", *rivals(report, ranking)])
 
 

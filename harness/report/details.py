@@ -17,7 +17,8 @@ from harness.report.labels import (
     describe_verdict,
 )
 from harness.report.timeline import timeline_blocks
-from harness.results.records import SAVED_MODEL, UNDELEGATED, Profile
+from harness.results.records import SAVED_MODEL, Profile
+from harness.runtimes.delegate_kinds import kind_of
 from harness.units import UNKNOWN, format_bytes, format_interval_ns, format_ns, format_shape, significant
 
 _MOST_INPUTS_LISTED = 8
@@ -82,7 +83,7 @@ def _top1_on_real_inputs(entry: Entry) -> float | None:
 
 def _proof_row(entry: Entry) -> list[str]:
     placement, check = entry.outcome.placement, entry.outcome.output_check
-    undelegated = entry.cell.configuration.delegate in UNDELEGATED
+    undelegated = not kind_of(entry.cell.configuration.delegate).delegates
     return [
         entry.label,
         UNKNOWN if undelegated else describe_placement(placement),

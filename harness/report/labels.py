@@ -6,8 +6,9 @@ from pathlib import PurePath
 from harness.analysis.comparisons import Comparison
 from harness.analysis.summary import CellSummary
 from harness.limits import MAX_ROUNDS
-from harness.results.records import LIMIT_FIGURES, CellRecord, Condition, DeviceFacts, Metric, OpTime, Placement
-from harness.units import UNKNOWN, count, format_bytes, format_ns, significant
+from harness.results.metrics import METRICS
+from harness.results.records import CellRecord, Condition, DeviceFacts, OpTime, Placement
+from harness.units import UNKNOWN, count, significant
 
 
 def _option(key: str, value: str) -> str:
@@ -111,5 +112,5 @@ def describe_verdict(comparison: Comparison) -> str:
     return f"unclear: try {needed:,} rounds" if needed and needed <= MAX_ROUNDS else comparison.verdict
 
 
-def format_metric(metric: Metric, summary: CellSummary) -> str:
-    return (format_bytes if metric == "memory" else format_ns)(getattr(summary.figures, LIMIT_FIGURES[metric]))
+def format_metric(metric: str, summary: CellSummary) -> str:
+    return METRICS[metric].format(getattr(summary.figures, METRICS[metric].field))

@@ -7,27 +7,13 @@ from harness.notices import Notice
 from harness.units import format_ns
 
 FORMAT = 1
-# Names in --delegate. This one runs a SavedModel in TensorFlow, unconverted.
+# The name in --delegate that runs a SavedModel in TensorFlow, unconverted.
 SAVED_MODEL = "savedmodel"
-UNDELEGATED = ("builtin", "reference", SAVED_MODEL)
-CPU_KERNELS = ("builtin", "reference", "xnnpack")
 # The codes of warnings that more than one part gives or reads.
 RANDOM_CALIBRATION = "random_calibration"
 DATA_DEPENDENT = "data_dependent"
 Status = Literal["ok", "fallback", "mismatch", "unavailable", "failed", "crashed", "timeout"]
-Metric = Literal["median", "p90", "first", "startup", "cold", "memory"]
 CheckResult = Literal["match", "mismatch", "inconclusive"]
-# What a limit or a metric may name, and its field among a cell's figures.
-LIMIT_FIGURES = {
-    "median": "median_ns",
-    "mean": "mean_ns",
-    "p90": "p90_ns",
-    "p99": "p99_ns",
-    "first": "first_ns",
-    "startup": "init_ns",
-    "cold": "cold_ns",
-    "memory": "peak_rss_bytes",
-}
 
 
 @dataclass(frozen=True)
@@ -335,7 +321,7 @@ class Limit:
 
 @dataclass(frozen=True)
 class Judging:
-    metric: Metric = "median"
+    metric: str = "median"  # a name in metrics.py
     margin: float = 0.02
     baselines: tuple[str, ...] = ()
     fail_if_slower: float | None = None

@@ -5,7 +5,8 @@ from typing import Any
 
 import cattrs
 
-from harness.results.records import LIMIT_FIGURES, Run
+from harness.results.metrics import COMPARABLE, METRICS
+from harness.results.records import Run
 
 
 def _whole_number(value: Any, _: type) -> int:
@@ -44,7 +45,9 @@ def require_consistent(run: Run) -> None:
     for entry in (entry for cell in run.cells for entry in cell.inputs if entry.folder):
         if len(run.sample_names.get(entry.folder or "", ())) != entry.samples:
             raise ValueError(f"the samples of {entry.folder} are not all named")
-    if any(limit.figure not in LIMIT_FIGURES for limit in run.judging.limits):
+    if run.judging.metric not in COMPARABLE:
+        raise ValueError("its metric is unknown")
+    if any(limit.figure not in METRICS for limit in run.judging.limits):
         raise ValueError("a limit names no figure")
     if not all(0 < look < 100 for look in run.stopped_at_look.values()):
         raise ValueError("stopped_at_look is out of range")

@@ -141,7 +141,7 @@ class Connection:
 
     def _receive(self) -> None:
         while True:
-            self._target.watch.pause()
+            self._target.progress.pause()
             late = time.monotonic() > self._deadline
             data = self._process.read(_POLL_S)
             if data == b"":

@@ -11,7 +11,8 @@ from harness.runner.connection import Connection
 from harness.runner.launcher import Launcher, Program, folder_of
 from harness.runner.placement import read_placement
 from harness.runner.protocol import Burst, Done, Line, Ops, Output, Ready, Usage
-from harness.runtimes.delegates import ENVIRONMENT_PREFIX, LEFTOVERS, PLUGIN_PREFIX
+from harness.runtimes.delegate_kinds import LEFTOVERS
+from harness.runtimes.delegates import ENVIRONMENT_PREFIX, PLUGIN_PREFIX
 from harness.targets.base import Target
 
 # Between bursts the host hears from the runner, so a hang shows within this and the timeout.
@@ -116,7 +117,7 @@ def _with_delegate(target: Target, cell: Cell, program: Program) -> Program:
     environment = {}
     libs = folder_of(paths[-1]) if paths else ""
     if paths:
-        lines.append(("npu_folder", libs) if delegate.name == "npu" else ("delegate_library", paths[0]))
+        lines.append(("npu_folder", libs) if delegate.kind.loads_from_folder else ("delegate_library", paths[0]))
     if "libs" in delegate.options and cell.device.system == "android":
         environment["ADSP_LIBRARY_PATH"] = f"{libs};{_DSP_FOLDERS}"
     for key, value in delegate.options.items():

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from harness.notices import Notice
+from harness.runtimes.delegate_kinds import kind_of
 
 _LONGEST_QUOTE = 300
 _LOG_PREFIX = re.compile(r"^(ERROR|WARNING|INFO|VERBOSE): (\[[^\]]*\] )?|^[EWI]\d{4} [^\]]*\] ", re.MULTILINE)
@@ -40,7 +41,7 @@ def delegate_reason(log: str) -> str | None:
 
 
 def effective_settings(delegate: str, log: str) -> dict[str, str]:
-    if delegate != "gpu":
+    if not kind_of(delegate).needs_gpu:
         return {}
     settings = {"backend": next((name for name, pattern in _GPU_APIS.items() if re.search(pattern, log)), "unknown")}
     return {**settings, "adapter": adapter[1].strip()} if (adapter := _ADAPTER.search(log)) else settings

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from harness.model.catalogue import CODES, OPERATORS
 from harness.model.graph import Model, Signature
-from harness.results.records import CPU_KERNELS, UNDELEGATED, Placement
+from harness.results.records import Placement
 from harness.runner.op_times import place_ops
 from harness.runner.protocol import ExecutionPlan, Nodes, Ops, Share
+from harness.runtimes.delegate_kinds import kind_of
 
 _DELEGATE_NODE = CODES["BuiltinOperator"]["DELEGATE"]
 
@@ -51,7 +52,7 @@ def _from_metrics(model: Model, delegate: str, events: Sequence[object]) -> Plac
     for share in (event for event in events if isinstance(event, Share)):
         delegated[share.delegate] += share.delegated
         partitions[share.delegate] += share.partitions
-    own = "xnnpack" if delegate in UNDELEGATED else delegate
+    own = "xnnpack" if not kind_of(delegate).delegates else delegate
     # The metrics are the whole model's. Of one signature among several they can only say "none".
     if nodes is None or (delegated[own] and len(model.signatures) > 1):
         return None
@@ -65,7 +66,7 @@ def read_placement(model: Model, signature: Signature, delegate: str, events: Se
     if not plans:
         return _from_metrics(model, delegate, events)
     final = plans.get("all")
-    if delegate in CPU_KERNELS:
+    if kind_of(delegate).on_cpu:
         return final
     own = plans.get(delegate)
     if own is None or final is None:

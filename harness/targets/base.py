@@ -1,25 +1,19 @@
 """The one interface through which measuring reaches a machine."""
 
-import threading
-import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TypeVar
 
 from harness.errors import HarnessError
 from harness.files import HashedFile
+from harness.progress import Progress
 from harness.results.records import Condition, DeviceFacts
 from harness.targets.process import Process
 
 T = TypeVar("T")
 # A model that restarts the phone would otherwise be tried for ever.
 _MOST_DROPS = 3
-
-
-class InterruptError(Exception):
-    """The run was asked to stop."""
 
 
 class DeviceLostError(HarnessError):
@@ -47,54 +41,12 @@ class Patience:
     cooling_s: float = 300
 
 
-@dataclass(frozen=True)
-class Watch:
-    """How long work talks to the user, and learns that it should stop."""
-
-    say: Callable[[str], None] = lambda _: None
-    transfer: Callable[[str, int, int | None], None] = lambda _name, _done_bytes, _total_bytes: None
-    stop: threading.Event = field(default_factory=threading.Event)
-    _this_thread: threading.local = field(default_factory=threading.local)
-
-    def pause(self, seconds: float = 0) -> None:
-        if self.stop.wait(seconds) and not self._within_grace():
-            raise InterruptError
-
-    @contextmanager
-    def allowing(self, grace_s: float) -> Iterator[None]:
-        """Let this thread's work go on for a while after a request to stop, so that it can store what it has."""
-        self._this_thread.grace_s, self._this_thread.deadline = grace_s, None
-        try:
-            yield
-        finally:
-            self._this_thread.grace_s = 0
-        self.pause()
-
-    def _within_grace(self) -> bool:
-        own = self._this_thread
-        if not getattr(own, "grace_s", 0):
-            return False
-        own.deadline = own.deadline or time.monotonic() + own.grace_s
-        return bool(time.monotonic() < own.deadline)
-
-    def attempts(self, limit_s: float, every_s: float) -> Iterator[int]:
-        """Count from 0, pausing between counts, until the time is up."""
-        deadline = time.monotonic() + limit_s
-        attempt = 0
-        while True:
-            yield attempt
-            if time.monotonic() >= deadline:
-                return
-            self.pause(min(every_s, max(deadline - time.monotonic(), 0)))
-            attempt += 1
-
-
 class Target(ABC):
     facts: DeviceFacts
     boot_id: str | None = None
 
-    def __init__(self, watch: Watch) -> None:
-        self.watch = watch
+    def __init__(self, progress: Progress) -> None:
+        self.progress = progress
 
     @property
     def key(self) -> str:
@@ -151,11 +103,11 @@ class Target(ABC):
         """One try at reaching the target again. It raises DeviceLostError, or leaves the lock to be taken anew."""
 
     def lock(self, limit_s: float) -> None:
-        for attempt in self.watch.attempts(limit_s, every_s=1):
+        for attempt in self.progress.attempts(limit_s, every_s=1):
             if self.try_lock():
                 return
             if attempt == 0:
-                self.watch.say(f"{self.facts.name}: another run is measuring here; waiting for it to finish")
+                self.progress.say(f"{self.facts.name}: another run is measuring here; waiting for it to finish")
         raise DeviceBusyError(f"another run was still measuring after {limit_s:g} s. Try later, or raise --lock-wait.")
 
     def persist(self, work: Callable[[], T], patience: Patience) -> T:
@@ -166,7 +118,7 @@ class Target(ABC):
                 return work()
             except DeviceLostError as error:
                 drops += 1
-                self.watch.say(f"{self.facts.name}: lost ({error}); waiting up to {patience.reconnect_s:g} s for it")
+                self.progress.say(f"{self.facts.name}: lost ({error}); waiting up to {patience.reconnect_s:g} s for it")
                 self._await_return(patience)
                 if drops == _MOST_DROPS:
                     raise RepeatedDropError(
@@ -176,7 +128,7 @@ class Target(ABC):
 
     def _await_return(self, patience: Patience) -> None:
         cause = None
-        for _ in self.watch.attempts(patience.reconnect_s, every_s=0.5):
+        for _ in self.progress.attempts(patience.reconnect_s, every_s=0.5):
             try:
                 self.reconnect()
                 self.lock(patience.lock_s)
@@ -185,6 +137,6 @@ class Target(ABC):
             except DeviceBusyError as error:
                 raise DeviceGoneError(str(error)) from error
             else:
-                self.watch.say(f"{self.facts.name}: it is back")
+                self.progress.say(f"{self.facts.name}: it is back")
                 return
         raise DeviceGoneError(f"the device was lost and did not return within {patience.reconnect_s:g} s ({cause}).")

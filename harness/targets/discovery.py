@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from harness.errors import HarnessError, suggest
+from harness.progress import Progress
 from harness.results.records import Condition
 from harness.targets.adb.listing import Listed
-from harness.targets.base import DeviceLostError, Target, Watch
+from harness.targets.base import DeviceLostError, Target
 from harness.targets.local import LOCAL, LocalTarget
 from harness.targets.parallel import on_each
 
@@ -34,7 +35,9 @@ class Sighting:
         return self.problem or f"the same device as {self.same_as}."
 
 
-def survey(names: Sequence[str], watch: Watch, with_condition: bool = False, reconnect_s: float = 0) -> list[Sighting]:
+def survey(
+    names: Sequence[str], progress: Progress, with_condition: bool = False, reconnect_s: float = 0
+) -> list[Sighting]:
     """Look at the adb devices with these serials, or at all of them. One that drops gets `reconnect_s` to return."""
     # adbutils takes a while to import, and a local run has no use for it.
     from harness.targets.adb.device import ADDRESS, AdbTarget
@@ -53,15 +56,15 @@ def survey(names: Sequence[str], watch: Watch, with_condition: bool = False, rec
     rows = listed if ALL in names else list(dict.fromkeys(by_name[name.strip()] for name in names))
 
     def reach(serial: str) -> AdbTarget:
-        for attempt in watch.attempts(reconnect_s, every_s=0.5):
+        for attempt in progress.attempts(reconnect_s, every_s=0.5):
             if attempt and ADDRESS.fullmatch(serial):
                 server.connect(serial)
             try:
-                return AdbTarget(server, serial, watch)
+                return AdbTarget(server, serial, progress)
             except DeviceLostError as error:
                 cause = error
                 if reconnect_s and not attempt:
-                    watch.say(f"{serial}: lost ({error}); waiting up to {reconnect_s:g} s for it")
+                    progress.say(f"{serial}: lost ({error}); waiting up to {reconnect_s:g} s for it")
         raise cause
 
     def look(row: Listed) -> Sighting:
@@ -75,7 +78,7 @@ def survey(names: Sequence[str], watch: Watch, with_condition: bool = False, rec
 
     # Of one phone's two connections, the cable is the steadier.
     rows.sort(key=lambda row: row.wireless)
-    return _mark_twins(on_each(rows, look, watch))
+    return _mark_twins(on_each(rows, look, progress))
 
 
 def _mark_twins(sightings: list[Sighting]) -> list[Sighting]:
@@ -87,21 +90,21 @@ def _mark_twins(sightings: list[Sighting]) -> list[Sighting]:
     return marked
 
 
-def open_targets(names: Sequence[str], watch: Watch, reconnect_s: float = 0) -> list[Target]:
+def open_targets(names: Sequence[str], progress: Progress, reconnect_s: float = 0) -> list[Target]:
     """ANDROID_SERIAL is the default, and narrows `all`: a device farm sets it to keep jobs off each other's phones."""
     if (serial := os.environ.get("ANDROID_SERIAL")) and (not names or ALL in names):
-        watch.say(f"ANDROID_SERIAL chooses the device {serial}")
+        progress.say(f"ANDROID_SERIAL chooses the device {serial}")
         names = [serial if name == ALL else name for name in names or [ALL]]
-    targets: list[Target] = [LocalTarget(watch)] if not names or LOCAL in names else []
+    targets: list[Target] = [LocalTarget(progress)] if not names or LOCAL in names else []
     if not (remote := [name for name in names if name != LOCAL]):
         return targets
-    sightings = survey(remote, watch, reconnect_s=reconnect_s)
+    sightings = survey(remote, progress, reconnect_s=reconnect_s)
     usable = [sighting.target for sighting in sightings if sighting.target]
     for sighting in sightings:
         if sighting.problem and (not usable or sighting.serial.strip() in map(str.strip, remote)):
             raise HarnessError(f"{sighting.serial} is {sighting.problem}")
         if not sighting.target:
-            watch.say(f"Leaving out {sighting.serial}: it is {sighting.why_unused}")
+            progress.say(f"Leaving out {sighting.serial}: it is {sighting.why_unused}")
     if not usable:
         raise HarnessError(NO_DEVICE)
     return [*targets, *usable]

@@ -17,9 +17,10 @@ from typing import IO
 from harness.errors import HarnessError, reason
 from harness.file_lock import FileLock
 from harness.files import HashedFile
+from harness.progress import Progress
 from harness.results.records import Cluster, DeviceFacts
 from harness.scratch import scratch_folder
-from harness.targets.base import Target, Watch
+from harness.targets.base import Target
 from harness.targets.cores import CPU_FOLDER, parse_clusters
 from harness.targets.process import Exit, Process
 
@@ -117,8 +118,8 @@ def _signal_name(number: int) -> str:
 
 
 class LocalTarget(Target):
-    def __init__(self, watch: Watch) -> None:
-        super().__init__(watch)
+    def __init__(self, progress: Progress) -> None:
+        super().__init__(progress)
         self.facts = local_facts()
         self._lock = FileLock(_lock_path())
         self._folders = contextlib.ExitStack()

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from typing import TypeVar
 
-from harness.targets.base import Watch
+from harness.progress import Progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 _WAKE_S = 0.2
 
 
-def on_each(items: Sequence[Item], work: Callable[[Item], Result], watch: Watch) -> list[Result]:
+def on_each(items: Sequence[Item], work: Callable[[Item], Result], progress: Progress) -> list[Result]:
     """An error in one, or Ctrl-C, stops them all."""
     with ThreadPoolExecutor(max(len(items), 1)) as pool:
         try:
@@ -25,6 +25,6 @@ def on_each(items: Sequence[Item], work: Callable[[Item], Result], watch: Watch)
                 for future in done:
                     future.result()
         except BaseException:
-            watch.stop.set()
+            progress.stop.set()
             raise
     return [future.result() for future in futures]

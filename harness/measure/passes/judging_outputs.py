@@ -23,13 +23,9 @@ _NUDGES_OF_EACH = 4
 
 
 def output_rules(cell: Cell, position: int, tolerance: Tolerance | None, own_samples: int, golden: bool) -> Rules:
-    workload, options = cell.workload, cell.configuration.delegate.options
+    workload, half = cell.workload, cell.configuration.delegate.half_precision
     port = workload.signature.outputs[position]
     traits = output_traits(workload.model, workload.signature, port)
-    # NPUs compute float models in 16 bits or fewer.
-    half = (
-        options.get("precision") == "fp16" or options.get("fp16") == "true" or cell.configuration.delegate.name == "npu"
-    )
     quantisation = port.tensor.quantisation
     return Rules(
         name=port.name,

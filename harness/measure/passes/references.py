@@ -115,7 +115,7 @@ def second_references(
             yield Reference(f"builtin of {runtime.label}", first.launcher, _kernels(cell, cells, runtime, "builtin"))
     if own.runner_for({"reference"}) and cell.configuration.delegate.name != "reference":
         yield Reference("reference", first.launcher, _kernels(cell, cells, own, "reference"))
-    host = LocalTarget(first.launcher.target.watch)
+    host = LocalTarget(first.launcher.target.progress)
     with closing(host), closing(Launcher(host, timeout_s)) as launcher:
         try:
             runtime = probe_default(launcher, None, [{"builtin"}])

@@ -10,7 +10,6 @@ from harness.measure.passes.profile import profile_cell
 from harness.measure.session import DeviceSession
 from harness.notices import Notice
 from harness.plan.cells import Cell
-from harness.results.records import UNDELEGATED
 from harness.runner.connection import RunnerFailure
 from harness.runner.job import start_job
 from harness.runner.placement import placement_from_profile
@@ -85,7 +84,7 @@ def prepare_cells(session: DeviceSession, cells: Sequence[Cell], folder: Path) -
         steps: list[Callable[[DeviceSession, Cell], None]] = [_stage]
         if session.settings.effort.start_only:
             steps.append(_start_only)
-        elif "cache" in configuration.delegate.options and configuration.delegate.name != "external":
+        elif configuration.delegate.caches:
             steps.append(_start_cold)
         steps.append(lambda _, cell: checker.check(cell))
         if cell.workload.original and outcome.deviation is None:
@@ -93,7 +92,7 @@ def prepare_cells(session: DeviceSession, cells: Sequence[Cell], folder: Path) -
         if (
             configuration.runner
             and configuration.runner.record.runner == "c-litert"
-            and configuration.delegate.name not in UNDELEGATED
+            and configuration.delegate.kind.delegates
         ):
             steps.append(partial(_optional, code="leftovers_unknown", work=_name_leftovers))
         if session.settings.profile and outcome.profile is None:

@@ -14,7 +14,7 @@ from collections.abc import Mapping, Sequence
 
 from harness.measure.rounds.recording import RoundCounts
 from harness.plan.cells import Cell
-from harness.results.records import CPU_KERNELS, DeviceFacts
+from harness.results.records import DeviceFacts
 from harness.targets.local import LOCAL
 
 _MOST_CELLS = 12
@@ -32,7 +32,7 @@ _MOST_REWARMS = 20
 
 def can_interleave(cell: Cell, counts: RoundCounts) -> bool:
     configuration = cell.configuration
-    on_cpu = configuration.delegate.name in CPU_KERNELS
+    on_cpu = configuration.delegate.kind.on_cpu
     return cell.device.name == LOCAL and on_cpu and configuration.threads == 1 and counts.run_ns <= _LONGEST_RUN_NS
 
 

@@ -11,9 +11,8 @@ from harness.report.contents import Entry, Report, Section
 from harness.report.details import remarks
 from harness.report.html.charts import speed_up
 from harness.report.labels import format_metric, format_ratio
+from harness.results.metrics import METRICS
 from harness.units import UNKNOWN, count, format_interval_ns
-
-_METRIC_NAMES = {"first": "first run", "startup": "start-up", "cold": "first result", "memory": "peak memory"}
 
 
 @dataclass(frozen=True)
@@ -35,9 +34,9 @@ def _gain(comparison: Comparison, against: str, metric: str) -> str:
     if comparison.verdict in ("same", "unclear"):
         lead = "The same as" if comparison.verdict == "same" else "Not told from"
         return "{} {} (ratio {} to {}).".format(lead, against, *map(format_ratio, comparison.interval))
-    inverted = comparison.verdict == "faster" and metric != "memory"
+    inverted = comparison.verdict == "faster" and METRICS[metric].is_time
     middle, *ends = (1 / value if inverted else value for value in (comparison.ratio, *comparison.interval))
-    how = "as fast as" if inverted else "as much as" if metric == "memory" else "as long as"
+    how = "as fast as" if inverted else "as long as" if METRICS[metric].is_time else "as much as"
     return "{}{} times {} {} (95% interval {} to {}).".format(
         "" if inverted else "Takes ", format_ratio(middle), how, against, *map(format_ratio, sorted(ends))
     )
@@ -52,7 +51,7 @@ def _gains(report: Report, comparisons: Sequence[Comparison], metric: str) -> It
 
 def _figure(best: Entry) -> str:
     metric = best.analysis.judging.metric
-    figure = f"{_METRIC_NAMES.get(metric, metric)} {format_metric(metric, best.summary)}"
+    figure = f"{METRICS[metric].label} {format_metric(metric, best.summary)}"
     if metric == "median" and best.figures.interval_ns:
         figure += f" ({format_interval_ns(best.figures.interval_ns)})"
     return f"{figure}, {count(len(best.summary.values), 'round')}{qualifications(best)}"

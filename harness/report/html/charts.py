@@ -10,7 +10,8 @@ from harness.report.contents import Entry, Report, Section
 from harness.report.details import flagged_label
 from harness.report.html.canvas import Caption, Chart, Scale
 from harness.report.labels import describe_placement
-from harness.results.records import UNDELEGATED, Startup
+from harness.results.records import Startup
+from harness.runtimes.delegate_kinds import kind_of
 from harness.units import count, format_bytes, format_ns, significant
 
 _ROW_PX = 42
@@ -141,7 +142,7 @@ def memory(section: Section) -> Chart | None:
 def placements(section: Section) -> Chart | None:
     rows = []
     for entry in section.entries:
-        if (placement := entry.outcome.placement) and entry.cell.configuration.delegate not in UNDELEGATED:
+        if (placement := entry.outcome.placement) and kind_of(entry.cell.configuration.delegate).delegates:
             figures = describe_placement(placement)
             figures += f", {count(placement.partitions, 'partition')}" if placement.partitions else ""
             parts = {"second": float(placement.delegated), "muted": float(placement.nodes - placement.delegated)}

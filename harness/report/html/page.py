@@ -20,6 +20,7 @@ from harness.report.html.answers import all_answers, shortlist
 from harness.report.html.canvas import Chart, draw
 from harness.report.text import printable
 from harness.report.timeline import timeline_blocks
+from harness.results.metrics import METRICS
 from harness.units import count
 
 # All lanes of "every run" share this many columns, which bounds the size of the file.
@@ -66,7 +67,7 @@ def _parts(report: Report) -> Iterator[Part]:
     metrics = " or ".join(dict.fromkeys(analysis.judging.metric for analysis in report.analyses))
     yield Part(
         "speed-ups",
-        "Savings" if metrics == "memory" else "Speed-ups",
+        "Speed-ups" if any(METRICS[own.judging.metric].is_time for own in report.analyses) else "Savings",
         f"The baseline's {metrics} over each cell's, with its 95% interval. Paired cells are compared turn by turn, so "
         "this can differ from the ratio of their overall figures. Right of the dashed line is better.",
         _drawn(_speed_ups(report)),

@@ -24,7 +24,7 @@ from harness.report.labels import (
     describe_verdict,
     list_leftovers,
 )
-from harness.results.records import UNDELEGATED
+from harness.runtimes.delegate_kinds import kind_of
 from harness.units import UNKNOWN, format_bytes, format_core_list
 
 
@@ -62,7 +62,7 @@ def comparisons(report: Report) -> Table:
 def placements(report: Report) -> Table:
     def rows(entry: Entry) -> list[list[str]]:
         placement = entry.outcome.placement
-        if entry.cell.configuration.delegate in UNDELEGATED or not (placement or entry.figures.runs):
+        if not kind_of(entry.cell.configuration.delegate).delegates or not (placement or entry.figures.runs):
             return []
         if placement is None:
             return [["unknown", "", UNKNOWN, UNKNOWN, UNKNOWN]]

@@ -10,9 +10,10 @@ from shlex import join, quote
 
 from harness.errors import HarnessError
 from harness.files import HashedFile
+from harness.progress import InterruptError, Progress
 from harness.results.records import Condition, DeviceFacts
 from harness.targets.adb.link import Link, Server
-from harness.targets.base import DeviceBusyError, DeviceLostError, InterruptError, Target, Watch
+from harness.targets.base import DeviceBusyError, DeviceLostError, Target
 from harness.targets.platforms import c_runner, platforms_of
 from harness.targets.process import Process
 from harness.targets.shell.condition import condition_script, parse_condition, parse_thermal_service
@@ -37,14 +38,14 @@ def _keep_alive(holder: Process) -> None:
 
 
 class AdbTarget(Target):
-    def __init__(self, server: Server, serial: str, watch: Watch) -> None:
-        super().__init__(watch)
-        self._link = Link(server, serial, watch)
+    def __init__(self, server: Server, serial: str, progress: Progress) -> None:
+        super().__init__(progress)
+        self._link = Link(server, serial, progress)
         if not self._link.has_shell_v2():
             raise HarnessError("its adbd cannot report exit statuses. Use a device with Android 7 or later.")
         self.facts, sections = self._ask_facts()
         self.boot_id = parse_boot_id(sections)
-        self.cache = DeviceCache(self._link, sections.get("folder", "").strip() or "/data/local/tmp", watch)
+        self.cache = DeviceCache(self._link, sections.get("folder", "").strip() or "/data/local/tmp", progress)
         self._lock: Process | None = None
         self._scratch = f"{self.cache.root}/scratch"
         self._own_scratch = f"{self._scratch}/{secrets.token_hex(4)}"
@@ -118,7 +119,7 @@ class AdbTarget(Target):
             raise
         except HarnessError as error:
             # A broken runner or a full disk is the very reason to clean, and no run can be under way then.
-            self.watch.say(f"{self.facts.name}: cleaning without the lock, because {error}")
+            self.progress.say(f"{self.facts.name}: cleaning without the lock, because {error}")
         return self.cache.clean()
 
     def condition(self) -> Condition | None:

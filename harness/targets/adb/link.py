@@ -20,8 +20,9 @@ import adbutils
 
 from harness.errors import HarnessError, reason
 from harness.files import HashedFile
+from harness.progress import Progress
 from harness.targets.adb.listing import Listed, parse_devices
-from harness.targets.base import DeviceLostError, Watch
+from harness.targets.base import DeviceLostError
 from harness.targets.process import Exit, Process
 
 _ANSWER_LIMIT_S = 10
@@ -157,10 +158,10 @@ class Answer:
 
 
 class Link:
-    def __init__(self, server: Server, serial: str, watch: Watch) -> None:
+    def __init__(self, server: Server, serial: str, progress: Progress) -> None:
         self.server = server
         self.serial = serial
-        self._watch = watch
+        self._progress = progress
 
     @contextlib.contextmanager
     def _faults(self) -> Iterator[None]:
@@ -187,7 +188,7 @@ class Link:
         stdout = bytearray()
         with contextlib.closing(process):
             while (data := process.read(0.1)) != b"" and time.monotonic() < deadline:
-                self._watch.pause()
+                self._progress.pause()
                 stdout += data or b""
             exit = process.exit if data == b"" else None
         if exit and not exit.known:
@@ -203,7 +204,7 @@ class Link:
             raise HarnessError(f"a command failed on the device: {cause[0]}. Check its storage, or restart it.")
         return answer.stdout
 
-    def push(self, file: HashedFile, destination: str, progress: Callable[[int], None]) -> None:
+    def push(self, file: HashedFile, destination: str, report: Callable[[int], None]) -> None:
         """adb's sync protocol: SEND, any number of DATA, DONE; the answer is OKAY or FAIL."""
         file.require_unchanged()
         header = f"{destination},{stat.S_IFREG | 0o755}".encode()
@@ -211,9 +212,9 @@ class Link:
             stream.settimeout(_PUSH_IDLE_LIMIT_S)
             stream.sendall(_packet(b"SEND", header))
             while chunk := source.read(_PUSH_CHUNK_BYTES):
-                self._watch.pause()
+                self._progress.pause()
                 stream.sendall(_packet(b"DATA", chunk))
-                progress(source.tell())
+                report(source.tell())
             stream.sendall(struct.pack("<4sI", b"DONE", int(time.time())))
             word, length = struct.unpack("<4sI", _receive(stream, 8))
             if word != b"OKAY":

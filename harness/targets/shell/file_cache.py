@@ -9,8 +9,8 @@ from shlex import quote
 
 from harness.errors import HarnessError
 from harness.files import HashedFile
+from harness.progress import Progress
 from harness.targets.adb.link import Link
-from harness.targets.base import Watch
 from harness.units import format_bytes
 
 _LIMIT_VARIABLE = "TFLITE_HARNESS_DEVICE_CACHE_MB"
@@ -37,10 +37,10 @@ def _key(files: Sequence[HashedFile]) -> str:
 class DeviceCache:
     """Only the holder of the device's lock evicts, so the files in use are those that this object has seen."""
 
-    def __init__(self, link: Link, parent: str, watch: Watch) -> None:
+    def __init__(self, link: Link, parent: str, progress: Progress) -> None:
         self.root = f"{parent}/tflite-harness"
         self._link = link
-        self._watch = watch
+        self._progress = progress
         self._files = f"{self.root}/files"
         self._limit_bytes = _limit_bytes()
         self._in_use: set[str] = set()
@@ -90,11 +90,11 @@ class DeviceCache:
         # Runs that are still waiting for the lock push their runner too, and must not share a draft.
         draft = f"{self._files}/{name}.{'part' if self._owner else secrets.token_hex(4)}"
 
-        def progress(done_bytes: int) -> None:
+        def report(done_bytes: int) -> None:
             if file.size_bytes >= _SHOWN_FROM_BYTES:
-                self._watch.transfer(f"{self._link.serial}: pushing {file.path.name}", done_bytes, file.size_bytes)
+                self._progress.transfer(f"{self._link.serial}: pushing {file.path.name}", done_bytes, file.size_bytes)
 
-        self._link.push(file, draft, progress)
+        self._link.push(file, draft, report)
         draft = quote(draft)
         # The final name appears only once the whole file is on flash, which also keeps write-back out of the rounds.
         self._link.shell(

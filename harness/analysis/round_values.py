@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.results.layout import Samples
-from harness.results.records import Metric, RoundRecord
+from harness.results.metrics import METRICS
+from harness.results.records import RoundRecord
 from harness.stats import histogram
 from harness.stats.intervals import median
 
 # With fewer, the percentile is the largest sample or an extrapolation towards it.
 LEAST_RUNS_FOR = {90: 10, 99: 100}
-NEEDS_NEW_PROCESSES = ("first", "startup", "cold", "memory")
 
 
 @dataclass(frozen=True)
@@ -24,17 +24,10 @@ class RoundValue:
     slices: NDArray[np.float64] | None = None
 
 
-def round_value(metric: Metric, record: RoundRecord, samples: Samples) -> RoundValue | None:
+def round_value(metric: str, record: RoundRecord, samples: Samples) -> RoundValue | None:
     """None where this round cannot give the metric."""
-    if metric in NEEDS_NEW_PROCESSES:
-        startup = record.startup
-        values = {
-            "first": startup.first_ns,
-            "startup": startup.init_ns,
-            "cold": startup.cold_ns,
-            "memory": record.peak_rss_bytes,
-        }
-        return RoundValue(value) if (value := values[metric]) and not record.forked else None
+    if of_process := METRICS[metric].of_process:
+        return RoundValue(value) if (value := of_process(record)) and not record.forked else None
     timed_ns = samples.latency_ns[samples.timed]
     if sum(second.runs for second in record.timeline) > timed_ns.size:
         # The samples that were kept are only the start of this round.

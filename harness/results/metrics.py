@@ -1,0 +1,46 @@
+"""The figures that --limit and --metric can name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from harness.results.records import RoundRecord
+from harness.units import format_bytes, format_ns
+
+
+@dataclass(frozen=True)
+class Metric:
+    field: str  # among a cell's figures, in analysis/summary.py
+    label: str
+    best: str = "is fastest"  # what is said of the cell that has the lowest
+    is_time: bool = True  # or else it is in bytes
+    comparable: bool = True  # or else it can only have a limit
+    # For a figure that a process has once. A fork has skipped the work, so only new processes give it.
+    of_process: Callable[[RoundRecord], int | None] | None = None
+
+    @property
+    def needs_new_processes(self) -> bool:
+        return self.of_process is not None
+
+    def format(self, value: float | None) -> str:
+        return format_ns(value) if self.is_time else format_bytes(value)
+
+
+METRICS = {
+    "median": Metric("median_ns", "median"),
+    "mean": Metric("mean_ns", "mean", comparable=False),
+    "p90": Metric("p90_ns", "p90"),
+    "p99": Metric("p99_ns", "p99", comparable=False),
+    "first": Metric("first_ns", "first run", "has the fastest first run", of_process=lambda own: own.startup.first_ns),
+    "startup": Metric("init_ns", "start-up", "loads fastest", of_process=lambda own: own.startup.init_ns),
+    "cold": Metric(
+        "cold_ns", "first result", "gives its first result soonest", of_process=lambda own: own.startup.cold_ns
+    ),
+    "memory": Metric(
+        "peak_rss_bytes",
+        "peak memory",
+        "uses the least memory",
+        is_time=False,
+        of_process=lambda own: own.peak_rss_bytes,
+    ),
+}
+COMPARABLE = [name for name, metric in METRICS.items() if metric.comparable]
