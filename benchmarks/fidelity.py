@@ -33,7 +33,7 @@ def compare_with_bare_loop(model: str, runtime: str | None, bare_command: Sequen
         for _ in range(_PROCESSES):
             pipes = subprocess.PIPE
             with (
-                start_job(plan.launchers[0], plan.cells[0]) as job,
+                start_job(plan.launchers[0], plan.cells[0].job) as job,
                 subprocess.Popen(bare_command, stdin=pipes, stdout=pipes, stderr=subprocess.DEVNULL, text=True) as bare,
             ):
                 assert bare.stdin

@@ -91,7 +91,7 @@ def trials(models: Sequence[str], seed: int) -> Iterator[tuple[str, str, str]]:
         for cell in plan.cells:
             checked, ports = choose_check_inputs(cell.workload, seed, plan.folder), cell.workload.signature.outputs
             first = find_reference(launcher, cell, plan.cells, checked)
-            right = Reference("xnnpack", launcher, cell).answers(checked)
+            right = Reference("xnnpack", launcher, cell.workload, cell.configuration).answers(checked)
             at = seed % len(ports)
             judge = Judge(cell, {at: output_rules(cell, at, None, checked.own, golden=False)}, checked, plan.folder)
             samples = [own for answer in right if (own := answer[at]) is not None]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote
 
 from harness.results.records import Cluster, Condition, DeviceFacts
-from harness.targets.base import DeviceLostError, Target
+from harness.targets.base import DeviceLostError, Target, Traits
 from harness.targets.process import Exit, Process
 
 
@@ -91,6 +91,8 @@ class ScriptedProcess(Process):
 
 class ScriptedTarget(Target):
     """It passes for this machine, so that its runner needs no files."""
+
+    traits = Traits(is_host=True)
 
     def __init__(self, progress, script):
         super().__init__(progress)

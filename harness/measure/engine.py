@@ -29,9 +29,9 @@ class Measured:
     error: HarnessError | None = None  # it came after the rounds that are stored
 
 
-def _measure_device(session: DeviceSession, cells: Sequence[Cell], folder: Path) -> None:
+def _measure_device(session: DeviceSession, cells: Sequence[Cell]) -> None:
     try:
-        prepare_cells(session, cells, folder)
+        prepare_cells(session, cells)
         if not session.settings.effort.start_only:
             Schedule(session, cells).run()
     except DeviceGoneError as error:
@@ -39,8 +39,8 @@ def _measure_device(session: DeviceSession, cells: Sequence[Cell], folder: Path)
         if cell := session.current:
             last = f" It was last running {cell.configuration.delegate} on {cell.workload.model.name}."
         message = f"{error}{last} Finish the run with: tflite-harness run --resume {session.writer.directory}"
-        for cell in filter(session.is_alive, cells):
-            session.update(cell, status="failed", message=message, unfinished=True)
+        for cell in filter(session.outcomes.is_alive, cells):
+            session.outcomes.update(cell, status="failed", message=message, unfinished=True)
     session.progress.advance(session.target.facts.name, 1, None, "done")
 
 
@@ -49,7 +49,7 @@ def _carry_out(plan: Plan, writer: RunWriter, settings: Settings, progress: Prog
         cells = [cell for cell in plan.cells if cell.device is launcher.target.facts]
         folder = plan.folder / f"device-{plan.launchers.index(launcher)}"
         folder.mkdir()
-        _measure_device(DeviceSession(launcher, settings, writer), cells, folder)
+        _measure_device(DeviceSession(launcher, settings, writer, folder), cells)
 
     try:
         on_each(plan.launchers, measure_device, progress)

@@ -1,14 +1,38 @@
-"""Follow a device's heat and power between rounds, and wait for it to cool."""
+"""Instruments: what the host notes of a device around each round, beside what the runner says."""
 
 import time
+from abc import ABC, abstractmethod
+from typing import Any
 
 from harness.results.records import Condition
-from harness.targets.base import Target
+from harness.targets.base import Patience, Target
 
 # Asking costs the device up to a second of work.
 _READ_EVERY_S = 5
 # For devices too old to report a thermal status. Vendors start to throttle near here.
 _HOT_CASE_CELSIUS = 42
+
+
+class Instrument(ABC):
+    @abstractmethod
+    def start(self) -> None:
+        """Called before the round's process starts."""
+
+    @abstractmethod
+    def stop(self) -> dict[str, Any]:
+        """Called after its last inference. It returns fields of the round's record."""
+
+
+class LoadMeter(Instrument):
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._busy = False
+
+    def start(self) -> None:
+        self._busy = self._target.is_busy()
+
+    def stop(self) -> dict[str, Any]:
+        return {"busy": self._busy}
 
 
 def _heat(condition: Condition | None) -> bool | None:
@@ -20,7 +44,9 @@ def _heat(condition: Condition | None) -> bool | None:
     return celsius >= _HOT_CASE_CELSIUS if celsius else None
 
 
-class Thermometer:
+class Thermometer(Instrument):
+    """It follows heat and power, and waits for a hot device to cool."""
+
     def __init__(self, target: Target, limit_s: float) -> None:
         self._target = target
         self._limit_s = limit_s
@@ -29,6 +55,7 @@ class Thermometer:
         self._had_status = False
         self._gave_up = False
         self._condition: Condition | None = None
+        self._at_start: dict[str, Any] = {}
 
     def read(self) -> Condition | None:
         if self._read_at is None or time.monotonic() - self._read_at >= _READ_EVERY_S:
@@ -41,7 +68,7 @@ class Thermometer:
             self._had_status |= bool(has_status)
         return self._condition
 
-    def before_round(self) -> Condition | None:
+    def start(self) -> None:
         """A device that did not cool within the limit is not waited for again until it has been cool."""
         name, progress = self._target.facts.name, self._target.progress
         self.read()
@@ -54,4 +81,23 @@ class Thermometer:
             else:
                 progress.say(f"{name}: still hot; going on, and marking the rounds")
         self._gave_up = self.hot
-        return self._condition
+        self._at_start = {"condition": self._condition, "hot": self.hot}
+
+    def stop(self) -> dict[str, Any]:
+        return self._at_start
+
+
+class Instruments:
+    """All that are used on one device."""
+
+    def __init__(self, target: Target, patience: Patience) -> None:
+        self.thermometer = Thermometer(target, patience.cooling_s)
+        # The thermometer may wait, so it goes first.
+        self._all: list[Instrument] = [self.thermometer, LoadMeter(target)]
+
+    def start(self) -> None:
+        for instrument in self._all:
+            instrument.start()
+
+    def stop(self) -> dict[str, Any]:
+        return {name: value for instrument in self._all for name, value in instrument.stop().items()}

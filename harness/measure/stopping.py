@@ -5,10 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from harness.analysis.baselines import resolve_baselines
-from harness.analysis.comparisons import Pair, compare_pair, contests, half_width, list_pairs
-from harness.analysis.ranking import count_pairs
+from harness.analysis.comparisons import compare_pair, half_width
 from harness.analysis.round_values import RoundValue, round_value
+from harness.analysis.rounds_needed import compared_pairs, count_tests, least_rounds_for
 from harness.limits import MAX_ROUNDS
 from harness.measure.rounds.recording import RoundCounts
 from harness.plan.cells import Cell
@@ -23,24 +22,6 @@ _PILOT_ROUNDS = 4
 _LOOK_SPACING = 1.6
 # A round's p90 needs ten runs to exist, and more to be steady.
 _LEAST_RUNS_FOR_P90 = 20
-
-
-def _ok(run: Run) -> set[int]:
-    return {outcome.cell for outcome in run.outcomes if outcome.status == "ok"}
-
-
-def _pairs(run: Run) -> list[Pair]:
-    return list_pairs(run, _ok(run), resolve_baselines(run.judging.baselines, run))
-
-
-def count_tests(run: Run) -> int:
-    """The comparisons share one error rate and the rankings another. The larger family needs more rounds."""
-    return max(len(_pairs(run)), count_pairs(contests(run.cells, _ok(run))))
-
-
-def least_rounds_for(run: Run) -> int:
-    """The rounds that its verdicts need."""
-    return least_rounds(count_tests(run), alpha_share(run.may_stop_early, None))
 
 
 class StoppingRule:
@@ -110,7 +91,7 @@ class StoppingRule:
         """The number of this look, if one is due and finds every interval narrow enough at its own, stricter level."""
         if not self._run.may_stop_early:
             return None
-        pairs, tests = _pairs(self._run), count_tests(self._run)
+        pairs, tests = compared_pairs(self._run), count_tests(self._run)
         share = alpha_share(True, self._looks + 1)
         rounds = min(map(self.rounds, alive))
         if rounds < max(self._next_look_rounds, least_rounds(tests, share)):

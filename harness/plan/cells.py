@@ -8,6 +8,7 @@ from harness.inputs.feeds import Feed
 from harness.notices import Notice
 from harness.plan.workloads import Workload
 from harness.results.records import CellRecord, Configuration, DeviceFacts, InputRecord, Outcome, Status
+from harness.runner.description import JobDescription
 from harness.runner.probe import Runner, Runtime
 from harness.runtimes.delegates import Delegate
 from harness.runtimes.plugins import plugin_files
@@ -55,6 +56,25 @@ class ResolvedConfiguration:
         return plugin_files(self.custom_ops, None)
 
 
+def describe_job(workload: Workload, configuration: ResolvedConfiguration) -> JobDescription:
+    assert workload.inputs
+    assert workload.data
+    return JobDescription(
+        model=workload.model,
+        signature=workload.signature,
+        saved_model=workload.saved_model,
+        inputs=workload.inputs,
+        data=workload.data,
+        runtime=configuration.runtime,
+        capabilities=configuration.capabilities,
+        delegate=configuration.delegate,
+        threads=configuration.threads,
+        core_numbers=configuration.core_numbers,
+        delegate_files=configuration.delegate_files,
+        custom_op_files=configuration.custom_op_files,
+    )
+
+
 def _input_record(feed: Feed) -> InputRecord:
     folder = str(feed.files.origin) if feed.files and feed.files.is_folder else None
     need = feed.need
@@ -67,6 +87,10 @@ class Cell:
     workload: Workload
     configuration: ResolvedConfiguration
     device: DeviceFacts
+
+    @property
+    def job(self) -> JobDescription:
+        return describe_job(self.workload, self.configuration)
 
     def record(self) -> CellRecord:
         workload, configuration = self.workload, self.configuration

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.model.builder import ModelBuilder
 from harness.model.sources import InMemory
-from harness.plan.cells import Cell, ResolvedConfiguration, Unavailable
+from harness.plan.cells import ResolvedConfiguration, Unavailable, describe_job
 from harness.plan.models import resolve_model
 from harness.plan.settings import ModelRequest, Settings
 from harness.plan.workloads import Workload, make_workloads
@@ -72,16 +72,15 @@ def gpu_trial_workload(folder: Path) -> Workload:
     builder = ModelBuilder()
     graph = builder.signature()
     graph.output("sum", graph.add(*(graph.input(name, (1, 8, 8, 4)) for name in "ab")))
-    return make_workloads(
-        list(resolve_model(ModelRequest(InMemory(builder.to_bytes())), folder, Progress())), 1, folder
-    )[0]
+    models = list(resolve_model(ModelRequest(InMemory(builder.to_bytes())), folder, Progress()))
+    return make_workloads(models, 1, folder)[0]
 
 
 def _why_no_gpu(
     launcher: Launcher, configuration: ResolvedConfiguration, trial: Callable[[], Workload]
 ) -> Unavailable | None:
     try:
-        with start_job(launcher, Cell(-1, trial(), configuration, launcher.target.facts)) as job:
+        with start_job(launcher, describe_job(trial(), configuration)) as job:
             result = job.finish()
         cause = delegate_reason(result.log)
         if not cause or not result.placement or result.placement.delegated:

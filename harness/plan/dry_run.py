@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from harness.measure.schedule import NEW_PROCESS_ROUNDS
-from harness.measure.stopping import least_rounds_for
+from harness.analysis.rounds_needed import least_rounds_for
 from harness.plan.cells import Cell
 from harness.plan.planner import make_plan
 from harness.plan.settings import Settings
@@ -17,6 +16,7 @@ from harness.results.writer import require_no_run
 from harness.runner.launcher import Launcher
 from harness.runner.probe import ask
 from harness.stats.forecast import CellCost, Forecast, forecast
+from harness.stats.pacing import NEW_PROCESS_ROUNDS
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,8 @@ def plan_dry_run(settings: Settings, progress: Progress) -> DryRun:
             cells = [cell for cell in plan.cells if cell.device is facts and run.outcomes[cell.id].status == "ok"]
             forecasts.append(
                 forecast(
-                    facts,
+                    facts.name,
+                    launcher.target.traits.ramp_ns,
                     _costs(launcher, cells, settings),
                     rounds=effort.round_range(least_rounds_for(run)),
                     budget_s=effort.budget_for(len(cells)),

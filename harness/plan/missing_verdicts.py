@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from harness.analysis.baselines import gated_counterparts, resolve_baselines
 from harness.analysis.gates import gate_alpha
 from harness.analysis.round_values import LEAST_RUNS_FOR
+from harness.analysis.rounds_needed import count_tests, least_rounds_for
 from harness.analysis.run_analysis import gated_pairs
-from harness.measure.stopping import count_tests, least_rounds_for
 from harness.plan.settings import Effort
 from harness.results.records import Run
 from harness.stats.intervals import ALPHA, alpha_share, least_rounds

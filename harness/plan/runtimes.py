@@ -12,7 +12,6 @@ from harness.runtimes import download
 from harness.runtimes.delegate_kinds import kind_of
 from harness.runtimes.libraries import NativeFiles, find_native
 from harness.runtimes.specs import DEFAULT_LOCAL, NativeRuntime, RuntimeSpec
-from harness.targets.local import LOCAL
 from harness.targets.platforms import platforms_of
 
 
@@ -78,10 +77,10 @@ def _fetch(launcher: Launcher, artifact: download.Artifact) -> NativeFiles:
 
 
 def probe_default(launcher: Launcher, gpu: NativeFiles | None, wanted: Sequence[set[str]]) -> Runtime:
-    facts = launcher.target.facts
-    if facts.name == LOCAL:
+    traits = launcher.target.traits
+    if traits.is_host:
         return probe_python(launcher, DEFAULT_LOCAL, wanted)
-    if facts.system != "android":
+    if not traits.runs_android_libraries:
         raise UnfitRuntimeError("a Linux board has no default runtime. Pass a .so or .whl for it with --runtime.")
     native = _fetch(launcher, download.RUNTIME)
     unavailable = None

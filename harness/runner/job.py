@@ -1,13 +1,13 @@
-"""One job for one cell: a fresh runner process with the model loaded."""
+"""One job: a fresh runner process with the model loaded."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from harness.files import HashedFile
-from harness.plan.cells import Cell
 from harness.results.records import SAVED_MODEL, Pacing, Placement
 from harness.runner.connection import Connection
+from harness.runner.description import JobDescription
 from harness.runner.launcher import Launcher, Program, folder_of
 from harness.runner.placement import read_placement
 from harness.runner.protocol import Burst, Done, Line, Ops, Output, Ready, Usage
@@ -18,20 +18,18 @@ from harness.targets.base import Target
 # Between bursts the host hears from the runner, so a hang shows within this and the timeout.
 LONGEST_BURST_NS = 1_000_000_000
 _OWN_OPTIONS = ("path", "libs", LEFTOVERS)
-# Where Qualcomm's DSP loader looks by default. Setting its variable replaces these.
-_DSP_FOLDERS = "/vendor/lib/rfsa/adsp;/system/lib/rfsa/adsp;/vendor/dsp/cdsp;/dsp"
 
 
 @dataclass(frozen=True)
 class JobOptions:
-    """How a job differs from one of the cell's plain rounds."""
+    """How a job differs from a plain round."""
 
     fork: bool = False
-    data: HashedFile | None = None  # other inputs than the cell's own
+    data: HashedFile | None = None  # other inputs than those described
     samples: int | None = None
     cache_folder: str | None = None
     pacing: Pacing | None = None
-    cores: tuple[int, ...] = ()  # for a cell that asks for none
+    cores: tuple[int, ...] = ()  # where the description names none
     profile: bool = False
     plain_leftovers: bool = False  # what the delegate leaves goes to the builtin kernels, not to XNNPACK
 
@@ -51,8 +49,8 @@ def _order(samples: Sequence[int]) -> list[Line]:
 
 
 class Job:
-    def __init__(self, cell: Cell, connection: Connection, pacing: Pacing | None) -> None:
-        self.cell = cell
+    def __init__(self, description: JobDescription, connection: Connection, pacing: Pacing | None) -> None:
+        self.description = description
         self._longest_wait_ns = pacing.period_ns + pacing.delay_ns if pacing else 0
         self.forked = connection.forked
         self._connection = connection
@@ -66,7 +64,7 @@ class Job:
     def outputs(self, sample: int, timeout_s: float | None = None) -> list[Output]:
         """Run one sample from reset state."""
         self._connection.send(*_order([sample]), ("outputs",))
-        return [self._connection.expect(Output, timeout_s=timeout_s) for _ in self.cell.workload.signature.outputs]
+        return [self._connection.expect(Output, timeout_s=timeout_s) for _ in self.description.signature.outputs]
 
     def ops(self, sample: int = 0) -> Ops:
         self._connection.send(*_order([sample]), ("ops",))
@@ -77,9 +75,9 @@ class Job:
         connection.send(("finish",))
         usage = connection.expect(Usage)
         connection.expect(Done)
-        workload = self.cell.workload
+        description = self.description
         placement = read_placement(
-            workload.model, workload.signature, self.cell.configuration.delegate.name, connection.passed
+            description.model, description.signature, description.delegate.name, connection.passed
         )
         return JobResult(usage, placement, connection.final_log())
 
@@ -88,38 +86,39 @@ def _name(name: str | None) -> bytes:
     return (name or "").encode()
 
 
-def _model_lines(target: Target, cell: Cell, job_options: JobOptions) -> Iterator[Line]:
-    workload = cell.workload
-    assert workload.inputs
-    assert workload.data
-    if workload.saved_model and cell.configuration.delegate.name == SAVED_MODEL:
-        target.stage(workload.saved_model.files)
-        yield ("model", str(workload.saved_model.folder.absolute()))
-        yield ("option", "tags", ",".join(workload.saved_model.tags))
+def _model_lines(target: Target, description: JobDescription, job_options: JobOptions) -> Iterator[Line]:
+    if description.saved_model and description.delegate.name == SAVED_MODEL:
+        target.stage(description.saved_model.files)
+        yield ("model", str(description.saved_model.folder.absolute()))
+        yield ("option", "tags", ",".join(description.saved_model.tags))
     else:
-        yield ("model", *target.stage([workload.model.file]))
-    yield ("signature", workload.signature.subgraph, _name(workload.signature.key))
-    for feed in workload.inputs.feeds:
+        yield ("model", *target.stage([description.model.file]))
+    yield ("signature", description.signature.subgraph, _name(description.signature.key))
+    for feed in description.inputs.feeds:
         yield ("input", feed.port.tensor_index, _name(feed.port.signature_name), feed.need.dtype.name, *feed.need.shape)
-    for port in workload.signature.outputs:
+    for port in description.signature.outputs:
         yield ("output", port.tensor_index, _name(port.signature_name), port.tensor.dtype)
-    yield ("data", *target.stage([job_options.data or workload.data]), job_options.samples or workload.inputs.samples)
-
-
-def _with_delegate(target: Target, cell: Cell, program: Program) -> Program:
-    """Stage the delegate's libraries, and add its lines and environment."""
-    configuration, delegate = cell.configuration, cell.configuration.delegate
-    paths, custom_paths = (
-        target.stage(files) if files else [] for files in (configuration.delegate_files, configuration.custom_op_files)
+    yield (
+        "data",
+        *target.stage([job_options.data or description.data]),
+        job_options.samples or description.inputs.samples,
     )
-    lines: list[Line] = [("delegate", delegate.name), ("threads", configuration.threads)]
+
+
+def _with_delegate(target: Target, description: JobDescription, program: Program) -> Program:
+    """Stage the delegate's libraries, and add its lines and environment."""
+    delegate = description.delegate
+    paths, custom_paths = (
+        target.stage(files) if files else [] for files in (description.delegate_files, description.custom_op_files)
+    )
+    lines: list[Line] = [("delegate", delegate.name), ("threads", description.threads)]
     lines += [("custom_ops", path) for path in custom_paths[:1]]
     environment = {}
     libs = folder_of(paths[-1]) if paths else ""
     if paths:
         lines.append(("npu_folder", libs) if delegate.kind.loads_from_folder else ("delegate_library", paths[0]))
-    if "libs" in delegate.options and cell.device.system == "android":
-        environment["ADSP_LIBRARY_PATH"] = f"{libs};{_DSP_FOLDERS}"
+    if "libs" in delegate.options and target.traits.dsp_folders:
+        environment["ADSP_LIBRARY_PATH"] = f"{libs};{target.traits.dsp_folders}"
     for key, value in delegate.options.items():
         if key.startswith(ENVIRONMENT_PREFIX):
             environment[key.removeprefix(ENVIRONMENT_PREFIX)] = value.replace("{libs}", libs)
@@ -135,18 +134,18 @@ def _with_delegate(target: Target, cell: Cell, program: Program) -> Program:
 
 
 @contextmanager
-def start_job(launcher: Launcher, cell: Cell, job_options: JobOptions = PLAIN) -> Iterator[Job]:
-    runner = cell.configuration.runtime.runner_for(
-        cell.configuration.capabilities | ({"profile"} if job_options.profile else set())
-    )
+def start_job(launcher: Launcher, description: JobDescription, job_options: JobOptions = PLAIN) -> Iterator[Job]:
+    runner = description.runtime.runner_for(description.capabilities | ({"profile"} if job_options.profile else set()))
     assert runner
-    program = _with_delegate(launcher.target, cell, runner.program)
-    lines = [*program.header, *_model_lines(launcher.target, cell, job_options)]
+    program = _with_delegate(launcher.target, description, runner.program)
+    lines = [*program.header, *_model_lines(launcher.target, description, job_options)]
     lines += [("cache", job_options.cache_folder)] if job_options.cache_folder else []
     lines += [("pace", job_options.pacing.period_ns, job_options.pacing.delay_ns)] if job_options.pacing else []
-    lines.append(("cores", *(cell.configuration.core_numbers or job_options.cores)))
-    lines += [("profile",)] * job_options.profile
-    lines += [("plain_leftovers",)] * (job_options.plain_leftovers or LEFTOVERS in cell.configuration.delegate.options)
+    lines.append(("cores", *(description.core_numbers or job_options.cores)))
+    if job_options.profile:
+        lines.append(("profile",))
+    if job_options.plain_leftovers or LEFTOVERS in description.delegate.options:
+        lines.append(("plain_leftovers",))
     with launcher.connect(program, job_options.fork) as connection:
         connection.begin(lines)
-        yield Job(cell, connection, job_options.pacing)
+        yield Job(description, connection, job_options.pacing)

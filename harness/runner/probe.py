@@ -13,7 +13,6 @@ from harness.runner.protocol import Done, Line, RuntimeInfo
 from harness.runtimes.elf import CLASSIC_API, GPU_ACCELERATOR, GPU_DELEGATE, LITERT_API, Library
 from harness.runtimes.libraries import NativeFiles, find_native
 from harness.runtimes.specs import PythonRuntime
-from harness.targets.local import LOCAL
 from harness.targets.platforms import MACHINES, c_runner, platforms_of, python_runner
 
 # Back end: (the entry point that shows its API, the one that shows a GPU library for it), in order of preference.
@@ -72,7 +71,7 @@ def ask(launcher: Launcher, program: Program) -> RuntimeInfo:
 def probe_python(launcher: Launcher, spec: PythonRuntime, wanted: Sequence[set[str]]) -> Runtime:
     """`wanted` has the capabilities of each request. The C runner is probed only if one of them needs it."""
     facts = launcher.target.facts
-    if facts.name != LOCAL:
+    if not launcher.target.traits.is_host:
         raise UnfitRuntimeError("a Python runtime runs on this machine only. Give a .aar, .apk, .whl or .so file.")
     command = (spec.python, str(python_runner()))
     info = ask(launcher, Program(command, (("runtime", spec.package),), start_limit_s=_IMPORT_LIMIT_S))
@@ -83,7 +82,7 @@ def probe_python(launcher: Launcher, spec: PythonRuntime, wanted: Sequence[set[s
     # The module that Python imports can be a stub, with the runtime in a library beside it.
     common = Path(info.library).with_name("libpywrap_litert_common.so")
     library = hash_file(common if common.is_file() else Path(info.library))
-    record = RuntimeRecord(label, LOCAL, "python", info.version, str(library.path), library.sha256)
+    record = RuntimeRecord(label, facts.name, "python", info.version, str(library.path), library.sha256)
     runtime = Runtime(label, (Runner(program, frozenset(info.capabilities), record),))
     compiled_model_api = library.path.with_name("libLiteRt.so")
     if all(map(runtime.runner_for, wanted)) or not compiled_model_api.is_file() or not platforms_of(facts):

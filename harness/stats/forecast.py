@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.results.records import DeviceFacts, Pacing
+from harness.results.records import Pacing
+from harness.stats.pacing import LEAST_RUNS, LEAST_TIMED_NS, LEAST_WINDOWS, WINDOW_NS
 
 # The models' own speed is unknown until they run, so the forecast is a range between these.
 INFERENCE_S = (0.0001, 0.05)
 _FORK_S = 0.03
-# What stats/pacing.py and measure/rounds.py spend on a round whose counts are not fixed.
-_LEAST_ROUND_S = 0.08
-_LEAST_RUNS = 6
-_ANDROID_RAMP_S = 0.3
+# What a round whose counts are not fixed takes at least, with its warm-up.
+_LEAST_ROUND_S = (LEAST_WINDOWS * WINDOW_NS + LEAST_TIMED_NS) / 1e9
+_LEAST_RUNS = LEAST_WINDOWS + LEAST_RUNS
 _RUNS_IN_A_PASS = 8
 
 
@@ -31,7 +31,8 @@ class Forecast:
 
 
 def forecast(
-    device: DeviceFacts,
+    device: str,
+    ramp_ns: int,
     costs: Sequence[CellCost],
     rounds: tuple[int, int],
     budget_s: float | None,
@@ -43,7 +44,7 @@ def forecast(
     def measuring_s(count: int, inference_s: float) -> float:
         if pacing:
             inference_s = max(inference_s + pacing.delay_ns / 1e9, pacing.period_ns / 1e9)
-        chosen_s = max(_LEAST_ROUND_S, _LEAST_RUNS * inference_s) + _ANDROID_RAMP_S * (device.system == "android")
+        chosen_s = max(_LEAST_ROUND_S, _LEAST_RUNS * inference_s) + ramp_ns / 1e9
         round_s = warmups * inference_s + (sustain_s or (runs * inference_s if runs else chosen_s))
         new = [min(count, cost.new_processes or count) for cost in costs]
         return sum(
@@ -59,4 +60,4 @@ def forecast(
         )
         return passes_s + max(fewest_s, min(budget_s or most_s, most_s))
 
-    return Forecast(device.name, len(costs), rounds, (total_s(INFERENCE_S[0]), total_s(INFERENCE_S[1])))
+    return Forecast(device, len(costs), rounds, (total_s(INFERENCE_S[0]), total_s(INFERENCE_S[1])))

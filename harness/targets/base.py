@@ -41,7 +41,18 @@ class Patience:
     cooling_s: float = 300
 
 
+@dataclass(frozen=True)
+class Traits:
+    """How measuring differs from one kind of target to another."""
+
+    is_host: bool = False  # it is where this program runs, so it has our Python and shares our cores
+    runs_android_libraries: bool = False  # so the default runtime can be downloaded for it
+    ramp_ns: int = 0  # how long a new process takes to reach its full speed
+    dsp_folders: str = ""  # where a DSP's loader looks by default
+
+
 class Target(ABC):
+    traits: Traits
     facts: DeviceFacts
     boot_id: str | None = None
 

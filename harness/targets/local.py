@@ -20,7 +20,7 @@ from harness.files import HashedFile
 from harness.progress import Progress
 from harness.results.records import Cluster, DeviceFacts
 from harness.scratch import scratch_folder
-from harness.targets.base import Target
+from harness.targets.base import Target, Traits
 from harness.targets.cores import CPU_FOLDER, parse_clusters
 from harness.targets.process import Exit, Process
 
@@ -118,6 +118,8 @@ def _signal_name(number: int) -> str:
 
 
 class LocalTarget(Target):
+    traits = Traits(is_host=True)
+
     def __init__(self, progress: Progress) -> None:
         super().__init__(progress)
         self.facts = local_facts()

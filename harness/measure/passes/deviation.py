@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from harness.inputs.data_file import write_data
 from harness.inputs.dtypes import Array
@@ -12,26 +11,30 @@ from harness.outputs.comparison import compare_output
 from harness.outputs.rules import Rules
 from harness.outputs.traits import Traits
 from harness.outputs.values import real_values, stored_values
-from harness.plan.cells import Cell
+from harness.plan.cells import Cell, describe_job
 from harness.results.records import Deviation
-from harness.runner.job import start_job
+from harness.runner.description import JobDescription
+from harness.runner.job import JobOptions, start_job
+from harness.runner.launcher import Launcher
 from harness.runtimes.delegates import Delegate
 
 _MOST_SAMPLES = 100
 
 
-def _outputs(session: DeviceSession, cell: Cell, samples: Sequence[int]) -> dict[str, list[Array]]:
+def _outputs(
+    launcher: Launcher, description: JobDescription, options: JobOptions, samples: Sequence[int]
+) -> dict[str, list[Array]]:
     by_name: dict[str, list[Array]] = {}
-    with start_job(session.launcher, cell, session.job_options(cell, fork=True, samples=max(samples) + 1)) as job:
+    with start_job(launcher, description, replace(options, fork=True, samples=max(samples) + 1)) as job:
         for sample in samples:
-            for port, output in zip(cell.workload.signature.outputs, job.outputs(sample), strict=True):
+            for port, output in zip(description.signature.outputs, job.outputs(sample), strict=True):
                 if (stored := stored_values(port, output.shape, output.data)) is not None:
                     by_name.setdefault(port.name, []).append(real_values(port, stored))
         job.finish()
     return by_name
 
 
-def measure_deviation(session: DeviceSession, cell: Cell, folder: Path) -> None:
+def measure_deviation(session: DeviceSession, cell: Cell) -> None:
     """The reference is the builtin kernels, so a cell's figure includes what its delegate loses."""
     inputs, original = cell.workload.inputs, cell.workload.original
     assert inputs
@@ -39,10 +42,13 @@ def measure_deviation(session: DeviceSession, cell: Cell, folder: Path) -> None:
     samples = even_order(inputs.samples, session.settings.seed)[:_MOST_SAMPLES].tolist()
     # By name, because two conversions need not list their inputs and outputs in one order.
     feeds = {feed.port.name: feed for feed in inputs.feeds}
-    data = write_data([feeds[port.name] for port in original.signature.inputs], samples, folder / "original.bin")
+    data = write_data(
+        [feeds[port.name] for port in original.signature.inputs], samples, session.folder / "original.bin"
+    )
     kernels = replace(cell.configuration, delegate=Delegate("builtin"))
-    expected = _outputs(session, Cell(-1, replace(original, data=data), kernels, cell.device), range(len(samples)))
-    got = _outputs(session, cell, samples)
+    reference = describe_job(replace(original, data=data), kernels)
+    expected = _outputs(session.launcher, reference, JobOptions(), range(len(samples)))
+    got = _outputs(session.launcher, cell.job, session.job_options(cell), samples)
     differences = [compare_output(Rules(name, Traits()), expected[name], got[name]) for name in got.keys() & expected]
 
     def figures(name: str) -> Iterator[float]:
@@ -57,4 +63,4 @@ def measure_deviation(session: DeviceSession, cell: Cell, folder: Path) -> None:
         min(figures("cosine_similarity"), default=None),
         min(figures("top1_agreement"), default=None),
     )
-    session.update(cell, deviation=deviation)
+    session.outcomes.update(cell, deviation=deviation)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from harness.inputs.sharing import doubt_about_inputs
 from harness.measure.passes.check_inputs import CheckInputs, choose_check_inputs
@@ -47,16 +46,16 @@ def _is_wrong(differences: dict[int, OutputDifference]) -> bool:
 class OutputChecker:
     """For one device. Cells come grouped by workload, so only the latest reference is held in memory."""
 
-    def __init__(self, session: DeviceSession, cells: Sequence[Cell], folder: Path) -> None:
+    def __init__(self, session: DeviceSession, cells: Sequence[Cell]) -> None:
         self._session = session
         self._cells = cells
-        self._folder = folder
+        self._folder = session.folder
         self._inputs: tuple[Workload, CheckInputs] | None = None
         self._first: tuple[Cell, FirstReference] | None = None
 
     def check(self, cell: Cell) -> None:
         session, settings = self._session, self._session.settings
-        if session.outcome(cell).output_check:
+        if session.outcomes.of(cell).output_check:
             # Before the run was resumed, or as the reference that another cell's second opinion outvoted.
             return
         findings = []
@@ -64,9 +63,9 @@ class OutputChecker:
             findings.append(own)
         # Outputs that --expect does not cover are still held against the kernels.
         rest = [at for at in range(len(cell.workload.signature.outputs)) if at not in cell.workload.golden]
-        if settings.check and session.is_alive(cell) and (rest or not findings):
+        if settings.check and session.outcomes.is_alive(cell) and (rest or not findings):
             findings.append(self._check_against_kernels(cell, rest))
-        if findings and session.is_alive(cell):
+        if findings and session.outcomes.is_alive(cell):
             self._conclude(cell, findings)
 
     def _conclude(self, cell: Cell, findings: Sequence[_Finding]) -> None:
@@ -79,22 +78,22 @@ class OutputChecker:
             own_samples=min(own.own_samples for own in findings),
             real_inputs=bool(cell.workload.inputs and cell.workload.inputs.has_real_inputs),
         )
-        self._session.update(cell, output_check=check)
+        self._session.outcomes.update(cell, output_check=check)
         if check.result == "mismatch":
-            self._session.update(cell, status="mismatch", message=f"against {check.against}, {check.message}")
+            self._session.outcomes.update(cell, status="mismatch", message=f"against {check.against}, {check.message}")
 
     def _answers(self, cell: Cell, checked: CheckInputs) -> Answers | None:
         """None where the cell turns out to have no time of its own."""
         session = self._session
         with start_job(
-            session.launcher, cell, replace(on(checked), cache_folder=session.cache_folders.get(cell.id))
+            session.launcher, cell.job, replace(on(checked), cache_folder=session.cache_folders.get(cell.id))
         ) as job:
             got = [read_answer(job, sample) for sample in checked.samples]
             result = job.finish()
-        if not session.note(cell, result):
+        if not session.outcomes.note(cell, result):
             return None
         assert cell.workload.inputs
-        session.warn(cell, *degenerate_notices(cell.workload.inputs, got[: checked.own]))
+        session.outcomes.warn(cell, *degenerate_notices(cell.workload.inputs, got[: checked.own]))
         return got
 
     def _judge(self, cell: Cell, positions: Sequence[int], checked: CheckInputs, golden: bool = False) -> Judge:
@@ -138,7 +137,7 @@ class OutputChecker:
     def _check_against_kernels(self, cell: Cell, positions: Sequence[int]) -> _Finding:
         checked, first = self._first_reference(cell)
         for source, failure in first.failures:
-            if source is cell:
+            if source is cell.configuration:
                 raise failure
         if (got := self._answers(cell, checked)) is None:
             return _Finding("nothing")
@@ -194,20 +193,20 @@ class OutputChecker:
         finding = _Finding(
             second.name, judge.compare(answers, got[: len(answers)], second), len(answers), judge.checked.own
         )
-        wrong = first.reference.cell
+        wrong = first.reference
         remark = f"{judge.cell.configuration.delegate.name} agrees with that reference."
         for other in self._cells:
             same_kernels = (other.configuration.runtime, other.configuration.delegate) == (
                 wrong.configuration.runtime,
                 wrong.configuration.delegate,
             )
-            if other.workload is wrong.workload and same_kernels and self._session.is_alive(other):
+            if other.workload is wrong.workload and same_kernels and self._session.outcomes.is_alive(other):
                 self._conclude(other, [replace(finding, differences=of_first, remark=remark)])
         message = (
             f"This runtime's {first.reference.name} kernels give other outputs than both this cell and {second.name}, "
             "so it was checked against that. Do not ship this model on those kernels."
         )
-        self._session.warn(judge.cell, Notice("reference_wrong", message))
+        self._session.outcomes.warn(judge.cell, Notice("reference_wrong", message))
         return finding
 
 

@@ -23,9 +23,9 @@ _NO_PROFILER = Notice(
 def profile_cell(session: DeviceSession, cell: Cell) -> None:
     runner = cell.configuration.runtime.runner_for(cell.configuration.capabilities | {"profile"})
     if runner is None:
-        session.warn(cell, _NO_PROFILER)
+        session.outcomes.warn(cell, _NO_PROFILER)
         return
-    with start_job(session.launcher, cell, session.job_options(cell, profile=True)) as job:
+    with start_job(session.launcher, cell.job, session.job_options(cell, profile=True)) as job:
         job.burst(_WARMUPS, 0, _WARMUP_LIMIT_NS)
         deadline = time.monotonic() + _LIMIT_S
         samples = cycle(even_order(cell.workload.samples, session.settings.seed).tolist())
@@ -33,9 +33,9 @@ def profile_cell(session: DeviceSession, cell: Cell) -> None:
         while len(inferences) < _MOST_RUNS and time.monotonic() < deadline:
             inferences.append(job.ops(next(samples)))
         job.finish()
-    placement = session.outcome(cell).placement
+    placement = session.outcomes.of(cell).placement
     ops, totals_ns = summarise_ops(
         cell.workload.model, cell.configuration.delegate.name, bool(placement and placement.left_to_xnnpack), inferences
     )
     mean_ns = round(sum(inference.latency_ns for inference in inferences) / len(inferences))
-    session.update(cell, profile=Profile(runner.record.runner, len(inferences), mean_ns, ops, totals_ns))
+    session.outcomes.update(cell, profile=Profile(runner.record.runner, len(inferences), mean_ns, ops, totals_ns))

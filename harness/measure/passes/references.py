@@ -9,8 +9,9 @@ from harness.errors import HarnessError
 from harness.inputs.dtypes import Array
 from harness.measure.passes.check_inputs import LEAST_SAMPLES, CheckInputs
 from harness.outputs.values import stored_values
-from harness.plan.cells import Cell, ResolvedConfiguration
+from harness.plan.cells import Cell, ResolvedConfiguration, describe_job
 from harness.plan.runtimes import probe_default
+from harness.plan.workloads import Workload
 from harness.runner.connection import RunnerFailure
 from harness.runner.job import Job, JobOptions, start_job
 from harness.runner.launcher import Launcher
@@ -29,7 +30,7 @@ _LEAST_PATIENCE_S = 2
 
 
 def read_answer(job: Job, sample: int, timeout_s: float | None = None) -> list[Array | None]:
-    outputs = zip(job.cell.workload.signature.outputs, job.outputs(sample, timeout_s), strict=True)
+    outputs = zip(job.description.signature.outputs, job.outputs(sample, timeout_s), strict=True)
     return [stored_values(port, output.shape, output.data) for port, output in outputs]
 
 
@@ -41,13 +42,14 @@ def on(checked: CheckInputs) -> JobOptions:
 class Reference:
     name: str
     launcher: Launcher
-    cell: Cell
+    workload: Workload
+    configuration: ResolvedConfiguration
 
     def answers(self, checked: CheckInputs) -> Answers:
         """To as many of the samples as it gets through. It raises RunnerFailure if that is none."""
         answers: Answers = []
         try:
-            with start_job(self.launcher, self.cell, on(checked)) as job:
+            with start_job(self.launcher, describe_job(self.workload, self.configuration), on(checked)) as job:
                 started, patience_s = time.monotonic(), None
                 for sample in checked.samples:
                     answers.append(read_answer(job, sample, None if len(answers) < checked.own else patience_s))
@@ -69,35 +71,37 @@ class FirstReference:
 
     reference: Reference | None = None  # None if nothing could run the model
     answers: Answers = field(default_factory=list)
-    failures: list[tuple[Cell, RunnerFailure]] = field(default_factory=list)
+    failures: list[tuple[ResolvedConfiguration, RunnerFailure]] = field(default_factory=list)
 
 
-def _kernels(cell: Cell, cells: Sequence[Cell], runtime: Runtime, delegate: str) -> Cell:
-    """A cell of the run where there is one, so that a model that hangs is not waited for twice."""
+def _kernels(cell: Cell, cells: Sequence[Cell], runtime: Runtime, delegate: str) -> ResolvedConfiguration:
+    """That of a cell of the run where there is one, so that a model that hangs is not waited for twice."""
     configuration = replace(cell.configuration, runtime=runtime, delegate=Delegate(delegate), unavailable=None)
     twins = (
-        other
+        other.configuration
         for other in cells
         if other.workload is cell.workload
         and (other.configuration.runtime, other.configuration.delegate) == (runtime, configuration.delegate)
     )
-    return next(twins, replace(cell, id=-1, configuration=configuration))
+    return next(twins, configuration)
 
 
 def builtin_kernels(launcher: Launcher, cell: Cell, cells: Sequence[Cell]) -> Reference | None:
     source = _kernels(cell, cells, cell.configuration.runtime, "builtin")
-    return Reference("builtin", launcher, source) if source.configuration.runner else None
+    return Reference("builtin", launcher, cell.workload, source) if source.runner else None
 
 
 def find_reference(launcher: Launcher, cell: Cell, cells: Sequence[Cell], checked: CheckInputs) -> FirstReference:
     first = FirstReference()
     for delegate in ("builtin", "xnnpack"):
-        reference = Reference(delegate, launcher, _kernels(cell, cells, cell.configuration.runtime, delegate))
-        if reference.cell.configuration.runner:
+        reference = Reference(
+            delegate, launcher, cell.workload, _kernels(cell, cells, cell.configuration.runtime, delegate)
+        )
+        if reference.configuration.runner:
             try:
                 return replace(first, reference=reference, answers=reference.answers(checked))
             except RunnerFailure as failure:
-                first.failures.append((reference.cell, failure))
+                first.failures.append((reference.configuration, failure))
     return first
 
 
@@ -112,9 +116,10 @@ def second_references(
     own = cell.configuration.runtime
     for runtime in {other.configuration.runtime.label: other.configuration.runtime for other in cells}.values():
         if not _libraries(runtime) & _libraries(own) and runtime.runner_for({"builtin"}):
-            yield Reference(f"builtin of {runtime.label}", first.launcher, _kernels(cell, cells, runtime, "builtin"))
+            kernels = _kernels(cell, cells, runtime, "builtin")
+            yield Reference(f"builtin of {runtime.label}", first.launcher, cell.workload, kernels)
     if own.runner_for({"reference"}) and cell.configuration.delegate.name != "reference":
-        yield Reference("reference", first.launcher, _kernels(cell, cells, own, "reference"))
+        yield Reference("reference", first.launcher, cell.workload, _kernels(cell, cells, own, "reference"))
     host = LocalTarget(first.launcher.target.progress)
     with closing(host), closing(Launcher(host, timeout_s)) as launcher:
         try:
@@ -122,5 +127,5 @@ def second_references(
         except HarnessError:
             return
         if not _libraries(runtime) & _libraries(own):
-            source = Cell(-1, cell.workload, ResolvedConfiguration(runtime, Delegate("builtin")), host.facts)
-            yield Reference(f"builtin of {runtime.label} on this machine", launcher, source)
+            kernels = ResolvedConfiguration(runtime, Delegate("builtin"))
+            yield Reference(f"builtin of {runtime.label} on this machine", launcher, cell.workload, kernels)

@@ -10,12 +10,15 @@ import math
 import os
 import random
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
 
-from harness.measure.rounds.recording import RoundCounts
+from harness.measure.rounds.recording import Round, RoundCounts
+from harness.measure.rounds.turn import Stopwatch, Turn
 from harness.plan.cells import Cell
 from harness.results.records import DeviceFacts
-from harness.targets.local import LOCAL
+from harness.targets.base import Traits
 
 _MOST_CELLS = 12
 _MOST_RSS_BYTES = 1_000_000_000
@@ -30,13 +33,13 @@ _REWARM_NS = 300_000
 _MOST_REWARMS = 20
 
 
-def can_interleave(cell: Cell, counts: RoundCounts) -> bool:
+def can_interleave(traits: Traits, cell: Cell, counts: RoundCounts) -> bool:
     configuration = cell.configuration
     on_cpu = configuration.delegate.kind.on_cpu
-    return cell.device.name == LOCAL and on_cpu and configuration.threads == 1 and counts.run_ns <= _LONGEST_RUN_NS
+    return traits.is_host and on_cpu and configuration.threads == 1 and counts.run_ns <= _LONGEST_RUN_NS
 
 
-def shared_core(device: DeviceFacts, turn: int) -> tuple[int, ...]:
+def _shared_core(device: DeviceFacts, turn: int) -> tuple[int, ...]:
     """Cores differ in speed from moment to moment, so a group shares one: each of the fastest in turn."""
     allowed = os.sched_getaffinity(0) if sys.platform == "linux" else set()
     usable = [own for cluster in device.clusters if (own := [core for core in cluster.cores if core in allowed])]
@@ -67,10 +70,42 @@ def count_slices(counts_by_cell: Sequence[RoundCounts]) -> int:
     return min(max(math.ceil(filled), _LEAST_SLICES), _MOST_SLICES)
 
 
-def slice_counts(counts: RoundCounts, runs: int, slices: int) -> tuple[int, int]:
+def _slice_counts(counts: RoundCounts, runs: int, slices: int) -> tuple[int, int]:
     """The untimed and the timed runs of each slice."""
     return min(math.ceil(_REWARM_NS / max(counts.run_ns, 1)), _MOST_REWARMS), math.ceil(runs / slices)
 
 
-def slice_order(cells: Sequence[Cell], slices: int, generator: random.Random) -> list[Cell]:
-    return [cell for _ in range(slices) for cell in generator.sample(cells, len(cells))]
+def take_rounds(turn: Turn, group: Sequence[Cell], number: int, slices: int, generator: random.Random) -> None:
+    """`number` tells the group from the others of its turn."""
+    session, counts_by_cell = turn.session, turn.stopping.counts_by_cell
+    stopwatches = {cell.id: Stopwatch() for cell in group}
+    rounds: dict[int, Round] = {}
+    cores = _shared_core(session.target.facts, turn.index)
+
+    def step(cell: Cell, work: Callable[[Cell], None]) -> None:
+        """A cell that fails leaves the others to go on."""
+        if session.outcomes.is_alive(cell):
+            with stopwatches[cell.id]:
+                session.attempt(cell, partial(work, cell))
+
+    def start(cell: Cell) -> None:
+        rounds[cell.id] = turn.start(stacks[cell.id], cell, turn.draws.get(cell.id), cores)
+        rounds[cell.id].run(counts_by_cell[cell.id].warmups, 0)
+
+    def run_slice(cell: Cell) -> None:
+        rounds[cell.id].run(*_slice_counts(counts_by_cell[cell.id], turn.runs(cell), slices))
+
+    def finish(cell: Cell) -> None:
+        turn.store(rounds[cell.id], stacks[cell.id], stopwatches[cell.id], group=number, slices=slices, **readings)
+
+    turn.instruments.start()
+    with ExitStack() as outer:
+        stacks = {cell.id: outer.enter_context(ExitStack()) for cell in group}
+        for cell in generator.sample(group, len(group)):
+            step(cell, start)
+        for _ in range(slices):
+            for cell in generator.sample(group, len(group)):
+                step(cell, run_slice)
+        readings = turn.instruments.stop()
+        for cell in group:
+            step(cell, finish)

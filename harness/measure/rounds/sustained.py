@@ -1,19 +1,21 @@
 """One long round: latency and temperature over time."""
 
 import statistics
-import threading
 import time
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from harness.measure.instruments import Thermometer
+from harness.measure.rounds.calibration import warm_up
 from harness.measure.rounds.recording import MOST_RUNS_IN_A_BURST, Round
+from harness.measure.rounds.turn import Turn
+from harness.plan.cells import Cell
 from harness.results.records import Second
 from harness.stats.histogram import count_by_bin
 
 # Past this many samples, only each second's summary and a histogram are kept.
 MOST_SAMPLES = 200_000
+# After an interrupt, the round may take this long to end its inference and be stored.
+_GRACE_S = 10
 
 
 @dataclass(frozen=True)
@@ -26,13 +28,16 @@ class LongRound:
     cut_short: bool
 
 
-def sustain(
-    measured: Round,
-    duration_s: float,
-    thermometer: Thermometer,
-    report: Callable[[float], None],
-    stop: threading.Event,
-) -> LongRound:
+def take_round(turn: Turn, cell: Cell) -> None:
+    assert turn.session.settings.effort.sustain_s
+    with turn.alone(cell) as (measured, store):
+        warm_up(turn, measured)
+        with turn.session.progress.allowing(_GRACE_S):
+            store(**vars(_sustain(turn, measured, turn.session.settings.effort.sustain_s)))
+
+
+def _sustain(turn: Turn, measured: Round, duration_s: float) -> LongRound:
+    thermometer, stop = turn.instruments.thermometer, turn.session.progress.stop
     timeline: list[Second] = []
     bins: Counter[int] = Counter()
     pending: dict[int, list[int]] = {}
@@ -40,7 +45,7 @@ def sustain(
     origin_ns = None
     started = time.monotonic()
     while ((elapsed_s := time.monotonic() - started) < duration_s and not stop.is_set()) or origin_ns is None:
-        report(elapsed_s / duration_s)
+        turn.report(measured.cell, elapsed_s / duration_s)
         condition = thermometer.read()
         limit_ns = int(min(max(duration_s - elapsed_s, 0), 1) * 1e9)
         if kept < MOST_SAMPLES:

@@ -2,11 +2,22 @@
 
 from harness.limits import MAX_RUNS_PER_ROUND
 from harness.measure.rounds.recording import MOST_RUNS_IN_A_BURST, Round
+from harness.measure.rounds.turn import Turn
+from harness.plan.cells import Cell
 from harness.plan.settings import Phase
 from harness.runner.job import LONGEST_BURST_NS
 
 
-def run_phase(measured: Round, phase: Phase, timed: bool) -> None:
+def take_round(turn: Turn, cell: Cell) -> None:
+    assert turn.session.settings.effort.phases
+    warm_up, timed_runs = turn.session.settings.effort.phases
+    with turn.alone(cell) as (measured, store):
+        _run_phase(measured, warm_up, timed=False)
+        _run_phase(measured, timed_runs, timed=True)
+        store()
+
+
+def _run_phase(measured: Round, phase: Phase, timed: bool) -> None:
     least_ns, most_ns = round(phase.least_s * 1e9), round(phase.most_s * 1e9)
     runs = elapsed_ns = 0
     began_ns = None

@@ -13,7 +13,7 @@ from harness.files import HashedFile
 from harness.progress import InterruptError, Progress
 from harness.results.records import Condition, DeviceFacts
 from harness.targets.adb.link import Link, Server
-from harness.targets.base import DeviceBusyError, DeviceLostError, Target
+from harness.targets.base import DeviceBusyError, DeviceLostError, Target, Traits
 from harness.targets.platforms import c_runner, platforms_of
 from harness.targets.process import Process
 from harness.targets.shell.condition import condition_script, parse_condition, parse_thermal_service
@@ -38,6 +38,15 @@ def _keep_alive(holder: Process) -> None:
 
 
 class AdbTarget(Target):
+    traits = Traits(
+        runs_android_libraries=True,
+        # A phone takes tenths of a second to move a new process to a fast core and raise its clocks, in steps that
+        # can each pass for settled.
+        ramp_ns=300_000_000,
+        # Qualcomm's. Setting the loader's variable replaces these.
+        dsp_folders="/vendor/lib/rfsa/adsp;/system/lib/rfsa/adsp;/vendor/dsp/cdsp;/dsp",
+    )
+
     def __init__(self, server: Server, serial: str, progress: Progress) -> None:
         super().__init__(progress)
         self._link = Link(server, serial, progress)
@@ -57,7 +66,7 @@ class AdbTarget(Target):
         return self._lock is not None and self._lock.exit is None
 
     def _ask_facts(self) -> tuple[DeviceFacts, dict[str, str]]:
-        sections = parse_sections(self._link.shell(FACTS_SCRIPT))
+        sections = parse_sections(self._link.run(FACTS_SCRIPT))
         return parse_facts(self._link.serial, sections), sections
 
     def try_lock(self) -> bool:
@@ -98,11 +107,11 @@ class AdbTarget(Target):
         folder = f"{self._own_scratch}/{secrets.token_hex(4)}"
         # A killed run leaves its scratch behind.
         others = f'for d in {self._scratch}/*; do [ "$d" = {self._own_scratch} ] || rm -rf "$d"; done'
-        self._link.shell(f"{others}; mkdir -p {folder}")
+        self._link.run(f"{others}; mkdir -p {folder}")
         return folder
 
     def is_empty(self, folder: str) -> bool:
-        return not self._link.shell(f"ls {quote(folder)}").strip()
+        return not self._link.run(f"ls {quote(folder)}").strip()
 
     def start(self, command: Sequence[str], environment: Mapping[str, str]) -> Process:
         # If the device dropped and came back between rounds, another run may hold it now.
@@ -148,7 +157,7 @@ class AdbTarget(Target):
         return "\n".join(kept if len(kept) <= 2 * _LOG_LINES else [*kept[:_LOG_LINES], "...", *kept[-_LOG_LINES:]])
 
     def require_reachable(self) -> None:
-        self._link.shell("true", _QUICK_LIMIT_S)
+        self._link.run("true", _QUICK_LIMIT_S)
 
     def reconnect(self) -> None:
         self._release()
@@ -167,6 +176,6 @@ class AdbTarget(Target):
         try:
             if self._holds_lock:
                 with contextlib.suppress(HarnessError, InterruptError):
-                    self._link.shell(f"rm -rf {self._scratch}; {self.cache.mark_used_script()}; true", _QUICK_LIMIT_S)
+                    self._link.run(f"rm -rf {self._scratch}; {self.cache.mark_used_script()}; true", _QUICK_LIMIT_S)
         finally:
             self._release()

@@ -24,6 +24,7 @@ from harness.progress import Progress
 from harness.targets.adb.listing import Listed, parse_devices
 from harness.targets.base import DeviceLostError
 from harness.targets.process import Exit, Process
+from harness.targets.shell.interface import Shell
 
 _ANSWER_LIMIT_S = 10
 # A slow flash chip can stall a push for a while.
@@ -157,10 +158,10 @@ class Answer:
     exit: Exit | None  # None if the deadline came first
 
 
-class Link:
+class Link(Shell):
     def __init__(self, server: Server, serial: str, progress: Progress) -> None:
         self.server = server
-        self.serial = serial
+        self.name = self.serial = serial
         self._progress = progress
 
     @contextlib.contextmanager
@@ -195,7 +196,7 @@ class Link:
             raise DeviceLostError("the connection broke")
         return Answer(stdout.decode(errors="replace"), process.take_stderr(), exit)
 
-    def shell(self, script: str, limit_s: float = 30) -> str:
+    def run(self, script: str, limit_s: float = 30) -> str:
         answer = self.try_shell(script, limit_s)
         if answer.exit is None:
             raise DeviceLostError(f"it did not answer within {limit_s:g} s")

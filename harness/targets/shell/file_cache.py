@@ -10,7 +10,7 @@ from shlex import quote
 from harness.errors import HarnessError
 from harness.files import HashedFile
 from harness.progress import Progress
-from harness.targets.adb.link import Link
+from harness.targets.shell.interface import Shell
 from harness.units import format_bytes
 
 _LIMIT_VARIABLE = "TFLITE_HARNESS_DEVICE_CACHE_MB"
@@ -37,9 +37,9 @@ def _key(files: Sequence[HashedFile]) -> str:
 class DeviceCache:
     """Only the holder of the device's lock evicts, so the files in use are those that this object has seen."""
 
-    def __init__(self, link: Link, parent: str, progress: Progress) -> None:
+    def __init__(self, shell: Shell, parent: str, progress: Progress) -> None:
         self.root = f"{parent}/tflite-harness"
-        self._link = link
+        self._shell = shell
         self._progress = progress
         self._files = f"{self.root}/files"
         self._limit_bytes = _limit_bytes()
@@ -52,8 +52,8 @@ class DeviceCache:
     def refresh(self, owner: bool) -> None:
         """Read what is there. The owner also clears what earlier runs left unfinished."""
         self._owner = owner
-        clear = f"rm -f ./*/*.part; {self._touch(self._in_use)}; " * owner
-        text = self._link.shell(
+        clear = f"rm -f ./*/*.part; {self._touch(self._in_use)}; " if owner else ""
+        text = self._shell.run(
             f"mkdir -p {self._files} && cd {self._files} || exit 1\n{clear}"
             "stat -f -c 'free %a %S' . 2>/dev/null; stat -c '%Y %s %n' */* 2>/dev/null; true"
         )
@@ -92,12 +92,12 @@ class DeviceCache:
 
         def report(done_bytes: int) -> None:
             if file.size_bytes >= _SHOWN_FROM_BYTES:
-                self._progress.transfer(f"{self._link.serial}: pushing {file.path.name}", done_bytes, file.size_bytes)
+                self._progress.transfer(f"{self._shell.name}: pushing {file.path.name}", done_bytes, file.size_bytes)
 
-        self._link.push(file, draft, report)
+        self._shell.push(file, draft, report)
         draft = quote(draft)
         # The final name appears only once the whole file is on flash, which also keeps write-back out of the rounds.
-        self._link.shell(
+        self._shell.run(
             f'[ "$(stat -c %s {draft})" = {file.size_bytes} ] || {{ echo "a pushed file is short" >&2; exit 1; }}\n'
             f"fsync {draft} 2>/dev/null || sync\n"
             f"chmod 755 {draft} && touch {draft} && mv -f {draft} {quote(f'{self._files}/{name}')}",
@@ -122,7 +122,7 @@ class DeviceCache:
         for key in spare:
             if excess_bytes <= 0:
                 break
-            self._link.shell(f"rm -rf {quote(f'{self._files}/{key}')}")
+            self._shell.run(f"rm -rf {quote(f'{self._files}/{key}')}")
             self._sizes = {path: size for path, size in self._sizes.items() if path.partition("/")[0] != key}
             excess_bytes -= held[key]
             if self._free_bytes is not None:
@@ -130,6 +130,6 @@ class DeviceCache:
 
     def clean(self) -> int:
         """Remove everything, and return the bytes freed."""
-        self._link.shell(f"rm -rf {self.root}")
+        self._shell.run(f"rm -rf {self.root}")
         freed_bytes, self._sizes = sum(self._sizes.values()), {}
         return freed_bytes

@@ -1,0 +1,92 @@
+"""Keep each cell's outcome: its status, its warnings, and where its model ran."""
+
+from dataclasses import replace
+from typing import Any
+
+from harness.measure.diagnosis import diagnose
+from harness.notices import Notice
+from harness.plan.cells import Cell
+from harness.results.records import Outcome, Placement
+from harness.results.writer import RunWriter
+from harness.runner.connection import RunnerFailure
+from harness.runner.job import JobResult
+from harness.runner.logs import delegate_reason, effective_settings, log_notices
+from harness.runtimes.delegate_kinds import kind_of
+
+_PLACEMENT_UNKNOWN = Notice(
+    "placement_unknown", "The runtime did not show where the model ran, so this may be the CPU's time. Try a newer one."
+)
+
+
+class Outcomes:
+    def __init__(self, writer: RunWriter, require_full_delegation: bool) -> None:
+        self._writer = writer
+        self._require_full_delegation = require_full_delegation
+
+    def of(self, cell: Cell) -> Outcome:
+        return self._writer.run.outcomes[cell.id]
+
+    def is_alive(self, cell: Cell) -> bool:
+        return self.of(cell).status in ("ok", "mismatch")
+
+    def update(self, cell: Cell, **changes: Any) -> None:
+        self._writer.set_outcome(replace(self.of(cell), **changes))
+
+    def warn(self, cell: Cell, *notices: Notice) -> None:
+        """One of each code."""
+        merged = {notice.code: notice for notice in (*self.of(cell).notices, *notices)}
+        self.update(cell, notices=tuple(merged.values()))
+
+    def fail(self, cell: Cell, failure: RunnerFailure) -> None:
+        assert cell.workload.inputs
+        message = diagnose(failure, cell.workload.inputs)
+        self.update(cell, status=failure.status, message=message, evidence=failure.evidence or None)
+
+    def note(self, cell: Cell, result: JobResult) -> bool:
+        """Record what a finished job showed, and say whether its times may be credited to the cell."""
+        delegate = cell.configuration.delegate.name
+        self.update(cell, effective={**effective_settings(delegate, result.log), **self.of(cell).effective})
+        self.warn(cell, *log_notices(result.log))
+        self.place(cell, result.placement, result.log)
+        asked, used = cell.configuration.delegate.options.get("backend"), self.of(cell).effective.get("backend")
+        # LiteRT 2 ignores a back end that its accelerator library lacks.
+        if asked and used and asked != used and self.is_alive(cell):
+            if used == "unknown":
+                self.warn(cell, Notice("backend_unconfirmed", f"The runtime did not confirm that it used {asked}."))
+            else:
+                self.update(cell, status="unavailable", message=f"this runtime's GPU library uses {used}, not {asked}.")
+        return self.is_alive(cell)
+
+    def place(self, cell: Cell, placement: Placement | None, log: str) -> None:
+        delegate, known = cell.configuration.delegate.name, self.of(cell).placement
+        if placement is None:
+            return
+        # Counts alone must not replace what names the ops, unless they show that the delegate gave way.
+        if known and known.left_on_cpu is not None and placement.left_on_cpu is None and placement.delegated:
+            return
+        if not kind_of(delegate).delegates:
+            self.update(cell, placement=placement)
+            if placement.delegated:
+                message = f"the runtime applied a delegate although {delegate} was asked for. Try another runtime."
+                self.update(cell, status="unavailable", message=message)
+            return
+        partial = placement.delegated < placement.nodes
+        reason = (delegate_reason(log) or (known and known.reason)) if partial else None
+        second = known.left_to_xnnpack if known and placement.left_to_xnnpack is None else placement.left_to_xnnpack
+        self.update(cell, placement=replace(placement, reason=reason or None, left_to_xnnpack=second))
+        took = f"{delegate} took {placement.delegated} of {placement.nodes} nodes"
+        if not placement.delegated:
+            self.update(
+                cell, status="fallback", message=f"{took}, so it has no time of its own. {reason or ''}".strip()
+            )
+        elif partial and self._require_full_delegation:
+            self.update(cell, status="failed", message=f"{took}, and --require-full-delegation is set.")
+
+    def require_placement(self, cell: Cell) -> None:
+        """Once every way of observing it has been tried."""
+        if self.is_alive(cell) and not self.of(cell).placement and cell.configuration.delegate.kind.delegates:
+            self.warn(cell, _PLACEMENT_UNKNOWN)
+            if self._require_full_delegation:
+                self.update(
+                    cell, status="failed", message="placement is unknown, and --require-full-delegation is set."
+                )

@@ -1,0 +1,27 @@
+"""Start a cell once, with nothing in its delegate's cache."""
+
+from harness.measure.session import DeviceSession
+from harness.notices import Notice
+from harness.plan.cells import Cell
+from harness.runner.job import start_job
+
+_CACHE_UNUSED = Notice("cache_unused", "The delegate wrote nothing to its cache, so every start-up here is a cold one.")
+
+
+def fill_cache(session: DeviceSession, cell: Cell) -> None:
+    """Fill the delegate's cache, so that every round is a warm start."""
+    folder = session.cache_folders[cell.id] = session.target.scratch_folder()
+    with start_job(session.launcher, cell.job, session.job_options(cell)) as job:
+        first_ns = job.burst(1, 0).latency_ns[0]
+        result = job.finish()
+    if session.outcomes.note(cell, result):
+        session.outcomes.update(cell, cold_startup=job.ready.startup(first_ns))
+        if session.target.is_empty(folder):
+            session.outcomes.warn(cell, _CACHE_UNUSED)
+
+
+def start_only(session: DeviceSession, cell: Cell) -> None:
+    with start_job(session.launcher, cell.job, session.job_options(cell)) as job:
+        result = job.finish()
+    if session.outcomes.note(cell, result):
+        session.outcomes.update(cell, cold_startup=job.ready.startup(None), start_memory=result.usage.memory)

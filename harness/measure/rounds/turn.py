@@ -1,0 +1,75 @@
+"""A turn gives each of a device's cells one round. This is what every way of taking that round shares."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from harness.measure.instruments import Instruments
+from harness.measure.rounds.draws import Draw
+from harness.measure.rounds.recording import Round
+from harness.measure.session import DeviceSession
+from harness.measure.stopping import StoppingRule
+from harness.plan.cells import Cell
+from harness.results.metrics import METRICS
+from harness.runner.job import start_job
+from harness.stats.pacing import NEW_PROCESS_ROUNDS
+
+
+class Stopwatch:
+    """Counts only the time inside its blocks, and can be read inside one."""
+
+    def __init__(self) -> None:
+        self._before_ns = self._started_ns = 0
+
+    def __enter__(self) -> "Stopwatch":
+        self._started_ns = time.monotonic_ns()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._before_ns = self.read_ns()
+
+    def read_ns(self) -> int:
+        return self._before_ns + time.monotonic_ns() - self._started_ns
+
+
+@dataclass
+class Turn:
+    session: DeviceSession
+    stopping: StoppingRule
+    instruments: Instruments
+    report: Callable[[Cell, float], None]  # is told how much of the cell's round is done
+    index: int = 0
+    draws: dict[int, Draw] = field(default_factory=dict)  # by cell id
+
+    def runs(self, cell: Cell) -> int:
+        draw = self.draws.get(cell.id)
+        return self.stopping.counts_by_cell[cell.id].runs if draw is None else draw.size
+
+    def start(self, stack: ExitStack, cell: Cell, draw: Draw | None, cores: tuple[int, ...] = ()) -> Round:
+        """The round's process ends with `stack`."""
+        session, run = self.session, self.session.writer.run
+        fork = self.stopping.rounds(cell) >= NEW_PROCESS_ROUNDS and not METRICS[run.judging.metric].needs_new_processes
+        job_options = session.job_options(cell, fork=fork, pacing=run.pacing, cores=cores)
+        return Round(cell, stack.enter_context(start_job(session.launcher, cell.job, job_options)), draw)
+
+    def store(
+        self, measured: Round, stack: ExitStack, stopwatch: Stopwatch, missed_deadlines: int = 0, **fields: Any
+    ) -> None:
+        """`fields` go into the round's record. `missed_deadlines` are those of bursts whose samples were not kept."""
+        record, samples, result = measured.finish(self.index)
+        stack.close()
+        if self.session.outcomes.note(measured.cell, result):
+            missed = record.missed_deadlines + missed_deadlines
+            record = replace(record, duration_ns=stopwatch.read_ns(), missed_deadlines=missed, **fields)
+            self.session.writer.add_round(record, samples)
+            self.stopping.add(record, samples)
+
+    @contextmanager
+    def alone(self, cell: Cell) -> Iterator[tuple[Round, Callable[..., None]]]:
+        """A round with no other process alive, and the function that stores it."""
+        self.instruments.start()
+        with Stopwatch() as stopwatch, ExitStack() as stack:
+            measured = self.start(stack, cell, self.draws.get(cell.id))
+            yield measured, lambda **fields: self.store(measured, stack, stopwatch, **self.instruments.stop(), **fields)
