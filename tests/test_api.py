@@ -14,7 +14,7 @@ import harness
 from harness.api.keywords import LoadOptions, RunOptions
 from harness.cli.report import report as report_command
 from harness.cli.run import run as run_command
-from harness.options.parsing import FOR_REPORTS, FOR_RUNS
+from harness.options.table import FOR_REPORTS, FOR_RUNS
 from harness.runner.connection import Connection
 from harness.targets.local import LocalTarget
 from tests import toy_models
@@ -139,3 +139,22 @@ def test_ctrl_c_keeps_the_rounds_and_they_can_be_resumed_from_elsewhere(monkeypa
     monkeypatch.chdir("tmp")
     assert harness.run(resume="../out").summary.rounds[0] == 30
     assert Path.cwd().name == "tmp"
+
+
+@pytest.mark.parametrize("inputs", ["samples", "."])
+def test_resuming_finds_relative_paths_without_changing_the_working_directory(monkeypatch, inputs):
+    Path("work/samples").mkdir(parents=True)
+    for folder in ("old", "new"):
+        Path(folder).mkdir()
+        Path(folder, "m.tflite").write_bytes(toy_models.binary("SUB"))
+    monkeypatch.chdir("work")
+    for number in range(2):
+        np.savez(f"{inputs}/{number}.npz", a=np.ones((2, 4), np.float32), b=np.full((2, 4), number, np.float32))
+    models, options = ["../old/m.tflite", "../new/m.tflite"], {"delegate": "builtin", "rounds": 2, "runs": 2}
+    harness.run(*models, baseline=models[1], input=inputs, out="../out", **options)
+    monkeypatch.chdir("..")
+    with monkeypatch.context() as patched:
+        patched.setattr(os, "chdir", lambda _: pytest.fail("the caller's other threads would see this"))
+        resumed = harness.run(resume="out")
+    assert list(resumed.summary.model) == models
+    assert resumed.exit_status == 0

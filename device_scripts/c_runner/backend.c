@@ -2,6 +2,7 @@
 #include "backend.h"
 
 #include "events.h"
+#include "memory.h"
 #include "system.h"
 
 static Step current_step;

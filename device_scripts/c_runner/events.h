@@ -27,7 +27,3 @@ void log_flush(void);
 /* `kind` is job for a malformed job, unavailable for what this runner or runtime lacks, and otherwise failed.
  * The message is followed by whatever the runtime has said since the last flush. */
 _Noreturn void fail(const char *kind, const char *format, ...) PRINTF(2);
-
-/* Neither ever returns NULL. Nothing is freed: a process serves one job. */
-void *resize(void *memory, uint64_t count, size_t item_bytes);
-char *format_text(const char *format, ...) PRINTF(1);

@@ -1,6 +1,7 @@
 #include "job.h"
 
 #include "events.h"
+#include "memory.h"
 
 /* The longest line is an order, with a number for each inference of a burst. */
 enum { LONGEST_LINE = 131072, MOST_WORDS = 10001 };

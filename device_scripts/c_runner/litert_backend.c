@@ -1,6 +1,7 @@
 /* The back end for LiteRT 2's CompiledModel C API. */
 #include "backend.h"
 #include "events.h"
+#include "memory.h"
 #include "litert_abi.h"
 #include "litert_setup.h"
 

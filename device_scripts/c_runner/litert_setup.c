@@ -2,6 +2,7 @@
 
 #include "backend.h"
 #include "events.h"
+#include "memory.h"
 #include "litert_abi.h"
 #include "system.h"
 

@@ -1,6 +1,7 @@
 #include "samples.h"
 
 #include "events.h"
+#include "memory.h"
 
 static const Job *job;
 static int descriptor = -1;

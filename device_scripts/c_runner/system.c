@@ -1,6 +1,7 @@
 #include "system.h"
 
 #include "events.h"
+#include "memory.h"
 
 static int64_t status_value(const char *key) {
     char text[8192] = {0};

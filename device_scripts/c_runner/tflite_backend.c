@@ -1,6 +1,7 @@
 /* The back end for the classic TFLite C API. */
 #include "backend.h"
 #include "events.h"
+#include "memory.h"
 #include "system.h"
 #include "tflite_delegates.h"
 #include "tflite_watch.h"

@@ -1,6 +1,7 @@
 #include "tflite_delegates.h"
 
 #include "events.h"
+#include "memory.h"
 #include "system.h"
 #include "tflite_options.h"
 

@@ -40,7 +40,11 @@ def serve_job(events: Events) -> None:
     # A fork copies one thread only, and macOS's frameworks do not survive it.
     forks = sys.platform == "linux" and system.thread_count() == 1
     commands = read_commands(job.lifeline)
-    capabilities = _CAPABILITIES + ["fork"] * forks + ["savedmodel"] * (runtime.name == "tensorflow")
+    capabilities = list(_CAPABILITIES)
+    if forks:
+        capabilities.append("fork")
+    if runtime.name == "tensorflow":
+        capabilities.append("savedmodel")
     events.emit(
         "runtime", name=runtime.name, version=runtime.version, library=runtime.library, capabilities=capabilities
     )

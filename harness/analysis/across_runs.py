@@ -1,11 +1,12 @@
 """Set the cells of a merged report against their like in earlier runs. These comparisons are not paired."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-from harness.analysis.comparisons import Comparison, configuration_key
+from harness.analysis.comparisons import Comparison
+from harness.analysis.matching import identify, likenesses, list_differences
 from harness.analysis.run_analysis import Analysis
-from harness.analysis.separate_runs import compare_sides, list_differences
+from harness.analysis.separate_runs import compare_sides
 from harness.analysis.summary import CellSummary
 from harness.stats.intervals import ALPHA
 
@@ -16,23 +17,9 @@ class Unpaired:
     differences: tuple[str, ...]  # of model, device, runtime or inputs
 
 
-def _likenesses(analysis: Analysis, summary: CellSummary) -> Iterator[Hashable]:
-    """What another cell may have in common with this one, closest first."""
-    run, cell = analysis.run, summary.cell
-    model, setting = run.models[cell.model], cell.configuration
-    device = run.device_of(cell)
-    # Every host calls itself local, and a phone's serial differs between USB and Wi-Fi.
-    where = device.identity or device.name, device.soc
-    work = analysis.judging.metric, tuple(entry.shape for entry in cell.inputs), run.pacing
-    how = setting.delegate, tuple(setting.options.items()), setting.threads, setting.cores
-    same = model.sha256, cell.signature, work
-    yield "repeated", same, where, configuration_key(cell)
-    yield "on another runtime", same, where, how
-    yield "a new version", model.label, cell.signature, work, where, how
-    yield "in another configuration", same, where
-    yield "on another device", same, how
-    if len(run.models) == 1:
-        yield "another model", cell.signature, work, where, how
+def _likenesses(analysis: Analysis, summary: CellSummary) -> list[Hashable]:
+    identity = identify(analysis.run, summary.cell)
+    return [(analysis.judging.metric, identity.key(shared)) for shared in likenesses(analysis.run)]
 
 
 def compare_across(analyses: Sequence[Analysis], drift: float) -> list[Unpaired]:

@@ -47,7 +47,8 @@ def _caveats(*sides: CellSummary) -> str:
     """What a reader of the gate's line alone must not miss."""
     shapes = changed_shapes(sides[0].cell, sides[-1].cell)
     edited = any(SAMPLES_CHANGED in side.notices for side in sides)
-    return f", at other input shapes: {shapes}" * bool(shapes) + ", by a samples.csv that has been changed" * edited
+    caveats = f", at other input shapes: {shapes}" if shapes else ""
+    return f"{caveats}, by a samples.csv that has been changed" if edited else caveats
 
 
 def _slowdown(twins: Twins, allowed: float) -> tuple[Result, str] | None:

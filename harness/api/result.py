@@ -15,7 +15,8 @@ from harness.api.keywords import LoadOptions, Location
 from harness.errors import HarnessError
 from harness.files import write_whole
 from harness.options.judging import make_judging
-from harness.options.parsing import FOR_REPORTS, Checked, parse_options, spell_options
+from harness.options.parsing import Checked, parse_options, spell_options
+from harness.options.table import FOR_REPORTS
 from harness.report import frames
 from harness.report.conclusions import alerts
 from harness.report.contents import Report, make_report

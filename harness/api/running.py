@@ -2,19 +2,21 @@
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.api.console import open_progress
 from harness.api.interrupted import Interrupted
 from harness.api.keywords import Location, RunOptions
-from harness.errors import HarnessError, reason
+from harness.errors import HarnessError
+from harness.files import HERE, exists
 from harness.measure.engine import Measured, measure
 from harness.model.sources import InMemory, ModelSource, parse_source
-from harness.options.parsing import FOR_RUNS, as_flags, parse_options, spell_options
+from harness.options.parsing import as_flags, parse_options, spell_options
 from harness.options.settings import make_settings
 from harness.options.spelling import Spelt, as_text
+from harness.options.table import FOR_RUNS, names_in
 from harness.plan.settings import Settings
 from harness.progress import Progress
 from harness.results.records import Request
@@ -25,17 +27,15 @@ if TYPE_CHECKING:
 
     from harness.api.result import Result
 
-_BESIDE_RESUME = ("lock_wait", "device_wait", "cool_wait")
 
-
-def _sources(models: Sequence[object]) -> Iterator[ModelSource]:
+def _sources(models: Sequence[object], base: Path = HERE) -> Iterator[ModelSource]:
     for model in models:
         if isinstance(model, bytes | bytearray | memoryview):
             yield InMemory(bytes(model))
         elif isinstance(model, list | tuple):
-            yield from _sources(model)
+            yield from _sources(model, base)
         elif isinstance(model, str | os.PathLike) and "\0" not in (text := os.fsdecode(model)):
-            yield parse_source(text)
+            yield parse_source(text, base)
         else:
             raise HarnessError(
                 f"A model is a path or the bytes of a .tflite file, and this {type(model).__name__} is neither."
@@ -57,29 +57,16 @@ def _start(models: Sequence[object], spelt: Mapping[str, Sequence[Spelt]], progr
     return measure(settings, command, progress, None if in_memory else Request(names, texts))
 
 
-@contextmanager
-def _working_in(folder: str) -> Iterator[None]:
-    before = Path.cwd()
-    try:
-        os.chdir(folder)
-    except OSError as error:
-        raise HarnessError(f"The run was started in {folder}: {reason(error)}. Start anew.") from error
-    try:
-        yield
-    finally:
-        os.chdir(before)
-
-
 def _resume(directory: Path, waits: Mapping[str, Sequence[Spelt]], progress: Progress) -> Measured:
     writer = RunWriter.existing(directory.absolute())
     if (request := writer.run.request) is None:
         raise HarnessError(f"Cannot resume {directory}: it was not started by `run` from files. Start a new run.")
     # The request's paths are relative to it.
-    with _working_in(writer.run.working_directory):
-        options = parse_options(
-            {**{name: request.options[name] for name in FOR_RUNS if name in request.options}, **waits}
-        )
-        return measure(make_settings(list(_sources(request.models)), options), [], progress, resumed=writer)
+    if not exists(base := Path(writer.run.working_directory)):
+        raise HarnessError(f"The run was started in {base}, which is gone. Start anew.")
+    stored = {name: request.options[name] for name in FOR_RUNS if name in request.options}
+    settings = make_settings(list(_sources(request.models, base)), parse_options({**stored, **waits}, base))
+    return measure(settings, [], progress, resumed=writer)
 
 
 def run(*models: Location | bytes, progress: bool = False, **options: "Unpack[RunOptions]") -> "Result":
@@ -95,7 +82,7 @@ def run(*models: Location | bytes, progress: bool = False, **options: "Unpack[Ru
     spelt = spell_options(options, FOR_RUNS)
     with open_progress() if progress else nullcontext(Progress()) as console:
         if resume := spelt.pop("resume", None):
-            if models or any(name not in _BESIDE_RESUME for name in spelt):
+            if models or any(name not in names_in("waits") for name in spelt):
                 raise HarnessError("--resume uses the run's own models and flags: give only --json and waits.")
             measured = _resume(parse_options({"resume": resume})["resume"], spelt, console)
         else:

@@ -11,8 +11,9 @@ from harness.files import require_writable
 from harness.limits import MAX_DURATION_S, MAX_RUNS_PER_ROUND, MAX_THREADS
 from harness.model.graph import Contents, Signature
 from harness.model.sources import ModelSource
-from harness.options.parsing import FOR_RUNS, parse_options, spell_options
+from harness.options.parsing import parse_options, spell_options
 from harness.options.settings import make_settings
+from harness.options.table import FOR_RUNS
 from harness.plan.settings import Phase, Settings
 from harness.results.records import Pacing
 

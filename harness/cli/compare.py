@@ -13,8 +13,7 @@ from harness.cli.printing import print_alerts, print_report
 @click.command()
 @click.argument("old", type=flags.PATH)
 @click.argument("new", type=flags.PATH)
-@flags.drift
-@flags.judging
+@flags.groups("stored runs", "judging")
 @flags.formats(("table", "markdown", "json", "junit"))
 def compare(old: Path, new: Path, format_name: Any, as_json: bool, **options: Any) -> int:
     """Compare stored runs, and gate on the difference.
@@ -23,7 +22,8 @@ def compare(old: Path, new: Path, format_name: Any, as_json: bool, **options: An
     """
     from harness.analysis.separate_runs import DEFAULT_DRIFT, compare_runs
     from harness.options.judging import make_judging
-    from harness.options.parsing import FOR_REPORTS, parse_options, spell_options
+    from harness.options.parsing import parse_options, spell_options
+    from harness.options.table import FOR_REPORTS
     from harness.report.conclusions import alerts
     from harness.report.run_comparison import cell_names, render_comparison, unfinished_notes
     from harness.results.reader import load_runs

@@ -15,10 +15,9 @@ from harness.errors import HarnessError
 @click.argument("directory", metavar="DIR", type=flags.PATH)
 @flags.many("--to", "LIST", "float32 (the default), float16, dynamic, or int8, which is calibrated on --input.")
 @click.option("-o", "--output", metavar="PATH", type=flags.PATH, help="A .tflite file, or a folder. Default: here.")
-@flags.conversion
-@flags.signature
+@flags.groups("conversion", "signature")
 @flags.many("--shape", "NAME=1,224,224,3", "Fix the dynamic sizes of an input in the file.")
-@flags.inputs
+@flags.groups("inputs")
 def convert(directory: Path, to: tuple[str, ...], output: Path | None, **options: Any) -> None:
     """Convert a SavedModel to .tflite files, and print their paths. It needs the tensorflow extra."""
     from harness.api.console import open_progress

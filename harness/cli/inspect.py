@@ -14,8 +14,7 @@ from harness.errors import HarnessError
 @click.command()
 @click.argument("model")
 @flags.many("--delegate", "LIST", "Also start the model on these, and show which nodes each takes.")
-@flags.targets
-@flags.shapes
+@flags.groups("targets", "signature", "shape")
 @flags.as_json
 def inspect(model: str, as_json: bool, **options: Any) -> int:
     """Describe a model from its file, without running it.

@@ -9,6 +9,7 @@ import harness
 from harness import exit_status
 from harness.cli import flags
 from harness.cli.printing import print_alerts, print_report
+from harness.options.table import FOR_REPORTS
 
 
 @click.command()
@@ -17,9 +18,7 @@ from harness.cli.printing import print_alerts, print_report
 @click.option(
     "-o", "--output", metavar="FILE", type=flags.PATH, help="Write here. Its suffix gives the default format."
 )
-@flags.baseline
-@flags.judging
-@flags.drift
+@flags.options(FOR_REPORTS)
 def report(directories: tuple[Path, ...], format_name: Any, as_json: bool, output: Path | None, **options: Any) -> int:
     """Report stored runs, with no device and no model.
 

@@ -10,52 +10,15 @@ import harness
 from harness import exit_status
 from harness.api.interrupted import Interrupted
 from harness.cli import flags
-from harness.cli.flags import many, one, switch
 from harness.cli.printing import print_alerts, print_report
 from harness.errors import HarnessError, reason
+from harness.options.table import FOR_RUNS
 from harness.report.formats import format_of
 
 
 @click.command()
 @click.argument("models", metavar="MODEL...", nargs=-1)
-@flags.targets
-@many(
-    "--delegate",
-    "LIST",
-    "builtin, xnnpack, reference, gpu, nnapi, npu, external, savedmodel; options as gpu:precision=fp16. "
-    "Default: auto, all that the target has but reference.",
-)
-@many("--threads", "1,2,4", "Thread counts. Default: 1.")
-@many("--cores", "big|little|all|LIST", "Pin to these cores. Repeatable. Default: not pinned.")
-@one("--custom-ops", "LIBRARY", "A library that registers ops.")
-@flags.shapes
-@flags.inputs
-@many("--convert", "LIST", "A SavedModel's precisions, beside float32: float16, dynamic, int8.")
-@flags.conversion
-@one("--rounds", "N", "Fresh processes for each cell.")
-@one("--runs", "N", "Timed runs in each round.")
-@one("--warmup", "N", "Untimed runs in each round.")
-@one("--budget", "SECONDS", "Measuring time on each device.")
-@one("--precision", "1%", "Stop once every interval is this narrow.")
-@switch("--quick", "A quarter of the default time.")
-@switch("--rigorous", "Ten times the default time.")
-@one("--rate", "PER_SECOND", "Pace the runs, like a camera.")
-@one("--delay", "SECONDS", "Wait between runs.")
-@one("--sustain", "10m", "Run one process this long, and show latency and heat over time.")
-@flags.baseline
-@flags.judging
-@one("--timeout", "SECONDS", "Limit for one step of a runner. Default: 60.")
-@switch("--require-full-delegation", "Fail a delegate that leaves nodes on the CPU.")
-@switch("--no-check", "Do not check outputs against the builtin kernels.")
-@one("--tolerance", "0.001|2%", "Largest output error allowed. Default: by type and precision.")
-@many("--expect", "[NAME=]FILE", "Check against these outputs, in place of the builtin kernels'.")
-@switch("--save-outputs", "Write each cell's outputs as .npz into the run folder.")
-@switch("--profile", "Time each op, in a separate pass.")
-@one("--lock-wait", "SECONDS", "Wait for another run to finish. Default: 3600.")
-@one("--device-wait", "SECONDS", "Wait for a device that dropped. Default: 60.")
-@one("--cool-wait", "SECONDS", "Wait for a hot device. Default: 300.")
-@one("--out", "DIR", "Where to store the run. Default: reports/<time>-<model>.")
-@one("--resume", "DIR", "Finish an interrupted run.")
+@flags.options(FOR_RUNS)
 @click.option("--dry-run", is_flag=True, help="List the cells and the time they will take, and measure nothing.")
 @flags.formats()
 @click.option(

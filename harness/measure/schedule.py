@@ -132,7 +132,9 @@ class Schedule:
 
     def _report(self, cell: Cell, part_done: float = 0) -> None:
         stopping, alive = self._stopping, self._alive()
-        left = {other.id: max(self._goal - stopping.rounds(other), 0) - part_done * (other is cell) for other in alive}
+        left: dict[int, float] = {other.id: max(self._goal - stopping.rounds(other), 0) for other in alive}
+        if cell.id in left:
+            left[cell.id] -= part_done
         costs_s = [self._effort.sustain_s or stopping.round_s(other) for other in alive]
         seconds_left = (
             None if None in costs_s else sum((c or 0) * n for c, n in zip(costs_s, left.values(), strict=True))

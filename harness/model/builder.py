@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from harness.errors import HarnessError, suggest
-from harness.model import op_shapes
+from harness.model import op_shapes, slots
 from harness.model.catalogue import CODES
 from harness.model.graph import Quantisation
 from harness.model.op_shapes import Padding, Shape, axis_of, require, with_size
@@ -165,19 +165,22 @@ class Graph:
     def softmax(self, x: Value) -> Value:
         """Along the last axis."""
         result = self._result(x, x.shape, _PROBABILITIES if x.dtype == "int8" else None)
-        return self._op("SOFTMAX", [x], result, Options("SoftmaxOptions", {0: np.float32(1)}))
+        return self._op("SOFTMAX", [x], result, Options("SoftmaxOptions", {slots.Options.BETA: np.float32(1)}))
 
     def mean(self, x: Value, axes: int | Sequence[int], *, keep_dims: bool = False) -> Value:
         reduced = sorted({axis_of("mean", x.shape, axis) for axis in np.ravel(axes).tolist()})
         shape = tuple(1 if at in reduced else size for at, size in enumerate(x.shape) if keep_dims or at not in reduced)
-        options = Options("ReducerOptions", {0: np.uint8(keep_dims)})
+        options = Options("ReducerOptions", {slots.Options.KEEP_DIMS: np.uint8(keep_dims)})
         return self._op("MEAN", [x, self._whole_numbers(reduced)], self._result(x, shape), options)
 
     def matmul(self, a: Value, b: Value, *, transpose_a: bool = False, transpose_b: bool = False) -> Value:
         """Over the last two axes. The others broadcast."""
         self._require_one_type("matmul", [a, b])
         result = self._result(a, op_shapes.matmul(a.shape, b.shape, transpose_a, transpose_b))
-        options = Options("BatchMatMulOptions", {0: np.uint8(transpose_a), 1: np.uint8(transpose_b)})
+        options = Options(
+            "BatchMatMulOptions",
+            {slots.Options.TRANSPOSE_A: np.uint8(transpose_a), slots.Options.TRANSPOSE_B: np.uint8(transpose_b)},
+        )
         return self._op("BATCH_MATMUL", [a, b], result, options)
 
     def _require_weights(self, op: str, x: Value, weights: Value, bias: Value | None, fits: bool, units: int) -> None:
@@ -199,7 +202,13 @@ class Graph:
         fits = len(weights.shape) == 2 <= len(x.shape) and op_shapes.agree(x.shape[-1], weights.shape[1])
         self._require_weights("fully_connected", x, weights, bias, fits, weights.shape[0] if fits else 0)
         keeps = len(x.shape) > 2
-        options = Options("FullyConnectedOptions", {0: _code("ActivationFunctionType", activation), 2: np.uint8(keeps)})
+        options = Options(
+            "FullyConnectedOptions",
+            {
+                slots.Options.DENSE_ACTIVATION: _code("ActivationFunctionType", activation),
+                slots.Options.DENSE_KEEP_DIMS: np.uint8(keeps),
+            },
+        )
         result = self._result(x, (*x.shape[:-1], weights.shape[0]), quantisation)
         return self._op("FULLY_CONNECTED", [x, weights, bias], result, options, _KEEP_DIMS_VERSION if keeps else 1)
 
@@ -266,13 +275,18 @@ class Graph:
         self._require_one_type("concatenate", values)
         axis = axis_of("concatenate", values[0].shape, axis)
         result = self._result(values[0], op_shapes.concatenation([value.shape for value in values], axis))
-        return self._op("CONCATENATION", values, result, Options("ConcatenationOptions", {0: np.int32(axis)}))
+        return self._op(
+            "CONCATENATION", values, result, Options("ConcatenationOptions", {slots.Options.AXIS: np.int32(axis)})
+        )
 
     def split(self, x: Value, parts: int, axis: int = 0) -> list[Value]:
         size = x.shape[axis := axis_of("split", x.shape, axis)]
         require(parts > 0 and (size < 0 or size % parts == 0), "split", [x.shape], f"it has no {parts} equal parts")
         results = [self._result(x, with_size(x.shape, axis, size // parts)) for _ in range(parts)]
-        operands, options = [self._whole_numbers(axis), x], Options("SplitOptions", {0: np.int32(parts)})
+        operands, options = (
+            [self._whole_numbers(axis), x],
+            Options("SplitOptions", {slots.Options.NUM_SPLITS: np.int32(parts)}),
+        )
         version = _INT8_VERSIONS["SPLIT"] if x.dtype == "int8" else 1
         self._writer.operator("SPLIT", self._indices(operands), self._indices(results), options, version)
         return results
@@ -281,7 +295,9 @@ class Graph:
         axis = axis_of("gather", table.shape, axis)
         require(indices.dtype in ("int32", "int64"), "gather", [indices.shape], "indices are int32 or int64")
         result = self._result(table, with_size(table.shape, axis, *indices.shape))
-        return self._op("GATHER", [table, indices], result, Options("GatherOptions", {0: np.int32(axis)}))
+        return self._op(
+            "GATHER", [table, indices], result, Options("GatherOptions", {slots.Options.AXIS: np.int32(axis)})
+        )
 
 
 class ModelBuilder:

@@ -1,4 +1,4 @@
-"""Read a .tflite file into a Model. Slot numbers follow the field order of TFLite's schema.fbs."""
+"""Read a .tflite file into a Model."""
 
 import mmap
 from collections.abc import Iterator, Sequence
@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from harness.errors import HarnessError, reason
 from harness.files import hash_file
+from harness.model import slots
 from harness.model.catalogue import OPERATORS, OPTIONS, TENSOR_TYPES
 from harness.model.flatbuffer import Buffer, DamagedError, Source, Table
 from harness.model.foreign import describe_foreign
@@ -72,20 +73,23 @@ def read_model(path: Path, name: str | None = None) -> Model:
 def parse_contents(data: Buffer) -> Contents:
     source = Source(data)
     root = Table(source, source.follow(0))
-    buffers = [_buffer(source, table) for table in root.tables(4)] or [None]
-    codes = [_operator_code(table) for table in root.tables(1)]
-    tables = root.tables(2)
+    buffers = [_buffer(source, table) for table in root.tables(slots.Model.BUFFERS)] or [None]
+    codes = [_operator_code(table) for table in root.tables(slots.Model.OPERATOR_CODES)]
+    tables = root.tables(slots.Model.SUBGRAPHS)
     if not tables:
         raise DamagedError("it has no graph")
     subgraphs = tuple(_subgraph(table, codes, buffers, len(tables)) for table in tables)
-    signatures = tuple(_signature(source, table, subgraphs) for table in root.tables(7))
-    metadata = {table.text(0): _entry(buffers, table.integer(1, "I"), "buffer") for table in root.tables(6)}
+    signatures = tuple(_signature(source, table, subgraphs) for table in root.tables(slots.Model.SIGNATURES))
+    metadata = {
+        table.text(slots.Metadata.NAME): _entry(buffers, table.integer(slots.Metadata.BUFFER, "I"), "buffer")
+        for table in root.tables(slots.Model.METADATA)
+    }
     normalisations = read_metadata(data, metadata.get(METADATA_NAME)).normalisations
     signatures = tuple(
         _with_normalisations(signature, normalisations) if signature.subgraph == 0 else signature
         for signature in signatures or [_entry_point(None, 0, subgraphs[0], {}, {})]
     )
-    return Contents(subgraphs, signatures, root.text(3), metadata)
+    return Contents(subgraphs, signatures, root.text(slots.Model.DESCRIPTION), metadata)
 
 
 def _with_normalisations(signature: Signature, by_position: dict[int, Normalisation]) -> Signature:
@@ -94,10 +98,10 @@ def _with_normalisations(signature: Signature, by_position: dict[int, Normalisat
 
 
 def _buffer(source: Source, table: Table) -> Extent | None:
-    start, size_bytes = table.extent(0)
+    start, size_bytes = table.extent(slots.Buffer.DATA)
     # Past 2 GB, weights follow the flatbuffer. An offset of 1 is the converter's placeholder.
-    if (offset := table.integer(1, "Q")) > 1:
-        start, size_bytes = offset, table.integer(2, "Q")
+    if (offset := table.integer(slots.Buffer.OFFSET, "Q")) > 1:
+        start, size_bytes = offset, table.integer(slots.Buffer.SIZE, "Q")
         source.require(start, size_bytes)
     return Extent(start, size_bytes, appended=offset > 1) if size_bytes else None
 
@@ -116,18 +120,24 @@ def _require_indices(indices: Sequence[int], count: int, what: str, lowest: int 
 def _operator_code(table: Table) -> Operator:
     """What the operators with this code have in common."""
     # Codes above 127 outgrew the original byte field; old files have only that one.
-    code = max(table.integer(0, "b"), table.integer(3, "i"))
+    code = max(table.integer(slots.OperatorCode.BYTE_CODE, "b"), table.integer(slots.OperatorCode.CODE, "i"))
     name = OPERATORS.get(code, f"OP_{code}")
     custom = name == "CUSTOM"
-    return Operator(table.text(1) if custom else name, custom, (), (), version=table.integer(2, "i", default=1))
+    return Operator(
+        table.text(slots.OperatorCode.CUSTOM_CODE) if custom else name,
+        custom,
+        (),
+        (),
+        version=table.integer(slots.OperatorCode.VERSION, "i", default=1),
+    )
 
 
 def _subgraph(table: Table, codes: list[Operator], buffers: list[Extent | None], subgraph_count: int) -> Subgraph:
     subgraph = Subgraph(
-        tensors=tuple(_tensor(entry, buffers) for entry in table.tables(0)),
-        inputs=table.numbers(1, "i"),
-        outputs=table.numbers(2, "i"),
-        operators=tuple(_operator(entry, codes) for entry in table.tables(3)),
+        tensors=tuple(_tensor(entry, buffers) for entry in table.tables(slots.Subgraph.TENSORS)),
+        inputs=table.numbers(slots.Subgraph.INPUTS, "i"),
+        outputs=table.numbers(slots.Subgraph.OUTPUTS, "i"),
+        operators=tuple(_operator(entry, codes) for entry in table.tables(slots.Subgraph.OPERATORS)),
     )
     _require_indices(subgraph.inputs + subgraph.outputs, len(subgraph.tensors), "tensor")
     for operator in subgraph.operators:
@@ -137,54 +147,63 @@ def _subgraph(table: Table, codes: list[Operator], buffers: list[Extent | None],
 
 
 def _tensor(table: Table, buffers: list[Extent | None]) -> Tensor:
-    shape, declared = table.numbers(0, "i"), table.numbers(7, "i")
+    shape, declared = table.numbers(slots.Tensor.SHAPE, "i"), table.numbers(slots.Tensor.SHAPE_SIGNATURE, "i")
     if len(shape) > _MOST_RANK:
         raise DamagedError(f"it has a tensor of {len(shape):,} dimensions")
-    code = table.integer(1, "b")
+    code = table.integer(slots.Tensor.TYPE, "b")
     return Tensor(
-        name=table.text(3),
+        name=table.text(slots.Tensor.NAME),
         dtype=TENSOR_TYPES.get(code, f"type_{code}").lower(),
         shape=shape,
         shape_signature=declared if len(declared) == len(shape) else shape,
-        quantisation=_quantisation(table.table(4)),
-        weights=_entry(buffers, table.integer(2, "I"), "buffer"),
-        variable=bool(table.integer(5, "B")),
+        quantisation=_quantisation(table.table(slots.Tensor.QUANTISATION)),
+        weights=_entry(buffers, table.integer(slots.Tensor.BUFFER, "I"), "buffer"),
+        variable=bool(table.integer(slots.Tensor.IS_VARIABLE, "B")),
     )
 
 
 def _quantisation(table: Table | None) -> Quantisation | None:
-    if table is None or not any(scales := table.numbers(2, "f")):
+    if table is None or not any(scales := table.numbers(slots.Quantisation.SCALES, "f")):
         return None
-    return Quantisation(scales, table.numbers(3, "q") or (0,), table.integer(6, "i"))
+    return Quantisation(
+        scales, table.numbers(slots.Quantisation.ZERO_POINTS, "q") or (0,), table.integer(slots.Quantisation.AXIS, "i")
+    )
 
 
 def _operator(table: Table, codes: list[Operator]) -> Operator:
-    code = _entry(codes, table.integer(0, "I"), "operator code")
+    code = _entry(codes, table.integer(slots.Operator.CODE_INDEX, "I"), "operator code")
     axis = 0
     calls: tuple[int, ...] = ()
-    kind = OPTIONS.get(table.integer(3, "B"))
-    if kind in ("GatherOptions", "ReverseSequenceOptions") and (options := table.table(4)):
-        axis = options.integer(0, "i")
+    kind = OPTIONS.get(table.integer(slots.Operator.OPTIONS_TYPE, "B"))
+    if kind in ("GatherOptions", "ReverseSequenceOptions") and (options := table.table(slots.Operator.OPTIONS)):
+        axis = options.integer(slots.Options.AXIS, "i")
     elif code.name == "BATCH_MATMUL":
-        axis = -2 if (options := table.table(4)) and options.integer(0, "B") else -1
+        options = table.table(slots.Operator.OPTIONS)
+        axis = -2 if options and options.integer(slots.Options.TRANSPOSE_A, "B") else -1
     # CALL_ONCE is left out: its subgraph initialises state and is no part of later inferences.
-    elif kind in ("IfOptions", "WhileOptions") and (options := table.table(4)):
-        calls = (options.integer(0, "i"), options.integer(1, "i"))
-    elif code.name == "STABLEHLO_COMPOSITE" and (options := table.table(12)):
-        calls = (options.integer(1, "i"),)
+    elif kind in ("IfOptions", "WhileOptions") and (options := table.table(slots.Operator.OPTIONS)):
+        calls = (
+            options.integer(slots.Options.FIRST_SUBGRAPH, "i"),
+            options.integer(slots.Options.SECOND_SUBGRAPH, "i"),
+        )
+    elif code.name == "STABLEHLO_COMPOSITE" and (options := table.table(slots.Operator.OPTIONS_2)):
+        calls = (options.integer(slots.Options.DECOMPOSITION_SUBGRAPH, "i"),)
     activation = ""
-    if kind in _ACTIVATION_SLOTS and (options := table.table(4)):
+    if kind in _ACTIVATION_SLOTS and (options := table.table(slots.Operator.OPTIONS)):
         activation = _ACTIVATIONS.get(options.integer(_ACTIVATION_SLOTS[kind], "b"), "")
-    inputs, outputs = table.numbers(1, "i"), table.numbers(2, "i")
+    inputs, outputs = table.numbers(slots.Operator.INPUTS, "i"), table.numbers(slots.Operator.OUTPUTS, "i")
     return replace(code, inputs=inputs, outputs=outputs, axis=axis, calls=calls, activation=activation)
 
 
 def _signature(source: Source, table: Table, subgraphs: tuple[Subgraph, ...]) -> Signature:
-    index = table.integer(4, "I")
+    index = table.integer(slots.Signature.SUBGRAPH, "I")
     subgraph = _entry(subgraphs, index, "subgraph")
     source.spend(_PORT_BYTES * (len(subgraph.inputs) + len(subgraph.outputs)) + len(subgraph.operators))
-    inputs, outputs = ({entry.integer(1, "I"): entry.text(0) for entry in table.tables(slot)} for slot in (0, 1))
-    return _entry_point(table.text(2), index, subgraph, inputs, outputs)
+    inputs, outputs = (
+        {entry.integer(slots.TensorMap.TENSOR, "I"): entry.text(slots.TensorMap.NAME) for entry in table.tables(slot)}
+        for slot in (slots.Signature.INPUTS, slots.Signature.OUTPUTS)
+    )
+    return _entry_point(table.text(slots.Signature.KEY), index, subgraph, inputs, outputs)
 
 
 def _entry_point(

@@ -1,4 +1,4 @@
-"""Write .tflite files table by table, unchecked. Slot numbers follow TFLite's schema.fbs."""
+"""Write .tflite files table by table, unchecked."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.errors import HarnessError
+from harness.model import slots
 from harness.model.catalogue import CODES
 from harness.model.graph import Quantisation
 from harness.model.reader import IDENTIFIER
@@ -48,16 +49,16 @@ class GraphWriter:
         self, shape: Sequence[int], dtype: str = "float32", quantisation: Quantisation | None = None, name: str = ""
     ) -> int:
         fields: dict[int, Any] = {
-            0: np.array([1 if size < 0 else size for size in shape], np.int32),
-            1: np.int8(CODES["TensorType"][dtype.upper()]),
-            3: name,
-            7: np.array(shape, np.int32),
+            slots.Tensor.SHAPE: np.array([1 if size < 0 else size for size in shape], np.int32),
+            slots.Tensor.TYPE: np.int8(CODES["TensorType"][dtype.upper()]),
+            slots.Tensor.NAME: name,
+            slots.Tensor.SHAPE_SIGNATURE: np.array(shape, np.int32),
         }
         if quantisation:
-            fields[4] = {
-                2: np.array(quantisation.scales, np.float32),
-                3: np.array(quantisation.zero_points, np.int64),
-                6: np.int32(quantisation.axis),
+            fields[slots.Tensor.QUANTISATION] = {
+                slots.Quantisation.SCALES: np.array(quantisation.scales, np.float32),
+                slots.Quantisation.ZERO_POINTS: np.array(quantisation.zero_points, np.int64),
+                slots.Quantisation.AXIS: np.int32(quantisation.axis),
             }
         self.tensors.append(fields)
         return len(self.tensors) - 1
@@ -72,7 +73,7 @@ class GraphWriter:
     def constant(self, values: NDArray[Any], quantisation: Quantisation | None = None) -> int:
         index = self.tensor(values.shape, values.dtype.name, quantisation)
         data = values.astype(values.dtype.newbyteorder("<"), copy=False).tobytes()
-        self.tensors[index] = {**self.tensors[index], 2: np.uint32(self._model.add_buffer(data))}
+        self.tensors[index] = {**self.tensors[index], slots.Tensor.BUFFER: np.uint32(self._model.add_buffer(data))}
         return index
 
     def op(self, name: str, inputs: Sequence[int], output: int, options: Options | None = None) -> int:
@@ -85,12 +86,15 @@ class GraphWriter:
     ) -> None:
         """A name outside the catalogue is a custom op."""
         fields: dict[int, Any] = {
-            0: np.uint32(self._model.add_operator_code(name, version)),
-            1: np.array(inputs, np.int32),
-            2: np.array(outputs, np.int32),
+            slots.Operator.CODE_INDEX: np.uint32(self._model.add_operator_code(name, version)),
+            slots.Operator.INPUTS: np.array(inputs, np.int32),
+            slots.Operator.OUTPUTS: np.array(outputs, np.int32),
         }
         if options:
-            fields |= {3: np.uint8(CODES["BuiltinOptions"][options.kind]), 4: options.fields}
+            fields |= {
+                slots.Operator.OPTIONS_TYPE: np.uint8(CODES["BuiltinOptions"][options.kind]),
+                slots.Operator.OPTIONS: options.fields,
+            }
         self.operators.append(fields)
 
     def output(self, name: str, tensor: int) -> None:
@@ -113,7 +117,7 @@ class ModelWriter:
         self._weight_bytes += len(data)
         if self._weight_bytes > MOST_WEIGHT_BYTES:
             raise HarnessError(f"The weights pass the limit of {MOST_WEIGHT_BYTES / 1e9:g} GB. Use smaller sizes.")
-        self._buffers.append({0: data})
+        self._buffers.append({slots.Buffer.DATA: data})
         return len(self._buffers) - 1
 
     def add_operator_code(self, name: str, version: int) -> int:
@@ -123,12 +127,14 @@ class ModelWriter:
 
     def to_bytes(self) -> bytes:
         model = {
-            0: np.uint32(_SCHEMA_VERSION),
-            1: [_operator_code(*code) for code in self._codes],
-            2: [_subgraph(graph) for graph in self._graphs],
-            3: "made by tflite-harness",
-            4: self._buffers,
-            7: [_signature(graph, index) for index, graph in enumerate(self._graphs) if graph.signature],
+            slots.Model.VERSION: np.uint32(_SCHEMA_VERSION),
+            slots.Model.OPERATOR_CODES: [_operator_code(*code) for code in self._codes],
+            slots.Model.SUBGRAPHS: [_subgraph(graph) for graph in self._graphs],
+            slots.Model.DESCRIPTION: "made by tflite-harness",
+            slots.Model.BUFFERS: self._buffers,
+            slots.Model.SIGNATURES: [
+                _signature(graph, index) for index, graph in enumerate(self._graphs) if graph.signature
+            ],
         }
         # Sized at once, because growing it copies all that it holds.
         tables = sum(len(graph.tensors) + len(graph.operators) for graph in self._graphs)
@@ -140,20 +146,35 @@ class ModelWriter:
 def _operator_code(name: str, version: int) -> Fields:
     operators = CODES["BuiltinOperator"]
     code = operators.get(name, operators["CUSTOM"])
-    fields = {0: np.int8(min(code, _LARGEST_BYTE_CODE)), 2: np.int32(version), 3: np.int32(code)}
-    return fields if name in operators else {**fields, 1: name}
+    fields = {
+        slots.OperatorCode.BYTE_CODE: np.int8(min(code, _LARGEST_BYTE_CODE)),
+        slots.OperatorCode.VERSION: np.int32(version),
+        slots.OperatorCode.CODE: np.int32(code),
+    }
+    return fields if name in operators else {**fields, slots.OperatorCode.CUSTOM_CODE: name}
 
 
 def _subgraph(graph: GraphWriter) -> Fields:
     inputs, outputs = (np.array(list(ports.values()), np.int32) for ports in (graph.inputs, graph.outputs))
-    return {0: graph.tensors, 1: inputs, 2: outputs, 3: graph.operators}
+    return {
+        slots.Subgraph.TENSORS: graph.tensors,
+        slots.Subgraph.INPUTS: inputs,
+        slots.Subgraph.OUTPUTS: outputs,
+        slots.Subgraph.OPERATORS: graph.operators,
+    }
 
 
 def _signature(graph: GraphWriter, index: int) -> Fields:
     inputs, outputs = (
-        [{0: name, 1: np.uint32(tensor)} for name, tensor in ports.items()] for ports in (graph.inputs, graph.outputs)
+        [{slots.TensorMap.NAME: name, slots.TensorMap.TENSOR: np.uint32(tensor)} for name, tensor in ports.items()]
+        for ports in (graph.inputs, graph.outputs)
     )
-    return {0: inputs, 1: outputs, 2: graph.signature, 4: np.uint32(index)}
+    return {
+        slots.Signature.INPUTS: inputs,
+        slots.Signature.OUTPUTS: outputs,
+        slots.Signature.KEY: graph.signature,
+        slots.Signature.SUBGRAPH: np.uint32(index),
+    }
 
 
 def _write(builder: Any, value: Any) -> Any:

@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 from harness.errors import HarnessError
-from harness.options.parsing import JUDGING, Checked
+from harness.options.parsing import Checked
+from harness.options.table import fields_for
 from harness.results.records import Judging
-
-_FIELDS = {"baseline": "baselines", "limit": "limits"}
 
 
 def make_judging(options: Checked, stored: Judging | None = None) -> Judging:
@@ -14,8 +13,7 @@ def make_judging(options: Checked, stored: Judging | None = None) -> Judging:
     stored = stored or Judging()
     limits = options.get("limit", ())
     kept = (limit for limit in stored.limits if all(own.figure != limit.figure for own in limits))
-    given = {_FIELDS.get(name, name): options[name] for name in JUDGING if name in options}
-    judging = replace(replace(stored, **given), limits=(*kept, *limits))
+    judging = replace(replace(stored, **fields_for("judging", options)), limits=(*kept, *limits))
     if judging.fail_if_unclear and judging.fail_if_slower is None:
         raise HarnessError("--fail-if-unclear qualifies a gate. Add --fail-if-slower.")
     return judging

@@ -1,4 +1,4 @@
-"""Each option's name, and how its text is checked. A flag's name has dashes where these have underscores."""
+"""Check the text of each option, with the parser that table.py names for it."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
@@ -10,9 +10,9 @@ from harness.files import HERE, exists, locate
 from harness.inputs.request import parse_file, parse_normalisation, parse_range, parse_shape
 from harness.limits import MAX_ROUNDS, MAX_RUNS_PER_ROUND
 from harness.model.saved_model import parse_precisions
-from harness.options.flag_names import flag_of, opposite
 from harness.options.quantities import parse_count, parse_limit, parse_percent, parse_rate, parse_seconds, parse_threads
 from harness.options.spelling import Spelt, as_text, spell
+from harness.options.table import ONLY_FLAGS, OPTIONS, flag_of, opposite
 from harness.outputs.rules import parse_tolerance
 from harness.results.metrics import COMPARABLE
 from harness.runtimes.delegates import parse_delegates
@@ -43,47 +43,38 @@ def _anywhere(parse: Callable[[str, str], Any]) -> _Parser:
     return lambda flag, text, _: parse(flag, text)
 
 
-_ONCE: dict[str, _Parser] = {
+# The parser of a repeated option gives a list for each text.
+PARSERS: dict[str, _Parser] = {
     "seed": _anywhere(partial(parse_count, lowest=0, highest=2**32 - 1)),
     "rounds": _anywhere(partial(parse_count, lowest=1, highest=MAX_ROUNDS)),
     "runs": _anywhere(partial(parse_count, lowest=1, highest=MAX_RUNS_PER_ROUND)),
-    "warmup": _anywhere(partial(parse_count, lowest=0, highest=MAX_RUNS_PER_ROUND)),
-    **dict.fromkeys(("budget", "sustain", "timeout", "delay"), _anywhere(parse_seconds)),
-    **dict.fromkeys(("lock_wait", "device_wait", "cool_wait"), _anywhere(partial(parse_seconds, zero_allowed=True))),
-    **dict.fromkeys(("precision", "margin", "fail_if_slower", "drift"), _anywhere(parse_percent)),
+    "runs_or_none": _anywhere(partial(parse_count, lowest=0, highest=MAX_RUNS_PER_ROUND)),
+    "seconds": _anywhere(parse_seconds),
+    "wait": _anywhere(partial(parse_seconds, zero_allowed=True)),
+    "percent": _anywhere(parse_percent),
     "rate": _anywhere(parse_rate),
     "metric": _anywhere(_metric),
     "tolerance": lambda _, text, __: parse_tolerance(text),
-    "custom_ops": _library,
-    "converter": find_python,
-    **dict.fromkeys(("out", "resume"), lambda _, text, base: locate(text, base)),
-}
-# These may be repeated, and each text gives a list.
-_REPEATED: dict[str, _Parser] = {
-    **dict.fromkeys(("device", "signature", "baseline"), lambda _, text, __: [text]),
-    "delegate": lambda _, text, base: parse_delegates(text, base),
+    "library": _library,
+    "python": find_python,
+    "path": lambda _, text, base: locate(text, base),
+    "name": lambda _, text, __: [text],
+    "names": lambda _, text, __: [part.strip() for part in text.split(",")],
+    "delegates": lambda _, text, base: parse_delegates(text, base),
     "threads": _anywhere(parse_threads),
     "cores": lambda _, text, __: parse_cores_flag(text),
     "runtime": lambda _, text, base: [parse_runtime(text, base)],
     "shape": lambda _, text, __: [parse_shape(text)],
     "range": lambda _, text, __: [parse_range(text)],
-    "normalize": lambda _, text, __: [parse_normalisation(text)],
-    **dict.fromkeys(("input", "expect"), lambda _, text, base: [parse_file(text, base)]),
+    "normalisation": lambda _, text, __: [parse_normalisation(text)],
+    "file": lambda _, text, base: [parse_file(text, base)],
     "limit": lambda flag, text, _: [parse_limit(flag, text)],
-    "convert": _anywhere(parse_precisions),
-    "tag": lambda _, text, __: [part.strip() for part in text.split(",")],
+    "precisions": _anywhere(parse_precisions),
 }
-SWITCHES = ("quick", "rigorous", "fail_if_unclear", "require_full_delegation", "no_check", "save_outputs", "profile")
-
-JUDGING = ("baseline", "metric", "margin", "fail_if_slower", "fail_if_unclear", "limit")
-FOR_REPORTS = (*JUDGING, "drift")
-FOR_RUNS = tuple(name for name in (*_REPEATED, *_ONCE, *SWITCHES) if name != "drift")
-ONLY_FLAGS = ("report", "format", "json", "dry_run")
-FOR_EACH_MODEL = ("signature", "shape", "input", "range", "normalize", "expect", "limit", "convert", "tag")
 
 
 def spell_option(name: str, value: object) -> list[Spelt]:
-    if name not in SWITCHES:
+    if not OPTIONS[name].is_switch:
         return spell(name, value)
     if not isinstance(value, bool):
         raise HarnessError(f"{flag_of(name)} is a switch. Write true or false, with no quotes.")
@@ -91,15 +82,14 @@ def spell_option(name: str, value: object) -> list[Spelt]:
 
 
 def parse_option(name: str, items: Sequence[Spelt], base: Path = HERE) -> Any:
-    flag = flag_of(name)
-    if name in _REPEATED:
-        parse = _REPEATED[name]
-        return tuple(
-            value for item in items for value in (parse(flag, item, base) if isinstance(item, str) else [item])
-        )
+    flag, option = flag_of(name), OPTIONS[name]
+    if option.repeated:
+        parse = PARSERS[option.parser]
+        values = [value for item in items for value in (parse(flag, item, base) if isinstance(item, str) else [item])]
+        return tuple(dict.fromkeys(values) if option.distinct else values)
     if len(items) != 1:
         raise HarnessError(f"{flag} takes one value, and got {len(items)}. Keep one.")
-    return items == ["true"] if name in SWITCHES else _ONCE[name](flag, as_text(items[0]), base)
+    return items == ["true"] if option.is_switch else PARSERS[option.parser](flag, as_text(items[0]), base)
 
 
 def spell_options(given: Mapping[str, object], allowed: Collection[str]) -> dict[str, list[Spelt]]:
@@ -114,14 +104,14 @@ def spell_options(given: Mapping[str, object], allowed: Collection[str]) -> dict
     return {name: spell_option(name, value) for name, value in given.items() if value is not None}
 
 
-def parse_options(spelt: Mapping[str, Sequence[Spelt]]) -> Checked:
-    return {name: parse_option(name, items) for name, items in spelt.items()}
+def parse_options(spelt: Mapping[str, Sequence[Spelt]], base: Path = HERE) -> Checked:
+    return {name: parse_option(name, items, base) for name, items in spelt.items()}
 
 
 def as_flags(spelt: Mapping[str, Sequence[Spelt]]) -> Iterable[str]:
     for name, items in spelt.items():
         for text in map(as_text, items):
-            if name not in SWITCHES:
+            if not OPTIONS[name].is_switch:
                 yield from [f"{flag_of(name)}={text}"] if text.startswith("-") else [flag_of(name), text]
             else:
                 yield flag_of(name) if text == "true" else opposite(flag_of(name))

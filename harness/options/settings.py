@@ -8,23 +8,14 @@ from harness.errors import HarnessError
 from harness.inputs.request import InputRequest
 from harness.model.saved_model import FLOAT32, Conversion
 from harness.model.sources import ModelSource
-from harness.options.flag_names import flag_of
 from harness.options.judging import make_judging
 from harness.options.parsing import Checked
 from harness.options.suite import Suite, SuiteModel, read_suite
+from harness.options.table import CONFLICTS, fields_for, flag_of
 from harness.plan.settings import DEFAULT, QUICK, RIGOROUS, Effort, ModelRequest, Settings
 from harness.results.records import Pacing
-from harness.runtimes.delegates import AUTO, Delegate
 from harness.runtimes.specs import PythonRuntime
 from harness.targets.base import Patience
-
-_EXCLUSIVE = (
-    ("quick", "rigorous"),
-    ("rate", "delay"),
-    ("sustain", "runs"),
-    ("sustain", "budget"),
-    ("sustain", "precision"),
-)
 
 
 def _is_set(options: Checked, name: str) -> bool:
@@ -34,25 +25,17 @@ def _is_set(options: Checked, name: str) -> bool:
 
 def _overlay(suite: Checked, flags: Checked) -> Checked:
     """A flag also overrides a key that it contradicts."""
-    contradicted = {other for pair in _EXCLUSIVE for name, other in (pair, pair[::-1]) if _is_set(flags, name)}
+    contradicted = {other for pair in CONFLICTS for name, other in (pair, pair[::-1]) if _is_set(flags, name)}
     options = {name: value for name, value in suite.items() if name not in contradicted} | flags
-    for first, second in _EXCLUSIVE:
+    for first, second in CONFLICTS:
         if _is_set(options, first) and _is_set(options, second):
             raise HarnessError(f"{flag_of(first)} and {flag_of(second)} contradict each other. Give one.")
     return options
 
 
 def _effort(options: Checked) -> Effort:
-    return Effort(
-        rounds=options.get("rounds"),
-        runs=options.get("runs"),
-        warmup=options.get("warmup"),
-        budget_s=options.get("budget"),
-        precision=options.get("precision"),
-        sustain_s=options.get("sustain"),
-        preset=QUICK if options.get("quick") else RIGOROUS if options.get("rigorous") else DEFAULT,
-        timeout_s=options.get("timeout", Effort.timeout_s),
-    )
+    preset = QUICK if options.get("quick") else RIGOROUS if options.get("rigorous") else DEFAULT
+    return Effort(preset=preset, **fields_for("effort", options))
 
 
 def _pacing(options: Checked) -> Pacing | None:
@@ -74,17 +57,10 @@ def model_request(model: SuiteModel, options: Checked, flags: Checked) -> ModelR
     return ModelRequest(
         source=model.source,
         label=model.name,
-        signatures=options.get("signature", ()),
-        inputs=InputRequest(
-            seed=options.get("seed", 0),
-            shapes=options.get("shape", ()),
-            files=options.get("input", ()),
-            ranges=options.get("range", ()),
-            normalisations=options.get("normalize", ()),
-        ),
-        expected=options.get("expect", ()),
+        inputs=InputRequest(seed=options.get("seed", 0), **fields_for("inputs", options)),
         conversion=Conversion(options.get("convert", (FLOAT32,)), options.get("tag", ()), _converter(options)),
         limits=own.get("limit", ()),
+        **fields_for("model", options),
     )
 
 
@@ -110,26 +86,11 @@ def make_settings(sources: Sequence[ModelSource], flags: Checked) -> Settings:
     options = _overlay(suite.options, flags)
     return Settings(
         models=tuple(model_request(model, options, flags) for model in suite.models),
-        seed=options.get("seed", 0),
-        delegates=options.get("delegate", (Delegate(AUTO),)),
-        devices=options.get("device", ()),
-        cores=tuple(dict.fromkeys(options.get("cores", [None]))),
-        threads=tuple(dict.fromkeys(options.get("threads", [1]))),
-        runtimes=tuple(dict.fromkeys(options.get("runtime", ()))),
         exclusions=suite.exclusions,
         effort=_effort(options),
         pacing=_pacing(options),
         judging=make_judging(options),
-        patience=Patience(
-            options.get("lock_wait", Patience.lock_s),
-            options.get("device_wait", Patience.reconnect_s),
-            options.get("cool_wait", Patience.cooling_s),
-        ),
-        custom_ops=options.get("custom_ops"),
-        require_full_delegation=options.get("require_full_delegation", False),
+        patience=Patience(**fields_for("patience", options)),
         check=not options.get("no_check"),
-        tolerance=options.get("tolerance"),
-        save_outputs=options.get("save_outputs", False),
-        profile=options.get("profile", False),
-        out=options.get("out"),
+        **fields_for("run", options),
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from harness.errors import HarnessError
 from harness.inputs.request import Arrays, Named
-from harness.options.flag_names import flag_of
+from harness.options.table import flag_of
 
 # An array has no text.
 Spelt = str | Named[Arrays]

@@ -8,9 +8,9 @@ from typing import Any
 from harness.errors import HarnessError, suggest
 from harness.files import exists
 from harness.model.sources import ModelSource, is_url, parse_download, parse_source
-from harness.options.flag_names import flag_of
-from harness.options.parsing import FOR_EACH_MODEL, FOR_RUNS, ONLY_FLAGS, Checked, parse_option, spell_option
+from harness.options.parsing import Checked, parse_option, spell_option
 from harness.options.spelling import as_text, spell
+from harness.options.table import FOR_EACH_MODEL, FOR_RUNS, ONLY_FLAGS, flag_of
 from harness.options.toml_file import Table, TomlFile
 from harness.plan.exclusions import AXES, Exclusion
 

@@ -54,7 +54,9 @@ def _open_devices(settings: Settings, resumed: Run | None, progress: Progress, s
     unusable = {cell.device for cell in resumed.cells if cell.configuration.runtime == NO_RUNTIME} if resumed else set()
     names = [facts.name for facts in resumed.devices if facts.name not in unusable] if resumed else settings.devices
     devices = {}
-    for target in open_targets(names, progress, settings.patience.reconnect_s):
+    # A plug-in's own options may hold paths that are relative to it.
+    working_folder = resumed.working_directory if resumed else None
+    for target in open_targets(names, progress, settings.patience.reconnect_s, working_folder):
         stack.callback(target.close)
         launcher = stack.enter_context(closing(Launcher(target, settings.effort.timeout_s)))
         devices[target.facts.name] = PlannedDevice(target.facts, launcher)

@@ -29,6 +29,9 @@ class ResolvedModel:
     saved_model: SavedModel | None = None  # on its float32 conversion, which the others follow
     notices: tuple[Notice, ...] = ()
 
+    def labelled(self, label: str) -> "ResolvedModel":
+        return replace(self, label=label, model=replace(self.model, name=label))
+
 
 def _calibrate(model: Model, request: ModelRequest, folder: Path) -> tuple[list[Calibration], tuple[Notice, ...]]:
     """The float32 conversion says what the inputs must be."""
@@ -46,7 +49,7 @@ def _calibrate(model: Model, request: ModelRequest, folder: Path) -> tuple[list[
         f"int8 was calibrated on random values for {', '.join(dict.fromkeys(random))}: its time holds, but not its "
         "accuracy. Give real ones with --input."
     )
-    return calibrations, (Notice(RANDOM_CALIBRATION, message),) * bool(random)
+    return calibrations, (Notice(RANDOM_CALIBRATION, message),) if random else ()
 
 
 def convert(path: Path, request: ModelRequest, folder: Path, progress: Progress) -> Iterator[ResolvedModel]:
@@ -93,7 +96,7 @@ def label_apart(models: Sequence[ResolvedModel]) -> list[ResolvedModel]:
             label = str(given / label if given.is_dir() else given)
         seen[label] += 1
         label += f" #{seen[label]}" if seen[label] > 1 else ""
-        labelled.append(replace(entry, label=label, model=replace(entry.model, name=label)))
+        labelled.append(entry.labelled(label))
     return labelled
 
 

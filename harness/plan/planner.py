@@ -110,6 +110,9 @@ def make_plan(
     """The stack holds the targets' locks, their processes and the input files."""
     folder = scratch_folder(stack)
     resolved = _resolve_models(settings, folder, progress)
+    if resumed and len(resumed.models) == len(resolved):
+        # A label can hold a path as it was written, and baselines and exclusions name models by their labels.
+        resolved = [entry.labelled(stored.label) for entry, stored in zip(resolved, resumed.models, strict=True)]
     workloads, models = make_workloads(resolved, _least_cells(settings), folder), model_records(resolved)
     for delegate in settings.delegates:
         plugin_files(delegate.options.get("path"), delegate.options.get("libs"))

@@ -1,8 +1,10 @@
 """Take up a stored run again, if it would still be measuring the same things."""
 
 import json
+import os
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
+from typing import Any
 
 from harness.errors import HarnessError
 from harness.results.records import Run
@@ -12,8 +14,16 @@ from harness.results.writer import RunWriter
 _FREE_TO_CHANGE = ("patience", "out", "models", "exclusions")
 
 
-def _describe(key: str, old: Run, new: Run) -> str:
-    before, now = old.settings[key], new.settings.get(key)
+def _as_written(value: Any, folder: str) -> Any:
+    """A resumed run finds its files from `folder`, so its paths are whole where the stored ones may be relative."""
+    if isinstance(value, str):
+        return value.replace(folder.rstrip(os.sep) + os.sep, "").replace(folder, os.curdir)
+    if isinstance(value, dict):
+        return {key: _as_written(entry, folder) for key, entry in value.items()}
+    return [_as_written(entry, folder) for entry in value] if isinstance(value, list | tuple) else value
+
+
+def _describe(key: str, before: Any, now: Any) -> str:
     if isinstance(before, dict) and isinstance(now, dict):
         key = next((name for name in before if before[name] != now.get(name)), key)
         before, now = before.get(key), now.get(key)
@@ -23,10 +33,10 @@ def _describe(key: str, old: Run, new: Run) -> str:
 def _changes(old: Run, new: Run) -> Iterator[str]:
     if old.harness_version != new.harness_version:
         yield f"tflite-harness has changed from {old.harness_version} to {new.harness_version}"
-    if changed := [
-        key for key in old.settings if key not in _FREE_TO_CHANGE and old.settings[key] != new.settings.get(key)
-    ]:
-        yield f"its suite has been edited ({_describe(changed[0], old, new)})"
+    stored, planned = (_as_written(run.settings, old.working_directory) for run in (old, new))
+    for key in stored:
+        if key not in _FREE_TO_CHANGE and stored[key] != planned.get(key):
+            yield f"its suite has been edited ({_describe(key, stored[key], planned.get(key))})"
     if len(old.models) != len(new.models):
         yield "the list of models has changed"
     for before, now in zip(old.models, new.models, strict=False):
@@ -52,7 +62,7 @@ def _changes(old: Run, new: Run) -> Iterator[str]:
             yield f"the inputs of {old.models[was.model].label} have changed"
         elif was.libraries != cell.libraries:
             yield f"a library of {was.configuration.delegate} has changed"
-        elif was != cell:
+        elif _as_written(asdict(was), old.working_directory) != _as_written(asdict(cell), old.working_directory):
             yield f"{was.configuration.delegate} on {was.device} is no longer set up as it was"
 
 

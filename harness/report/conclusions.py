@@ -59,8 +59,8 @@ def _first_result_elsewhere(report: Report, ranking: Ranking) -> list[str]:
 
 def qualifications(best: Entry) -> str:
     """What must be said wherever a cell is recommended."""
-    partly = f", with {describe_placement(best.outcome.placement)} nodes delegated" * best.partly_delegated
-    return partly + ", though the runtime did not use that thread count" * best.has_other_threads
+    partly = f", with {describe_placement(best.outcome.placement)} nodes delegated" if best.partly_delegated else ""
+    return f"{partly}, though the runtime did not use that thread count" if best.has_other_threads else partly
 
 
 def conclude(report: Report, ranking: Ranking) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from harness.analysis.comparisons import Comparison
-from harness.report.blocks import Block, Heading, Lines, Table
+from harness.report.blocks import Heading, Lines, Table
 from harness.report.contents import Entry, Report, Section
 from harness.report.labels import (
     describe_conditions,
@@ -16,7 +16,6 @@ from harness.report.labels import (
     describe_share,
     describe_verdict,
 )
-from harness.report.timeline import timeline_blocks
 from harness.results.records import SAVED_MODEL, Profile
 from harness.runtimes.delegate_kinds import kind_of
 from harness.units import UNKNOWN, format_bytes, format_interval_ns, format_ns, format_shape, significant
@@ -58,7 +57,7 @@ def startup_table(measured: Sequence[Entry]) -> Table:
             format_ns, (figures.load_ns, figures.delegate_ns, figures.allocate_ns, figures.first_ns, figures.cold_ns)
         )
         memory = map(format_bytes, (figures.peak_rss_bytes, figures.baseline_rss_bytes))
-        rows.append([flagged_label(entry) + " (cached)" * bool(cold), *times, *memory])
+        rows.append([flagged_label(entry) + (" (cached)" if cold else ""), *times, *memory])
         if cold:
             times = map(format_ns, (cold.load_ns, cold.delegate_ns, cold.allocate_ns, cold.first_ns, cold.cold_ns))
             rows.append([f"{entry.label} (cache empty)", *times, "", ""])
@@ -93,6 +92,11 @@ def _proof_row(entry: Entry) -> list[str]:
         describe_error(check.max_abs_error if check else None),
         describe_share(_top1_on_real_inputs(entry)),
     ]
+
+
+def proof_table(measured: Sequence[Entry]) -> Table:
+    headers = ["what ran", "nodes delegated", "partitions", "outputs", "samples", "largest error", "same top-1"]
+    return Table(headers, list(map(_proof_row, measured)))
 
 
 def slowest_op_rows(profile: Profile) -> list[list[str]]:
@@ -144,7 +148,7 @@ def section_facts(section: Section) -> Iterator[tuple[str, str]]:
         yield "input", f"and {len(first.cell.inputs) - _MOST_INPUTS_LISTED} more, listed by --json"
 
 
-def _heading(report: Report, section: Section) -> Heading:
+def section_heading(report: Report, section: Section) -> Heading:
     first = section.entries[0]
     signature = f", signature {first.cell.signature}" if first.cell.signature else ""
     run = f", run {first.run_index + 1}" if len(report.analyses) > 1 else ""
@@ -155,7 +159,8 @@ def _heading(report: Report, section: Section) -> Heading:
 def remarks(entry: Entry) -> Iterator[tuple[str, str]]:
     summary, outcome = entry.summary, entry.outcome
     if summary.message:
-        yield summary.status, summary.message + " Its logs are in run.json, under evidence." * bool(outcome.evidence)
+        logs = " Its logs are in run.json, under evidence." if outcome.evidence else ""
+        yield summary.status, summary.message + logs
     if entry.cell.configuration.delegate == SAVED_MODEL:
         yield "unconverted", "this is the SavedModel itself, in TensorFlow; its time includes the call from Python."
     if outcome.effective and summary.figures.runs:
@@ -191,23 +196,10 @@ def comparison_sides(report: Report, comparison: Comparison) -> tuple[str, str]:
     """The candidate and the baseline, each by what tells it from the other."""
     candidate, baseline = report.entries[comparison.candidate], report.entries[comparison.baseline]
     against = {"model": baseline.model.label, "configuration": baseline.label, "run": baseline.name}[comparison.kind]
-    return candidate.label + " (partly delegated)" * candidate.partly_delegated, against
+    return f"{candidate.label} (partly delegated)" if candidate.partly_delegated else candidate.label, against
 
 
-def section_blocks(report: Report, section: Section) -> Iterator[Block]:
-    measured, metric = section.measured, section.entries[0].analysis.judging.metric
-    yield _heading(report, section)
-    yield latency_table(section.entries)
-    yield startup_table(measured)
-    yield Table(
-        ["what ran", "nodes delegated", "partitions", "outputs", "samples", "largest error", "same top-1"],
-        list(map(_proof_row, measured)),
-    )
+def comparison_table(report: Report, section: Section) -> Table:
+    metric = section.entries[0].analysis.judging.metric
     rows = [[*comparison_sides(report, c), *describe_ratio(c), describe_verdict(c)] for c in section.comparisons]
-    yield Table(["compared", "with", f"{metric} ratio", "95% interval", "verdict"], rows, 2)
-    yield Lines(notes(section))
-    for entry in measured:
-        if entry.summary.sustained:
-            yield from timeline_blocks(entry.label, entry.summary.sustained)
-        if entry.outcome.profile:
-            yield from profile_blocks(entry.label, entry.outcome.profile)
+    return Table(["compared", "with", f"{metric} ratio", "95% interval", "verdict"], rows, 2)

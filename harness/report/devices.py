@@ -15,7 +15,7 @@ def _cluster(cluster: Cluster) -> str:
 def render_device(device: DeviceFacts, condition: Condition | None) -> Iterator[str]:
     api_level = f" (API {device.api_level})" if device.api_level else ""
     details = {
-        "model": (device.model or "") + " (an emulator)" * device.emulator,
+        "model": (device.model or "") + (" (an emulator)" if device.emulator else ""),
         "SoC": device.soc or "unknown",
         "system": (device.os_version or "unknown") + api_level,
         "ABIs": ", ".join(device.abis),

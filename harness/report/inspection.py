@@ -56,7 +56,7 @@ def _facts(model: Inspection) -> Iterator[tuple[str, str]]:
     yield "graph", f"{count(sum(op.count for op in model.ops), 'op')} in {count(model.subgraphs, 'subgraph')}"
     stored = ", ".join(f"{format_bytes(size)} of {dtype}" for dtype, size in model.weight_bytes.items())
     # Compiled code, as for an Edge TPU, keeps its weights inside a custom op.
-    outside = " outside its custom ops" * any(op.kind == "custom" for op in model.ops)
+    outside = " outside its custom ops" if any(op.kind == "custom" for op in model.ops) else ""
     yield "weights", count(model.parameters, "parameter") + outside + (f"; constants take {stored}" if stored else "")
     state = [count(number, name.replace("_", " ")[:-1]) for name, number in asdict(model.state).items() if number]
     yield "state", ", ".join(state) or "none"
@@ -71,7 +71,7 @@ def _placements(run: Run) -> Iterator[Block]:
     rows, notes = [], []
     for cell, outcome in zip(run.cells, run.outcomes, strict=True):
         placement = outcome.placement
-        name = f"{labels[cell.id].replace(' x1', '')} on {cell.device}" + f" ({cell.signature})" * several
+        name = f"{labels[cell.id].replace(' x1', '')} on {cell.device}" + (f" ({cell.signature})" if several else "")
         partitions = UNKNOWN if placement is None or placement.partitions is None else str(placement.partitions)
         rows.append([name, outcome.status, describe_placement(placement), partitions])
         notes += [f"{name}: {text}" for text in (outcome.message, *(n.message for n in outcome.notices)) if text]

@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 from harness.analysis.gates import GateResult
 from harness.analysis.run_analysis import lacking_a_result
+from harness.analysis.summary import CellSummary
 from harness.report.contents import Entry, Report
 from harness.report.details import comparison_sides, latency_table, remarks
 from harness.report.labels import describe_ratio
@@ -30,6 +31,12 @@ def gate_case(gate: GateResult, names: Mapping[int, str]) -> Case:
     if gate.result == "unclear":
         return Case(gate.gate, name, "skipped", f"cannot tell: {gate.message}")
     return Case(gate.gate, name, output=[gate.message])
+
+
+def cell_case(group: str, name: str, summary: CellSummary, lacking: bool, output: Sequence[str]) -> Case:
+    if summary.status == "ok":
+        return Case(group, name, output=output)
+    return Case(group, name, "error" if lacking else "skipped", f"{summary.status}: {summary.message}", output)
 
 
 def write_suites(suites: Mapping[str, Sequence[Case]]) -> str:
@@ -56,19 +63,15 @@ def write_suites(suites: Mapping[str, Sequence[Case]]) -> str:
     return str(ElementTree.tostring(root, "us-ascii", xml_declaration=True), "ascii") + "\n"
 
 
-def _cell_case(entry: Entry, lacking: bool, comparisons: Sequence[str]) -> Case:
-    table, status = latency_table([entry]), entry.summary.status
+def _entry_case(entry: Entry, lacking: bool, comparisons: Sequence[str]) -> Case:
+    table = latency_table([entry])
     figures = [f"{name}: {text}" for name, text in zip(table.headers[1:], table.rows[0][1:], strict=True)]
     output = [
         *(figures if entry.figures.runs else []),
         *comparisons,
         *(f"{kind}: {text}" for kind, text in remarks(entry)),
     ]
-    if status == "ok":
-        return Case(entry.subject, entry.label, output=output)
-    return Case(
-        entry.subject, entry.label, "error" if lacking else "skipped", f"{status}: {entry.summary.message}", output
-    )
+    return cell_case(entry.subject, entry.label, entry.summary, lacking, output)
 
 
 def render_junit(report: Report) -> str:
@@ -83,7 +86,7 @@ def render_junit(report: Report) -> str:
             )
         )
     lacking = [lacking_a_result(analysis.cells) for analysis in report.analyses]
-    cells = [_cell_case(e, e.cell.id in lacking[e.run_index], compared.get(e.id, ())) for e in report.entries]
+    cells = [_entry_case(e, e.cell.id in lacking[e.run_index], compared.get(e.id, ())) for e in report.entries]
     cells += [Case("the run", "is finished", "error", note) for note in unfinished_notes(report)]
     names = report.names
     gates = [gate_case(gate, names) for gate in report.gates]

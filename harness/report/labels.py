@@ -28,7 +28,7 @@ def configuration_labels(cells: Sequence[CellRecord]) -> dict[int, str]:
         setting = cell.configuration
         options = (_option(key, value) if brief else f"{key}={value}" for key, value in setting.options.items())
         words = [setting.delegate, *options, f"x{setting.threads}", *([f"on {setting.cores}"] if setting.cores else [])]
-        return " ".join([names[setting.runtime]] * (len(runtimes) > 1) + words)
+        return " ".join([names[setting.runtime], *words] if len(runtimes) > 1 else words)
 
     brief = len({label(cell, True) for cell in cells}) == len({label(cell, False) for cell in cells})
     return {cell.id: label(cell, brief) for cell in cells}

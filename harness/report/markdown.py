@@ -8,8 +8,8 @@ from tabulate import tabulate
 from harness.report.blocks import Block, Heading, Lines, Table, is_empty
 from harness.report.conclusions import alerts, conclusions, gate_sentences
 from harness.report.contents import Report
-from harness.report.details import section_blocks
 from harness.report.overview import KEY, failures, overview_blocks, run_notes
+from harness.report.parts import text_blocks
 from harness.report.text import printable
 from harness.units import UNKNOWN
 
@@ -55,7 +55,7 @@ def render_markdown(report: Report) -> str:
     above, below = ([f"{len(passed)} gates passed."], passed) if len(passed) > _MOST_PASSES_ON_TOP else (passed, [])
     answer = [*run_notes(report), *alerts(report.gates, report.names), *above, *conclusions(report)]
     top = markdown_blocks([Lines([*answer, *failures(report)]), *overview_blocks(report)])
-    blocks = [block for section in report.sections for block in section_blocks(report, section)]
+    blocks = list(text_blocks(report))
     details = markdown_blocks([*blocks, Lines([*below, KEY])])
     if len(report.sections) > _MOST_SECTIONS_UNFOLDED:
         details = (

@@ -147,10 +147,13 @@ def overview_blocks(report: Report) -> Iterator[Block]:
     yield from across_runs(report)
 
 
+def unfinished_note(run_name: str) -> str:
+    return f"{run_name} is unfinished: the figures are from the rounds that it completed."
+
+
 def unfinished_notes(report: Report) -> list[str]:
     return [
-        f"{f'Run {number}' if len(report.analyses) > 1 else 'This run'} is unfinished: the figures are from the rounds "
-        "that it completed."
+        unfinished_note(f"Run {number}" if len(report.analyses) > 1 else "This run")
         for number, analysis in enumerate(report.analyses, 1)
         if not analysis.run.complete
     ]

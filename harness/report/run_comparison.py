@@ -8,9 +8,10 @@ from harness.analysis.summary import CellSummary
 from harness.report.blocks import Block, Lines, Table
 from harness.report.conclusions import gate_sentences
 from harness.report.json_format import comparison_entry
-from harness.report.junit import Case, gate_case, write_suites
+from harness.report.junit import Case, cell_case, gate_case, write_suites
 from harness.report.labels import configuration_labels, describe_ratio, format_metric
 from harness.report.markdown import markdown_blocks
+from harness.report.overview import unfinished_note
 from harness.report.terminal import terminal_blocks
 from harness.results.records import FORMAT
 from harness.units import count
@@ -34,7 +35,7 @@ def cell_names(result: RunComparison) -> dict[int, str]:
 
 
 def unfinished_notes(result: RunComparison) -> list[str]:
-    return [f"{name} is unfinished: the figures are from the rounds that it completed." for name in result.unfinished]
+    return list(map(unfinished_note, result.unfinished))
 
 
 def _side(result: RunComparison, summary: CellSummary) -> str:
@@ -103,11 +104,11 @@ def _junit(result: RunComparison) -> str:
     names, lacking = cell_names(result), result.lacking_a_result
     differences = {twins.new.cell.id: twins.differences for twins in result.twins if twins.new}
     cells = [
-        Case(
+        cell_case(
             _side(result, summary),
             names[summary.cell.id],
-            None if summary.status == "ok" else "error" if summary.cell.id in lacking else "skipped",
-            f"{summary.status}: {summary.message}",
+            summary,
+            summary.cell.id in lacking,
             [
                 *(f"The runs differ in {difference}." for difference in differences.get(summary.cell.id, ())),
                 *(f"warning: {notice.message}" for notice in summary.notices),

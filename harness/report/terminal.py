@@ -5,8 +5,8 @@ from collections.abc import Iterable, Iterator
 from harness.report.blocks import Block, Heading, Lines, Table, is_empty
 from harness.report.conclusions import conclusions, gate_sentences
 from harness.report.contents import Report
-from harness.report.details import section_blocks
 from harness.report.overview import KEY, overview_blocks, run_notes
+from harness.report.parts import text_blocks
 from harness.report.text import WIDTH, fitted_table, wrap
 
 _NAME_WIDTH = 8
@@ -49,7 +49,7 @@ def terminal_blocks(blocks: Iterable[Block]) -> str:
 def render_terminal(report: Report) -> str:
     return terminal_blocks(
         [
-            *(block for section in report.sections for block in section_blocks(report, section)),
+            *text_blocks(report),
             Lines([KEY, *run_notes(report)]),
             *overview_blocks(report),
             Lines(conclusions(report)),

@@ -90,12 +90,15 @@ def _mark_twins(sightings: list[Sighting]) -> list[Sighting]:
     return marked
 
 
-def open_targets(names: Sequence[str], progress: Progress, reconnect_s: float = 0) -> list[Target]:
+def open_targets(
+    names: Sequence[str], progress: Progress, reconnect_s: float = 0, working_folder: str | None = None
+) -> list[Target]:
+    """`working_folder` is where this machine's runners start."""
     """ANDROID_SERIAL is the default, and narrows `all`: a device farm sets it to keep jobs off each other's phones."""
     if (serial := os.environ.get("ANDROID_SERIAL")) and (not names or ALL in names):
         progress.say(f"ANDROID_SERIAL chooses the device {serial}")
         names = [serial if name == ALL else name for name in names or [ALL]]
-    targets: list[Target] = [LocalTarget(progress)] if not names or LOCAL in names else []
+    targets: list[Target] = [LocalTarget(progress, working_folder)] if not names or LOCAL in names else []
     if not (remote := [name for name in names if name != LOCAL]):
         return targets
     sightings = survey(remote, progress, reconnect_s=reconnect_s)

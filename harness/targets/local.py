@@ -68,12 +68,18 @@ def local_facts() -> DeviceFacts:
 
 
 class LocalProcess(Process):
-    def __init__(self, command: Sequence[str], environment: Mapping[str, str]) -> None:
+    def __init__(self, command: Sequence[str], environment: Mapping[str, str], folder: str | None = None) -> None:
         super().__init__()
         pipe = subprocess.PIPE
         # Its own session keeps Ctrl-C from reaching it, where it would look like a crash.
         self._child = subprocess.Popen(
-            command, stdin=pipe, stdout=pipe, stderr=pipe, env={**os.environ, **environment}, start_new_session=True
+            command,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            env={**os.environ, **environment},
+            cwd=folder,
+            start_new_session=True,
         )
         self._pump = threading.Thread(target=self._run, daemon=True)
         self._pump.start()
@@ -120,8 +126,9 @@ def _signal_name(number: int) -> str:
 class LocalTarget(Target):
     traits = Traits(is_host=True)
 
-    def __init__(self, progress: Progress) -> None:
+    def __init__(self, progress: Progress, working_folder: str | None = None) -> None:
         super().__init__(progress)
+        self._working_folder = working_folder
         self.facts = local_facts()
         self._lock = FileLock(_lock_path())
         self._folders = contextlib.ExitStack()
@@ -160,7 +167,7 @@ class LocalTarget(Target):
         if "LD_LIBRARY_PATH" in environment and (inherited := os.environ.get("LD_LIBRARY_PATH")):
             environment = {**environment, "LD_LIBRARY_PATH": f"{environment['LD_LIBRARY_PATH']}:{inherited}"}
         try:
-            return LocalProcess(command, environment)
+            return LocalProcess(command, environment, self._working_folder)
         except OSError as error:
             raise HarnessError(f"Cannot start {command[0]}: {reason(error)}. Check the path.") from error
 

@@ -57,12 +57,31 @@ def _figure(best: Entry) -> str:
     return f"{figure}, {count(len(best.summary.values), 'round')}{qualifications(best)}"
 
 
-def _answer(report: Report, section: Section, compared: Mapping[int, list[Comparison]]) -> Answer:
-    failures = [
+def _failures(section: Section) -> list[tuple[str, str]]:
+    return [
         (f"{entry.label}: {entry.summary.status}", entry.summary.message or "")
         for entry in section.entries
         if entry.summary.status != "ok"
     ]
+
+
+def _cautions(best: Entry) -> list[str]:
+    return [f"{kind}: {text}" if kind != "warning" else text for kind, text in remarks(best) if kind != "in effect"]
+
+
+def _standing(section: Section, best: Entry, fails_a_gate: bool) -> tuple[str, str]:
+    """How far the answer is settled, and its headline."""
+    if any(entry.summary.status == "ok" and SAMPLES_CHANGED in entry.summary.notices for entry in section.entries):
+        return "none", "No answer: the samples were changed"
+    if section.ranking is None:
+        return "alone", f"Only {best.label} {'gave a result' if _failures(section) else 'was measured'}"
+    if section.ranking.undecided:
+        return "open", f"{best.label} leads so far"
+    return "decided", f"{best.label} is best" if fails_a_gate else f"Ship {best.label}"
+
+
+def _answer(report: Report, section: Section, compared: Mapping[int, list[Comparison]]) -> Answer:
+    failures = _failures(section)
     ok = [entry for entry in section.entries if entry.summary.status == "ok"]
     if not ok:
         return Answer(section.subject, "none", "No valid result", failures=failures)
@@ -73,25 +92,18 @@ def _answer(report: Report, section: Section, compared: Mapping[int, list[Compar
     best = report.entries[ranking.best] if ranking else ok[0]
     barred = [gate.gate for gate in report.gates if gate.cell == best.id and gate.result == "fail"]
     gain = next((own for own in compared.get(best.id, []) if own.kind == "configuration"), None)
-    if any(SAMPLES_CHANGED in entry.summary.notices for entry in ok):
-        standing, headline = "none", "No answer: the samples were changed"
-    elif ranking is None:
-        standing, headline = "alone", f"Only {best.label} {'gave a result' if failures else 'was measured'}"
-    elif ranking.undecided:
-        standing, headline = "open", f"{best.label} leads so far"
-    else:
-        standing, headline = "decided", f"{best.label} is best" if barred else f"Ship {best.label}"
+    sentences = list(_gains(report, compared.get(best.id, []), best.analysis.judging.metric))
+    if ranking:
+        sentences += rivals(report, ranking, gain.baseline if gain else None)
+    standing, headline = _standing(section, best, bool(barred))
     return Answer(
         section.subject,
         "none" if barred else standing,
-        headline + ", but fails a gate" * bool(barred),
+        f"{headline}, but fails a gate" if barred else headline,
         _figure(best),
-        [
-            *_gains(report, compared.get(best.id, []), best.analysis.judging.metric),
-            *(rivals(report, ranking, gain.baseline if gain else None) if ranking else []),
-        ],
+        sentences,
         [*((f"{best.label}: failed", gate) for gate in barred), *failures],
-        [f"{kind}: {text}" if kind != "warning" else text for kind, text in remarks(best) if kind != "in effect"],
+        _cautions(best),
         best,
         gain,
     )
@@ -109,7 +121,7 @@ def shortlist(answers: Sequence[Answer]) -> Table:
     rows = [
         [
             own.subject,
-            own.headline + " (partly delegated)" * bool(own.best and own.best.partly_delegated),
+            f"{own.headline} (partly delegated)" if own.best and own.best.partly_delegated else own.headline,
             "; ".join(what for what, _ in own.failures),
             format_metric(own.best.analysis.judging.metric, own.best.summary) if own.best else UNKNOWN,
             speed_up(own.gain) if own.gain else UNKNOWN,

@@ -4,26 +4,15 @@ The page sets all text, colours and line widths. So labels keep their size on a 
 restyle a chart, and no user's text passes through the plotting library.
 """
 
-import io
 import math
-import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from matplotlib import rc_context, ticker
-from matplotlib.backends.backend_svg import FigureCanvasSVG
-from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
-from matplotlib.transforms import Affine2D
 from numpy.typing import ArrayLike, NDArray
 
-_WIDTH = 1000
-_POINTS_IN_AN_INCH = 72
 _MOST_TICKS = 5
-_EVEN_LOCATORS: list[ticker.Locator] = [ticker.MaxNLocator(_MOST_TICKS, steps=[1, 2, 5, 10])]
-_LOG_LOCATORS: list[ticker.Locator] = [ticker.LogLocator(subs=subs, numticks=99) for subs in ((1, 2, 5), (1, 3), (1,))]
 
 
 @dataclass(frozen=True)
@@ -47,7 +36,13 @@ class Scale:
         return np.asarray((points - self.low) / (self.high - self.low))
 
     def ticks(self) -> list[float]:
-        for locator in _LOG_LOCATORS if self.log and self.high > 5 * self.low else _EVEN_LOCATORS:
+        # Slow to import, and the text formats have no use for it.
+        from matplotlib import ticker
+
+        locators: list[ticker.Locator] = [ticker.MaxNLocator(_MOST_TICKS, steps=[1, 2, 5, 10])]
+        if self.log and self.high > 5 * self.low:
+            locators = [ticker.LogLocator(subs=subs, numticks=99) for subs in ((1, 2, 5), (1, 3), (1,))]
+        for locator in locators:
             ticks = [float(tick) for tick in locator.tick_values(self.low, self.high) if self.low <= tick <= self.high]
             if len(ticks) <= _MOST_TICKS + 1:
                 break
@@ -92,25 +87,3 @@ class Chart:
 
     def paths(self) -> dict[str, NDArray[np.float64]]:
         return {style: np.concatenate(parts) for style, parts in self._paths.items()}
-
-
-def draw(charts: Sequence[Chart]) -> None:
-    """Give each chart its SVG. All are drawn on one figure, because a figure costs more than the marks on it."""
-    marks = [(chart, style, points) for chart in charts for style, points in chart.paths().items()]
-    height_px = max((chart.height_px for chart in charts), default=1)
-    figure = Figure((_WIDTH / _POINTS_IN_AN_INCH, height_px / _POINTS_IN_AN_INCH), _POINTS_IN_AN_INCH, frameon=False)
-    text = io.StringIO()
-    # Simplifying a path would drop its dots.
-    with rc_context({"path.simplify": False, "path.snap": False, "path.sketch": None, "path.effects": []}):
-        # Tenths of a pixel are enough, and halve the file.
-        lines = [np.round(points * (_WIDTH, 1), 1) for _, _, points in marks]
-        downwards = Affine2D().scale(1, -1).translate(0, height_px)
-        figure.add_artist(LineCollection(lines, transform=downwards, clip_on=False, linestyles="solid"))
-        # Not savefig, which obeys the user's own settings for cropping and padding.
-        FigureCanvasSVG(figure).print_svg(text)  # type: ignore[no-untyped-call]
-    for (chart, style, _), steps in zip(marks, re.findall(r'<path d="([^"]*)"', text.getvalue()), strict=True):
-        compact = steps.replace(" \n", "").replace("M ", "M").replace("L ", "L")
-        chart.svg += f'<path class="{style}" d="{compact}"/>'
-    for chart in charts:
-        frame = f'viewBox="0 0 {_WIDTH} {chart.height_px}" preserveAspectRatio="none" aria-hidden="true"'
-        chart.svg = f"<svg {frame}>{chart.svg}</svg>"

@@ -52,7 +52,7 @@ def _by_cell(
 def comparisons(report: Report) -> Table:
     by_candidate: dict[int, list[list[str]]] = {}
     for own in report.comparisons:
-        against = comparison_sides(report, own)[1] + ", not paired" * (not own.paired)
+        against = comparison_sides(report, own)[1] + ("" if own.paired else ", not paired")
         row = [against, describe_verdict(own), speed_up(own), "{} ({})".format(*describe_ratio(own))]
         by_candidate.setdefault(own.candidate, []).append(row)
     headers = ["against", "verdict", "speed-up (95%)", "its inverse, the ratio"]

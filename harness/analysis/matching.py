@@ -1,0 +1,103 @@
+"""Which cells of separate runs are alike, and how they differ.
+
+Both rules read one description of a cell. A gate needs each cell's twin, so `compare` takes the same name in every
+run. A merged report has no gate between its runs, so it takes the closest likeness that there is.
+"""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+from harness.analysis.summary import CellSummary
+from harness.results.records import CellRecord, Run
+from harness.units import format_shape
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What tells a cell from those of other runs."""
+
+    model_label: str
+    model_place: int
+    model_content: str
+    signature: str | None
+    sweep_step: int
+    work: Hashable  # the inputs' shapes and the pacing
+    device_name: str
+    hardware: Hashable  # every host calls itself local, and a phone's serial differs between USB and Wi-Fi
+    runtime: str
+    setting: Hashable  # the delegate and its options, the threads and the cores
+
+    def key(self, names: Sequence[str]) -> Hashable:
+        return tuple((name, getattr(self, name)) for name in names)
+
+
+def identify(run: Run, cell: CellRecord) -> Identity:
+    model, device, own = run.models[cell.model], run.device_of(cell), cell.configuration
+    return Identity(
+        model_label=model.label,
+        model_place=cell.model,
+        model_content=model.sha256,
+        signature=cell.signature,
+        sweep_step=cell.sweep_step,
+        work=(tuple(entry.shape for entry in cell.inputs), run.pacing),
+        device_name=cell.device,
+        hardware=(device.identity or device.name, device.soc),
+        runtime=own.runtime,
+        setting=(own.delegate, tuple(own.options.items()), own.threads, own.cores),
+    )
+
+
+def what_twins_share(runs: Sequence[Run]) -> list[str]:
+    """A name that every run has just one of is free to change, and is then listed as a difference."""
+    labels = [frozenset(model.label for model in run.models) for run in runs]
+    renamed = len(set(labels)) > 1 and not frozenset.intersection(*labels)
+    by_place = renamed or all(len(run.models) == 1 for run in runs)
+    shared = ["model_place" if by_place else "model_label", "sweep_step", "setting"]
+    if any(len({cell.signature for cell in run.cells}) > 1 for run in runs):
+        shared.append("signature")
+    if any(len(run.devices) > 1 for run in runs):
+        shared.append("device_name")
+    if any(len({(cell.device, cell.configuration.runtime) for cell in run.cells}) != len(run.devices) for run in runs):
+        shared.append("runtime")
+    return shared
+
+
+def likenesses(run: Run) -> Iterator[list[str]]:
+    """What a cell of this run may share with an earlier one, closest first."""
+    task = ["signature", "work"]
+    yield [*task, "model_content", "hardware", "setting", "runtime"]  # repeated
+    yield [*task, "model_content", "hardware", "setting"]  # on another runtime
+    yield [*task, "model_label", "hardware", "setting"]  # a new version
+    yield [*task, "model_content", "hardware"]  # in another configuration
+    yield [*task, "model_content", "setting"]  # on another device
+    if len(run.models) == 1:
+        yield [*task, "hardware", "setting"]  # another model
+
+
+def _facts(run: Run, summary: CellSummary) -> dict[str, str]:
+    cell = summary.cell
+    device = run.device_of(cell)
+    runtime = next(
+        (
+            r
+            for r in run.runtimes
+            if (r.device, r.label, r.runner) == (cell.device, cell.configuration.runtime, cell.runner)
+        ),
+        None,
+    )
+    return {
+        "device": ", ".join(filter(None, (device.name, device.model, device.soc))),
+        "OS build": ", ".join(filter(None, (device.os_version, device.os_build))),
+        **({"runtime": f"{runtime.label} ({runtime.runner}, {runtime.sha256[:8]})"} if runtime else {}),
+        "inputs": " ".join(f"{entry.dtype}{format_shape(entry.shape)}" for entry in cell.inputs),
+        "input values": (cell.inputs_sha256 or "none")[:8],
+        "libraries": " ".join(f"{name} ({sha256[:8]})" for name, sha256 in cell.libraries.items()) or "none",
+        "pacing": str(run.pacing or "back to back"),
+    }
+
+
+def list_differences(cells: Sequence[tuple[Run, CellSummary]]) -> Iterator[str]:
+    facts = [_facts(run, summary) for run, summary in cells]
+    for name in facts[0]:
+        if len(seen := list(dict.fromkeys(entry[name] for entry in facts if name in entry))) > 1:
+            yield f"{name}: {', then '.join(seen)}"

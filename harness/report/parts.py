@@ -1,0 +1,169 @@
+"""The parts of a report, each with what the page and the text formats show of it."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from harness.analysis.comparisons import Comparison
+from harness.report import details
+from harness.report.blocks import Block, Lines
+from harness.report.contents import Entry, Report, Section
+from harness.report.html import charts, sequences, tables
+from harness.report.html.canvas import Chart
+from harness.report.timeline import timeline_blocks
+from harness.results.metrics import METRICS
+
+# All lanes of "every run" share this many columns, which bounds the size of the file.
+_ALL_COLUMNS = 40_000
+_LEAST_COLUMNS, _MOST_COLUMNS = 20, 300
+
+
+@dataclass(frozen=True)
+class Part:
+    """The page shows each part once, for all sections. Text shows every part under each section's heading."""
+
+    anchor: str
+    title: str
+    key: str = ""  # how to read it
+    charts: Callable[[], Iterable[Chart | None]] = list
+    blocks: Callable[[], Iterable[Block]] = list
+    legend: Sequence[tuple[str, str]] = ()
+    section_text: Callable[[Section], Iterable[Block]] = lambda _: ()
+    cell_text: Callable[[Entry], Iterable[Block]] = lambda _: ()
+    place_in_text: int = 0  # the page keeps the order of the list
+
+
+def _speed_ups(report: Report) -> Iterator[Chart | None]:
+    unpaired: dict[str, list[Comparison]] = {}
+    for entry in report.unpaired:
+        unpaired.setdefault(report.entries[entry.comparison.candidate].subject, []).append(entry.comparison)
+    for section in report.sections:
+
+        def against(comparison: Comparison) -> str:
+            baseline = report.entries[comparison.baseline]
+            if comparison.paired:
+                return baseline.model.label if comparison.kind == "model" else baseline.label
+            twin = baseline.label == report.entries[comparison.candidate].label
+            return f"{baseline.subject if twin else baseline.name}, not paired"
+
+        for name, group in groupby([*section.comparisons, *unpaired.get(section.subject, [])], against):
+            yield charts.speed_ups(report, f"{section.subject}, against {name}", list(group))
+
+
+def _timeline(entry: Entry, name: str) -> Iterable[Block]:
+    return timeline_blocks(name, entry.summary.sustained) if entry.summary.sustained else ()
+
+
+def _profile(entry: Entry) -> Iterable[Block]:
+    return details.profile_blocks(entry.label, entry.outcome.profile) if entry.outcome.profile else ()
+
+
+def list_parts(report: Report) -> Iterator[Part]:
+    sections = report.sections
+    columns = min(max(_ALL_COLUMNS // len(report.entries), _LEAST_COLUMNS), _MOST_COLUMNS)
+    metrics = dict.fromkeys(analysis.judging.metric for analysis in report.analyses)
+    yield Part(
+        "speed-ups",
+        "Speed-ups" if any(METRICS[metric].is_time for metric in metrics) else "Savings",
+        f"The baseline's {' or '.join(metrics)} over each cell's, with its 95% interval. Paired cells are compared "
+        "turn by turn, so this can differ from the ratio of their overall figures. Right of the dashed line is better.",
+        lambda: _speed_ups(report),
+        lambda: [tables.comparisons(report)],
+        section_text=lambda section: [details.comparison_table(report, section)],
+        place_in_text=1,
+    )
+    yield Part(
+        "latency",
+        "Latency",
+        "The timed runs, without the extreme 1% at each end, on a logarithmic axis. xN is the number of threads.",
+        lambda: map(charts.distributions, sections),
+        lambda: [tables.stacked(report, lambda section: details.latency_table(section.entries))],
+        [("swatch hump", "runs"), ("upright", "median"), ("point", "p90")],
+        section_text=lambda section: [details.latency_table(section.entries)],
+    )
+    yield Part(
+        "runs",
+        "Every run",
+        "In order, from left to right. Each lane spans the times that it names, and slower runs lie on its top edge. "
+        "Where runs crowd, a stroke spans them and a dot is their median. Upright lines part the rounds.",
+        lambda: (sequences.every_run(section, columns) for section in sections),
+        legend=[
+            ("point timed", "timed"),
+            ("point warmup", "warm-up"),
+            ("heat", "temperature, where the device tells it"),
+        ],
+    )
+    yield Part(
+        "threads",
+        "Threads",
+        "Speed against the fewest threads, from the medians.",
+        lambda: [chart for section in sections for chart in sequences.thread_scaling(section)],
+    )
+    yield Part(
+        "start-up",
+        "Start-up",
+        "From loading the model to the first result, in a new process that has its runtime loaded. The figures are "
+        "start-up, then the first run.",
+        lambda: map(charts.start_ups, sections),
+        lambda: [tables.stacked(report, lambda section: details.startup_table(section.measured))],
+        [
+            ("swatch first", "load"),
+            ("swatch second", "delegate"),
+            ("swatch third", "allocate"),
+            ("swatch fourth", "first run"),
+        ],
+        section_text=lambda section: [details.startup_table(section.measured)],
+    )
+    yield Part(
+        "memory",
+        "Memory",
+        "The runner's peak resident memory. A GPU's own memory is not in it.",
+        lambda: map(charts.memory, sections),
+        legend=[("swatch muted", "before loading the model"), ("swatch second", "added by it")],
+    )
+    yield Part(
+        "placement",
+        "Placement",
+        "The nodes that each delegate took, read from the runtime's own state.",
+        lambda: map(charts.placements, sections),
+        lambda: [tables.placements(report)],
+        [("swatch second", "delegated"), ("swatch muted", "left on the CPU")],
+        section_text=lambda section: [details.proof_table(section.measured)],
+    )
+    yield Part(
+        "outputs",
+        "Output error",
+        "Each output against a reference, on the same device.",
+        blocks=lambda: [tables.output_errors(report)],
+    )
+    yield Part(
+        "profile",
+        "Op profile",
+        "From a separate pass. The profiler has a cost, so use its shares and not its totals.",
+        lambda: (charts.op_profile(entry, details.MOST_OPS_LISTED) for entry in report.entries),
+        lambda: [tables.slowest_ops(report)],
+        cell_text=_profile,
+        place_in_text=1,
+    )
+    yield Part(
+        "sustained",
+        "Sustained",
+        blocks=lambda: [block for entry in report.entries for block in _timeline(entry, entry.name)],
+        cell_text=lambda entry: _timeline(entry, entry.label),
+    )
+    yield Part(
+        "warnings",
+        "Warnings",
+        blocks=lambda: [tables.warnings(report)],
+        section_text=lambda section: [Lines(details.notes(section))],
+        place_in_text=2,
+    )
+    yield Part("reproduce", "Reproduce", blocks=lambda: [*tables.provenance(report), tables.conditions(report)])
+
+
+def text_blocks(report: Report) -> Iterator[Block]:
+    parts = sorted(list_parts(report), key=lambda part: part.place_in_text)
+    for section in report.sections:
+        yield details.section_heading(report, section)
+        yield from (block for part in parts for block in part.section_text(section))
+        yield from (block for entry in section.measured for part in parts for block in part.cell_text(entry))
