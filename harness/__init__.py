@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 from harness.api.interrupted import Interrupted
 from harness.errors import HarnessError
+from harness.version import __version__
 
 if TYPE_CHECKING:
     from harness.api.result import Result, load
     from harness.api.running import run
 
 __all__ = ["HarnessError", "Interrupted", "Result", "__version__", "load", "run"]
-__version__ = "0.2.0"
 
 # These bring NumPy with them, which --help has no use for.
 _LAZY = {"run": "running", "load": "result", "Result": "result"}

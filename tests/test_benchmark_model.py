@@ -1,3 +1,4 @@
+import ast
 import hashlib
 import json
 import re
@@ -9,6 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import harness
+from harness.benchmark_model.advice import SPELLINGS
 from harness.benchmark_model.delegates import choose_delegate
 from harness.benchmark_model.flags import HONOURED, NOTED, REFUSED, parse_flags
 from harness.benchmark_model.session import Session
@@ -314,3 +317,21 @@ def test_the_manual_gives_each_flag_its_status():
     documented = {name: status for names, status in rows for name in re.findall(r"`(\w+)`", names)}
     tables = {"honoured": HONOURED, "noted": NOTED, "refused": REFUSED}
     assert documented == {name: status for status, names in tables.items() for name in names}
+
+
+def test_a_name_that_looks_like_a_flag_is_quoted_as_it_is(cli):
+    result = cli("benchmark-model", "--graph=models --input/m.tflite")
+    assert "models --input/m.tflite" in result.stderr
+
+
+def test_no_message_of_the_engine_names_a_flag_that_benchmark_model_spells_otherwise():
+    flag = re.compile(rf"(?<![\w-])({'|'.join(SPELLINGS)})(?![\w-])")
+    unspelt = []
+    for package in ("analysis", "inputs", "measure", "outputs", "plan", "runner", "targets"):
+        for path in (Path(harness.__file__).parent / package).rglob("*.py"):
+            nodes = list(ast.walk(ast.parse(path.read_text())))
+            docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+            calls = [node for node in nodes if isinstance(node, ast.Call) and ast.unparse(node.func) == "spelt"]
+            texts = {node for node in nodes if isinstance(node, ast.Constant)} - docstrings
+            unspelt += [node.value for node in texts - {call.args[0] for call in calls} if flag.search(str(node.value))]
+    assert unspelt == []

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.flag_spelling import spelt
 from harness.notices import Notice
 from harness.results.records import CellRecord, DeviceFacts, RoundRecord
 from harness.runtimes.delegate_kinds import kind_of
@@ -24,14 +25,18 @@ def _method(rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
             "Raise --rounds or --budget.",
         )
     if not rounds[0].warmups:
-        yield Notice("no_warmup", "The figures include each round's first inference. Raise --warmup to leave it out.")
+        yield Notice(
+            "no_warmup", f"The figures include each round's first inference. Raise {spelt('--warmup')} to leave it out."
+        )
 
 
 def _cores_and_threads(cell: CellRecord, device: DeviceFacts, rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
     threads = cell.configuration.threads
     cores = len(rounds[0].cores or [core for cluster in device.clusters for core in cluster.cores])
     if 0 < cores < threads:
-        yield Notice("threads_exceed_cores", f"{threads} threads share {count(cores, 'core')}. Lower --threads.")
+        yield Notice(
+            "threads_exceed_cores", f"{threads} threads share {count(cores, 'core')}. Lower {spelt('--threads')}."
+        )
     refused = [record for record in rounds if cell.cores_asked and record.cores != cell.cores_asked]
     if refused:
         used = format_core_list(refused[0].cores) if refused[0].cores else "unknown"
@@ -93,7 +98,7 @@ def _steadiness(
             "land in either. Pin with --cores, and stop other load.",
         )
     if shapes.still_falling(timed_ns):
-        yield Notice("unsettled", "Latency was still falling during the timed runs. Set a longer --warmup.")
+        yield Notice("unsettled", f"Latency was still falling during the timed runs. Set a longer {spelt('--warmup')}.")
 
 
 def _long_or_paced(rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
@@ -111,7 +116,9 @@ def _long_or_paced(rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
             "--resume measures it again in full.",
         )
     if missed := sum(record.missed_deadlines for record in rounds):
-        yield Notice("missed_deadlines", f"{missed:,} of {runs:,} runs ended after their deadline. Lower --rate.")
+        yield Notice(
+            "missed_deadlines", f"{missed:,} of {runs:,} runs ended after their deadline. Lower {spelt('--rate')}."
+        )
 
 
 def round_notices(

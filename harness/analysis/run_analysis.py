@@ -18,6 +18,7 @@ from harness.analysis.gates import GateResult, Twins, check_limits, check_slowdo
 from harness.analysis.ranking import Ranking, count_pairs, rank
 from harness.analysis.summary import CellSummary, summarise
 from harness.errors import HarnessError
+from harness.flag_spelling import spelt
 from harness.notices import Notice
 from harness.results.layout import Samples, StoredRun
 from harness.results.metrics import METRICS
@@ -122,7 +123,7 @@ def _comparison_notices(
         if shapes := changed_shapes(old, new):
             message = (
                 f"It is compared with {run.models[old.model].label} at other input shapes: {shapes}. "
-                "If that is not meant, give both one --shape."
+                f"If that is not meant, give both one {spelt('--shape')}."
             )
             yield new.id, Notice("shapes_differ", message)
 

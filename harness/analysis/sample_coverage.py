@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from harness.flag_spelling import spelt
 from harness.notices import Notice
 from harness.results.layout import Samples
 from harness.results.records import DATA_DEPENDENT, CellRecord
@@ -53,5 +54,5 @@ def coverage_notices(cell: CellRecord, timed: int | None, cause: str | None) -> 
         yield Notice(
             DATA_DEPENDENT,
             f"Latency depends on the sample ({cause}), and only {timed:,} of {cell.samples:,} were timed, so slow "
-            f"ones may have been missed. Time {enough:,}: raise --runs, --rounds or --budget.",
+            f"ones may have been missed. Time {enough:,}: raise {spelt('--runs')}, --rounds or --budget.",
         )

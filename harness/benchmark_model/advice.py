@@ -1,8 +1,6 @@
 """The engine's messages name the flags of `run`. A script for benchmark_model needs its own."""
 
-import re
-
-_SPELLINGS = {
+SPELLINGS = {
     "--delegate builtin": "--use_xnnpack=false",
     "--delegate external:path": "--external_delegate_path",
     "--input": "--input_layer_value_files",
@@ -15,8 +13,3 @@ _SPELLINGS = {
     "--rate": "--run_frequency",
     "--require-full-delegation": "--require_full_delegation",
 }
-_FLAG = re.compile(rf"(?<![\w-])({'|'.join(_SPELLINGS)})(?![\w-])")
-
-
-def in_its_flags(message: str) -> str:
-    return _FLAG.sub(lambda match: _SPELLINGS[match[0]], message)

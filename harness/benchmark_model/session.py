@@ -10,13 +10,14 @@ import numpy as np
 from harness.analysis.run_analysis import Analysis, analyse
 from harness.analysis.summary import CellSummary
 from harness.benchmark_model import lines, output_files
-from harness.benchmark_model.advice import in_its_flags
+from harness.benchmark_model.advice import SPELLINGS
 from harness.benchmark_model.flags import Flags
 from harness.benchmark_model.profile_text import profile_blocks
 from harness.benchmark_model.timings import Stat, Timings
 from harness.benchmark_model.translation import choose_signature, translate
 from harness.errors import HarnessError
 from harness.files import write_whole
+from harness.flag_spelling import spelling_flags
 from harness.inputs.dtypes import dtype_named
 from harness.limits import MAX_RUNS_PER_ROUND
 from harness.measure.engine import measure
@@ -72,10 +73,8 @@ class Session:
             self._write(f"{level}: {printable(text)}\n" if text else "\n")
 
     def run(self) -> None:
-        try:
+        with spelling_flags(SPELLINGS):
             self._run()
-        except HarnessError as error:
-            raise HarnessError(in_its_flags(str(error))) from error
 
     def _run(self) -> None:
         flags = self._flags
@@ -131,7 +130,7 @@ class Session:
             self._say(f"XNNPACK took {placement.left_to_xnnpack} of the nodes that were left.")
         if outcome.status != "ok":
             raise BenchmarkFailedError(
-                *_failure_lines(outcome.status, delegate, placement, flags), in_its_flags(outcome.message or "")
+                *_failure_lines(outcome.status, delegate, placement, flags), outcome.message or ""
             )
         startup = summary.rounds[0].startup if summary.rounds else outcome.cold_startup
         assert startup
@@ -201,7 +200,7 @@ class Session:
 def _warnings(summary: CellSummary, with_peak: bool) -> Iterator[str]:
     record = summary.rounds[0]
     for notice in summary.notices:
-        yield _ONE_PROCESS if notice.code == "few_rounds" else in_its_flags(notice.message)
+        yield _ONE_PROCESS if notice.code == "few_rounds" else notice.message
     if summary.outcome.profile:
         yield "The profile is from a separate pass, and its times include the profiler's cost."
     if with_peak and record.baseline_rss_bytes:
@@ -209,7 +208,7 @@ def _warnings(summary: CellSummary, with_peak: bool) -> Iterator[str]:
     if MAX_RUNS_PER_ROUND in (record.warmups, record.runs):
         yield f"A phase ended at the limit of {MAX_RUNS_PER_ROUND:,} runs."
     if (check := summary.outcome.output_check) and check.result == "inconclusive":
-        yield f"The output check is inconclusive: {in_its_flags(check.message or '')}"
+        yield f"The output check is inconclusive: {check.message or ''}"
 
 
 def _failure_lines(status: str, delegate: str, placement: Placement | None, flags: Flags) -> list[str]:

@@ -9,7 +9,6 @@ from typing import Any, NoReturn
 
 import click
 
-from harness import __version__
 from harness.cli.benchmark_model import benchmark_model
 from harness.cli.clean import clean
 from harness.cli.compare import compare
@@ -22,6 +21,7 @@ from harness.cli.run import run
 from harness.cli.synth import synth
 from harness.errors import HarnessError, reason
 from harness.exit_status import BAD_USAGE, INTERRUPTED, NO_VALID_RESULT
+from harness.version import __version__
 
 
 class _Commands(click.Group):

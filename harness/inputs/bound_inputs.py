@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from harness.errors import HarnessError
+from harness.flag_spelling import spelt
 from harness.inputs.binding import bind_files, bind_values, find_port, names_a_signature, open_for, require_known
 from harness.inputs.dtypes import dtype_named
 from harness.inputs.feeds import Feed, MadeUp, file_feed, random_feed
@@ -67,23 +68,24 @@ class InputBinder:
         groups = self._groups = [signature.inputs for signature in signatures]
         self._tensors = [tensor for entry in request.files for tensor in open_for(entry, groups)]
         flags: dict[str, Iterable[Named[Any]]] = {
-            "--shape": request.shapes,
-            "--range": request.ranges,
+            spelt("--shape"): request.shapes,
+            spelt("--range"): request.ranges,
             "--normalize": request.normalisations,
         }
         self._names = [(flag, entry.name) for flag, entries in flags.items() for entry in entries if entry.name]
-        self._names += [(f"--input {tensor.origin}", tensor.name) for tensor in self._tensors if tensor.name]
+        self._names += [(f"{spelt('--input')} {tensor.origin}", tensor.name) for tensor in self._tensors if tensor.name]
         for where, name in self._names:
             require_known(name, where, groups)
 
     def sweep(self, signature: Signature) -> list[dict[int, Shape]]:
         """The requested shapes by input position, for each step. Swept inputs advance together."""
-        shapes = bind_values(signature.inputs, self._request.shapes, "--shape")
+        shapes = bind_values(signature.inputs, self._request.shapes, spelt("--shape"))
         steps = max((len(given) for given in shapes.values()), default=1)
         for position, given in shapes.items():
             if len(given) not in (1, steps):
                 raise HarnessError(
-                    f"--shape gives input '{signature.inputs[position].name}' {len(given)} shapes and another input "
+                    f"{spelt('--shape')} gives input '{signature.inputs[position].name}' {len(given)} "
+                    "shapes and another input "
                     f"{steps}. Swept inputs advance together, so give each {steps} shapes, or one."
                 )
         return [{position: given[step % len(given)] for position, given in shapes.items()} for step in range(steps)]
@@ -96,10 +98,12 @@ class InputBinder:
         needs = [self._need(port, ports, shapes.get(port.position)) for port in ports]
         feeds = {position: file_feed(ports[position], needs[position], tensor) for position, tensor in files.items()}
         needs = [feeds[at].need if at in feeds else _close_open_axes(need) for at, need in enumerate(needs)]
-        for position, ranges in bind_values(ports, self._request.ranges, "--range").items():
+        for position, ranges in bind_values(ports, self._request.ranges, spelt("--range")).items():
             need = needs[position]
             if position in files:
-                raise HarnessError(f"--range is for random values, but {need} comes from a file. Drop one of them.")
+                raise HarnessError(
+                    f"{spelt('--range')} is for random values, but {need} comes from a file. Drop one of them."
+                )
             made_up = MadeUp(self._request.seed, position, checked_range(need, ranges[-1]), asked_for=True)
             feeds[position] = random_feed(ports[position], need, made_up)
         flow = Flow(model, signature, {position: need.shape for position, need in enumerate(needs)})
@@ -152,7 +156,9 @@ class InputBinder:
         if not accepts(need.shape, shape):
             # Old converters marked no axis dynamic, yet their batch and image size can often change.
             if -1 in need.shape or len(shape) != len(need.shape) or (len(shape) > 1 and shape[-1] != need.shape[-1]):
-                need.refuse_shape(f"{format_shape(shape)} from --shape", "Change only the sizes that may vary.")
+                need.refuse_shape(
+                    f"{format_shape(shape)} from {spelt('--shape')}", "Change only the sizes that may vary."
+                )
             need.warn(
                 "static_shape_resized",
                 f"the model declares {format_shape(need.shape)} and was resized to {format_shape(shape)}. "
@@ -168,7 +174,7 @@ def _close_open_axes(need: Need) -> Need:
         need.warn(
             "dynamic_dimension",
             f"{format_shape(need.shape)} was run as {format_shape(shape)}, which may be far less work than your "
-            f"real data. Set it with --shape {need.name}=SIZES.",
+            f"real data. Set it with {spelt('--shape')} {need.name}=SIZES.",
         )
     return replace(need, shape=shape)
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NoReturn
 
 from harness.errors import HarnessError
+from harness.flag_spelling import spelt
 from harness.inputs.dtypes import Array, DType
 from harness.limits import MAX_INPUT_BYTES, MAX_STRINGS
 from harness.model.graph import Normalisation, Quantisation
@@ -32,7 +33,7 @@ class Need:
             self.notices.append(Notice(code, f"{self.role.capitalize()} '{self.name}': {message}"))
 
     def refuse_shape(self, got: str, advice: str = "") -> NoReturn:
-        advice = advice or "Reshape the data, or resize the input with --shape."
+        advice = advice or f"Reshape the data, or resize the input with {spelt('--shape')}."
         raise HarnessError(f"{self} needs {format_shape(self.shape)} but got {got}. {advice}")
 
     def require_within_limits(self, shape: tuple[int, ...], samples: int = 1) -> None:

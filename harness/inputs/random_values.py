@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from harness.errors import HarnessError
+from harness.flag_spelling import spelt
 from harness.inputs.casting import dequantise
 from harness.inputs.dtypes import Array
 from harness.inputs.need import Need
@@ -17,7 +18,7 @@ _CHUNK_VALUES = 1 << 20
 
 def checked_range(need: Need, asked: ValueRange) -> ValueRange:
     """The stored range for a --range. As in files, whole numbers are stored values and floats are real ones."""
-    flag = f"--range {need.name}={asked.low},{asked.high}"
+    flag = f"{spelt('--range')} {need.name}={asked.low},{asked.high}"
     if need.dtype.is_string or need.dtype.is_integer:
         low, high = (0, _LONGEST_STRING) if need.dtype.is_string else need.dtype.limits
         if need.quantisation and (isinstance(asked.low, float) or isinstance(asked.high, float)):

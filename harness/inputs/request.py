@@ -9,6 +9,7 @@ from typing import Generic, TypeVar
 
 from harness.errors import HarnessError
 from harness.files import HERE, exists, locate
+from harness.flag_spelling import spelt
 from harness.inputs.dtypes import Array
 from harness.limits import MAX_DIMENSION, MAX_RANK
 from harness.model.graph import Normalisation
@@ -73,10 +74,13 @@ def parse_shape(text: str) -> Named[tuple[int, ...]]:
     name, value = _split_name(text)
     sizes = re.split(r"\s*[,x]\s*", body) if (body := value.strip("[]() ").rstrip(",")) else []
     if not value or not all(re.fullmatch(r"[0-9]{1,18}", size) and int(size) > 0 for size in sizes):
-        raise HarnessError(f"--shape {text}: expected whole numbers above 0, as in --shape image=1,224,224,3.")
+        raise HarnessError(
+            f"{spelt('--shape')} {text}: expected whole numbers above 0, as in {spelt('--shape')} image=1,224,224,3."
+        )
     if len(sizes) > MAX_RANK or any(int(size) > MAX_DIMENSION for size in sizes):
         raise HarnessError(
-            f"--shape {text}: the limits are {MAX_RANK} dimensions of {MAX_DIMENSION:,} each. Use a smaller shape."
+            f"{spelt('--shape')} {text}: the limits are {MAX_RANK} dimensions of {MAX_DIMENSION:,} each. "
+            "Use a smaller shape."
         )
     return Named(name, tuple(int(size) for size in sizes))
 
@@ -94,7 +98,9 @@ def parse_range(text: str) -> Named[ValueRange]:
     name, value = _split_name(text)
     bounds = _two_numbers(value)
     if bounds is None or bounds[0] > bounds[1]:
-        raise HarnessError(f"--range {text}: expected two numbers, the lower first, as in --range ids=0,999.")
+        raise HarnessError(
+            f"{spelt('--range')} {text}: expected two numbers, the lower first, as in {spelt('--range')} ids=0,999."
+        )
     return Named(name, ValueRange(*bounds))
 
 

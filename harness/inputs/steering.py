@@ -2,6 +2,7 @@
 
 import math
 
+from harness.flag_spelling import spelt
 from harness.inputs.bound_inputs import BoundInputs
 from harness.inputs.feeds import Feed
 from harness.notices import Notice
@@ -35,9 +36,9 @@ def steering_notices(inputs: BoundInputs) -> tuple[Notice, ...]:
     named = [f"'{feed.port.name}' = {describe_value(feed)} steers {feed.steers}" for feed in feeds[:_MOST_INPUTS_NAMED]]
     rest = f"; and {len(feeds) - len(named)} more" if len(feeds) > len(named) else ""
     name = feeds[0].port.name
-    fix = f", or fix one with --range {name}=N,N" if math.prod(feeds[0].need.shape) == 1 else ""
+    fix = f", or fix one with {spelt('--range')} {name}=N,N" if math.prod(feeds[0].need.shape) == 1 else ""
     message = (
         f"The time holds only for these made-up values: {'; '.join(named)}{rest}. "
-        f"Give real ones with --input {name}=FILE{fix}."
+        f"Give real ones with {spelt('--input')} {name}=FILE{fix}."
     )
     return (Notice(DATA_DEPENDENT, message),)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from harness.flag_spelling import spelt
 from harness.inputs.bound_inputs import BoundInputs
 from harness.inputs.feeds import Feed
 from harness.inputs.steering import describe_value
@@ -17,16 +18,15 @@ _FAILED_NODE = re.compile(r"Node number ([0-9]{1,9}) \(([^()]+)\) failed to")
 _UNRESOLVED = re.compile(r"unresolved custom op|Select TensorFlow op|Didn't find op for custom", re.IGNORECASE)
 # The runtime registers these itself.
 _STOCK_CUSTOM_OPS = ("TFLite_Detection_PostProcess", "AudioSpectrogram", "Mfcc", "NumericVerify")
-_EXTERNAL = "--delegate external:path="
 _CUSTOM_OPS = (
-    ("Flex", "TensorFlow (Flex) ops", f"They need the Flex delegate: {_EXTERNAL}LIBRARY, or convert without them."),
-    ("edgetpu-custom-op", "code compiled for the Edge TPU", f"It needs a Coral device and {_EXTERNAL}libedgetpu.so.1."),
+    ("Flex", "TensorFlow (Flex) ops", "They need the Flex delegate: {external}=LIBRARY, or convert without them."),
+    ("edgetpu-custom-op", "code compiled for the Edge TPU", "It needs a Coral device and {external}=libedgetpu.so.1."),
     (
         "DISPATCH_OP",
         "code compiled for an NPU",
         "It needs that NPU and its vendor's libraries: --delegate npu:libs=DIR.",
     ),
-    ("ethos-u", "code compiled for the Ethos-U NPU", f"It needs that NPU and {_EXTERNAL}libethosu_delegate.so."),
+    ("ethos-u", "code compiled for the Ethos-U NPU", "It needs that NPU and {external}=libethosu_delegate.so."),
     ("", "custom ops", "They need a library that registers them (--custom-ops), or a runtime built with them."),
 )
 _ADVICE = (
@@ -35,8 +35,12 @@ _ADVICE = (
         "The model is newer than this runtime: use a newer one.",
     ),
     (r"quantiz", "This runtime rejects the model's quantisation: convert the model again."),
-    (r"XNNPack", "XNNPACK cannot run this model as it is: try --delegate builtin."),
+    (r"XNNPack", "XNNPACK cannot run this model as it is: try {builtin}."),
 )
+
+
+def _with_flags(advice: str) -> str:
+    return advice.format(external=spelt("--delegate external:path"), builtin=spelt("--delegate builtin"))
 
 
 def _custom_ops(model: Model, signature: Signature) -> str | None:
@@ -51,7 +55,9 @@ def _custom_ops(model: Model, signature: Signature) -> str | None:
     for prefix, kind, cure in _CUSTOM_OPS:
         if found := sorted(name for name in names if name.startswith(prefix)):
             names -= set(found)
-            sentences.append(f"the model has {kind} ({', '.join(found)}), which this runtime cannot run. {cure}")
+            sentences.append(
+                f"the model has {kind} ({', '.join(found)}), which this runtime cannot run. {_with_flags(cure)}"
+            )
     return " Also, ".join(sentences) or None
 
 
@@ -62,7 +68,7 @@ def _resized(inputs: BoundInputs) -> str | None:
         for feed in inputs.feeds
         if feed.need.shape != feed.port.tensor.shape or -1 in feed.port.tensor.shape_signature[1:]
     ]
-    return f"{'; '.join(sentences)}. Try another --shape." if sentences else None
+    return f"{'; '.join(sentences)}. Try another {spelt('--shape')}." if sentences else None
 
 
 def _blame_inputs(feeds: Sequence[Feed], sample: int | None, what_they_do: str) -> str:
@@ -79,7 +85,7 @@ def _blame_inputs(feeds: Sequence[Feed], sample: int | None, what_they_do: str) 
     named = " and ".join(f"'{feed.port.name}' ({origin(feed)})" for feed in feeds[:_MOST_INPUTS_NAMED])
     made_up = next((feed.port.name for feed in feeds if feed.made_up), None)
     advice = (
-        f"Give valid values with --input {made_up}=FILE or --range {made_up}=LOW,HIGH."
+        f"Give valid values with {spelt('--input')} {made_up}=FILE or {spelt('--range')} {made_up}=LOW,HIGH."
         if made_up
         else "Check those values."
     )
@@ -95,7 +101,8 @@ def _failed_inference(failure: RunnerFailure, inputs: BoundInputs) -> str | None
         warmups = min(finished - 1, 1)
         return (
             f"The model keeps state between inferences, and that ran out after {finished:,} of them. No input can "
-            f"change this: keep a round within it, as with --warmup {warmups} --runs {finished - warmups}."
+            f"change this: keep a round within it, as with {spelt('--warmup')} {warmups} {spelt('--runs')} "
+            f"{finished - warmups}."
         )
     if found and reach.inputs:
         feeds = [inputs.feeds[position] for position in sorted(reach.inputs)]
@@ -112,7 +119,7 @@ def _advice(failure: RunnerFailure, inputs: BoundInputs) -> str:
         return "This runtime cannot read weights that are stored after the flatbuffer: use a newer one."
     by_inputs = _failed_inference(failure, inputs) if failure.step == "invoke" else None
     by_shapes = _resized(inputs) if failure.step != "load" else None
-    by_words = next((advice for pattern, advice in _ADVICE if re.search(pattern, message)), None)
+    by_words = next((_with_flags(advice) for pattern, advice in _ADVICE if re.search(pattern, message)), None)
     return (
         " ".join(filter(None, (by_inputs, by_shapes))) or by_words or "Try another runtime, or convert the model again."
     )

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from harness.flag_spelling import spelt
 from harness.measure.diagnosis import diagnose
 from harness.notices import Notice
 from harness.plan.cells import Cell
@@ -80,7 +81,7 @@ class Outcomes:
                 cell, status="fallback", message=f"{took}, so it has no time of its own. {reason or ''}".strip()
             )
         elif partial and self._require_full_delegation:
-            self.update(cell, status="failed", message=f"{took}, and --require-full-delegation is set.")
+            self.update(cell, status="failed", message=f"{took}, and {spelt('--require-full-delegation')} is set.")
 
     def require_placement(self, cell: Cell) -> None:
         """Once every way of observing it has been tried."""
@@ -88,5 +89,7 @@ class Outcomes:
             self.warn(cell, _PLACEMENT_UNKNOWN)
             if self._require_full_delegation:
                 self.update(
-                    cell, status="failed", message="placement is unknown, and --require-full-delegation is set."
+                    cell,
+                    status="failed",
+                    message=f"placement is unknown, and {spelt('--require-full-delegation')} is set.",
                 )

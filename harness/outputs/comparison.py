@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from harness.flag_spelling import spelt
 from harness.inputs.dtypes import Array
 from harness.outputs.channels import Wobble, as_table, find_wrong_channel, past_own_tolerance, share_that_wobbles
 from harness.outputs.degenerate import count_non_finite, is_empty
@@ -78,7 +79,9 @@ def _with_advice(rules: Rules, difference: OutputDifference) -> OutputDifference
     if difference.result != "inconclusive":
         return difference
     if not rules.real_inputs:
-        return replace(difference, message=f"{difference.message} Give it a folder of real inputs with --input.")
+        return replace(
+            difference, message=f"{difference.message} Give it a folder of real inputs with {spelt('--input')}."
+        )
     if (agreement := difference.top1_agreement) is None:
         return difference
     share = f"{min(agreement, 0.999 if agreement < 1 else 1):.1%}"

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from harness.flag_spelling import spelt
 from harness.inputs.bound_inputs import BoundInputs
 from harness.inputs.dtypes import Array
 from harness.notices import Notice
@@ -32,11 +33,15 @@ def degenerate_notices(inputs: BoundInputs, answers: Sequence[Sequence[Array | N
             )
     made_up = [feed for feed in inputs.feeds if feed.made_up]
     if empty:
-        advice = " Give real inputs with --input." if any(feed.steers for feed in made_up) else ""
+        advice = f" Give real inputs with {spelt('--input')}." if any(feed.steers for feed in made_up) else ""
         message = f"Output {', '.join(empty)} is empty, so the ops that make it did no work and the time is too short."
         yield Notice("empty_output", message + advice)
     if non_finite:
-        advice = " If the made-up inputs cause that, give valid ones with --input or --range." if made_up else ""
+        advice = (
+            f" If the made-up inputs cause that, give valid ones with {spelt('--input')} or {spelt('--range')}."
+            if made_up
+            else ""
+        )
         yield Notice(
             "non_finite_output",
             f"Output {', '.join(non_finite)} holds NaN or infinity, which can change an op's time.{advice}",

@@ -7,6 +7,7 @@ from harness.analysis.gates import gate_alpha
 from harness.analysis.round_values import LEAST_RUNS_FOR
 from harness.analysis.rounds_needed import count_tests, least_rounds_for
 from harness.analysis.run_analysis import gated_pairs
+from harness.flag_spelling import spelt
 from harness.plan.settings import Effort
 from harness.results.records import Run
 from harness.stats.intervals import ALPHA, alpha_share, least_rounds
@@ -36,4 +37,7 @@ def missing_verdicts(run: Run, effort: Effort) -> Iterator[str]:
         others = "apart from the gate's, " if run.judging.fail_if_slower is not None else ""
         yield f"With {given}, {others}not every verdict can be given. That needs --rounds {needed}."
     if run.judging.metric == "p90" and effort.runs and effort.runs < LEAST_RUNS_FOR[90]:
-        yield f"Rounds of {count(effort.runs, 'run')} have no p90 to compare. That needs --runs {LEAST_RUNS_FOR[90]}."
+        yield (
+            f"Rounds of {count(effort.runs, 'run')} have no p90 to compare. That needs {spelt('--runs')} "
+            f"{LEAST_RUNS_FOR[90]}."
+        )

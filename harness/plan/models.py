@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.files import readable_name
+from harness.flag_spelling import spelt
 from harness.inputs.bound_inputs import InputBinder
 from harness.inputs.data_file import write_data
 from harness.model.folders import list_models
@@ -47,7 +48,7 @@ def _calibrate(model: Model, request: ModelRequest, folder: Path) -> tuple[list[
         calibrations.append(Calibration(signature.key or "", ports, inputs.samples, data))
     message = (
         f"int8 was calibrated on random values for {', '.join(dict.fromkeys(random))}: its time holds, but not its "
-        "accuracy. Give real ones with --input."
+        f"accuracy. Give real ones with {spelt('--input')}."
     )
     return calibrations, (Notice(RANDOM_CALIBRATION, message),) if random else ()
 

@@ -8,7 +8,6 @@ from datetime import datetime
 from itertools import product
 from pathlib import Path
 
-from harness import __version__
 from harness.analysis.run_analysis import check_judging
 from harness.errors import HarnessError
 from harness.model.saved_model import FLOAT32
@@ -24,6 +23,7 @@ from harness.results.records import FORMAT, SAVED_MODEL, DeviceFacts, Judging, M
 from harness.runner.launcher import Launcher
 from harness.runtimes.plugins import plugin_files
 from harness.scratch import scratch_folder
+from harness.version import __version__
 
 
 @dataclass(frozen=True)

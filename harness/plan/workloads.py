@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness.errors import HarnessError, suggest
 from harness.files import HashedFile
+from harness.flag_spelling import spelt
 from harness.inputs.binding import FileTensor
 from harness.inputs.bound_inputs import BoundInputs, GoldenInputs, InputBinder, Shape
 from harness.inputs.data_file import write_data
@@ -53,7 +54,7 @@ def choose_signatures(model: Model, keys: Sequence[str]) -> list[Signature]:
     keys = [part for key in keys for part in ([key] if key in by_key else key.split(","))]
     for key in keys:
         if key not in by_key:
-            advice = suggest(key, by_key) if by_key else "It declares none, so leave out --signature."
+            advice = suggest(key, by_key) if by_key else f"It declares none, so leave out {spelt('--signature')}."
             raise HarnessError(f"{model.name} has no signature '{key}'. {advice}")
     return [by_key[key] for key in dict.fromkeys(keys)] or list(model.signatures)
 

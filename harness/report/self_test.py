@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from harness import __version__
 from harness.analysis.run_analysis import Analysis
 from harness.report.contents import make_report
 from harness.report.devices import render_device
 from harness.report.terminal import render_terminal
 from harness.report.text import printable, wrap
+from harness.version import __version__
 
 
 def _details(analysis: Analysis) -> Iterator[str]:

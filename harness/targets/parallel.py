@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextvars import copy_context
 from typing import TypeVar
 
 from harness.progress import Progress
@@ -18,7 +19,8 @@ def on_each(items: Sequence[Item], work: Callable[[Item], Result], progress: Pro
     """An error in one, or Ctrl-C, stops them all."""
     with ThreadPoolExecutor(max(len(items), 1)) as pool:
         try:
-            futures = [pool.submit(work, item) for item in items]
+            # A new thread starts with an empty context, which would lose how flags are spelt.
+            futures = [pool.submit(copy_context().run, work, item) for item in items]
             running = set(futures)
             while running:
                 done, running = wait(running, _WAKE_S, FIRST_EXCEPTION)

@@ -3,6 +3,7 @@
 import statistics
 import time
 
+from harness.flag_spelling import spelt
 from harness.measure.rounds.recording import Round, RoundCounts
 from harness.measure.rounds.turn import Turn
 from harness.notices import Notice
@@ -12,7 +13,6 @@ _MOST_RAMP_RUNS = 3_000
 _MOST_RUNS_IN_A_WINDOW = 50
 _LEAST_WINDOWS_BEFORE_GIVING_UP = 4
 _SURVEY_NS = 60_000_000
-_UNSETTLED = Notice("unsettled", "Latency was still falling when warm-up reached its cap. Set a longer --warmup.")
 
 
 def warm_up(turn: Turn, measured: Round) -> int:
@@ -33,7 +33,8 @@ def warm_up(turn: Turn, measured: Round) -> int:
             return ramp + warmups - len(windows_ns[-1])
         late = time.monotonic() > deadline and len(windows_ns) > _LEAST_WINDOWS_BEFORE_GIVING_UP
         if late or warmups >= MOST_WARMUPS:
-            turn.session.outcomes.warn(measured.cell, _UNSETTLED)
+            message = f"Latency was still falling when warm-up reached its cap. Set a longer {spelt('--warmup')}."
+            turn.session.outcomes.warn(measured.cell, Notice("unsettled", message))
             return ramp + warmups
 
 

@@ -6,7 +6,6 @@ from collections.abc import Iterable
 import jinja2
 from markupsafe import Markup
 
-from harness import __version__
 from harness.report import overview
 from harness.report.blocks import Lines, is_empty
 from harness.report.conclusions import alerts, conclusions, gate_sentences
@@ -18,6 +17,7 @@ from harness.report.html.svg import draw
 from harness.report.parts import list_parts
 from harness.report.text import printable
 from harness.units import count
+from harness.version import __version__
 
 _MOST_ANSWERS_UNFOLDED = 6
 _MOST_NAMES_IN_THE_TITLE = 2
