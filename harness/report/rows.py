@@ -1,9 +1,10 @@
 """A report as flat rows, for CSV and pandas. docs/reports.md lists the columns."""
 
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
 from harness.analysis.comparisons import Comparison
+from harness.analysis.summary import Figures
 from harness.report.contents import Entry, Report
 from harness.units import format_shape
 
@@ -11,7 +12,8 @@ Row = dict[str, Any]
 
 _SEPARATOR = " | "
 # Figures that came after the first release stand last, so that a script which counts columns keeps working.
-_LAST_COLUMNS = ("cold_ns", "samples_timed")
+_FIGURES = [field.name for field in fields(Figures)]
+_LAST_COLUMNS = _FIGURES[_FIGURES.index("cold_ns") :]
 COMPARISON_COLUMNS = (
     *("kind", "paired", "metric", "baseline", "candidate", "baseline_name", "candidate_name"),
     *("ratio", "interval_low", "interval_high", "verdict", "rounds", "rounds_needed"),

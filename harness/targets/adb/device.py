@@ -30,6 +30,14 @@ _LOG_LINES = 60
 _TIMESTAMP_LENGTH = len("01-01 00:00:00.000")
 _CRASH_TAGS = re.compile(r"\b(DEBUG|lowmemorykiller|lmkd|linker|tflite|litert)\b")
 ADDRESS = re.compile(r"[\w.\[\]:-]+:[0-9]+")
+_ANDROID = Traits(
+    runs_android_libraries=True,
+    # A phone takes tenths of a second to move a new process to a fast core and raise its clocks, in steps that can
+    # each pass for settled.
+    ramp_ns=300_000_000,
+    # Qualcomm's. Setting the loader's variable replaces these.
+    dsp_folders="/vendor/lib/rfsa/adsp;/system/lib/rfsa/adsp;/vendor/dsp/cdsp;/dsp",
+)
 
 
 def _keep_alive(holder: Process) -> None:
@@ -38,21 +46,14 @@ def _keep_alive(holder: Process) -> None:
 
 
 class AdbTarget(Target):
-    traits = Traits(
-        runs_android_libraries=True,
-        # A phone takes tenths of a second to move a new process to a fast core and raise its clocks, in steps that
-        # can each pass for settled.
-        ramp_ns=300_000_000,
-        # Qualcomm's. Setting the loader's variable replaces these.
-        dsp_folders="/vendor/lib/rfsa/adsp;/system/lib/rfsa/adsp;/vendor/dsp/cdsp;/dsp",
-    )
-
     def __init__(self, server: Server, serial: str, progress: Progress) -> None:
         super().__init__(progress)
         self._link = Link(server, serial, progress)
         if not self._link.has_shell_v2():
             raise HarnessError("its adbd cannot report exit statuses. Use a device with Android 7 or later.")
         self.facts, sections = self._ask_facts()
+        # A Linux board can run adbd too.
+        self.traits = _ANDROID if self.facts.system == "android" else Traits()
         self.boot_id = parse_boot_id(sections)
         self.cache = DeviceCache(self._link, sections.get("folder", "").strip() or "/data/local/tmp", progress)
         self._lock: Process | None = None
