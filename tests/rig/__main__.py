@@ -10,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 from tests.rig.rig import Device, Rig
+from tests.rig.software_gpu import ENVIRONMENT, add_software_gpu
 from tests.rig.system_image import ABIS, add_bionic, build_image
 from tests.support import ASSETS
 
@@ -25,6 +26,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bionic", type=Path, help="a folder with x86/ and arm/, each as Android's /system")
     parser.add_argument("--abi", action="append", choices=ABIS, help="one device each; ARM needs --bionic")
+    parser.add_argument("--gpu", action="store_true", help="give the x86_64 devices OpenCL and OpenGL ES")
     parser.add_argument("command", nargs=argparse.REMAINDER)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, closing(Rig(Path(name))) as rig:
@@ -36,7 +38,9 @@ def main():
             build_image(ASSETS / "debian", image)
             if arguments.bionic:
                 add_bionic(image, arguments.bionic, abi, runtimes)
-            Device(rig, number, image, abi, ASSETS / "qemu")
+            if arguments.gpu:
+                add_software_gpu(image, ASSETS)
+            Device(rig, number, image, abi, ASSETS / "qemu", ENVIRONMENT if arguments.gpu else None)
         return subprocess.run([*rig.enter, *arguments.command], env={**os.environ, **rig.environment}).returncode
 
 

@@ -56,7 +56,7 @@ def _write(path, text):
 class Device:
     """Its fast core is core 0, and it lists a core 999 that no process can be pinned to."""
 
-    def __init__(self, rig, number, image, abi="x86_64", qemu=None):
+    def __init__(self, rig, number, image, abi="x86_64", qemu=None, environment=None):
         self._rig = rig
         self.number = number
         self.abi = abi
@@ -71,7 +71,7 @@ class Device:
         self.relay = Relay(rig.socket, 5600 + number, 5700 + number)
         rig.stack.callback(self.relay.close)
         self.reset()
-        self._boot(image, qemu)
+        self._boot(image, qemu, environment or {})
         rig.connect(self.serial)
 
     def reset(self):
@@ -88,6 +88,7 @@ class Device:
         self.set("dumpsys-power", "  mWakefulness=Awake\n")
         self.set("setting-low_power", "0\n")
         self.set("logcat", "")
+        self.set("getconf-PAGESIZE", "4096\n")
         self.set("calls", "")
         for path in (self.data / "rig/calls", self.data / "local/tmp"):
             os.chown(path, 2000, 2000)
@@ -109,7 +110,7 @@ class Device:
         }
         self.set("getprop", "".join(f"[{key}]: [{value}]\n" for key, value in properties.items()))
 
-    def _boot(self, image, qemu):
+    def _boot(self, image, qemu, variables):
         root, own = shlex.quote(str(image)), shlex.quote(str(self.folder))
         steps = [
             f"mount --bind {own}/data {root}/data",
@@ -124,6 +125,7 @@ class Device:
         if self.abi in _QEMU:
             steps += [f"mount --bind {own}/cpuinfo {root}/proc/cpuinfo", *self._emulation(qemu)]
         environment = f"PATH=/system/bin LD_PRELOAD=/lib/confine_adbd.so RIG_LISTEN=tcp:localhost:{5700 + self.number}"
+        environment += "".join(f" {name}={shlex.quote(value)}" for name, value in variables.items())
         adbd = f"chroot --userspec=2000:2000 {root} /system/bin/env -i {environment} /usr/sbin/adbd"
         # The shell stays as process 1: --kill-child stops working once that process has changed its user.
         script = "; ".join(["set -e", *steps, f"{adbd} & wait"])

@@ -13,6 +13,7 @@ HOST = PLATFORMS["linux-x86_64"]
 # Each answers from files under /data/rig, which tests change while a run goes on.
 SERVICES = {
     "getprop": "cat /data/rig/getprop",
+    "getconf": 'cat "/data/rig/getconf-$1"',
     "logcat": "cat /data/rig/logcat",
     "settings": 'echo "$3" >>/data/rig/calls; cat "/data/rig/setting-$3"',
     "dumpsys": 'echo "$1" >>/data/rig/calls; [ -e "/data/rig/hang-$1" ] && exec sleep 9999; cat "/data/rig/dumpsys-$1"',
@@ -42,6 +43,7 @@ def build_image(debian, root):
         if not (root / "system/bin" / applet).is_symlink():
             link(root / "system/bin" / applet, "/bin/toybox")
     for name, body in SERVICES.items():
+        (root / "system/bin" / name).unlink(missing_ok=True)
         (root / "system/bin" / name).write_text(f"#!/system/bin/sh\n{body}\n")
         (root / "system/bin" / name).chmod(0o755)
     (root / "etc/passwd").write_text("root:x:0:0::/:/system/bin/sh\nshell:x:2000:2000::/:/system/bin/sh\n")
@@ -56,7 +58,7 @@ def build_image(debian, root):
     root.chmod(0o755)
 
 
-def _imports(library):
+def imports_of(library):
     with library.open("rb") as stream:
         symbols = ELFFile(stream).get_section_by_name(".dynsym").iter_symbols()
         return {symbol.name for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF"}
@@ -70,7 +72,7 @@ def add_bionic(root, bionic, abi, runtimes):
     shutil.copy(bionic / family / "bin" / linker, root / "system/bin" / linker)
     shutil.copytree(bionic / family / libraries, root / "system" / libraries, dirs_exist_ok=True)
     prefixes = ("gl", "egl", "AHardwareBuffer", "ANative", "AAsset", "ATrace", "inflate", "deflate", "crc32", "adler32")
-    names = sorted({name for runtime in runtimes for name in _imports(runtime) if name.startswith(prefixes)})
+    names = sorted({name for runtime in runtimes for name in imports_of(runtime) if name.startswith(prefixes)})
     platform = PLATFORMS[f"android-{abi}"]
     source = root / "system" / "do_nothing.c"
     source.write_text("".join(f"void *{name}(void) {{ return 0; }}\n" for name in names))
