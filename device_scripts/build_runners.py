@@ -1,6 +1,7 @@
 """Cross-build the C runner with Zig: python device_scripts/build_runners.py FOLDER"""
 
 import re
+import struct
 import subprocess
 import sys
 import tempfile
@@ -11,6 +12,8 @@ from pathlib import Path
 
 SOURCE = Path(__file__).with_name("c_runner")
 SOURCES = sorted(SOURCE.glob("*.c"))
+_ELF_64_BIT = 2
+_DT_FLAGS_1, _DF_1_NOW, _DF_1_PIE = 0x6FFFFFFB, 0x1, 0x8000000
 WARNINGS = ("-std=c11", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Wconversion", "-Werror")
 
 
@@ -59,12 +62,24 @@ def _android_flags(platform: Platform, folder: Path) -> list[str | Path]:
     ]
 
 
+def _clear_pie_flag(program: Path) -> None:
+    """Android 7's linker warns of DF_1_PIE, which no linker needs and which lld cannot be told to leave out."""
+    content = program.read_bytes()
+    entry = struct.Struct("<QQ" if content[4] == _ELF_64_BIT else "<II")
+    with_flag, without = (entry.pack(_DT_FLAGS_1, flags) for flags in (_DF_1_NOW | _DF_1_PIE, _DF_1_NOW))
+    if content.count(with_flag) != 1:
+        raise RuntimeError(f"{program} does not have the dynamic flags that were expected")
+    program.write_bytes(content.replace(with_flag, without))
+
+
 def build_runner(name: str, output: Path, sources: Sequence[Path] = SOURCES) -> None:
     platform = PLATFORMS[name]
     output.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as folder:
         libraries = _android_flags(platform, Path(folder)) if platform.linker else ["-ldl", "-lpthread"]
         zig_cc(platform, *WARNINGS, "-O2", "-s", "-fPIE", "-pie", *sources, *libraries, "-o", output)
+    if platform.linker:
+        _clear_pie_flag(output)
 
 
 def build_all(folder: Path) -> None:

@@ -31,6 +31,9 @@ for name in tensorflow-lite tensorflow-lite-gpu; do
         mvn --quiet --batch-mode dependency:copy "-Dartifact=org.tensorflow:$name:2.16.1:aar" -DoutputDirectory=.
 done
 
+# What Intel's NPU plug-ins compute with. They link this release's soname, which the next one changes.
+[ -d openvino ] || uv pip install --quiet --python tflite-runtime --no-deps --target openvino openvino==2026.5.0
+
 # Debian packages with all that they depend on, unpacked and not installed.
 unpack() {
     local folder=$1 state

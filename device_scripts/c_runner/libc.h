@@ -31,7 +31,7 @@ struct timespec { long tv_sec, tv_nsec; };
 struct pollfd { int fd; short events, revents; };
 
 enum { EINTR = 4, EWOULDBLOCK = 11 };
-enum { O_RDONLY = 0, O_CREAT = 0100 };
+enum { O_RDONLY = 0, O_WRONLY = 1, O_CREAT = 0100 };
 enum { LOCK_EX = 2, LOCK_NB = 4 };
 enum { CLOCK_MONOTONIC = 1, CLOCK_BOOTTIME = 7 };
 enum { POLLIN = 1, POLLRDHUP = 0x2000 };

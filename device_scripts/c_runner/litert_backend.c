@@ -41,6 +41,8 @@ static Side match_ports(const Port *ports, size_t count, int (*get_count)(void *
     if (count != side.count) fail("job", "the job's inputs and outputs are not the model's");
     side.indices = resize(NULL, count, sizeof *side.indices);
     side.layouts = resize(NULL, count, sizeof *side.layouts);
+    /* The runtime fills in only the rank and the dimensions, and reads the rest. */
+    memset(side.layouts, 0, count * sizeof *side.layouts);
     side.buffers = resize(NULL, count, sizeof *side.buffers);
     side.on_host = resize(NULL, count, sizeof *side.on_host);
     for (size_t position = 0; position < count; position++) {
@@ -77,7 +79,7 @@ static void create_buffers(Side *side, int (*get_tensor)(void *, size_t, void **
                            int (*get_requirements)(void *, size_t, size_t, void **)) {
     for (size_t index = 0; index < side->count; index++) {
         void *tensor, *requirements;
-        LrtTensorType type;
+        LrtTensorType type = {0};
         int kind;
         lrt_require(get_tensor(signature, index, &tensor), "GetSignatureInputTensorByIndex");
         LRT(GetRankedTensorType, tensor, &type);

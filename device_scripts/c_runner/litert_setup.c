@@ -31,7 +31,7 @@ void open_litert(const Job *job) {
     if (abi && strncmp(abi, "1.", 2) != 0) fail("unavailable", "%s (ABI 1), and this has ABI %s.", supported, abi);
     /* 2.2 and 2.3 accept the reference mode and run the builtin kernels. Only 2.4, with its ABI version, is told apart. */
     emit_runtime(job, abi ? format_text("ABI %s", abi) : "",
-                 format_text("builtin%s xnnpack xnnpack:fp16 xnnpack:cache npu npu:libs profile gpu gpu:precision "
+                 format_text("builtin%s xnnpack xnnpack:fp16 xnnpack:cache npu npu:libs npu:cache profile gpu gpu:precision "
                              "gpu:cache gpu:backend=opencl gpu:backend=opengl gpu:backend=webgpu",
                              abi ? " reference" : ""));
 }
@@ -53,15 +53,16 @@ static const char *folder_of(const char *path) {
 }
 
 void *create_environment(const Job *job) {
-    LrtEnvironmentOption options[4] = {
+    LrtEnvironmentOption options[5] = {
         text_option(LRT_LIBRARY_FOLDER, folder_of(job->gpu_library ? job->gpu_library : job->runtime)),
         /* Otherwise a CPU cell would also pay to load the GPU's library. */
         {LRT_ACCELERATORS_WANTED, {LRT_ANY_INTEGER, {.integer = LRT_CPU | hardware(job)}}},
         text_option(LRT_COMPILER_PLUGIN_FOLDER, job->npu_folder),
         text_option(LRT_DISPATCH_FOLDER, job->npu_folder),
+        text_option(LRT_COMPILER_CACHE_FOLDER, job->cache_folder),
     };
     void *environment;
-    LRT(CreateEnvironment, job->npu_folder ? 4 : 2, options, &environment);
+    LRT(CreateEnvironment, !job->npu_folder ? 2 : job->cache_folder ? 5 : 4, options, &environment);
     /* The runtime only warns of an accelerator that it cannot load, and then runs on the CPU. */
     size_t count;
     LRT(GetNumAccelerators, environment, &count);
@@ -110,6 +111,23 @@ static char *gpu_toml(const Job *job) {
                        toml, job->cache_folder);
 }
 
+/* An option's key is VENDOR.KEY. Each vendor's plug-ins read one TOML text, filed under that name. */
+static void add_vendor_options(void *options, const Job *job) {
+    for (size_t first = 0; first < job->option_count; first++) {
+        const char *key = job->option_keys[first], *dot = strstr(key, ".");
+        if (!dot) continue;
+        size_t prefix_bytes = (size_t)(dot - key) + 1;
+        char *toml = format_text("%s", "");
+        bool already_added = false;
+        for (size_t at = 0; at < job->option_count; at++) {
+            if (strncmp(job->option_keys[at], key, prefix_bytes) != 0) continue;
+            already_added |= at < first;
+            toml = format_text("%s%s = %s\n", toml, job->option_keys[at] + prefix_bytes, job->option_values[at]);
+        }
+        if (!already_added) add_toml(options, format_text("%.*s", (int)prefix_bytes - 1, key), toml);
+    }
+}
+
 void *create_options(const Job *job) {
     bool known = hardware(job) != LRT_CPU || same(job->delegate, "builtin") || same(job->delegate, "reference");
     if (!known && !same(job->delegate, "xnnpack")) fail("unavailable", "LiteRT 2's C API has no %s.", job->delegate);
@@ -120,6 +138,7 @@ void *create_options(const Job *job) {
     add_toml(options, "xnnpack", cpu_toml(job));
     add_toml(options, "cpu_options", cpu_toml(job));
     if (hardware(job) == LRT_GPU) add_toml(options, "gpu_options", gpu_toml(job));
+    if (hardware(job) == LRT_NPU) add_vendor_options(options, job);
     if (job->profile) add_toml(options, "runtime_options_string", format_text("enable_profiling = true\n"));
     return options;
 }

@@ -135,6 +135,7 @@ static void serve_model(void) {
 
 int main(int count, char **arguments) {
     if (count == 4 && same(arguments[1], "--lock")) hold_lock(arguments[2], (int)parse_number(arguments[3], 1, INT32_MAX));
+    die_first_when_memory_runs_out();
     events_open();
     event_begin("hello");
     event_add(",\"protocol\":%d,\"runner\":\"c\",\"pid\":%d", PROTOCOL, (int)getpid());

@@ -59,6 +59,15 @@ void event_add_cores(void) {
     event_add("]");
 }
 
+void die_first_when_memory_runs_out(void) {
+    int descriptor = open("/proc/self/oom_score_adj", O_WRONLY);
+    if (descriptor < 0) return;
+    /* A refusal leaves the score as it was, which is no reason not to measure. */
+    ssize_t written = write(descriptor, "1000", 4);
+    (void)written;
+    close(descriptor);
+}
+
 /* It reads nothing, so commands still reach the main thread. */
 static void *exit_when_stdin_closes(void *unused) {
     (void)unused;

@@ -25,6 +25,9 @@ int64_t thread_count(void);
 void pin(const Job *job);
 void event_add_cores(void);
 
+/* adbd shields its children from the out-of-memory killer, which would then take the owner's apps first. */
+void die_first_when_memory_runs_out(void);
+
 /* Ends the process, even mid-inference, when the other end of stdin closes. */
 void start_lifeline(void);
 /* Prints "locked" and holds the lock until stdin closes or falls silent, or prints "busy". */

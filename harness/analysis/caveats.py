@@ -69,6 +69,13 @@ def _device_state(rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
             f"The device slept during {count(slept, 'round')}, which can slow the runs after it wakes. "
             "Keep it awake: adb shell svc power stayon true",
         )
+    if dark := sum(record.condition is not None and record.condition.screen_on is False for record in rounds):
+        mixed = " and on in others, so they are not alike" if any(entry.screen_on for entry in conditions) else ""
+        yield Notice(
+            "screen_off",
+            f"The screen was off in {dark} of {count(len(rounds), 'round')}{mixed}. Phones run their cores differently "
+            "then. Keep it on: adb shell svc power stayon true",
+        )
     if any(entry.battery_percent is not None and entry.battery_percent < _LOW_BATTERY_PERCENT for entry in conditions):
         yield Notice(
             "low_battery", f"The battery was under {_LOW_BATTERY_PERCENT}%, where phones slow down. Charge it."

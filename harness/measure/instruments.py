@@ -49,11 +49,10 @@ class Thermometer(Instrument):
 
     def __init__(self, target: Target, limit_s: float) -> None:
         self._target = target
-        self._limit_s = limit_s
+        self._left_s = limit_s
         self._read_at: float | None = None
         self.hot = False
         self._had_status = False
-        self._gave_up = False
         self._condition: Condition | None = None
         self._at_start: dict[str, Any] = {}
 
@@ -69,18 +68,25 @@ class Thermometer(Instrument):
         return self._condition
 
     def start(self) -> None:
-        """A device that did not cool within the limit is not waited for again until it has been cool."""
+        """The limit is on all of a run's waits together, since a phone can be hot again after every round."""
         name, progress = self._target.facts.name, self._target.progress
         self.read()
-        if self.hot and not self._gave_up and self._limit_s:
-            progress.say(f"{name}: it is hot; waiting up to {self._limit_s:g} s for it to cool")
-            for _ in progress.attempts(self._limit_s, every_s=0.5):
+        if self.hot and self._left_s > 0:
+            status = self._condition.thermal_status if self._condition else None
+            goal = (
+                f"its thermal status to fall from {status} to 0"
+                if status
+                else f"it to cool below {_HOT_CASE_CELSIUS} C"
+            )
+            progress.say(f"{name}: it is hot; waiting up to {self._left_s:.0f} s for {goal}. --cool-wait 0 skips this")
+            started = time.monotonic()
+            for _ in progress.attempts(self._left_s, every_s=0.5):
                 self.read()
                 if not self.hot:
                     break
             else:
                 progress.say(f"{name}: still hot; going on, and marking the rounds")
-        self._gave_up = self.hot
+            self._left_s -= time.monotonic() - started
         self._at_start = {"condition": self._condition, "hot": self.hot}
 
     def stop(self) -> dict[str, Any]:

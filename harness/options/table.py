@@ -236,7 +236,9 @@ _TABLE = (
         "patience.reconnect_s",
         "waits",
     ),
-    Option("cool_wait", "wait", "SECONDS", "Wait for a hot device. Default: 300.", "patience.cooling_s", "waits"),
+    Option(
+        "cool_wait", "wait", "SECONDS", "Wait for a hot device, in all. Default: 300.", "patience.cooling_s", "waits"
+    ),
     Option("out", "path", "DIR", "Where to store the run. Default: reports/<time>-<model>.", "run.out"),
     Option("resume", "path", "DIR", "Finish an interrupted run."),
 )

@@ -20,7 +20,7 @@ from harness.runner.logs import condense, delegate_reason
 from harness.runner.probe import Runtime
 from harness.runtimes.delegate_kinds import KINDS, kind_of
 from harness.runtimes.delegates import AUTO, Delegate
-from harness.runtimes.plugins import wrong_processor
+from harness.runtimes.plugins import wrong_alignment, wrong_processor
 from harness.targets.cores import resolve_cores
 
 NO_RUNTIME = "none"
@@ -76,11 +76,9 @@ def gpu_trial_workload(folder: Path) -> Workload:
     return make_workloads(models, 1, folder)[0]
 
 
-def _why_no_gpu(
-    launcher: Launcher, configuration: ResolvedConfiguration, trial: Callable[[], Workload]
-) -> Unavailable | None:
+def _try_gpu(launcher: Launcher, configuration: ResolvedConfiguration, trial: Workload) -> Unavailable | None:
     try:
-        with start_job(launcher, describe_job(trial(), configuration)) as job:
+        with start_job(launcher, describe_job(trial, configuration)) as job:
             result = job.finish()
         cause = delegate_reason(result.log)
         if not cause or not result.placement or result.placement.delegated:
@@ -89,7 +87,20 @@ def _why_no_gpu(
         if failure.status in ("crashed", "timeout"):
             return Unavailable(f"on a trial model: {failure}", failure.status, failure.evidence or None)
         cause = delegate_reason(failure.evidence) or condense(str(failure))
-    return Unavailable(f"no usable GPU was found. {cause}")
+    return Unavailable(cause)
+
+
+def _why_no_gpu(
+    launcher: Launcher, configuration: ResolvedConfiguration, trial: Callable[[], Workload]
+) -> Unavailable | None:
+    refusal = _try_gpu(launcher, configuration, trial())
+    if refusal is None or refusal.status != "unavailable":
+        return refusal
+    asked = configuration.delegate
+    plain = Delegate(asked.name, dict(asked.kind.defaults))
+    if asked != plain and _try_gpu(launcher, replace(configuration, delegate=plain), trial()) is None:
+        return Unavailable(f"the GPU works as {plain}, but not with these options. {refusal.message}")
+    return Unavailable(f"no usable GPU was found. {refusal.message}")
 
 
 def _why_unavailable(
@@ -104,8 +115,9 @@ def _why_unavailable(
         )
         advice = kind_of(lacked).advice
         return Unavailable(runtime.unavailable or f"{runtime.label} offers no {lacked} on this target. {advice}")
+    page_bytes = launcher.target.facts.page_bytes
     for library in (delegate.options.get("path"), configuration.custom_ops):
-        if library and (mismatch := wrong_processor(library, runner.machine)):
+        if library and (mismatch := wrong_processor(library, runner.machine) or wrong_alignment(library, page_bytes)):
             return Unavailable(mismatch)
     return _why_no_gpu(launcher, configuration, trial) if delegate.kind.needs_gpu else None
 

@@ -13,7 +13,7 @@ from harness.analysis.run_analysis import Analysis
 from harness.analysis.separate_runs import DEFAULT_DRIFT
 from harness.analysis.summary import CellSummary, Figures
 from harness.report.labels import configuration_labels
-from harness.results.records import CellRecord, DeviceFacts, ModelRecord, Outcome
+from harness.results.records import CellRecord, DeviceFacts, ModelRecord, Outcome, Profile
 from harness.units import format_shape
 
 
@@ -54,6 +54,10 @@ class Entry:
     def has_other_threads(self) -> bool:
         """Than its label says."""
         return self.summary.is_warned_of("threads_not_applied")
+
+    @property
+    def profile(self) -> Profile | None:
+        return self.outcome.profile.whole(self.figures.median_ns) if self.outcome.profile else None
 
     @property
     def partly_delegated(self) -> bool:

@@ -20,6 +20,7 @@ def render_device(device: DeviceFacts, condition: Condition | None) -> Iterator[
         "system": (device.os_version or "unknown") + api_level,
         "ABIs": ", ".join(device.abis),
         "cores": ", ".join(map(_cluster, device.clusters)) or "unknown",
+        "pages": f"{device.page_bytes // 1024} KiB" if device.page_bytes else "",
         "state": describe_conditions([condition]) if condition else "",
     }
     yield wrap(device.name)

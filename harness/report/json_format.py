@@ -14,6 +14,7 @@ from harness.results.records import FORMAT
 def _cell(entry: Entry) -> dict[str, Any]:
     summary, cell, model, outcome = entry.summary, entry.cell, entry.model, asdict(entry.outcome)
     if profile := summary.outcome.profile:
+        outcome["profile"]["unattributed_ns"] = profile.unattributed_ns(summary.figures.median_ns)
         outcome["profile"]["op_types"] = [
             dict(zip(("op", "ran_on", "count", "mean_ns"), row, strict=True)) for row in profile.by_type()
         ]

@@ -7,7 +7,7 @@ from harness.analysis.comparisons import Comparison
 from harness.analysis.summary import CellSummary
 from harness.limits import MAX_ROUNDS
 from harness.results.metrics import METRICS
-from harness.results.records import CellRecord, Condition, DeviceFacts, OpTime, Placement
+from harness.results.records import UNKNOWN_NODE, CellRecord, Condition, DeviceFacts, OpTime, Placement
 from harness.units import UNKNOWN, count, significant
 
 
@@ -71,6 +71,8 @@ def describe_placement(placement: Placement | None) -> str:
 
 
 def describe_op_place(op: OpTime) -> str:
+    if op.index == UNKNOWN_NODE and op.partition is None:
+        return UNKNOWN
     place = f"node {op.index}" if op.partition is None else f"partition {op.partition}, op {op.index}"
     return f"subgraph {op.subgraph}, {place}" if op.subgraph else place
 

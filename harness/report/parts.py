@@ -55,7 +55,7 @@ def _timeline(entry: Entry, name: str) -> Iterable[Block]:
 
 
 def _profile(entry: Entry) -> Iterable[Block]:
-    return details.profile_blocks(entry.label, entry.outcome.profile) if entry.outcome.profile else ()
+    return details.profile_blocks(entry.label, entry.profile) if entry.profile else ()
 
 
 def list_parts(report: Report) -> Iterator[Part]:

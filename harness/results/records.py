@@ -1,6 +1,6 @@
 """What a run stores. docs/results.md describes each field. A new field needs a default, so that old runs open."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from harness.notices import Notice
@@ -12,6 +12,8 @@ SAVED_MODEL = "savedmodel"
 # The codes of warnings that more than one part gives or reads.
 RANDOM_CALIBRATION = "random_calibration"
 DATA_DEPENDENT = "data_dependent"
+# As the index of a profile's op.
+UNKNOWN_NODE = -1
 Status = Literal["ok", "fallback", "mismatch", "unavailable", "failed", "crashed", "timeout"]
 CheckResult = Literal["match", "mismatch", "inconclusive"]
 
@@ -36,6 +38,7 @@ class DeviceFacts:
     api_level: int | None = None
     emulator: bool = False
     clusters: tuple[Cluster, ...] = ()  # slowest first
+    page_bytes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -193,6 +196,15 @@ class Profile:
     @property
     def ops_ns(self) -> int:
         return sum(op.mean_ns for op in self.ops)
+
+    def unattributed_ns(self, median_ns: int | None) -> int:
+        """The part of an inference that is in no op. A profiler can slow one many times over, so the median caps it."""
+        return max(min(self.inference_ns, median_ns or self.inference_ns) - self.ops_ns, 0)
+
+    def whole(self, median_ns: int | None) -> "Profile":
+        """With a row for that part, so that shares are of the whole inference."""
+        rest = OpTime(0, None, UNKNOWN_NODE, "(in no op)", "unknown", self.unattributed_ns(median_ns))
+        return replace(self, ops=(*self.ops, rest)) if rest.mean_ns else self
 
     def slowest(self, most: int) -> list[OpTime]:
         return sorted(self.ops, key=lambda op: -op.mean_ns)[:most]

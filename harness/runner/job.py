@@ -11,13 +11,15 @@ from harness.runner.description import JobDescription
 from harness.runner.launcher import Launcher, Program, folder_of
 from harness.runner.placement import read_placement
 from harness.runner.protocol import Burst, Done, Line, Ops, Output, Ready, Usage
-from harness.runtimes.delegate_kinds import LEFTOVERS
+from harness.runtimes.delegate_kinds import COMPUTES, LEFTOVERS
 from harness.runtimes.delegates import ENVIRONMENT_PREFIX, PLUGIN_PREFIX
 from harness.targets.base import Target
 
 # Between bursts the host hears from the runner, so a hang shows within this and the timeout.
 LONGEST_BURST_NS = 1_000_000_000
-_OWN_OPTIONS = ("path", "libs", LEFTOVERS)
+# To time its kernels, a GPU delegate runs each of them many times in one inference.
+_PROFILED_GPU_PATIENCE = 10
+_OWN_OPTIONS = ("path", "libs", LEFTOVERS, COMPUTES)
 
 
 @dataclass(frozen=True)
@@ -146,6 +148,7 @@ def start_job(launcher: Launcher, description: JobDescription, job_options: JobO
         lines.append(("profile",))
     if job_options.plain_leftovers or LEFTOVERS in description.delegate.options:
         lines.append(("plain_leftovers",))
-    with launcher.connect(program, job_options.fork) as connection:
+    patience = _PROFILED_GPU_PATIENCE if job_options.profile and description.delegate.kind.needs_gpu else 1
+    with launcher.connect(program, job_options.fork, patience) as connection:
         connection.begin(lines)
         yield Job(description, connection, job_options.pacing)

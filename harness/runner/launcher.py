@@ -36,8 +36,8 @@ class Launcher:
         self._idle_parents: dict[tuple[str, ...], list[Connection]] = {}
 
     @contextmanager
-    def connect(self, program: Program, fork: bool = False) -> Iterator[Connection]:
-        """A runner that has said hello. It ends with the block."""
+    def connect(self, program: Program, fork: bool = False, patience: int = 1) -> Iterator[Connection]:
+        """A runner that has said hello. It ends with the block. `patience` multiplies a new one's timeout."""
         environment = dict(program.environment)
         if folders := [*program.library_folders, *filter(None, [environment.get("LD_LIBRARY_PATH")])]:
             environment["LD_LIBRARY_PATH"] = ":".join(folders)
@@ -49,7 +49,9 @@ class Launcher:
             connection = idle.pop()
         else:
             process = self.target.start(fork_command or program.command, environment)
-            connection = Connection(self.target, process, self._timeout_s, program.start_limit_s, bool(fork_command))
+            connection = Connection(
+                self.target, process, patience * self._timeout_s, program.start_limit_s, bool(fork_command)
+            )
         try:
             if not connection.jobs:
                 connection.await_hello()

@@ -13,6 +13,11 @@ _REFUSAL = re.compile(
     r"dynamic-sized|Restored original|[Ff]ailed to|[Nn]ot supported|Unable to|Can ?not|No adapters|returned error"
     r"|Delegate\w* (Init|Prepare):"
 )
+# A runtime says these of each library that it merely looks for, and after every refusal, whatever the cause.
+_ROUTINE = re.compile(
+    r"dlopen|cannot open shared object|(?:load|open) (?:\w+ ){0,2}library|could not be loaded|Restored original"
+    r"|not initialized|failed to prepare"
+)
 _GPU_APIS = {
     "opengl": r"Initialized OpenGL-based API|OpenGL backend",
     "opencl": r"Initialized OpenCL-based API|LITERT_CL|OpenCL backend",
@@ -37,6 +42,8 @@ def delegate_reason(log: str) -> str | None:
     listed = _UNSUPPORTED_OPS.search(log)
     lines = [f"Not supported: {listed[1]}"] if listed else []
     lines += [line for line in _UNSUPPORTED_OPS.sub("", log).splitlines() if _REFUSAL.search(line)]
+    # The quote is cut short, so the cause goes first.
+    lines.sort(key=lambda line: _ROUTINE.search(line) is not None)
     return condense("\n".join(lines)) if lines else None
 
 

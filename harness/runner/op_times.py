@@ -1,12 +1,17 @@
 """Make sense of the ops that a profiler reports. Pure functions."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from harness.model.graph import Model, Operator
-from harness.results.records import OpTime
+from harness.results.records import UNKNOWN_NODE, OpTime
 from harness.runner.protocol import Op, Ops
+from harness.runtimes.delegate_kinds import kind_of
 
+# Neither XNNPACK nor the classic GPU delegate says whose an op is. XNNPACK's are named as in "Add (ND, F32)", and the
+# GPU's as in "convolution_2d 3".
+_XNNPACK_OP = re.compile(r"[A-Z][\w ]* \(")
 # The first fields of an OpTime, which tell one op from another.
 _OpKey = tuple[int, int | None, int, str, str]
 
@@ -19,12 +24,22 @@ class PlacedOp:
     delegate_node: str | None  # the name of its partition's node, where the runtime timed that
 
 
-def _operator(model: Model, op: Op) -> Operator | None:
+def _operator(model: Model, op: Op, rewritten: bool) -> Operator | None:
     operators = model.subgraphs[op.subgraph].operators if 0 <= op.subgraph < len(model.subgraphs) else ()
-    return operators[op.node] if not op.inner and 0 <= op.node < len(operators) else None
+    if op.inner:
+        return None
+    if rewritten:
+        return next((operator for operator in operators if operator.name == op.name), None)
+    return operators[op.node] if 0 <= op.node < len(operators) else None
 
 
-def place_ops(model: Model, inference: Ops) -> Iterator[PlacedOp]:
+def _node_in_the_model(model: Model, op: Op) -> int:
+    """Of an op in a rewritten graph, whose numbers are not the model's."""
+    nodes = [at for at, operator in enumerate(model.subgraphs[op.subgraph].operators) if operator.name == op.name]
+    return nodes[0] if len(nodes) == 1 else UNKNOWN_NODE
+
+
+def place_ops(model: Model, inference: Ops, rewritten: bool = False) -> Iterator[PlacedOp]:
     """A delegate's node is left out where its inner ops are listed: profiling those inflates the node's own time."""
     ops = inference.ops
     # Partitions are numbered as they first run; one in a loop is known again by what it follows.
@@ -33,9 +48,9 @@ def place_ops(model: Model, inference: Ops) -> Iterator[PlacedOp]:
     key: object = None
     last_node = None
     for at, op in enumerate(ops):
-        parent = None if op.parent is None or _operator(model, ops[op.parent]) else ops[op.parent]
+        parent = None if op.parent is None or _operator(model, ops[op.parent], rewritten) else ops[op.parent]
         node = parent if op.inner else op
-        if operator := _operator(model, op):
+        if operator := _operator(model, op, rewritten):
             yield PlacedOp(op, operator, None, None)
         elif op.inner or at not in parents:
             if node:
@@ -48,15 +63,20 @@ def place_ops(model: Model, inference: Ops) -> Iterator[PlacedOp]:
 
 def _calls(model: Model, delegate: str, xnnpack_helps: bool, inference: Ops) -> Iterator[tuple[_OpKey, int]]:
     """Each call of an op in one inference, with its time."""
-    for placed in place_ops(model, inference):
+    rewritten = kind_of(delegate).rewrites_graph
+    for placed in place_ops(model, inference, rewritten):
         op, operator = placed.op, placed.operator
         if operator is None:
-            by_xnnpack = "xnnpack" in placed.delegate_node.lower() if placed.delegate_node else xnnpack_helps
+            if placed.delegate_node:
+                by_xnnpack = "xnnpack" in placed.delegate_node.lower()
+            else:
+                by_xnnpack = xnnpack_helps and _XNNPACK_OP.match(op.name) is not None
             index, ran_on = op.node if op.inner else 0, "xnnpack" if by_xnnpack else delegate
             yield (op.subgraph, placed.partition, index, op.name, ran_on), op.elapsed_ns
         # A loop or a branch is the sum of its subgraphs' ops, which are listed themselves.
         elif not operator.calls:
-            yield (op.subgraph, None, op.node, operator.name, "cpu"), op.elapsed_ns
+            node = _node_in_the_model(model, op) if rewritten else op.node
+            yield (op.subgraph, None, node, operator.name, "cpu"), op.elapsed_ns
 
 
 def summarise_ops(

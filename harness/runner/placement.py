@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from harness.model.catalogue import CODES, OPERATORS
 from harness.model.graph import Model, Signature
@@ -57,7 +58,12 @@ def _from_metrics(model: Model, delegate: str, events: Sequence[object]) -> Plac
     if nodes is None or (delegated[own] and len(model.signatures) > 1):
         return None
     second = None if own == "xnnpack" else delegated["xnnpack"]
-    return Placement(nodes, delegated[own], partitions[own], {} if delegated[own] == nodes else None, second)
+    taken = delegated[own]
+    if taken and kind_of(delegate).rewrites_graph:
+        # Each partition has become one node, and the nodes that were left are still there.
+        left, nodes = nodes - taken, sum(len(subgraph.operators) for subgraph in model.subgraphs)
+        taken = nodes - left
+    return Placement(nodes, taken, partitions[own], {} if taken == nodes else None, second)
 
 
 def read_placement(model: Model, signature: Signature, delegate: str, events: Sequence[object]) -> Placement | None:
@@ -77,7 +83,7 @@ def read_placement(model: Model, signature: Signature, delegate: str, events: Se
     return replace(own, left_to_xnnpack=final.delegated - own.delegated)
 
 
-def placement_from_profile(model: Model, signature: Signature, ops: Ops) -> Placement | None:
+def placement_from_profile(model: Model, signature: Signature, delegate: str, ops: Ops) -> Placement | None:
     """The model's own nodes that ran are the CPU's, and the rest a delegate's."""
     # A node in a branch not taken would pass for delegated.
     operators = model.subgraphs[signature.subgraph].operators
@@ -85,9 +91,11 @@ def placement_from_profile(model: Model, signature: Signature, ops: Ops) -> Plac
         return None
     placed = [
         entry
-        for entry in place_ops(model, ops)
+        for entry in place_ops(model, ops, kind_of(delegate).rewrites_graph)
         if entry.partition is not None or entry.op.subgraph == signature.subgraph
     ]
-    nodes = dict.fromkeys(entry.op.node for entry in placed if entry.partition is None)
-    partitions = {entry.partition for entry in placed} - {None}
-    return _count(model, {signature.subgraph: [(node, 0) for node in nodes] + [(0, _DELEGATE_NODE)] * len(partitions)})
+    left = Counter({entry.op.node: entry.operator.name for entry in placed if entry.operator}.values())
+    # A delegate may list one partition as several runs of ops: its uploads, its kernels and its downloads.
+    partitions = sum(delegated for delegated, _ in groupby(entry.operator is None for entry in placed))
+    taken = len(operators) - left.total() if partitions else 0
+    return Placement(len(operators), taken, partitions, dict(left.most_common()))

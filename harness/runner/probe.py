@@ -104,6 +104,9 @@ def _explain(error: UnfitRuntimeError, library: Library, platform: str) -> Unfit
 def probe_native(launcher: Launcher, label: str, native: NativeFiles, wanted: Sequence[set[str]]) -> Runtime:
     assert native.runtime
     target = launcher.target
+    for library in filter(None, (native.runtime, native.gpu)):
+        if misfit := library.misfit(target.facts.page_bytes):
+            raise UnfitRuntimeError(f"{misfit} Use LiteRT 1.4 or later; without --runtime, that is downloaded.")
     files: list[HashedFile] = [hash_file(path) for path in (native.runtime.path, *native.companions)]
     gpu_files = [hash_file(native.gpu.path)] if native.gpu else []
     target.expect([files, gpu_files])

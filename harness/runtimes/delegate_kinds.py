@@ -8,6 +8,8 @@ from harness.results.records import SAVED_MODEL, DeviceFacts
 from harness.runtimes import option_values as values
 
 LEFTOVERS = "leftovers"
+# The user's word on the precision in which a delegate computes, where no option of ours sets it.
+COMPUTES = "computes"
 _NNAPI_REFUSES_CPU_FROM_API_LEVEL = 29
 
 
@@ -16,14 +18,16 @@ class DelegateKind:
     options: Mapping[str, values.Parser] = field(default_factory=dict)
     required: str | None = None  # an option, with an example of its value
     defaults: Mapping[str, str] = field(default_factory=dict)  # always stated, because other tools' defaults differ
-    is_plugin: bool = False  # other options than those above are its own, and are passed on
+    passes_on: str | None = None  # a pattern for the keys of other options, which are the vendor's own
+    passed_on_form: str = "KEY=VALUE"
     options_are_capabilities: bool = True  # a runner declares each option that it has
     auto_tries: tuple[dict[str, str], ...] = ()  # the options of each cell that auto makes
     auto_from_api_level: int = 0
     delegates: bool = True  # or else it only chooses the kernels, and a delegated node is a fault
     on_cpu: bool = False  # it is a set of the runtime's own CPU kernels
     needs_gpu: bool = False
-    always_half_precision: bool = False
+    usual_precision: str | None = "fp32"  # where no option says; None is unknown
+    rewrites_graph: bool = False  # it compiles the model into another, whose nodes the runtime then reports
     loads_from_folder: bool = False  # the runner is told the folder of its libraries, and not one of them
     advice: str = "See docs/delegates.md for the runtimes that do."  # for a runtime that does not offer it
     notices: Callable[[Mapping[str, str], DeviceFacts], Iterable[Notice]] = lambda _options, _device: ()
@@ -73,12 +77,24 @@ KINDS = {
     ),
     # NPUs compute float models in 16 bits or fewer.
     "npu": DelegateKind(
-        {"libs": values.folder}, required="libs=FOLDER", always_half_precision=True, loads_from_folder=True
+        {"libs": values.folder, "cache": values.switch, COMPUTES: values.choice("fp32", "fp16")},
+        required="libs=FOLDER",
+        passes_on=r"[\w-]+\.[\w.-]+",
+        passed_on_form="VENDOR.KEY=VALUE",
+        usual_precision="fp16",
+        loads_from_folder=True,
+        rewrites_graph=True,
     ),
     "external": DelegateKind(
-        {"path": values.library, "libs": values.folder, LEFTOVERS: values.leftovers},
+        {
+            "path": values.library,
+            "libs": values.folder,
+            LEFTOVERS: values.leftovers,
+            COMPUTES: values.choice("fp32", "fp16"),
+        },
         required="path=libfoo.so",
-        is_plugin=True,
+        passes_on=r"(?!(env|opt)\.$).+",
+        usual_precision=None,
         options_are_capabilities=False,
     ),
     SAVED_MODEL: DelegateKind(

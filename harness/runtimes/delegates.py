@@ -1,12 +1,13 @@
 """The --delegate flag: a kind of delegate with its options, and what a runner must be able to do for it."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.errors import HarnessError, suggest
 from harness.files import HERE, locate
 from harness.runtimes import option_values as values
-from harness.runtimes.delegate_kinds import KINDS, LEFTOVERS, DelegateKind, kind_of
+from harness.runtimes.delegate_kinds import COMPUTES, KINDS, LEFTOVERS, DelegateKind, kind_of
 
 AUTO = values.AUTO
 ENVIRONMENT_PREFIX = "env."
@@ -24,9 +25,11 @@ class Delegate:
         return kind_of(self.name)
 
     @property
-    def half_precision(self) -> bool:
-        asked = self.options.get("precision") == "fp16" or self.options.get("fp16") == "true"
-        return asked or self.kind.always_half_precision
+    def precision(self) -> str | None:
+        """In which it computes a float model: fp32, fp16, or None for unknown."""
+        if self.options.get("precision") == "fp16" or self.options.get("fp16") == "true":
+            return self.options.get(COMPUTES, "fp16")
+        return self.options.get(COMPUTES, self.kind.usual_precision)
 
     @property
     def caches(self) -> bool:
@@ -37,8 +40,9 @@ class Delegate:
         """Runners declare these by the same names."""
         if not self.kind.options_are_capabilities:
             return {self.name}
-        options = (f"{key}={value}" if key == "backend" else key for key, value in self.options.items())
-        return {self.name, *(f"{self.name}:{option}" for option in options if option != LEFTOVERS)}
+        keys = self.options.keys() & self.kind.options.keys() - {LEFTOVERS, COMPUTES}
+        options = (f"{key}={self.options[key]}" if key == "backend" else key for key in keys)
+        return {self.name, *(f"{self.name}:{option}" for option in options)}
 
     def __str__(self) -> str:
         return ":".join([self.name, *(f"{key}={value}" for key, value in self.options.items())])
@@ -84,12 +88,12 @@ def make_delegate(name: str, parts: list[str], base: Path = HERE) -> Delegate:
                 given[key] = known[key]("true" if bare_switch else value)
             except (ValueError, OSError) as error:
                 raise HarnessError(f"{where}: '{value}' will not do. {error}") from error
-        elif not kind.is_plugin:
+        elif not kind.passes_on:
             raise HarnessError(f"{where}: {name} has no option '{key}'. {suggest(key, known)}")
-        elif equals and key.removeprefix(ENVIRONMENT_PREFIX).removeprefix(PLUGIN_PREFIX):
+        elif equals and re.fullmatch(kind.passes_on, key):
             given[key] = value
         else:
-            raise HarnessError(f"{where}: expected KEY=VALUE. Quote a value that holds a colon or a comma.")
+            raise HarnessError(f"{where}: expected {kind.passed_on_form}. Quote a value that holds a colon or a comma.")
     if kind.required and kind.required.partition("=")[0] not in given:
         raise HarnessError(f"--delegate {name} lacks an option. Write {name}:{kind.required}.")
     merged = {**kind.defaults, **given}

@@ -20,6 +20,16 @@ class Library:
     machine: str
     needs: tuple[str, ...]
     entry_points: frozenset[str]
+    alignment_bytes: int = 0  # the least of its loaded segments'
+
+    def misfit(self, page_bytes: int | None) -> str | None:
+        """Why a device with such pages cannot load it."""
+        if page_bytes and 0 < self.alignment_bytes < page_bytes:
+            return (
+                f"{self.path.name} is aligned to {self.alignment_bytes // 1024} KiB and cannot load on this device, "
+                f"whose pages are {page_bytes // 1024} KiB."
+            )
+        return None
 
 
 def machine_of(header: bytes) -> str | None:
@@ -41,7 +51,9 @@ def read_library(path: Path) -> Library:
         with path.open("rb") as stream:
             if not (machine := machine_of(stream.read(HEADER_BYTES))):
                 raise HarnessError(f"{path} is not a library for Linux or Android. Pass a .so file.")
-            for section in ELFFile(stream).iter_sections():
+            elf = ELFFile(stream)
+            alignment_bytes = min((segment["p_align"] for segment in elf.iter_segments("PT_LOAD")), default=0)
+            for section in elf.iter_sections():
                 if isinstance(section, DynamicSection):
                     needs += [getattr(tag, "needed", "") for tag in section.iter_tags("DT_NEEDED")]
                 elif isinstance(section, GNUHashSection | ELFHashSection):
@@ -50,4 +62,4 @@ def read_library(path: Path) -> Library:
                             found.add(name)
     except (OSError, ELFError, ConstructError, ValueError, OverflowError) as error:
         raise HarnessError(f"cannot read the library {path}: {reason(error)}. Copy it again.") from error
-    return Library(path, machine, tuple(needs), frozenset(found))
+    return Library(path, machine, tuple(needs), frozenset(found), alignment_bytes)

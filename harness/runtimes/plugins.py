@@ -34,6 +34,11 @@ def plugin_files(library: str | None, folder: str | None) -> tuple[HashedFile, .
     return tuple(map(hash_file, by_name.values()))
 
 
+def wrong_alignment(library: str, page_bytes: int | None) -> str | None:
+    misfit = read_library(Path(library)).misfit(page_bytes) if _machine(Path(library)) else None
+    return misfit and f"{misfit} Link it with -Wl,-z,max-page-size={page_bytes}."
+
+
 def wrong_processor(library: str, machine: str | None) -> str | None:
     """Why a runner for this processor cannot load the library, if that is plain before trying."""
     own = _machine(Path(library))

@@ -22,8 +22,10 @@ _MOST_SAMPLES_IN_DOUBT = 6
 _NUDGES_OF_EACH = 4
 
 
-def output_rules(cell: Cell, position: int, tolerance: Tolerance | None, own_samples: int, golden: bool) -> Rules:
-    workload, half = cell.workload, cell.configuration.delegate.half_precision
+def output_rules(
+    cell: Cell, position: int, tolerance: Tolerance | None, own_samples: int, golden: bool, allow_half: bool = False
+) -> Rules:
+    workload, half = cell.workload, allow_half or cell.configuration.delegate.precision == "fp16"
     port = workload.signature.outputs[position]
     traits = output_traits(workload.model, workload.signature, port)
     quantisation = port.tensor.quantisation

@@ -17,6 +17,8 @@ def name_leftovers(session: DeviceSession, cell: Cell) -> None:
     if known and known.left_on_cpu is not None:
         return
     with start_job(session.launcher, cell.job, session.job_options(cell, profile=True, plain_leftovers=True)) as job:
-        placement = placement_from_profile(cell.workload.model, cell.workload.signature, job.ops())
+        placement = placement_from_profile(
+            cell.workload.model, cell.workload.signature, cell.configuration.delegate.name, job.ops()
+        )
         result = job.finish()
     session.outcomes.place(cell, placement, result.log)

@@ -8,6 +8,7 @@ from harness.inputs.sharing import doubt_about_inputs
 from harness.measure.passes.check_inputs import CheckInputs, choose_check_inputs
 from harness.measure.passes.golden_outputs import expected_answers, save_answers
 from harness.measure.passes.judging_outputs import Judge, output_rules
+from harness.measure.passes.precision import FP16_NOT_APPLIED, excuse_by_fp16, shows_fp32
 from harness.measure.passes.references import (
     Answers,
     FirstReference,
@@ -96,10 +97,27 @@ class OutputChecker:
         session.outcomes.warn(cell, *degenerate_notices(cell.workload.inputs, got[: checked.own]))
         return got
 
-    def _judge(self, cell: Cell, positions: Sequence[int], checked: CheckInputs, golden: bool = False) -> Judge:
+    def _judge(
+        self, cell: Cell, positions: Sequence[int], checked: CheckInputs, golden: bool = False, allow_half: bool = False
+    ) -> Judge:
         tolerance = self._session.settings.tolerance
-        rules = {at: output_rules(cell, at, tolerance, checked.own, golden) for at in positions}
+        rules = {at: output_rules(cell, at, tolerance, checked.own, golden, allow_half) for at in positions}
         return Judge(cell, rules, checked, self._folder)
+
+    def _compare(
+        self, judge: Judge, expected: Answers, got: Answers, reference: Reference | None, golden: bool = False
+    ) -> dict[int, OutputDifference]:
+        cell, outcomes = judge.cell, self._session.outcomes
+        differences, delegate = judge.compare(expected, got, reference), cell.configuration.delegate
+        if delegate.precision is None and _is_wrong(differences):
+            lenient = self._judge(cell, list(differences), judge.checked, golden, allow_half=True)
+            return excuse_by_fp16(differences, lenient.compare(expected, got, reference))
+        placement = outcomes.of(cell).placement
+        whole = placement is not None and placement.delegated == placement.nodes
+        if delegate.kind.needs_gpu and delegate.precision == "fp16" and whole and shows_fp32(got, differences):
+            outcomes.update(cell, effective={**outcomes.of(cell).effective, "precision": "fp32"})
+            outcomes.warn(cell, FP16_NOT_APPLIED)
+        return differences
 
     def _check_own_samples(self, cell: Cell) -> _Finding | None:
         workload, session = cell.workload, self._session
@@ -114,7 +132,9 @@ class OutputChecker:
             return None
         expected, misfits = expected_answers(cell, got)
         judge = self._judge(cell, [at for at in workload.golden if at not in misfits], checked, golden=True)
-        differences = judge.compare(expected, got, builtin_kernels(session.launcher, cell, self._cells))
+        differences = self._compare(
+            judge, expected, got, builtin_kernels(session.launcher, cell, self._cells), golden=True
+        )
         for position, message in misfits.items():
             differences[position] = OutputDifference(
                 workload.signature.outputs[position].name, "mismatch", message=message
@@ -149,7 +169,7 @@ class OutputChecker:
                 "nothing", {at: OutputDifference(ports[at].name, "inconclusive", message=message) for at in positions}
             )
         judge = self._judge(cell, positions, checked)
-        finding = _Finding(reference.name, judge.compare(first.answers, got, reference), len(got), checked.own)
+        finding = _Finding(reference.name, self._compare(judge, first.answers, got, reference), len(got), checked.own)
         if _is_wrong(finding.differences):
             return self._ask_a_second_reference(judge, first, got, finding)
         return finding

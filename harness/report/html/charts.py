@@ -151,7 +151,7 @@ def placements(section: Section) -> Chart | None:
 
 
 def op_profile(entry: Entry, most_rows: int) -> Chart | None:
-    if (profile := entry.outcome.profile) is None:
+    if (profile := entry.profile) is None:
         return None
     total_ns = profile.ops_ns or 1
     rows = [

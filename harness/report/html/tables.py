@@ -107,7 +107,7 @@ def output_errors(report: Report) -> Table:
 
 def slowest_ops(report: Report) -> Table:
     def rows(entry: Entry) -> list[list[str]]:
-        return slowest_op_rows(entry.outcome.profile) if entry.outcome.profile else []
+        return slowest_op_rows(entry.profile) if entry.profile else []
 
     return _by_cell(report, SLOWEST_OPS_HEADERS, 3, rows)
 

@@ -60,6 +60,7 @@ class AdbTarget(Target):
         self._scratch = f"{self.cache.root}/scratch"
         self._own_scratch = f"{self._scratch}/{secrets.token_hex(4)}"
         self._needs_zones = True
+        self._zones_are_useless = False
         self._rest_until = 0.0
 
     @property
@@ -135,12 +136,17 @@ class AdbTarget(Target):
     def condition(self) -> Condition | None:
         if time.monotonic() < self._rest_until:
             return Condition()
-        answer = self._link.try_shell(condition_script(self._needs_zones), _QUICK_LIMIT_S)
+        answer = self._link.try_shell(
+            condition_script(self._needs_zones and not self._zones_are_useless), _QUICK_LIMIT_S
+        )
         sections = parse_sections(answer.stdout)
         if answer.exit is None:
             self._rest_until = time.monotonic() + _REST_AFTER_HANG_S
+        condition = parse_condition(sections)
+        # SELinux logs each denial, so zones that gave nothing are not asked again.
+        self._zones_are_useless |= "zones" in sections and condition.cpu_celsius is None
         self._needs_zones = parse_thermal_service(sections.get("thermal", "")).cpu_celsius is None
-        return parse_condition(sections)
+        return condition
 
     def system_log(self, pid: int | None) -> str:
         try:

@@ -20,7 +20,7 @@ def condition_script(with_zones: bool) -> str:
         {
             "battery": "dumpsys battery",
             "thermal": "dumpsys thermalservice",
-            "power": "dumpsys power | grep mWakefulness=",
+            "power": "dumpsys power | grep Wakefulness",
             "saver": "settings get global low_power",
             **({"zones": zones} if with_zones else {}),
         }
@@ -81,7 +81,8 @@ def parse_battery(text: str) -> Condition:
 
 def parse_condition(sections: Mapping[str, str]) -> Condition:
     thermal = parse_thermal_service(sections.get("thermal", ""))
-    wakefulness = re.search(r"\bmWakefulness=([A-Za-z]+)", sections.get("power", ""))
+    # The second form is that of Samsung's Android 11.
+    wakefulness = re.search(r"\b(?:mWakefulness|getWakefulnessLocked\(\))=([A-Za-z]+)", sections.get("power", ""))
     return replace(
         parse_battery(sections.get("battery", "")),
         thermal_status=thermal.thermal_status,

@@ -36,6 +36,7 @@ FACTS_SCRIPT = sections_script(
         "machine": "uname -m",
         "kernel": "uname -r",
         "kernel_build": "uname -v",
+        "page": "getconf PAGESIZE",
         "cpuinfo": "cat /proc/cpuinfo",
         "files": files_command(
             f"{CPU_FOLDER}/present",
@@ -73,6 +74,8 @@ def parse_facts(serial: str, sections: Mapping[str, str]) -> DeviceFacts:
     get = parse_properties(sections.get("properties", "")).get
     files = parse_files(sections.get("files", ""))
     hardware = parse_hardware(sections.get("cpuinfo", ""))
+    page = sections.get("page", "").strip()
+    page_bytes = int(page) if page.isdecimal() else None
     abis = get("ro.product.cpu.abilist") or get("ro.product.cpu.abi")
     if abis is None:
         machine, kernel, build = (sections.get(name, "").strip() for name in ("machine", "kernel", "kernel_build"))
@@ -85,6 +88,7 @@ def parse_facts(serial: str, sections: Mapping[str, str]) -> DeviceFacts:
             os_version=_join("Linux", kernel),
             os_build=build or None,
             clusters=parse_clusters(files),
+            page_bytes=page_bytes,
         )
     maker, model, api_level = get("ro.product.manufacturer"), get("ro.product.model"), get("ro.build.version.sdk", "")
     soc = get("ro.soc.model") and _join(get("ro.soc.manufacturer"), get("ro.soc.model"))
@@ -101,4 +105,5 @@ def parse_facts(serial: str, sections: Mapping[str, str]) -> DeviceFacts:
         emulator="1" in (get("ro.kernel.qemu"), get("ro.boot.qemu"))
         or get("ro.hardware") in ("goldfish", "ranchu", "cutf_cvm", "vbox86"),
         clusters=parse_clusters(files),
+        page_bytes=page_bytes,
     )

@@ -1,0 +1,41 @@
+"""What a cell's outputs show of the precision in which it really computed."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from harness.measure.passes.references import Answers
+from harness.notices import Notice
+from harness.results.records import OutputDifference
+
+# Rounding to fp16 alone errs by up to 5e-4 of a value.
+_TOO_CLOSE_FOR_FP16 = 1e-5
+FP16_NOT_APPLIED = Notice(
+    "precision_not_applied",
+    "fp16 was asked for, but the outputs are as exact as fp32's and do not fit in 16 bits. The driver has no fp16, so "
+    "this is an fp32 time.",
+)
+
+
+def shows_fp32(got: Answers, differences: Mapping[int, OutputDifference]) -> bool:
+    """For a model that is delegated whole. Closeness alone proves nothing: a saturated softmax is exact in fp16."""
+    errors = [entry.max_rel_error for entry in differences.values()]
+    if not errors or any(error is None or error > _TOO_CLOSE_FOR_FP16 for error in errors):
+        return False
+    floats = [values for answer in got for values in answer if values is not None and values.dtype == np.float32]
+    with np.errstate(over="ignore"):
+        return any(not np.array_equal(values.astype(np.float16), values, equal_nan=True) for values in floats)
+
+
+def excuse_by_fp16(
+    strict: Mapping[int, OutputDifference], as_fp16: Mapping[int, OutputDifference]
+) -> dict[int, OutputDifference]:
+    """For a delegate whose precision is unknown, an error that fp16 explains is neither right nor wrong."""
+    advice = "That is within fp16's rounding. Say which the delegate uses, with computes=fp16 or computes=fp32."
+    return {
+        position: replace(entry, result="inconclusive", message=f"{entry.message} {advice}")
+        if entry.result == "mismatch" and as_fp16[position].result != "mismatch"
+        else entry
+        for position, entry in strict.items()
+    }
