@@ -65,3 +65,7 @@ def format_core_list(cores: Iterable[int]) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def format_khz(khz: int) -> str:
+    return f"{khz / 1e6:.2f} GHz"

@@ -110,3 +110,11 @@ def test_each_latency_is_stored_with_the_sample_that_it_had(cli, measure):
     measure(model, "--delegate", "builtin", "--input", "samples", "--runs", 100, "--out", "out")
     fastest_ns = pd.read_csv(cli.folder / "out/samples.csv").groupby("sample").latency_ns.min()
     assert list(fastest_ns.index[fastest_ns > 30 * fastest_ns.min()]) == [0, 3, 6, 9]
+
+
+def test_an_error_that_fp16_explains_is_condemned_only_in_a_plugin_said_to_compute_in_fp32(cli, measure, plugin):
+    stated = ({}, {"computes": "fp16"}, {"computes": "fp32"})
+    delegates = ",".join(external(plugin, mode="half", **options) for options in stated)
+    cells = measure(cli.write("m.tflite", toy_models.unary("ABS", "NEG")), "--delegate", delegates).cells
+    assert [cell["output_check"]["result"] for cell in cells] == ["inconclusive", "match", "mismatch"]
+    assert "computes=fp16" in cells[0]["output_check"]["message"]

@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 
 from harness.errors import HarnessError
+from harness.model.reader import read_model
+from harness.runner.logs import delegate_reason
+from harness.runner.placement import placement_from_profile
+from harness.runner.protocol import Op, Ops
 from harness.runtimes.delegates import Delegate, parse_delegates
 from tests import stand_ins, toy_models
 from tests.delegate_behaviours import *  # noqa: F403
@@ -146,3 +150,16 @@ def test_the_default_runtime_is_profiled_through_the_c_runner(cli):
     builtin, xnnpack = cli.once(TINY_CNN, "--delegate", "builtin,xnnpack", "--profile").cells
     assert [op["op"] for op in builtin["profile"]["ops"]] == ["CONV_2D"] * 3 + ["MEAN", "FULLY_CONNECTED", "SOFTMAX"]
     assert {op["ran_on"] for op in xnnpack["profile"]["ops"]} == {"xnnpack"}
+
+
+def test_a_refusals_cause_comes_before_the_loaders_noise():
+    noise = "".join(f"Failed to load library libvendor{number}.so: dlopen failed: not found\n" for number in range(9))
+    reason = delegate_reason(f"{noise}Failed to build the program: half is not supported\n")
+    assert reason.startswith("Failed to build the program: half is not supported.")
+
+
+def test_a_partitions_uploads_kernels_and_downloads_count_as_one():
+    model = read_model(TINY_CNN)
+    runs = [("upload", 0), ("convolution", 0), ("softmax", 1), ("download", 0)]
+    ops = Ops(9, [Op(name, 0, node, 1, inner=True, parent=None) for name, node in runs])
+    assert placement_from_profile(model, model.signatures[0], "gpu", ops).partitions == 1

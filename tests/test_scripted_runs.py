@@ -112,3 +112,9 @@ def test_rounds_on_a_device_that_stays_hot_are_marked(script):
     script.thermal_statuses = [2]
     result = run("builtin", rounds=2, cool_wait=0, **FIXED)
     assert [record["hot"] for record in stored(result)["rounds"]] == [True, True]
+
+
+def test_the_wait_for_a_hot_device_is_limited_in_all(script, capfd):
+    script.thermal_statuses = [2]
+    run("builtin", rounds=3, cool_wait=0.2, progress=True, **FIXED)
+    assert capfd.readouterr().err.count("for its thermal status to fall from 2 to 0") == 1

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.analysis.clocks import clock_notices
 from harness.flag_spelling import spelt
 from harness.notices import Notice
 from harness.results.records import CellRecord, DeviceFacts, RoundRecord
@@ -139,6 +140,7 @@ def round_notices(
         *_method(rounds),
         *_cores_and_threads(cell, device, rounds),
         *_device_state(rounds),
+        *clock_notices(device, rounds),
         *_steadiness(rounds, timed_ns, varies_by_sample),
         *_long_or_paced(rounds),
     ]

@@ -2,10 +2,12 @@
 
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 from harness.results.records import Condition
 from harness.targets.base import Patience, Target
+from harness.targets.shell.readings import parse_readings
 
 # Asking costs the device up to a second of work.
 _READ_EVERY_S = 5
@@ -19,8 +21,11 @@ class Instrument(ABC):
         """Called before the round's process starts."""
 
     @abstractmethod
-    def stop(self) -> dict[str, Any]:
-        """Called after its last inference. It returns fields of the round's record."""
+    def stop(self, pid: int | None) -> dict[str, Any]:
+        """Called after its last inference. It returns fields of the round's record.
+
+        `pid` is the runner's, which is still alive. It is None for rounds that were interleaved.
+        """
 
 
 class LoadMeter(Instrument):
@@ -31,8 +36,21 @@ class LoadMeter(Instrument):
     def start(self) -> None:
         self._busy = self._target.is_busy()
 
-    def stop(self) -> dict[str, Any]:
+    def stop(self, pid: int | None) -> dict[str, Any]:
         return {"busy": self._busy}
+
+
+class KernelMeter(Instrument):
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._before: Mapping[str, str] | None = None
+
+    def start(self) -> None:
+        self._before = self._target.kernel_files(None)
+
+    def stop(self, pid: int | None) -> dict[str, Any]:
+        after = self._target.kernel_files(pid)
+        return {} if after is None else {"readings": parse_readings(self._before or {}, after)}
 
 
 def _heat(condition: Condition | None) -> bool | None:
@@ -89,7 +107,7 @@ class Thermometer(Instrument):
             self._left_s -= time.monotonic() - started
         self._at_start = {"condition": self._condition, "hot": self.hot}
 
-    def stop(self) -> dict[str, Any]:
+    def stop(self, pid: int | None) -> dict[str, Any]:
         return self._at_start
 
 
@@ -99,11 +117,11 @@ class Instruments:
     def __init__(self, target: Target, patience: Patience) -> None:
         self.thermometer = Thermometer(target, patience.cooling_s)
         # The thermometer may wait, so it goes first.
-        self._all: list[Instrument] = [self.thermometer, LoadMeter(target)]
+        self._all: list[Instrument] = [self.thermometer, LoadMeter(target), KernelMeter(target)]
 
     def start(self) -> None:
         for instrument in self._all:
             instrument.start()
 
-    def stop(self) -> dict[str, Any]:
-        return {name: value for instrument in self._all for name, value in instrument.stop().items()}
+    def stop(self, pid: int | None) -> dict[str, Any]:
+        return {name: value for instrument in self._all for name, value in instrument.stop(pid).items()}

@@ -22,6 +22,7 @@ from harness.runtimes.delegate_kinds import KINDS, kind_of
 from harness.runtimes.delegates import AUTO, Delegate
 from harness.runtimes.plugins import wrong_alignment, wrong_processor
 from harness.targets.cores import resolve_cores
+from harness.targets.platforms import platforms_of
 
 NO_RUNTIME = "none"
 _TRIED_BY_AUTO = [Delegate(name, options) for name, kind in KINDS.items() for options in kind.auto_tries]
@@ -114,6 +115,8 @@ def _why_unavailable(
             delegate.name if delegate.name in missing else " with ".join(sorted(missing or configuration.capabilities))
         )
         advice = kind_of(lacked).advice
+        if kind_of(lacked).needs_gpu and not platforms_of(launcher.target.facts):
+            advice = "A GPU needs our C runner, which is built for Android and Linux only. Measure it with --device."
         return Unavailable(runtime.unavailable or f"{runtime.label} offers no {lacked} on this target. {advice}")
     page_bytes = launcher.target.facts.page_bytes
     for library in (delegate.options.get("path"), configuration.custom_ops):

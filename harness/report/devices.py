@@ -1,15 +1,15 @@
 """The list of devices."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from harness.report.labels import describe_conditions
 from harness.report.text import wrap
-from harness.results.records import Cluster, Condition, DeviceFacts
-from harness.units import format_core_list
+from harness.results.records import Cluster, Condition, DeviceFacts, Readings
+from harness.units import format_bytes, format_core_list, format_khz
 
 
 def _cluster(cluster: Cluster) -> str:
-    return format_core_list(cluster.cores) + (f" at {cluster.max_khz / 1e6:.2f} GHz" if cluster.max_khz else "")
+    return format_core_list(cluster.cores) + (f" at {format_khz(cluster.max_khz)}" if cluster.max_khz else "")
 
 
 def render_device(device: DeviceFacts, condition: Condition | None) -> Iterator[str]:
@@ -25,3 +25,17 @@ def render_device(device: DeviceFacts, condition: Condition | None) -> Iterator[
     }
     yield wrap(device.name)
     yield from (wrap(f"  {name:<7} {text}", " " * 10) for name, text in details.items() if text)
+
+
+def describe_readings(readings: Readings) -> str:
+    def known(value: int | None, show: Callable[[int], str]) -> str:
+        return "unknown" if value is None else show(value)
+
+    clocks = [
+        f"cores {format_core_list(clock.cores)}: mean clock {known(clock.mean_khz, format_khz)}, "
+        f"cap {known(clock.cap_khz, format_khz)}"
+        for clock in readings.clocks
+    ]
+    memory = f"swapped {known(readings.swapped_bytes, format_bytes)}"
+    gpu = f"GPU memory {known(readings.gpu_memory_bytes, format_bytes)}"
+    return "; ".join([f"cpuset {readings.cpuset or 'unknown'}", *(clocks or ["clocks unknown"]), memory, gpu])

@@ -117,7 +117,7 @@ def list_parts(report: Report) -> Iterator[Part]:
     yield Part(
         "memory",
         "Memory",
-        "The runner's peak resident memory. A GPU's own memory is not in it.",
+        "The runner's peak resident memory. A GPU's own memory is in it on Mali, and may not be on others.",
         lambda: map(charts.memory, sections),
         legend=[("swatch muted", "before loading the model"), ("swatch second", "added by it")],
     )

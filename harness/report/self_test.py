@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.analysis.run_analysis import Analysis
 from harness.report.contents import make_report
-from harness.report.devices import render_device
+from harness.report.devices import describe_readings, render_device
 from harness.report.terminal import render_terminal
 from harness.report.text import printable, wrap
 from harness.version import __version__
@@ -24,6 +24,9 @@ def _details(analysis: Analysis) -> Iterator[str]:
     brief = [replace(entry, outcome=replace(entry.outcome, profile=None)) for entry in analysis.cells]
     yield "\n" + render_terminal(make_report([replace(analysis, cells=brief)])).rstrip()
     yield f"\nProfiled {sum(bool(entry.outcome.profile) for entry in analysis.cells)} of {len(brief)} cells."
+    for entry in analysis.cells:
+        if entry.rounds and (readings := entry.rounds[-1].readings):
+            yield wrap(f"{entry.cell.configuration.delegate} on {entry.cell.device}: {describe_readings(readings)}")
     for entry in analysis.cells:
         if entry.outcome.evidence:
             yield f"\nLogs of {entry.cell.configuration.delegate} on {printable(entry.cell.device)}:"

@@ -278,6 +278,25 @@ class Second:
 
 
 @dataclass(frozen=True)
+class Clock:
+    """Of cores that share one."""
+
+    cores: tuple[int, ...]
+    mean_khz: int | None  # over the round, with its start-up
+    cap_khz: int | None  # the lower of those at its start and its end
+
+
+@dataclass(frozen=True)
+class Readings:
+    """What the kernel did to a round. All but the clocks are read after its last inference. None is unknown."""
+
+    cpuset: str | None = None
+    clocks: tuple[Clock, ...] = ()
+    swapped_bytes: int | None = None
+    gpu_memory_bytes: int | None = None
+
+
+@dataclass(frozen=True)
 class RoundRecord:
     cell: int
     index: int  # cells on one device with the same index took turns, so they can be paired
@@ -306,6 +325,7 @@ class RoundRecord:
     # Of a sustained round, all of whose samples may not be kept: (latency in ns, how many runs took about that long).
     histogram: tuple[tuple[int, int], ...] = ()
     cut_short: bool = False  # an interrupt ended this sustained round, so --resume takes another in its place
+    readings: Readings | None = None  # of a device; this machine gives none
 
     @property
     def memory(self) -> MemoryUse:

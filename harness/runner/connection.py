@@ -54,7 +54,7 @@ class Connection:
         self._timeout_s = timeout_s
         self._start_limit_s = start_limit_s
         self._pending = bytearray()
-        self._pid: int | None = None
+        self.pid: int | None = None
         self._step = "start"
         self._deadline = 0.0
         self._limit_s = 0.0
@@ -63,9 +63,9 @@ class Connection:
         self.logs: list[str] = []
 
     def await_hello(self) -> None:
-        self._step, self._pid = "start", None
+        self._step, self.pid = "start", None
         hello = self.expect(Hello)
-        self._pid = hello.pid
+        self.pid = hello.pid
         if hello.protocol != PROTOCOL:
             self._fail("failed", f"the runner speaks protocol {hello.protocol}, not {PROTOCOL}. Reinstall the package.")
 
@@ -115,7 +115,7 @@ class Connection:
     def _next_event(self) -> Any:
         line = self._read_line()
         # Before its hello a runner has not yet moved other output off this stream.
-        while not line or (self._pid is None and not line.startswith(b'{"event"')):
+        while not line or (self.pid is None and not line.startswith(b'{"event"')):
             line = self._read_line()
         try:
             fields = json.loads(line.decode(errors="replace"))
@@ -186,7 +186,7 @@ class Connection:
         sections = {
             "runtime": "\n".join(self.logs),
             "stderr": stderr + self.take_stderr(),
-            "system log": self._target.system_log(self._pid),
+            "system log": self._target.system_log(self.pid),
         }
         evidence = "\n".join(f"--- {name}\n{text.strip()}" for name, text in sections.items() if text.strip())
         stopped = next((event for event in self.passed if isinstance(event, Stopped)), None)

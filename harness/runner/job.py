@@ -55,6 +55,7 @@ class Job:
         self.description = description
         self._longest_wait_ns = pacing.period_ns + pacing.delay_ns if pacing else 0
         self.forked = connection.forked
+        self.pid = connection.pid
         self._connection = connection
         self.ready = connection.expect(Ready)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from harness.notices import Notice
 from harness.results.records import SAVED_MODEL, DeviceFacts
 from harness.runtimes import option_values as values
+from harness.runtimes.npu_folders import folder_notices
 
 LEFTOVERS = "leftovers"
 # The user's word on the precision in which a delegate computes, where no option of ours sets it.
@@ -84,6 +85,7 @@ KINDS = {
         usual_precision="fp16",
         loads_from_folder=True,
         rewrites_graph=True,
+        notices=folder_notices,
     ),
     "external": DelegateKind(
         {

@@ -99,6 +99,10 @@ class Target(ABC):
         """Heat and power, where the target can tell."""
         return None
 
+    def kernel_files(self, pid: int | None) -> Mapping[str, str] | None:
+        """The answer to the script of shell/readings.py, by section, where the target can run it."""
+        return None
+
     def is_busy(self) -> bool:
         """Whether other programs are using the processor at this moment, where the target can tell."""
         return False

@@ -72,6 +72,8 @@ class LocalProcess(Process):
         super().__init__()
         pipe = subprocess.PIPE
         # Its own session keeps Ctrl-C from reaching it, where it would look like a crash.
+        # Windows has no sessions, and a process group does the same there.
+        own_group = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
         self._child = subprocess.Popen(
             command,
             stdin=pipe,
@@ -80,6 +82,7 @@ class LocalProcess(Process):
             env={**os.environ, **environment},
             cwd=folder,
             start_new_session=True,
+            creationflags=own_group,
         )
         self._pump = threading.Thread(target=self._run, daemon=True)
         self._pump.start()

@@ -37,6 +37,21 @@ def rig(bench, cli):
     return bench
 
 
+@pytest.fixture(scope="module")
+def gpu_phone(bench):
+    """A third device, on which Google's GPU delegate computes. Only the module that asks for it sees it."""
+    from tests.rig.rig import Device
+    from tests.rig.software_gpu import ENVIRONMENT, add_software_gpu
+    from tests.rig.system_image import build_image
+
+    image = bench.folder / "gpu-image"
+    build_image(asset("debian"), image)
+    add_software_gpu(image, asset("software-gpu").parent)
+    device = Device(bench, 3, image, environment=ENVIRONMENT)
+    yield device
+    bench.ask(f"host:disconnect:{device.serial}")
+
+
 @pytest.fixture
 def phone(rig):
     return rig.devices[0]

@@ -4,6 +4,7 @@ import ctypes
 import fcntl
 import os
 import shlex
+import shutil
 import socket
 import struct
 import subprocess
@@ -79,6 +80,7 @@ class Device:
         cores = {0: 2800000, 1: 1800000, **({} if self.abi in _QEMU else {999: 1800000})}
         for core, khz in cores.items():
             _write(self.folder / _CPU / f"cpu{core}/cpufreq/cpuinfo_max_freq", f"{khz}\n")
+        shutil.rmtree(self.folder / _CPU / "cpufreq", ignore_errors=True)
         _write(self.folder / _CPU / "present", ",".join(map(str, cores)) + "\n")
         for stale in (self.data / "rig").glob("*"):
             stale.unlink()
@@ -95,6 +97,9 @@ class Device:
 
     def set(self, name, text):
         _write(self.data / "rig" / name, text)
+
+    def set_cpu_file(self, name, text):
+        _write(self.folder / _CPU / name, text)
 
     def set_properties(self, **changes):
         properties = {

@@ -47,6 +47,12 @@ static float spoilt(float value, size_t at, float first_input) {
     if (is("flip")) return -value;
     if (is_score && is("halve_scores")) return value / 2;
     if (is_score && is("zero_scores")) return 0;
+    if (is("half")) {
+        /* As a few layers in fp16 would: right to about 8 bits. */
+        union { float real; uint32_t bits; } rounded = {value};
+        rounded.bits = (rounded.bits + 0x8000) & 0xFFFF0000;
+        return rounded.real;
+    }
     return is("wrong") ? value * 1.02f : value;
 }
 

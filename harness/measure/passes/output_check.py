@@ -111,7 +111,7 @@ class OutputChecker:
         differences, delegate = judge.compare(expected, got, reference), cell.configuration.delegate
         if delegate.precision is None and _is_wrong(differences):
             lenient = self._judge(cell, list(differences), judge.checked, golden, allow_half=True)
-            return excuse_by_fp16(differences, lenient.compare(expected, got, reference))
+            return excuse_by_fp16(differences, lenient.compare(expected, got, reference), expected, got)
         placement = outcomes.of(cell).placement
         whole = placement is not None and placement.delegated == placement.nodes
         if delegate.kind.needs_gpu and delegate.precision == "fp16" and whole and shows_fp32(got, differences):

@@ -106,6 +106,6 @@ def take_rounds(turn: Turn, group: Sequence[Cell], number: int, slices: int, gen
         for _ in range(slices):
             for cell in generator.sample(group, len(group)):
                 step(cell, run_slice)
-        readings = turn.instruments.stop()
+        readings = turn.instruments.stop(None)
         for cell in group:
             step(cell, finish)

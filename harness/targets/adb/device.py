@@ -19,6 +19,7 @@ from harness.targets.process import Process
 from harness.targets.shell.condition import condition_script, parse_condition, parse_thermal_service
 from harness.targets.shell.facts import FACTS_SCRIPT, parse_boot_id, parse_facts, parse_sections
 from harness.targets.shell.file_cache import DeviceCache
+from harness.targets.shell.readings import readings_script
 
 _QUICK_LIMIT_S = 5
 _LOCK_LIMIT_S = 30
@@ -147,6 +148,9 @@ class AdbTarget(Target):
         self._zones_are_useless |= "zones" in sections and condition.cpu_celsius is None
         self._needs_zones = parse_thermal_service(sections.get("thermal", "")).cpu_celsius is None
         return condition
+
+    def kernel_files(self, pid: int | None) -> Mapping[str, str]:
+        return parse_sections(self._link.try_shell(readings_script(pid), _QUICK_LIMIT_S).stdout)
 
     def system_log(self, pid: int | None) -> str:
         try:

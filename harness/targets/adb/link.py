@@ -21,6 +21,7 @@ import adbutils
 from harness.errors import HarnessError, reason
 from harness.files import HashedFile
 from harness.progress import Progress
+from harness.targets.adb.android_sdk import find_adb
 from harness.targets.adb.listing import Listed, parse_devices
 from harness.targets.base import DeviceLostError
 from harness.targets.process import Exit, Process
@@ -55,6 +56,9 @@ class Server:
     def __init__(self) -> None:
         host, port = _server_address()
         self._remote = host not in ("127.0.0.1", "localhost")
+        # adbutils starts a server with the adb that this names. One of another version would restart the SDK's.
+        if "ADBUTILS_ADB_PATH" not in os.environ and (adb := find_adb()):
+            os.environ["ADBUTILS_ADB_PATH"] = adb
         self._client = adbutils.AdbClient(host, port, socket_timeout=_ANSWER_LIMIT_S)
 
     def request(self, *commands: str) -> socket.socket:
@@ -82,7 +86,7 @@ class Server:
             if "No adb exe" in str(error) or isinstance(error, FileNotFoundError):
                 raise HarnessError(
                     "There is no adb on this machine. Install it (apt install adb, or brew install "
-                    "android-platform-tools), or set ADBUTILS_ADB_PATH to one."
+                    "android-platform-tools), or set ANDROID_HOME or ADBUTILS_ADB_PATH."
                 ) from error
             raise HarnessError(
                 f"Cannot reach the adb server at {self._client.host}:{self._client.port}: {reason(error)}. "

@@ -1,0 +1,69 @@
+"""Google's unmodified Android GPU delegate, on software OpenCL and OpenGL ES."""
+
+import numpy as np
+import pytest
+
+from harness.builder import ModelBuilder
+from tests import toy_models
+from tests.rig.software_gpu import ARCHIVES
+from tests.support import TINY_CNN, asset, codes, shared
+
+
+@pytest.fixture
+def on_gpu(cli, rig, gpu_phone):
+    runtimes = [word for archive in ARCHIVES for word in ("--runtime", asset(archive))]
+    return lambda *arguments: cli.once("--device", gpu_phone.serial, *runtimes, *arguments)
+
+
+def test_both_back_ends_take_a_whole_model_and_get_it_right(on_gpu):
+    cells = on_gpu(TINY_CNN, "--delegate", "gpu:backend=opencl:cache,gpu:backend=opengl:cache").cells
+    assert [cell["effective"]["backend"] for cell in cells] == ["opencl", "opengl"]
+    for cell in cells:
+        assert cell["placement"]["delegated"] == 6
+        assert cell["output_check"]["result"] == "match"
+        assert cell["output_check"]["max_abs_error"] < 1e-6
+        assert cell["cold_startup"]["delegate_ns"] > 0
+    assert ["cache_unused" in codes(cell) for cell in cells] == [False, True]
+
+
+def test_a_driver_without_fp16_is_not_taken_for_one_that_has_it(on_gpu):
+    delegates = "gpu:backend=opencl:precision=fp16,gpu:backend=opengl:precision=fp16"
+    without, with_fp16 = on_gpu(TINY_CNN, "--delegate", delegates).cells
+    assert without["effective"]["precision"] == "fp32"
+    assert "precision_not_applied" in codes(without)
+    assert "precision_not_applied" not in codes(with_fp16)
+    assert with_fp16["output_check"]["result"] == "match"
+
+
+def test_the_profile_of_a_partly_delegated_model_credits_each_side_with_its_own_time(on_gpu, cli):
+    builder = ModelBuilder()
+    graph = builder.signature()
+    kernel, bias = graph.constant(np.full((16, 3, 3, 8), 0.01, np.float32)), graph.constant(np.zeros(16, np.float32))
+    x = graph.conv2d(graph.input("x", (1, 64, 64, 8)), kernel, bias)
+    # The GPU has no tensors of five dimensions, and XNNPACK has.
+    five = graph.reshape(graph.mean(x, (1, 2)), (1, 2, 2, 2, 2))
+    graph.output("y", graph.add(five, five))
+    model = cli.write("m.tflite", builder.to_bytes())
+    result = on_gpu(model, "--delegate", "gpu:backend=opencl,gpu:backend=opengl", "--profile", "--out", "out")
+    opencl, opengl = result.cells
+    assert 0 < opencl["placement"]["delegated"] < opencl["placement"]["nodes"]
+    assert opencl["placement"]["left_to_xnnpack"] > 0
+    ran_on = {op["op"].split()[0]: op["ran_on"] for op in opencl["profile"]["ops"]}
+    assert ran_on["convolution_2d"] == "gpu"
+    assert ran_on["Add"] == "xnnpack"
+    # OpenGL reports no op, and nearly all the time is its own.
+    assert opengl["profile"]["unattributed_ns"] > 3 * sum(op["mean_ns"] for op in opengl["profile"]["ops"])
+    assert "(in no op)" in cli("report", "out").stdout
+
+
+def test_a_public_model_is_partly_delegated_with_the_runtimes_reason(on_gpu):
+    (cell,) = on_gpu(shared("models/micro_trained_lstm.tflite"), "--delegate", "gpu:backend=opengl").cells
+    assert cell["placement"]["left_on_cpu"] == {"UNIDIRECTIONAL_SEQUENCE_LSTM": 1}
+    assert "Operation is not supported" in cell["placement"]["reason"]
+    assert cell["output_check"]["result"] == "match"
+
+
+def test_the_cache_is_refused_for_several_signatures(on_gpu, cli):
+    cells = on_gpu(cli.write("m.tflite", toy_models.two_signatures()), "--delegate", "gpu:cache").cells
+    assert [cell["status"] for cell in cells] == ["unavailable", "unavailable"]
+    assert "signatures apart" in cells[0]["message"]

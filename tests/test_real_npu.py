@@ -1,0 +1,44 @@
+"""LiteRT's NPU path with Intel's real plug-ins, which compute on the CPU here. Only the NPU's memory is a stand-in."""
+
+import pytest
+
+from tests import stand_ins
+from tests.support import TINY_CNN, asset, codes, litert_library, shared
+
+OPENVINO = ("libopenvino.so*", "*lite_frontend*", "*ir_frontend*", "*[cn]pu_plugin*", "libtbb*.so*", "libhwloc*")
+
+
+@pytest.fixture(scope="module")
+def npu(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("npu")
+    libraries = [path for pattern in OPENVINO for path in (asset("openvino") / "openvino/libs").glob(pattern)]
+    for path in (*libraries, *litert_library().parent.glob("vendors/intel_openvino/*/*.so")):
+        (folder / path.name).symlink_to(path)
+    stand_ins.build(folder / "libnpu_memory.so", "npu_memory.c")
+    return f"npu:libs={folder}:intel_openvino.graph.0.graph_backend=0:env.LD_PRELOAD={{libs}}/libnpu_memory.so"
+
+
+def test_a_whole_model_is_counted_in_its_own_nodes(cli, npu):
+    # glibc then fills new memory with a pattern, so a layout that is left uninitialised fails.
+    cli.env["MALLOC_PERTURB_"] = "1"
+    (cell,) = cli.once(TINY_CNN, "--delegate", f"{npu}:cache", "--profile").cells
+    assert cell["status"] == "ok", cell["message"]
+    assert (cell["placement"]["delegated"], cell["placement"]["nodes"]) == (6, 6)
+    assert cell["output_check"]["result"] == "match"
+    assert [op["ran_on"] for op in cell["profile"]["ops"]] == ["npu"]
+    assert cell["cold_startup"]["delegate_ns"] > 0
+    assert not codes(cell) & {"cache_unused", "npu_files_missing"}
+
+
+def test_a_partly_delegated_model_is_timed_and_its_leftover_named(cli, npu):
+    model = shared("models/support_coco_ssd_mobilenet_v1_1.0_quant_2018_06_29.tflite")
+    (cell,) = cli.once(model, "--delegate", npu, "--profile", "--no-check").cells
+    assert cell["status"] == "ok", cell["message"]
+    assert (cell["placement"]["delegated"], cell["placement"]["nodes"]) == (63, 64)
+    assert cell["placement"]["left_on_cpu"] == {"TFLite_Detection_PostProcess": 1}
+    on_cpu = [(op["op"], op["index"]) for op in cell["profile"]["ops"] if op["ran_on"] == "cpu"]
+    assert on_cpu == [("TFLite_Detection_PostProcess", 63)]
+
+
+def test_an_option_without_its_vendor_is_refused(cli, npu):
+    assert "VENDOR.KEY=VALUE" in cli.once(TINY_CNN, "--delegate", f"{npu}:fast=1").error
