@@ -1,5 +1,6 @@
 """One job: a fresh runner process with the model loaded."""
 
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -127,6 +128,12 @@ def _with_delegate(target: Target, description: JobDescription, program: Program
             environment[key.removeprefix(ENVIRONMENT_PREFIX)] = value.replace("{libs}", libs)
         elif key not in _OWN_OPTIONS:
             lines.append(("option", key.removeprefix(PLUGIN_PREFIX), value.replace("{libs}", libs)))
+    if target.traits.runs_android_libraries and (custom_paths or "path" in delegate.options):
+        # Such a library calls back into the runtime. Android's linker shows it the symbols of preloaded libraries, and
+        # not those of one that was opened with RTLD_GLOBAL. It splits this variable at spaces and colons.
+        runtime = next(str(line[1]) for line in program.header if line[0] == "runtime")
+        if not re.search(r"[ :]", runtime):
+            environment["LD_PRELOAD"] = ":".join(filter(None, (runtime, environment.get("LD_PRELOAD"))))
     companions = (paths if "libs" in delegate.options else paths[1:]) + custom_paths[1:]
     return replace(
         program,

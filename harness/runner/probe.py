@@ -80,8 +80,8 @@ def probe_python(launcher: Launcher, spec: PythonRuntime, wanted: Sequence[set[s
         program = replace(program, fork_command=(*command, "--fork", info.name))
     label = f"{info.name} {info.version}"
     # The module that Python imports can be a stub, with the runtime in a library beside it.
-    common = Path(info.library).with_name("libpywrap_litert_common.so")
-    library = hash_file(common if common.is_file() else Path(info.library))
+    beside = sorted(Path(info.library).parent.glob("*pywrap_litert_common.*"))
+    library = hash_file(beside[0] if beside else Path(info.library))
     record = RuntimeRecord(label, facts.name, "python", info.version, str(library.path), library.sha256)
     runtime = Runtime(label, (Runner(program, frozenset(info.capabilities), record),))
     compiled_model_api = library.path.with_name("libLiteRt.so")

@@ -61,3 +61,11 @@ def test_the_android_runners_have_only_the_flag_that_android_7_knows(abi):
     with c_runner(f"android-{abi}").path.open("rb") as stream:
         tags = ELFFile(stream).get_section_by_name(".dynamic").iter_tags("DT_FLAGS_1")
         assert [tag["d_val"] for tag in tags] == [1]
+
+
+def test_the_runtime_is_preloaded_for_a_plugin_and_for_nothing_else(cli, phone, on_phone, plugin):
+    """The rig's glibc would show the plug-in the runtime's symbols anyway, and bionic would not."""
+    for delegate, preloads in (("xnnpack", False), (f"external:path={plugin}", True)):
+        phone.relay.services.clear()
+        cli.once(TINY_CNN, *on_phone, "--delegate", delegate, "--no-check")
+        assert any("LD_PRELOAD" in str(service) for service in phone.relay.services) == preloads
