@@ -33,6 +33,7 @@ def serve_forked(events: Events, runtime: str) -> None:
 
 def serve_job(events: Events) -> None:
     events.emit("hello", protocol=PROTOCOL, runner="python", pid=os.getpid())
+    system.hide_stdin()
     job = read_job()
     system.pin(job.cores)
     events.emit("step", name="import")

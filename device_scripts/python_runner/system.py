@@ -19,7 +19,17 @@ def die_with_parent() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
+def hide_stdin() -> None:
+    """On Windows, a DLL asks about standard input as it loads, and hangs if a thread is waiting to read that."""
+    if sys.platform == "win32":
+        sys.stdin = os.fdopen(os.dup(0))
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+
+
 def _status(key: str) -> int | None:
+    if sys.platform != "linux":
+        # Wine has this file, and it is about another process.
+        return None
     with contextlib.suppress(OSError):
         for line in Path("/proc/self/status").read_bytes().splitlines():
             if line.startswith(key.encode() + b":"):
