@@ -1,5 +1,6 @@
 """Instruments: what the host notes of a device around each round, beside what the runner says."""
 
+import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -11,6 +12,7 @@ from harness.targets.shell.readings import parse_readings
 
 # Asking costs the device up to a second of work.
 _READ_EVERY_S = 5
+_CLOCKS_FRESH_FOR_S = 0.2
 # For devices too old to report a thermal status. Vendors start to throttle near here.
 _HOT_CASE_CELSIUS = 42
 
@@ -43,14 +45,18 @@ class LoadMeter(Instrument):
 class KernelMeter(Instrument):
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._before: Mapping[str, str] | None = None
+        self._latest: Mapping[str, str] | None = None
+        self._read_at = -math.inf
 
     def start(self) -> None:
-        self._before = self._target.kernel_files(None)
+        # The last round's end serves as this one's start, which saves a call, unless the device has been idle since.
+        if time.monotonic() - self._read_at > _CLOCKS_FRESH_FOR_S:
+            self._latest = self._target.kernel_files(None)
 
     def stop(self, pid: int | None) -> dict[str, Any]:
-        after = self._target.kernel_files(pid)
-        return {} if after is None else {"readings": parse_readings(self._before or {}, after)}
+        before, self._latest = self._latest, self._target.kernel_files(pid)
+        self._read_at = time.monotonic()
+        return {} if self._latest is None else {"readings": parse_readings(before or {}, self._latest)}
 
 
 def _heat(condition: Condition | None) -> bool | None:

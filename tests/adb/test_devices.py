@@ -102,14 +102,17 @@ def test_files_are_pushed_once_by_content(cli, phone, on_phone):
     assert [path.name for path in (phone.data / "local/tmp").iterdir()] == ["tflite-harness"]
 
 
-def test_a_round_costs_one_call(cli, phone, on_phone):
+def test_a_round_costs_one_call_to_run_and_one_for_its_readings(cli, phone, on_phone):
     cli.once(TINY_CNN, *on_phone, *BUILTIN)
     calls = []
     for rounds in (1, 21):
         phone.relay.services.clear()
         cli.once(TINY_CNN, *on_phone, *BUILTIN, "--rounds", rounds)
-        calls.append(sum("dumpsys" not in service for service in phone.relay.services))
+        services = [service for service in phone.relay.services if "dumpsys" not in service]
+        calls.append(sum("time_in_state" not in service for service in services))
     assert calls[1] - calls[0] == 20
+    # The first round reads the clocks at its start too, and so does one that follows a pause.
+    assert 22 <= sum("time_in_state" in service for service in services) < 32
     assert sum("dumpsys" in service for service in phone.relay.services) < 10
 
 
