@@ -69,3 +69,11 @@ def test_the_runtime_is_preloaded_for_a_plugin_and_for_nothing_else(cli, phone, 
         phone.relay.services.clear()
         cli.once(TINY_CNN, *on_phone, "--delegate", delegate, "--no-check")
         assert any("LD_PRELOAD" in str(service) for service in phone.relay.services) == preloads
+
+
+def test_thermal_zones_that_gave_nothing_are_not_asked_again(cli, phone, on_phone):
+    phone.set("dumpsys-thermalservice", "")
+    assert cli("run", TINY_CNN, *on_phone, *BUILTIN, "--no-check", "--sustain", "7s").status == 0
+    conditions = [service for service in phone.relay.services if "dumpsys" in service]
+    assert len(conditions) > 1
+    assert sum("thermal_zone" in service for service in conditions) == 1

@@ -67,3 +67,15 @@ def test_the_cache_is_refused_for_several_signatures(on_gpu, cli):
     cells = on_gpu(cli.write("m.tflite", toy_models.two_signatures()), "--delegate", "gpu:cache").cells
     assert [cell["status"] for cell in cells] == ["unavailable", "unavailable"]
     assert "signatures apart" in cells[0]["message"]
+
+
+def test_an_option_that_fails_is_not_taken_for_a_missing_gpu(on_gpu, rig):
+    driver = rig.folder / "gpu-image/etc/OpenCL/vendors/pocl.icd"
+    hidden = driver.rename(driver.with_suffix(".hidden"))
+    try:
+        plain, opencl = on_gpu(TINY_CNN, "--delegate", "gpu,gpu:backend=opencl", "--no-check").cells
+    finally:
+        hidden.rename(driver)
+    assert plain["effective"]["backend"] == "opengl"
+    assert opencl["status"] == "unavailable"
+    assert opencl["message"].startswith("the GPU works as gpu:precision=fp32, but not with these options.")
