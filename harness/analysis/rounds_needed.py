@@ -7,17 +7,17 @@ from harness.results.records import Run
 from harness.stats.intervals import alpha_share, least_rounds
 
 
-def _ok(run: Run) -> set[int]:
+def ok_cells(run: Run) -> set[int]:
     return {outcome.cell for outcome in run.outcomes if outcome.status == "ok"}
 
 
 def compared_pairs(run: Run) -> list[Pair]:
-    return list_pairs(run, _ok(run), resolve_baselines(run.judging.baselines, run))
+    return list_pairs(run, ok_cells(run), resolve_baselines(run.judging.baselines, run))
 
 
 def count_tests(run: Run) -> int:
     """The comparisons share one error rate and the rankings another. The larger family needs more rounds."""
-    return max(len(compared_pairs(run)), count_pairs(contests(run.cells, _ok(run))))
+    return max(len(compared_pairs(run)), count_pairs(contests(run.cells, ok_cells(run))))
 
 
 def least_rounds_for(run: Run) -> int:

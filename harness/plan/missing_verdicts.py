@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from harness.analysis.baselines import gated_counterparts, resolve_baselines
 from harness.analysis.gates import gate_alpha
 from harness.analysis.round_values import LEAST_RUNS_FOR
-from harness.analysis.rounds_needed import count_tests, least_rounds_for
+from harness.analysis.rounds_needed import count_tests, least_rounds_for, ok_cells
 from harness.analysis.run_analysis import gated_pairs
 from harness.flag_spelling import spelt
 from harness.plan.settings import Effort
@@ -15,9 +15,8 @@ from harness.units import count
 
 
 def _least_rounds_for_the_gate(run: Run) -> int:
-    ok = {outcome.cell for outcome in run.outcomes if outcome.status == "ok"}
     against = gated_counterparts(run.models, resolve_baselines(run.judging.baselines, run).model)
-    alpha = gate_alpha(ALPHA * alpha_share(run.may_stop_early, None), len(gated_pairs(run, ok, against)))
+    alpha = gate_alpha(ALPHA * alpha_share(run.may_stop_early, None), len(gated_pairs(run, ok_cells(run), against)))
     return least_rounds(1, alpha / ALPHA)
 
 

@@ -35,7 +35,7 @@ def plugin_files(library: str | None, folder: str | None) -> tuple[HashedFile, .
 
 
 def wrong_alignment(library: str, page_bytes: int | None) -> str | None:
-    misfit = read_library(Path(library)).misfit(page_bytes) if _machine(Path(library)) else None
+    misfit = read_library(Path(library)).misfit(page_bytes) if page_bytes and _machine(Path(library)) else None
     return misfit and f"{misfit} Link it with -Wl,-z,max-page-size={page_bytes}."
 
 
