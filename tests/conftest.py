@@ -8,7 +8,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests import stand_ins
-from tests.support import Cli, asset, require_linux_x86_64
+from tests.support import Cli, asset, litert_library, require_linux_x86_64
+
+OPENVINO = ("libopenvino.so*", "*lite_frontend*", "*ir_frontend*", "*[cn]pu_plugin*", "libtbb*.so*", "libhwloc*")
 
 # A shell starts its background jobs with SIGINT ignored, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -89,3 +91,14 @@ def needy_plugin(tmp_path_factory):
     return stand_ins.build(
         folder / "lib needy.so", "delegate.c", companion, flags=["-DWITH_COMPANION"]
     ), companion.parent
+
+
+@pytest.fixture(scope="session")
+def npu(tmp_path_factory):
+    """A --delegate for Intel's real plug-ins, which compute on the CPU here."""
+    folder = tmp_path_factory.mktemp("npu")
+    libraries = [path for pattern in OPENVINO for path in (asset("openvino") / "openvino/libs").glob(pattern)]
+    for path in (*libraries, *litert_library().parent.glob("vendors/intel_openvino/*/*.so")):
+        (folder / path.name).symlink_to(path)
+    stand_ins.build(folder / "libnpu_memory.so", "npu_memory.c")
+    return f"npu:libs={folder}:intel_openvino.graph.0.graph_backend=0:env.LD_PRELOAD={{libs}}/libnpu_memory.so"

@@ -20,11 +20,14 @@ environment tflite-runtime-numpy2 tflite-runtime==2.14.0 'numpy>=2'
 environment tensorflow --compile-bytecode --editable "${root}[tensorflow]"
 
 # A real runtime with both C APIs. Nothing promises that later releases export them, so it is pinned.
-compgen -G 'litert_lm_api-*.whl' >/dev/null ||
-    uv run --quiet --no-project --python 3.11 --with pip pip download --quiet --no-deps --only-binary=:all: \
-        --platform manylinux_2_27_x86_64 litert-lm-api==0.18.1
+# Its Android build has LiteRT 2's OpenCL accelerator.
+for platform in manylinux_2_27_x86_64 android_23_x86_64; do
+    [ -e "litert_lm_api-0.18.1-py3-none-$platform.whl" ] ||
+        uv run --quiet --no-project --python 3.11 --with pip pip download --quiet --no-deps --only-binary=:all: \
+            --platform "$platform" litert-lm-api==0.18.1
+done
 [ -e liblitert-lm.so ] ||
-    tflite-runtime/bin/python -c "import glob, zipfile; open('liblitert-lm.so', 'wb').write(zipfile.ZipFile(glob.glob('litert_lm_api-*.whl')[0]).read('litert_lm/liblitert-lm.so'))"
+    tflite-runtime/bin/python -c "import glob, zipfile; open('liblitert-lm.so', 'wb').write(zipfile.ZipFile(glob.glob('litert_lm_api-*manylinux*.whl')[0]).read('litert_lm/liblitert-lm.so'))"
 
 for name in tensorflow-lite tensorflow-lite-gpu; do
     [ -e "$name-2.16.1.aar" ] ||

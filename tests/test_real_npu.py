@@ -1,21 +1,10 @@
 """LiteRT's NPU path with Intel's real plug-ins, which compute on the CPU here. Only the NPU's memory is a stand-in."""
 
-import pytest
+import harness
+from harness.measure.outcomes import Outcomes
+from tests.support import TINY_CNN, codes, shared
 
-from tests import stand_ins
-from tests.support import TINY_CNN, asset, codes, litert_library, shared
-
-OPENVINO = ("libopenvino.so*", "*lite_frontend*", "*ir_frontend*", "*[cn]pu_plugin*", "libtbb*.so*", "libhwloc*")
-
-
-@pytest.fixture(scope="module")
-def npu(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("npu")
-    libraries = [path for pattern in OPENVINO for path in (asset("openvino") / "openvino/libs").glob(pattern)]
-    for path in (*libraries, *litert_library().parent.glob("vendors/intel_openvino/*/*.so")):
-        (folder / path.name).symlink_to(path)
-    stand_ins.build(folder / "libnpu_memory.so", "npu_memory.c")
-    return f"npu:libs={folder}:intel_openvino.graph.0.graph_backend=0:env.LD_PRELOAD={{libs}}/libnpu_memory.so"
+HIT = "initialized from cached model"
 
 
 def test_a_whole_model_is_counted_in_its_own_nodes(cli, npu):
@@ -42,3 +31,12 @@ def test_a_partly_delegated_model_is_timed_and_its_leftover_named(cli, npu):
 
 def test_an_option_without_its_vendor_is_refused(cli, npu):
     assert "VENDOR.KEY=VALUE" in cli.once(TINY_CNN, "--delegate", f"{npu}:fast=1").error
+
+
+def test_the_untimed_passes_leave_the_cache_warm_for_the_first_round(in_process, npu, monkeypatch):
+    logs, note = [], Outcomes.note
+    monkeypatch.setattr(Outcomes, "note", lambda *given: logs.append(given[-1].log) or note(*given))
+    result = harness.run(TINY_CNN, delegate=f"{npu}:cache", profile=True, rounds=1, runs=1, warmup=0)
+    assert result.exit_status == 0
+    assert HIT not in logs[0]
+    assert HIT in logs[-1]

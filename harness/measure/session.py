@@ -28,7 +28,9 @@ class DeviceSession:
         self.cache_folders: dict[int, str] = {}
 
     def job_options(self, cell: Cell, **changes: Any) -> JobOptions:
-        return JobOptions(cache_folder=self.cache_folders.get(cell.id), **changes)
+        # A profiled job compiles with other options. LiteRT would drop the rounds' entry from the cache for its own.
+        cache_folder = None if changes.get("profile") else self.cache_folders.get(cell.id)
+        return JobOptions(cache_folder=cache_folder, **changes)
 
     def attempt(self, cell: Cell, work: Callable[[], None]) -> None:
         """A failure ends the cell. Only the loss of the device or the disk goes further."""

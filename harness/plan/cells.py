@@ -25,6 +25,12 @@ class Unavailable:
     evidence: str | None = None
 
 
+_CACHE_MIXES_SIGNATURES = Unavailable(
+    "this GPU delegate's cache does not tell a model's signatures apart, and can run one's kernels for "
+    "another. Leave out cache, or convert each signature into a file of its own."
+)
+
+
 @dataclass(frozen=True)
 class ResolvedConfiguration:
     """A configuration, resolved for one target."""
@@ -116,8 +122,17 @@ class Cell:
             libraries={file.name: file.sha256 for file in configuration.delegate_files + configuration.custom_op_files},
         )
 
+    @property
+    def unavailable(self) -> Unavailable | None:
+        runner, delegate = self.configuration.runner, self.configuration.delegate
+        # OpenCL does so, in the classic delegate and in LiteRT 2 for Android.
+        may_be_opencl = runner is not None and (runner.record.runner == "c-tflite" or self.device.api_level is not None)
+        if may_be_opencl and delegate.kind.needs_gpu and delegate.caches and len(self.workload.model.signatures) > 1:
+            return _CACHE_MIXES_SIGNATURES
+        return self.configuration.unavailable
+
     def first_outcome(self) -> Outcome:
-        if unavailable := self.configuration.unavailable:
+        if unavailable := self.unavailable:
             return Outcome(self.id, unavailable.status, unavailable.message, evidence=unavailable.evidence)
         if self.workload.unavailable:
             return Outcome(self.id, "failed", self.workload.unavailable)

@@ -131,8 +131,8 @@ def _with_delegate(target: Target, description: JobDescription, program: Program
     if target.traits.runs_android_libraries and (custom_paths or "path" in delegate.options):
         # Such a library calls back into the runtime. Android's linker shows it the symbols of preloaded libraries, and
         # not those of one that was opened with RTLD_GLOBAL. It splits this variable at spaces and colons.
-        runtime = next(str(line[1]) for line in program.header if line[0] == "runtime")
-        if not re.search(r"[ :]", runtime):
+        runtime = program.runtime_library
+        if runtime and not re.search(r"[ :]", runtime):
             environment["LD_PRELOAD"] = ":".join(filter(None, (runtime, environment.get("LD_PRELOAD"))))
     companions = (paths if "libs" in delegate.options else paths[1:]) + custom_paths[1:]
     return replace(

@@ -20,6 +20,7 @@ class Program:
     command: tuple[str, ...]
     header: tuple[Line, ...]
     fork_command: tuple[str, ...] | None = None
+    runtime_library: str | None = None  # on the target, for the C runner
     library_folders: tuple[str, ...] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
     start_limit_s: float = 10  # loading the runtime is not the step that a short --timeout is meant for

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from harness.model.graph import Model, Operator
+from harness.model.graph import Model, Operator, Signature
 from harness.results.records import UNKNOWN_NODE, OpTime
 from harness.runner.protocol import Op, Ops
 from harness.runtimes.delegate_kinds import kind_of
@@ -39,6 +39,15 @@ def _node_in_the_model(model: Model, op: Op) -> int:
     return nodes[0] if len(nodes) == 1 else UNKNOWN_NODE
 
 
+def _starts_partition(previous: Op | None, op: Op) -> bool:
+    """For an inner op whose delegate's node is not listed. Each partition numbers its ops from 0."""
+    if previous is None or not previous.inner or previous.parent != op.parent:
+        return True
+    # LiteRT 2's GPU also starts again within one partition: for its uploads, its kernels and its downloads.
+    is_xnnpack = _XNNPACK_OP.match(previous.name) or _XNNPACK_OP.match(op.name)
+    return previous.node >= op.node and bool(is_xnnpack or previous.subgraph != op.subgraph)
+
+
 def place_ops(model: Model, inference: Ops, rewritten: bool = False) -> Iterator[PlacedOp]:
     """A delegate's node is left out where its inner ops are listed: profiling those inflates the node's own time."""
     ops = inference.ops
@@ -55,13 +64,15 @@ def place_ops(model: Model, inference: Ops, rewritten: bool = False) -> Iterator
         elif op.inner or at not in parents:
             if node:
                 key = node.subgraph, node.node
-            elif at == 0 or not ops[at - 1].inner or ops[at - 1].parent != op.parent or ops[at - 1].node >= op.node:
+            elif _starts_partition(ops[at - 1] if at else None, op):
                 key = op.subgraph, last_node, op.name
             yield PlacedOp(op, None, numbers.setdefault(key, len(numbers)), node.name if node else None)
         last_node = last_node if op.inner else (op.subgraph, op.node)
 
 
-def _calls(model: Model, delegate: str, xnnpack_helps: bool, inference: Ops) -> Iterator[tuple[_OpKey, int]]:
+def _calls(
+    model: Model, signature: Signature, delegate: str, xnnpack_helps: bool, inference: Ops
+) -> Iterator[tuple[_OpKey, int]]:
     """Each call of an op in one inference, with its time."""
     rewritten = kind_of(delegate).rewrites_graph
     for placed in place_ops(model, inference, rewritten):
@@ -72,7 +83,9 @@ def _calls(model: Model, delegate: str, xnnpack_helps: bool, inference: Ops) -> 
             else:
                 by_xnnpack = xnnpack_helps and _XNNPACK_OP.match(op.name) is not None
             index, ran_on = op.node if op.inner else 0, "xnnpack" if by_xnnpack else delegate
-            yield (op.subgraph, placed.partition, index, op.name, ran_on), op.elapsed_ns
+            # OpenCL puts 1 in the place of the subgraph's number, whatever that is.
+            subgraph = signature.subgraph if kind_of(ran_on).needs_gpu and not placed.delegate_node else op.subgraph
+            yield (subgraph, placed.partition, index, op.name, ran_on), op.elapsed_ns
         # A loop or a branch is the sum of its subgraphs' ops, which are listed themselves.
         elif not operator.calls:
             node = _node_in_the_model(model, op) if rewritten else op.node
@@ -80,10 +93,10 @@ def _calls(model: Model, delegate: str, xnnpack_helps: bool, inference: Ops) -> 
 
 
 def summarise_ops(
-    model: Model, delegate: str, xnnpack_helps: bool, inferences: Sequence[Ops]
+    model: Model, signature: Signature, delegate: str, xnnpack_helps: bool, inferences: Sequence[Ops]
 ) -> tuple[tuple[OpTime, ...], tuple[int, ...]]:
     """Each op's times, and each inference's total. `xnnpack_helps` says that XNNPACK took what the delegate left."""
-    by_inference = [list(_calls(model, delegate, xnnpack_helps, inference)) for inference in inferences]
+    by_inference = [list(_calls(model, signature, delegate, xnnpack_helps, inference)) for inference in inferences]
     by_op: dict[_OpKey, list[int]] = {}
     for key, spent_ns in (call for calls in by_inference for call in calls):
         by_op.setdefault(key, []).append(spent_ns)

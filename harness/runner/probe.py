@@ -106,7 +106,7 @@ def probe_native(launcher: Launcher, label: str, native: NativeFiles, wanted: Se
     target = launcher.target
     for library in filter(None, (native.runtime, native.gpu)):
         if misfit := library.misfit(target.facts.page_bytes):
-            raise UnfitRuntimeError(f"{misfit} Use LiteRT 1.4 or later; without --runtime, that is downloaded.")
+            raise UnfitRuntimeError(f"{misfit} Use LiteRT 1.4.1 or later; without --runtime, that is downloaded.")
     files: list[HashedFile] = [hash_file(path) for path in (native.runtime.path, *native.companions)]
     gpu_files = [hash_file(native.gpu.path)] if native.gpu else []
     target.expect([files, gpu_files])
@@ -121,7 +121,7 @@ def probe_native(launcher: Launcher, label: str, native: NativeFiles, wanted: Se
         header: list[Line] = [("runtime", paths[0]), ("backend", backend)]
         has_gpu = bool(native.gpu and gpu_api in native.gpu.entry_points)
         header += [("gpu_library", path) for path in target.stage(gpu_files)] if has_gpu else []
-        program = Program((command,), tuple(header), library_folders=library_folders)
+        program = Program((command,), tuple(header), runtime_library=paths[0], library_folders=library_folders)
         try:
             info = ask(launcher, program)
         except UnfitRuntimeError as error:

@@ -27,9 +27,9 @@ class Delegate:
     @property
     def precision(self) -> str | None:
         """In which it computes a float model: fp32, fp16, or None for unknown."""
-        if self.options.get("precision") == "fp16" or self.options.get("fp16") == "true":
-            return self.options.get(COMPUTES, "fp16")
-        return self.options.get(COMPUTES, self.kind.usual_precision)
+        asks_for_fp16 = self.options.get("precision") == "fp16" or self.options.get("fp16") == "true"
+        # A plug-in's own option of either name is taken at its word too.
+        return self.options.get(COMPUTES, "fp16" if asks_for_fp16 else self.kind.usual_precision)
 
     @property
     def caches(self) -> bool:

@@ -39,6 +39,8 @@ def test_a_dark_screen_is_a_warning(cli, phone, on_phone, power, warned):
 
 def test_a_runtime_that_does_not_fit_the_pages_is_refused_before_it_is_pushed(cli, phone):
     phone.set("getconf-PAGESIZE", "16384\n")
+    # Other tests leave this runtime on the device.
+    assert cli("clean", "--device", phone.serial).status == 0
     error = cli.once(TINY_CNN, "--device", phone.serial, "--runtime", asset("tensorflow-lite-2.16.1.aar")).error
     assert "aligned to 4 KiB" in error
     assert "LiteRT 1.4" in error

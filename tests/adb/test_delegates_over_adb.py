@@ -1,8 +1,18 @@
 import pytest
 
 from tests.delegate_behaviours import *  # noqa: F403
+from tests.support import TINY_CNN, codes, litert_library
 
 
 @pytest.fixture
 def measure(cli, on_phone):
     return lambda *arguments: cli.once(*on_phone, *arguments)
+
+
+def test_the_npus_folder_and_options_reach_a_device(cli, phone, npu):
+    flags = ("--device", phone.serial, "--runtime", litert_library(), "--delegate", f"{npu}:cache")
+    (cell,) = cli.once(TINY_CNN, *flags).cells
+    assert cell["status"] == "ok", cell["message"]
+    assert cell["placement"]["delegated"] == 6
+    assert cell["output_check"]["result"] == "match"
+    assert "cache_unused" not in codes(cell)

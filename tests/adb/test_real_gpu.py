@@ -1,11 +1,13 @@
-"""Google's unmodified Android GPU delegate, on software OpenCL and OpenGL ES."""
+"""Google's Android GPU delegate and LiteRT 2's GPU accelerator, on software OpenCL and OpenGL ES."""
+
+import zipfile
 
 import numpy as np
 import pytest
 
 from harness.builder import ModelBuilder
-from tests import toy_models
-from tests.rig.software_gpu import ARCHIVES
+from tests import stand_ins, toy_models
+from tests.rig.software_gpu import ARCHIVES, litert_2_for_glibc
 from tests.support import TINY_CNN, asset, codes, shared
 
 
@@ -13,6 +15,11 @@ from tests.support import TINY_CNN, asset, codes, shared
 def on_gpu(cli, rig, gpu_phone):
     runtimes = [word for archive in ARCHIVES for word in ("--runtime", asset(archive))]
     return lambda *arguments: cli.once("--device", gpu_phone.serial, *runtimes, *arguments)
+
+
+@pytest.fixture(scope="module")
+def litert_2(tmp_path_factory):
+    return litert_2_for_glibc(asset("software-gpu").parent, tmp_path_factory.mktemp("litert-2"))
 
 
 def test_both_back_ends_take_a_whole_model_and_get_it_right(on_gpu):
@@ -35,7 +42,7 @@ def test_a_driver_without_fp16_is_not_taken_for_one_that_has_it(on_gpu):
     assert with_fp16["output_check"]["result"] == "match"
 
 
-def test_the_profile_of_a_partly_delegated_model_credits_each_side_with_its_own_time(on_gpu, cli):
+def partly_for_the_gpu():
     builder = ModelBuilder()
     graph = builder.signature()
     kernel, bias = graph.constant(np.full((16, 3, 3, 8), 0.01, np.float32)), graph.constant(np.zeros(16, np.float32))
@@ -43,7 +50,11 @@ def test_the_profile_of_a_partly_delegated_model_credits_each_side_with_its_own_
     # The GPU has no tensors of five dimensions, and XNNPACK has.
     five = graph.reshape(graph.mean(x, (1, 2)), (1, 2, 2, 2, 2))
     graph.output("y", graph.add(five, five))
-    model = cli.write("m.tflite", builder.to_bytes())
+    return builder.to_bytes()
+
+
+def test_the_profile_of_a_partly_delegated_model_credits_each_side_with_its_own_time(on_gpu, cli):
+    model = cli.write("m.tflite", partly_for_the_gpu())
     result = on_gpu(model, "--delegate", "gpu:backend=opencl,gpu:backend=opengl", "--profile", "--out", "out")
     opencl, opengl = result.cells
     assert 0 < opencl["placement"]["delegated"] < opencl["placement"]["nodes"]
@@ -51,6 +62,7 @@ def test_the_profile_of_a_partly_delegated_model_credits_each_side_with_its_own_
     ran_on = {op["op"].split()[0]: op["ran_on"] for op in opencl["profile"]["ops"]}
     assert ran_on["convolution_2d"] == "gpu"
     assert ran_on["Add"] == "xnnpack"
+    assert {op["subgraph"] for op in opencl["profile"]["ops"]} == {0}
     # OpenGL reports no op, and nearly all the time is its own.
     assert opengl["profile"]["unattributed_ns"] > 3 * sum(op["mean_ns"] for op in opengl["profile"]["ops"])
     assert "(in no op)" in cli("report", "out").stdout
@@ -63,10 +75,11 @@ def test_a_public_model_is_partly_delegated_with_the_runtimes_reason(on_gpu):
     assert cell["output_check"]["result"] == "match"
 
 
-def test_the_cache_is_refused_for_several_signatures(on_gpu, cli):
-    cells = on_gpu(cli.write("m.tflite", toy_models.two_signatures()), "--delegate", "gpu:cache").cells
-    assert [cell["status"] for cell in cells] == ["unavailable", "unavailable"]
-    assert "signatures apart" in cells[0]["message"]
+def test_the_cache_is_refused_for_several_signatures(on_gpu, cli, litert_2):
+    model = cli.write("m.tflite", toy_models.two_signatures())
+    cells = on_gpu(model, "--runtime", litert_2, "--delegate", "gpu,gpu:cache").cells
+    assert [cell["status"] for cell in cells] == ["ok", "unavailable"] * 4
+    assert "signatures apart" in cells[1]["message"]
 
 
 def test_an_option_that_fails_is_not_taken_for_a_missing_gpu(on_gpu, rig):
@@ -79,3 +92,24 @@ def test_an_option_that_fails_is_not_taken_for_a_missing_gpu(on_gpu, rig):
     assert plain["effective"]["backend"] == "opengl"
     assert opencl["status"] == "unavailable"
     assert opencl["message"].startswith("the GPU works as gpu:precision=fp32, but not with these options.")
+
+
+def test_litert_2_has_one_partition_and_says_why_it_refuses_fp16(cli, rig, gpu_phone, litert_2):
+    delegates = "gpu:precision=fp32,gpu:precision=fp16"
+    flags = ("--device", gpu_phone.serial, "--runtime", litert_2, "--delegate", delegates, "--profile")
+    fp32, fp16 = cli.once(TINY_CNN, *flags).cells
+    assert fp32["effective"]["backend"] == "opencl"
+    assert fp32["output_check"]["result"] == "match"
+    assert fp32["placement"]["partitions"] == 1
+    assert {op["partition"] for op in fp32["profile"]["ops"]} == {0}
+    assert fp16["message"].startswith("the GPU works as gpu:precision=fp32, but not with these options.")
+    assert "no fp16 support" in fp16["message"]
+
+
+def test_a_plugin_that_computes_in_fp16_is_not_condemned_unless_it_claims_fp32(on_gpu, cli):
+    with zipfile.ZipFile(asset(ARCHIVES[1])) as archive:
+        gpu = cli.write("libtensorflowlite_gpu_jni.so", archive.read("jni/x86_64/libtensorflowlite_gpu_jni.so"))
+    plugin = f"external:path={stand_ins.build(cli.folder / 'libplugin.so', 'gpu_as_plugin.c', gpu)}"
+    model = shared("models/tiny_pretrainedResnet.tflite")
+    cells = on_gpu(model, "--delegate", f"{plugin},{plugin}:computes=fp16,{plugin}:computes=fp32").cells
+    assert [cell["output_check"]["result"] for cell in cells] == ["inconclusive", "match", "mismatch"]

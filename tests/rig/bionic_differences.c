@@ -29,7 +29,13 @@ int bionic___system_property_get(const char *name, char *value) {
     return snprintf(value, PROPERTY_BYTES, "%s", asks_for_api_level ? "34" : "");
 }
 
+const void *bionic___system_property_find(const char *name) { return NULL; }
+
 /* As in logcat, these messages do not reach the runner's own streams. */
+int bionic___android_log_write(int priority, const char *tag, const char *text) { return 0; }
+
+int bionic___android_log_print(int priority, const char *tag, const char *format, ...) { return 0; }
+
 int bionic___android_log_vprint(int priority, const char *tag, const char *format, va_list arguments) { return 0; }
 
 /* Android code names the standard streams as the three entries of this array. */
@@ -93,6 +99,16 @@ int bionic_pthread_sigmask(int how, const void *wanted, void *previous) {
 
 /* Without _GNU_SOURCE this call is the POSIX form, which is bionic's. */
 int bionic_strerror_r(int error, char *text, size_t room) { return strerror_r(error, text, room); }
+
+char *bionic___gnu_strerror_r(int error, char *text, size_t room) { return strerror(error); }
+
+int bionic___register_atfork(void *prepare, void *parent, void *child, void *library) { return 0; }
+
+char *bionic___strchr_chk(const char *text, int character, size_t room) { return strchr(text, character); }
+
+char *bionic___strncpy_chk2(char *to, const char *from, size_t bytes) { return strncpy(to, from, bytes); }
+
+ssize_t bionic___write_chk(int file, const void *bytes, size_t count) { return write(file, bytes, count); }
 
 /* XNNPACK 2.16.1 asks for less alignment than its AVX-512 kernels use, and bionic happens to give more. */
 void *bionic_memalign(size_t alignment, size_t bytes) {

@@ -59,9 +59,11 @@ def build_image(debian, root):
 
 
 def imports_of(library):
+    """The names that it cannot load without. A weak import is one that the library can do without."""
     with library.open("rb") as stream:
         symbols = ELFFile(stream).get_section_by_name(".dynsym").iter_symbols()
-        return {symbol.name for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF"}
+        undefined = (symbol for symbol in symbols if symbol["st_shndx"] == "SHN_UNDEF")
+        return {symbol.name for symbol in undefined if symbol["st_info"]["bind"] == "STB_GLOBAL"}
 
 
 def add_bionic(root, bionic, abi, runtimes):

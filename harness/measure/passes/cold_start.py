@@ -10,14 +10,6 @@ _CACHE_UNUSED = Notice("cache_unused", "The delegate wrote nothing to its cache,
 
 def fill_cache(session: DeviceSession, cell: Cell) -> None:
     """Fill the delegate's cache, so that every round is a warm start."""
-    runner, delegate = cell.configuration.runner, cell.configuration.delegate
-    if runner and runner.record.runner == "c-tflite" and delegate.kind.needs_gpu and cell.workload.model.signatures[1:]:
-        message = (
-            "the classic GPU delegate's cache does not tell a model's signatures apart, and can run one's kernels for "
-            "another. Leave out cache, or convert each signature into a file of its own."
-        )
-        session.outcomes.update(cell, status="unavailable", message=message)
-        return
     folder = session.cache_folders[cell.id] = session.target.scratch_folder()
     with start_job(session.launcher, cell.job, session.job_options(cell)) as job:
         first_ns = job.burst(1, 0).latency_ns[0]

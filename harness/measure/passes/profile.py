@@ -34,8 +34,9 @@ def profile_cell(session: DeviceSession, cell: Cell) -> None:
             inferences.append(job.ops(next(samples)))
         job.finish()
     placement = session.outcomes.of(cell).placement
+    xnnpack_helps = bool(placement and placement.left_to_xnnpack)
     ops, totals_ns = summarise_ops(
-        cell.workload.model, cell.configuration.delegate.name, bool(placement and placement.left_to_xnnpack), inferences
+        cell.workload.model, cell.workload.signature, cell.configuration.delegate.name, xnnpack_helps, inferences
     )
     mean_ns = round(sum(inference.latency_ns for inference in inferences) / len(inferences))
     session.outcomes.update(cell, profile=Profile(runner.record.runner, len(inferences), mean_ns, ops, totals_ns))
