@@ -6,8 +6,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
 from harness import exit_status
 from harness.analysis.run_analysis import Analysis, analyse
 from harness.analysis.separate_runs import DEFAULT_DRIFT
@@ -17,7 +15,6 @@ from harness.files import write_whole
 from harness.options.judging import make_judging
 from harness.options.parsing import Checked, parse_options, spell_options
 from harness.options.table import FOR_REPORTS
-from harness.report import frames
 from harness.report.conclusions import alerts
 from harness.report.contents import Report, make_report
 from harness.report.formats import Format, format_of, render
@@ -25,6 +22,7 @@ from harness.results.reader import find_runs, load_run
 from harness.results.writer import require_no_part_of_a_run
 
 if TYPE_CHECKING:
+    import pandas as pd
     from typing_extensions import Unpack
 
 
@@ -40,18 +38,25 @@ class Result:
         return self._report.analyses[0].directory
 
     @cached_property
-    def summary(self) -> pd.DataFrame:
+    def summary(self) -> "pd.DataFrame":
         """A row for each cell, with the columns of the CSV report. Only a time whose `status` is ok can be trusted."""
+        # pandas takes longer to import than a short run takes to measure.
+        from harness.report import frames
+
         return frames.summary_frame(self._report)
 
     @cached_property
-    def samples(self) -> pd.DataFrame:
+    def samples(self) -> "pd.DataFrame":
         """A row for each inference, warm-ups included. `cell` is an `id` of the summary."""
+        from harness.report import frames
+
         return frames.samples_frame(self._report)
 
     @cached_property
-    def comparisons(self) -> pd.DataFrame:
+    def comparisons(self) -> "pd.DataFrame":
         """A row for each comparison. `ratio` is the candidate's value over the baseline's."""
+        from harness.report import frames
+
         return frames.comparisons_frame(self._report)
 
     @property

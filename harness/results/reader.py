@@ -1,11 +1,15 @@
 """Open a run folder, finished or not. A damaged one gives a message, and no figures."""
 
 import contextlib
+import csv
 import json
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import cattrs
+import numpy as np
+from numpy.typing import NDArray
 
 from harness.errors import HarnessError, reason
 from harness.files import exists
@@ -27,6 +31,7 @@ def _reading(path: Path) -> Iterator[None]:
         IndexError,
         OverflowError,
         RecursionError,
+        csv.Error,
         cattrs.BaseValidationError,
     ) as error:
         cause = reason(error)
@@ -81,17 +86,28 @@ def read_samples(path: Path, run: Run, written_bytes: int) -> dict[tuple[int, in
         return _split_samples(path, run)
 
 
-def _split_samples(path: Path, run: Run) -> dict[tuple[int, int], Samples]:
-    import pandas as pd
+def _read_columns(path: Path, names: Sequence[str], rows: int) -> NDArray[np.void]:
+    # One letter longer than the longest phase, so that no other word is cut down to one.
+    dtype = [(name, "S7" if name == "phase" else "int64") for name in names]
+    with path.open(encoding="utf-8-sig") as stream:
+        header = next(csv.reader([stream.readline()]))
+        if missing := [name for name in names if name not in header]:
+            raise KeyError(missing[0])
+        with warnings.catch_warnings():
+            # NumPy remarks on a file with no rows, and on blank lines.
+            warnings.simplefilter("ignore", UserWarning)
+            places = [header.index(name) for name in names]
+            return np.loadtxt(stream, dtype, delimiter=",", quotechar='"', usecols=places, max_rows=rows, ndmin=1)
 
-    expected_rows = sum(record.warmups + record.runs for record in run.rounds)
-    dtypes = {**dict.fromkeys([*COLUMNS, SAMPLE_COLUMN], "int64"), "phase": "category"}
-    frame = pd.read_csv(path, dtype=dtypes, nrows=expected_rows, usecols=lambda name: name != "index")
-    cells, indices, start_ns, latency_ns = (
-        frame[name].to_numpy() for name in ("cell", "round", "start_ns", "latency_ns")
-    )
-    timed = (frame["phase"] == "timed").to_numpy()
-    numbers = frame[SAMPLE_COLUMN].to_numpy() if run.has_several_samples else None
+
+def _split_samples(path: Path, run: Run) -> dict[tuple[int, int], Samples]:
+    names = [name for name in COLUMNS if name != "index"] + ([SAMPLE_COLUMN] if run.has_several_samples else [])
+    frame = _read_columns(path, names, sum(record.warmups + record.runs for record in run.rounds))
+    cells, indices = frame["cell"], frame["round"]
+    # Copies, so that the rest of the table can be freed.
+    start_ns, latency_ns = frame["start_ns"].copy(), frame["latency_ns"].copy()
+    timed = frame["phase"] == b"timed"
+    numbers = frame[SAMPLE_COLUMN].copy() if run.has_several_samples else None
     samples = {}
     rows = slice(0, 0)
     for record in run.rounds:
