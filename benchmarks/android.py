@@ -57,7 +57,7 @@ def main(library: str, *models: str) -> None:
         arguments = (models[0], *_DEVICE, "--runtime", str(runtime), "--delegate", "xnnpack")
         first_s = statistics.median([_first_inference_s(*arguments) for _ in range(_REPEATS + 1)][1:])
         size_mb = runtime.stat().st_size / 1e6
-        print(f"a second run's first inference, {size_mb:.0f} MB runtime: {first_s:.2f} s: {verdict(first_s <= 1)}")
+        print(f"a second run's first inference, {size_mb:.0f} MB runtime: {first_s:.2f} s: {verdict(first_s <= 0.8)}")
     small_mb, large_mb = (_peak_mb(models[0], padding_mb, *flags) for padding_mb in (4, 400))
     print(
         f"host memory to push 4 and 400 MB: {small_mb:.0f} and {large_mb:.0f} MB: {verdict(large_mb < 1.1 * small_mb)}"

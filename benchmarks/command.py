@@ -63,5 +63,11 @@ def cost(command: Sequence[object]) -> Cost:
     return Cost(time.perf_counter() - started, 1024 * int(done.stderr.split()[-1]), done.stdout)
 
 
+def wall_s(*command: object) -> float:
+    started = time.perf_counter()
+    subprocess.run(list(map(str, command)), check=True, capture_output=True)
+    return time.perf_counter() - started
+
+
 def verdict(met: bool) -> str:
     return "met" if met else "MISSED"

@@ -2,11 +2,9 @@
 
 import resource
 import statistics
-import subprocess
 import sys
-import time
 
-from benchmarks.command import HARNESS, run, verdict
+from benchmarks.command import HARNESS, run, verdict, wall_s
 from benchmarks.fidelity import compare_with_bare_loop
 
 # Its own process, as a runner has. It times as many runs as each line on stdin asks for.
@@ -28,27 +26,21 @@ for line in sys.stdin:
 _REPEATS = 5
 
 
-def _wall_s(*command: str) -> float:
-    started = time.perf_counter()
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - started
-
-
 def main(tiny: str, mobilenet: str, *others: str) -> None:
     for model in (tiny, *others, mobilenet):
         compare_with_bare_loop(model, None, [sys.executable, "-c", _BARE_LOOP, model], slack_ns=300)
 
     short = (tiny, "--delegate", "xnnpack", "--runs", 1, "--warmup", 1, "--rounds")
     round_ms = statistics.median((run(*short, 65).wall_s - run(*short, 5).wall_s) / 60 * 1e3 for _ in range(_REPEATS))
-    python_ms = 1e3 * min(_wall_s(sys.executable, "-c", "import ai_edge_litert.interpreter") for _ in range(_REPEATS))
+    python_ms = 1e3 * min(wall_s(sys.executable, "-c", "import ai_edge_litert.interpreter") for _ in range(_REPEATS))
     print(f"one more round: {round_ms:.1f} ms, {round_ms / python_ms:.2f} of a new Python: {verdict(round_ms <= 30)}")
 
-    pairs = [(_wall_s(*HARNESS, "--help"), _wall_s(sys.executable, "-c", "")) for _ in range(3 * _REPEATS)]
+    pairs = [(wall_s(*HARNESS, "--help"), wall_s(sys.executable, "-c", "")) for _ in range(3 * _REPEATS)]
     help_s, empty_s = map(statistics.median, zip(*pairs, strict=True))
     print(f"--help: {help_s:.3f} s, {help_s / empty_s:.1f} times an empty Python: {verdict(help_s <= 0.2)}")
 
-    wall_s = run(mobilenet, "--delegate", "builtin,xnnpack", "--threads", "1,2").wall_s
-    print(f"four cells by default: {wall_s:.1f} s: {verdict(wall_s <= 15)}")
+    default_s = run(mobilenet, "--delegate", "builtin,xnnpack", "--threads", "1,2").wall_s
+    print(f"four cells by default: {default_s:.1f} s: {verdict(default_s <= 15)}")
 
     for budget_s in (2, 20):
         timed = run(tiny, "--delegate", "xnnpack", "--budget", budget_s)

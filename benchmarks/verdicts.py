@@ -9,7 +9,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -19,16 +19,18 @@ from scipy import stats
 
 import harness
 from benchmarks import peers
-from benchmarks.bursty_load import bursty_load
 from benchmarks.known_slowdown import chain
+from benchmarks.load import bursty_load, steady_load
 from harness.analysis.run_analysis import analyse
 from harness.analysis.separate_runs import DEFAULT_DRIFT, compare_runs
 from harness.results.layout import StoredRun
 from harness.results.reader import load_run
-from harness.results.records import Judging
+from harness.results.records import DISTURBED, Judging
 
 _FALSE = ("faster", "slower")
 _RUNS_A_SIDE = 4
+_AS_FOR_RUN = ("runtime", "budget", "device")
+_BUSY_PROGRAMS = 6
 
 
 @dataclass
@@ -39,7 +41,7 @@ class Bench:
     values: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
     def run(self, models: Sequence[Path], seed: int) -> StoredRun:
-        options: dict[str, Any] = {"runtime": self.arguments.runtime or None, "budget": self.arguments.budget}
+        options: dict[str, Any] = {name: getattr(self.arguments, name) or None for name in _AS_FOR_RUN}
         result = harness.run(*models, delegate="xnnpack", seed=seed, out=tempfile.mkdtemp(dir=self.folder), **options)
         return load_run(result.directory)
 
@@ -53,8 +55,9 @@ class Bench:
         wall_s = time.monotonic() - started
         self.values["seconds a trial"].append(wall_s)
         (ours,) = analysis.comparisons
+        self.rates["warned `disturbed`"].append(any(cell.is_warned_of(DISTURBED) for cell in analysis.cells))
         answers = {"tflite-harness": peers.Answer(ours.verdict, ours.ratio or 0, ours.interval)}
-        if trial % self.arguments.peers_every == 0:
+        if self.arguments.peers_every and trial % self.arguments.peers_every == 0:
             # Their runs alone take as long as our whole trial.
             runs = max(round(wall_s / 2 / ((analysis.cells[0].figures.mean_ns or 1) / 1e9)), 3)
             answers["one process"] = peers.welch(peers.one_process, old, new, runs)
@@ -80,6 +83,13 @@ def slowdown(bench: Bench) -> None:
         bench.pair(bench.built(20), bench.built(21), 21 / 20, trial)
 
 
+def crowded(bench: Bench) -> None:
+    """Twice the work, beside programs that never rest. Only the longer inference is sure to be pre-empted."""
+    with steady_load(_BUSY_PROGRAMS):
+        for trial in range(bench.arguments.trials):
+            bench.pair(bench.built(6), bench.built(12), 2, trial)
+
+
 def twelve(bench: Bench) -> None:
     for trial in range(bench.arguments.trials):
         comparisons = analyse(bench.run(bench.arguments.models[:1] * 12, trial)).comparisons
@@ -102,16 +112,22 @@ def separate(bench: Bench) -> None:
 
 
 def main() -> None:
-    parts: dict[str, Callable[[Bench], None]] = {part.__name__: part for part in (itself, slowdown, twelve, separate)}
+    parts: dict[str, Callable[[Bench], None]] = {
+        part.__name__: part for part in (itself, slowdown, crowded, twelve, separate)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("models", nargs="*", type=Path, help="for itself and twelve")
     parser.add_argument("--trials", type=int, default=100, help="under each load")
     parser.add_argument("--budget", type=float, help="as for run")
     parser.add_argument("--runtime", action="append", default=[], help="as for run")
-    parser.add_argument("--peers-every", type=int, default=1, help="run the other methods in every Nth trial")
+    parser.add_argument("--device", help="as for run")
+    parser.add_argument(
+        "--peers-every", type=int, default=1, help="run the other methods in every Nth trial; 0 is never"
+    )
     arguments = parser.parse_args()
-    for name, load in (("idle", nullcontext()), ("bursty load", bursty_load())):
+    loads: dict[str, AbstractContextManager[None]] = {"idle": nullcontext(), "bursty load": bursty_load()}
+    for name, load in ({"steady load": nullcontext()} if arguments.part == "crowded" else loads).items():
         with tempfile.TemporaryDirectory() as folder, load:
             parts[arguments.part](bench := Bench(arguments, Path(folder)))
         for label, outcomes in bench.rates.items():

@@ -160,8 +160,8 @@ def test_stopping_as_soon_as_it_looks_precise_keeps_the_error_rate():
 def test_slices_cancel_a_change_of_speed_that_whole_rounds_would_not():
     # The machine slows by half between the third slice of one cell and that of the other.
     old, new = RoundValue(10, 0, np.array([10.0, 10, 10, 15, 15])), RoundValue(15, 0, np.array([10.0, 10, 15, 15, 15]))
-    assert paired_ratios({0: old}, {0: new, 1: new}) == [1]
-    assert paired_ratios({0: old}, {0: replace(new, group=1)}) == [1.5]
+    assert [own.measured for own in paired_ratios({0: old}, {0: new, 1: new})] == [1]
+    assert [own.measured for own in paired_ratios({0: old}, {0: replace(new, group=1)})] == [1.5]
 
 
 def test_the_plan_suits_a_slow_start_and_a_tiny_model():

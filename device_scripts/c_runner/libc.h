@@ -9,6 +9,7 @@
 
 #ifndef __ANDROID__
 
+#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -29,11 +30,13 @@ typedef long pthread_t;
 typedef struct { unsigned long bits[1024 / (8 * sizeof(unsigned long))]; } cpu_set_t;
 struct timespec { long tv_sec, tv_nsec; };
 struct pollfd { int fd; short events, revents; };
+typedef struct DIR DIR;
+struct dirent { uint64_t d_ino; int64_t d_off; unsigned short d_reclen; unsigned char d_type; char d_name[256]; };
 
 enum { EINTR = 4, EWOULDBLOCK = 11 };
 enum { O_RDONLY = 0, O_WRONLY = 1, O_CREAT = 0100 };
 enum { LOCK_EX = 2, LOCK_NB = 4 };
-enum { CLOCK_MONOTONIC = 1, CLOCK_BOOTTIME = 7 };
+enum { CLOCK_MONOTONIC = 1, CLOCK_PROCESS_CPUTIME_ID = 2, CLOCK_BOOTTIME = 7 };
 enum { POLLIN = 1, POLLRDHUP = 0x2000 };
 /* 32-bit bionic keeps its own old numbers. */
 enum { RTLD_NOW = sizeof(void *) == 8 ? 2 : 0, RTLD_GLOBAL = sizeof(void *) == 8 ? 0x100 : 2 };
@@ -51,12 +54,16 @@ size_t strlen(const char *text);
 int strcmp(const char *first, const char *second);
 int strncmp(const char *first, const char *second, size_t bytes);
 char *strstr(const char *text, const char *part);
+int snprintf(char *buffer, size_t bytes, const char *format, ...);
 int vsnprintf(char *buffer, size_t bytes, const char *format, va_list arguments);
 int open(const char *path, int flags, ...);
 ssize_t read(int descriptor, void *buffer, size_t bytes);
 ssize_t pread64(int descriptor, void *buffer, size_t bytes, int64_t position);
 ssize_t write(int descriptor, const void *buffer, size_t bytes);
 int close(int descriptor);
+DIR *opendir(const char *path);
+struct dirent *readdir(DIR *folder);
+int closedir(DIR *folder);
 int dup(int descriptor);
 int dup2(int descriptor, int number);
 int flock(int descriptor, int operation);

@@ -1,6 +1,7 @@
 /* The C runner: runner < job, or runner --lock FILE SILENCE_MS. docs/protocol.md is its contract. */
 #include "backend.h"
 #include "events.h"
+#include "processor_time.h"
 #include "samples.h"
 #include "system.h"
 
@@ -61,8 +62,12 @@ static void burst(const Line *line) {
     int64_t limit_ns = parse_number(line->words[3], 0, INT64_MAX);
     int64_t count = 0, missed = 0;
     bool paced = job.period_ns || job.delay_ns;
+    /* A warm-up follows the reading, which disturbs the caches, unless that would count the first inference. */
+    int64_t counted_from = warmups && finished_inferences + warmups > 1 ? warmups - 1 : warmups;
+    Reading before = {0};
     step_begin(STEP_INVOKE);
     for (int64_t deadline_ns = now_ns() + limit_ns; count < total;) {
+        if (count == counted_from && total > warmups) before = read_processor_time();
         if (paced) await_slot();
         latencies_ns[count] = time_inference(take_sample(), &starts_ns[count]);
         int64_t end_ns = starts_ns[count] + latencies_ns[count];
@@ -70,8 +75,10 @@ static void burst(const Line *line) {
         if (paced && end_slot(end_ns) && count > warmups) missed++;
         if (end_ns >= deadline_ns) break;
     }
+    Reading after = before.clock_ns ? read_processor_time() : before;
     step_end();
     event_begin("samples");
+    if (before.clock_ns) event_add_spent(before, after, counted_from);
     event_add_number("warmups", warmups < count ? warmups : count);
     event_add_number("missed", missed);
     add_series("start_ns", starts_ns, count);

@@ -1,4 +1,4 @@
-"""The Python runner: python python_runner [--fork RUNTIME] < job
+"""The Python runner: python python_runner [--fork RUNTIME | --load RUNTIME] < job
 
 It needs only NumPy and one runtime, and imports nothing from the harness. docs/protocol.md is its contract.
 """
@@ -13,7 +13,7 @@ if sys.version_info < (3, 10):  # noqa: UP036 - python:PATH can name any Python
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 from channel import Events, RunnerError
-from serve import serve_forked, serve_job
+from serve import serve_forked, serve_job, serve_loaded
 from system import die_with_parent
 
 
@@ -23,6 +23,8 @@ def main() -> int:
     try:
         if sys.argv[1:2] == ["--fork"]:
             serve_forked(events, sys.argv[2])
+        if sys.argv[1:2] == ["--load"]:
+            serve_loaded(events, sys.argv[2])
         serve_job(events)
     except RunnerError as error:
         events.emit("error", kind=error.kind, message=str(error))

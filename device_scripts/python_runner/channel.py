@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from urllib.parse import unquote_to_bytes
 
 PROTOCOL = 1
+LIFELINE_THREAD = "lifeline"
 _LOST_HOST_STATUS = 3
 
 
@@ -132,5 +133,5 @@ def read_commands(lifeline: bool) -> Iterator[list[str]]:
             commands.put(words)
         os._exit(_LOST_HOST_STATUS)
 
-    threading.Thread(target=listen, daemon=True).start()
+    threading.Thread(target=listen, name=LIFELINE_THREAD, daemon=True).start()
     return iter(commands.get, None)

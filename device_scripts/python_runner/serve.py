@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
+from typing import NoReturn
 
 import system
 from channel import PROTOCOL, Events, Job, RunnerError, number, read_commands, read_job
@@ -15,11 +16,22 @@ _CAPABILITIES = ["builtin", "xnnpack", "reference", "external"]
 _MOST_RUNS_IN_A_BURST = 100_000
 
 
+def _import_ahead(events: Events, runtime: str) -> None:
+    events.emit("step", name="import")
+    import_runtime(runtime)
+    import model  # noqa: F401 - once here, and not in every job
+
+
+def serve_loaded(events: Events, runtime: str) -> NoReturn:
+    """Import the runtime while the host is busy with other things. Only a job that has a model ends the process."""
+    _import_ahead(events, runtime)
+    while True:
+        serve_job(events)
+
+
 def serve_forked(events: Events, runtime: str) -> None:
     """Return in each child. The parent only imports the runtime, and ends as its first failed child does."""
-    import_runtime(runtime)
-    import model  # noqa: F401 - once here, and not in every child
-
+    _import_ahead(events, runtime)
     while child := os.fork():
         status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         if status < 0:
@@ -40,7 +52,6 @@ def serve_job(events: Events) -> None:
     runtime = import_runtime(job.runtime)
     # A fork copies one thread only, and macOS's frameworks do not survive it.
     forks = sys.platform == "linux" and system.thread_count() == 1
-    commands = read_commands(job.lifeline)
     capabilities = list(_CAPABILITIES)
     if forks:
         capabilities.append("fork")
@@ -50,7 +61,7 @@ def serve_job(events: Events) -> None:
         "runtime", name=runtime.name, version=runtime.version, library=runtime.library, capabilities=capabilities
     )
     if job.model is not None:
-        _serve_model(events, job, runtime, commands)
+        _serve_model(events, job, runtime, read_commands(job.lifeline))
     events.emit("done")
 
 

@@ -9,6 +9,7 @@ from array import array
 from collections.abc import Callable, Iterator
 from time import perf_counter_ns, sleep
 
+import processor_time
 from channel import Events, Job, RunnerError
 from samples import Samples
 
@@ -74,10 +75,15 @@ class TimedModel(ABC):
         starts, latencies = array("q"), array("q")
         paced = bool(self._job.period_ns or self._job.delay_ns)
         missed = 0
+        # A warm-up follows the reading, which disturbs the caches, unless that would count the first inference.
+        counted_from = warmups - 1 if warmups and self._finished_inferences + warmups > 1 else warmups
+        before = None
         gc.disable()
         with self._step("invoke"):
             deadline_ns = clock() + limit_ns
-            for _ in range(warmups + runs):
+            for number in range(warmups + runs):
+                if number == counted_from and runs:
+                    before = processor_time.read()
                 if paced:
                     self._await_slot()
                 # Every time, because the runtime may reuse an input's memory during an inference.
@@ -92,10 +98,12 @@ class TimedModel(ABC):
                     missed += self._end_slot(end_ns) and len(starts) > warmups
                 if end_ns >= deadline_ns:
                     break
+            spent = processor_time.spent_since(before, counted_from) if before else {}
         self._events.emit(
             "samples",
             warmups=min(warmups, len(starts)),
             start_ns=starts.tolist(),
             latency_ns=latencies.tolist(),
             missed=missed,
+            **spent,
         )

@@ -37,6 +37,13 @@ def counterparts(models: Sequence[ModelRecord], baseline: int) -> dict[int, int]
     }
 
 
+def conversions(models: Sequence[ModelRecord]) -> dict[int, int]:
+    """Even among unrelated models, a SavedModel's precisions are versions of its float32."""
+    return {
+        at: model.original for at, model in enumerate(models) if model.original is not None and model.original != at
+    }
+
+
 def gated_counterparts(models: Sequence[ModelRecord], baseline: int) -> dict[int, int]:
     """The old SavedModel's other precisions are old too, unless the run has nothing newer."""
     family, every = models[baseline].original, counterparts(models, baseline)

@@ -7,7 +7,7 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from harness.analysis.baselines import Baselines, counterparts
+from harness.analysis.baselines import Baselines, conversions, counterparts
 from harness.analysis.round_values import RoundValue, paired_ratios
 from harness.results.records import CellRecord, Run
 from harness.stats.intervals import ALPHA, least_rounds, median_interval
@@ -74,12 +74,13 @@ def contests(cells: Sequence[CellRecord], ok: set[int]) -> list[list[CellRecord]
     return list(groups.values())
 
 
-def list_pairs(run: Run, ok: set[int], baselines: Baselines) -> list[Pair]:
+def list_pairs(run: Run, ok: set[int], baselines: Baselines, unrelated: bool) -> list[Pair]:
     pairs: list[Pair] = []
     for contest in contests(run.cells, ok):
         baseline = next(filter(baselines.names_configuration, contest), contest[0])
         pairs += [("configuration", baseline.id, cell.id) for cell in contest if cell is not baseline]
-    twins = model_pairs(run.cells, counterparts(run.models, baselines.model))
+    against = conversions(run.models) if unrelated else counterparts(run.models, baselines.model)
+    twins = model_pairs(run.cells, against)
     return pairs + [("model", old, new) for old, new in twins if {old, new} <= ok]
 
 
@@ -106,8 +107,13 @@ def rounds_to_settle(rounds: int, ratio: float, interval: tuple[float, float], m
 def compare_pair(pair: Pair, values: Sequence[Mapping[int, RoundValue]], alpha: float, margin: float) -> Comparison:
     """`values` has each cell's rounds, by cell id. `alpha` is this comparison's own share of the error rate."""
     ratios = paired_ratios(values[pair[1]], values[pair[2]])
-    ratio = math.exp(statistics.median(map(math.log, ratios))) if ratios else None
-    interval = median_interval(ratios, alpha)
+    if len(clean := [own for own in ratios if own.is_clean]) >= least_rounds(1, alpha / ALPHA):
+        ratios = clean
+    ratio = math.exp(statistics.median(math.log(own.likeliest) for own in ratios)) if ratios else None
+    # Where other programs took time from a round, each end of the interval assumes what is worst for it.
+    lower = median_interval([own.least for own in ratios], alpha)
+    upper = median_interval([own.most for own in ratios], alpha)
+    interval = (lower[0], upper[1]) if lower and upper else None
     verdict = judge(interval, margin)
     needed = (
         rounds_to_settle(len(ratios), ratio, interval, margin) if ratio and interval else least_rounds(1, alpha / ALPHA)

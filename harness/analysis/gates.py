@@ -1,18 +1,17 @@
 """Pass or fail a run. A cell that crashed or is missing never passes."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from harness.analysis.comparisons import Comparison, changed_shapes
 from harness.analysis.summary import FORKED_ROUNDS, SAMPLES_CHANGED, CellSummary
-from harness.results.metrics import METRICS
-from harness.results.records import Judging, Limit
+from harness.results.records import Judging
 
 Result = Literal["pass", "fail", "unclear"]
 
 # The delegate is not there for this model. That is a fact about it, where the other statuses are faults.
-_ABSENT = ("unavailable", "fallback")
+ABSENT = ("unavailable", "fallback")
 MEASURE_LONGER = "Measure for longer (--rigorous, --budget)"
 
 
@@ -43,7 +42,13 @@ def gate_alpha(alpha: float, comparisons: int) -> float:
     return 2 * alpha / max(comparisons, 1)
 
 
-def _caveats(*sides: CellSummary) -> str:
+def gate_result(gate: str, cell: int, result: Result, message: str, judging: Judging) -> GateResult:
+    if result == "unclear" and judging.fail_if_unclear:
+        result, message = "fail", f"{message}, so it cannot tell (--fail-if-unclear). {MEASURE_LONGER}"
+    return GateResult(gate, cell, result, message)
+
+
+def caveats(*sides: CellSummary) -> str:
     """What a reader of the gate's line alone must not miss."""
     shapes = changed_shapes(sides[0].cell, sides[-1].cell)
     edited = any(SAMPLES_CHANGED in side.notices for side in sides)
@@ -61,10 +66,10 @@ def _slowdown(twins: Twins, allowed: float) -> tuple[Result, str] | None:
             return "unclear", f"there are too few {rounds} for an interval{needed}"
         low, high = comparison.interval
         result: Result = "fail" if low > 1 + allowed else "pass" if high <= 1 + allowed else "unclear"
-        return result, f"the change is between {low - 1:+.1%} and {high - 1:+.1%}{_caveats(old, new)}"
+        return result, f"the change is between {low - 1:+.1%} and {high - 1:+.1%}{caveats(old, new)}"
     if old and old.status == "ok":
         return "fail", f"it was ok and is now {new.status if new else 'missing'}"
-    faulty = next((side for side in (new, old) if side and side.status not in ("ok", *_ABSENT)), None)
+    faulty = next((side for side in (new, old) if side and side.status not in ("ok", *ABSENT)), None)
     return ("fail", f"the {'new' if faulty is new else 'old'} model's status is {faulty.status}") if faulty else None
 
 
@@ -77,43 +82,9 @@ def check_slowdown(pairs: Sequence[Twins], judging: Judging) -> Iterator[GateRes
             result, message = judged
             if twins.differences:
                 message += f"; the runs differ in {'; and in '.join(twins.differences)}"
-            if result == "unclear" and judging.fail_if_unclear:
-                result, message = "fail", f"{message}, so it cannot tell (--fail-if-unclear). {MEASURE_LONGER}"
-            yield GateResult(gate, side.cell.id, result, message)
+            yield gate_result(gate, side.cell.id, result, message, judging)
     if not any(twins.comparison for twins in pairs):
-        yield GateResult(gate, None, "fail", "no cell could be compared")
-
-
-def _limit(limit: Limit, summary: CellSummary) -> GateResult:
-    metric = METRICS[limit.figure]
-    gate = f"--limit {limit.figure}={metric.format(limit.most).replace(' ', '')}"
-    value = getattr(summary.figures, metric.field)
-    if summary.status != "ok":
-        return GateResult(gate, summary.cell.id, "fail", f"its status is {summary.status}")
-    if value is None:
-        return GateResult(gate, summary.cell.id, "fail", f"its {limit.figure} is unknown: measure more runs")
-    return GateResult(
-        gate,
-        summary.cell.id,
-        "fail" if value > limit.most else "pass",
-        f"it is {metric.format(value)}{_caveats(summary)}",
-    )
-
-
-def check_limits(
-    summaries: Sequence[CellSummary], judging: Judging, old_models: Collection[int] = ()
-) -> Iterator[GateResult]:
-    """A delegate that auto tried and found absent is let off, if the model ran in another way.
-
-    So is the old model of a comparison, which cannot be mended, unless the limit is its own.
-    """
-    ran = {summary.cell.model for summary in summaries if summary.status == "ok"}
-    for limit in judging.limits:
-        for summary in summaries:
-            model = summary.cell.model
-            applies = model not in old_models if limit.models is None else model in limit.models
-            if applies and not (summary.cell.automatic and summary.status in _ABSENT and model in ran):
-                yield _limit(limit, summary)
+        yield GateResult(gate, None, "fail", "nothing could be compared")
 
 
 def gates_failed(results: Iterable[GateResult]) -> bool:

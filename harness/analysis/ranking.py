@@ -38,7 +38,7 @@ def rank(
         others = (cell.id for cell in contest if cell.id != best)
         return [compare_pair(("configuration", best, other), values, alpha, margin) for other in others]
 
-    best = min(ids, key=lambda cell: statistics.median(entry.value for entry in values[cell].values()))
+    best = min(ids, key=lambda cell: statistics.median(entry.least for entry in values[cell].values()))
     # Paired rounds are the better evidence, and may put another cell ahead of the lowest median.
     for _ in ids:
         others = sorted(against(best), key=lambda comparison: comparison.ratio or math.inf)

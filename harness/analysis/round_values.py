@@ -1,11 +1,12 @@
 """What a comparison compares: one value for each round, and one ratio for each pair of rounds."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.analysis.disturbance import count_threads, undisturbed_mean_ns, undisturbed_share
 from harness.results.layout import Samples
 from harness.results.metrics import METRICS
 from harness.results.records import RoundRecord
@@ -14,6 +15,8 @@ from harness.stats.intervals import median
 
 # With fewer, the percentile is the largest sample or an extrapolation towards it.
 LEAST_RUNS_FOR = {90: 10, 99: 100}
+_NEGLIGIBLE = 0.01
+_LEAST_SHARE = 1e-6
 
 
 @dataclass(frozen=True)
@@ -22,13 +25,64 @@ class RoundValue:
     # Cells with one group number were alive together, and their slices alternated.
     group: int | None = None
     slices: NDArray[np.float64] | None = None
+    # The least share of the value that is the model's own. The rest may be time that other programs took.
+    own_share: float = 1
+
+    @property
+    def is_clean(self) -> bool:
+        return self.own_share == 1
+
+    @property
+    def least(self) -> float:
+        return self.value * self.own_share
+
+
+@dataclass(frozen=True)
+class PairedRatio:
+    measured: float
+    old_share: float
+    new_share: float
+
+    @property
+    def is_clean(self) -> bool:
+        return self.old_share == self.new_share == 1
+
+    @property
+    def likeliest(self) -> float:
+        return self.measured * self.new_share / self.old_share
+
+    @property
+    def least(self) -> float:
+        return self.measured * self.new_share
+
+    @property
+    def most(self) -> float:
+        return self.measured / self.old_share
+
+
+def _own_share(metric: str, record: RoundRecord, samples: Samples, value: float) -> float:
+    if not record.disturbed or not METRICS[metric].is_time or (metric == "cpu" and count_threads(record) == 1):
+        return 1
+    if metric == "cpu" or METRICS[metric].needs_new_processes:
+        # Workers spin while one of them waits, and start-up met the same programs as the runs did.
+        return max(undisturbed_share(record), _LEAST_SHARE)
+    # Short runs mostly fit between two waits, so their median can be right in a disturbed round.
+    share = undisturbed_mean_ns(record, float(samples.timed_ns.mean())) / value
+    return share if share < 1 - _NEGLIGIBLE else 1
 
 
 def round_value(metric: str, record: RoundRecord, samples: Samples) -> RoundValue | None:
     """None where this round cannot give the metric."""
+    measured = _measured_value(metric, record, samples)
+    return measured and replace(measured, own_share=_own_share(metric, record, samples, measured.value))
+
+
+def _measured_value(metric: str, record: RoundRecord, samples: Samples) -> RoundValue | None:
+    if metric == "cpu":
+        return RoundValue(record.cpu_ns) if record.cpu_ns else None
     if of_process := METRICS[metric].of_process:
         return RoundValue(value) if (value := of_process(record)) and not record.forked else None
-    timed_ns = samples.latency_ns[samples.timed]
+    timed_ns = samples.timed_ns
     if sum(second.runs for second in record.timeline) > timed_ns.size:
         # The samples that were kept are only the start of this round.
         if metric == "median":
@@ -49,6 +103,9 @@ def _ratio(old: RoundValue, new: RoundValue) -> float:
     return float(np.exp(np.median(np.log(new.slices / old.slices))))
 
 
-def paired_ratios(old: Mapping[int, RoundValue], new: Mapping[int, RoundValue]) -> list[float]:
+def paired_ratios(old: Mapping[int, RoundValue], new: Mapping[int, RoundValue]) -> list[PairedRatio]:
     """By round index."""
-    return [_ratio(old[index], new[index]) for index in sorted(old.keys() & new.keys())]
+    return [
+        PairedRatio(_ratio(old[index], new[index]), old[index].own_share, new[index].own_share)
+        for index in sorted(old.keys() & new.keys())
+    ]

@@ -12,7 +12,7 @@ def ok_cells(run: Run) -> set[int]:
 
 
 def compared_pairs(run: Run) -> list[Pair]:
-    return list_pairs(run, ok_cells(run), resolve_baselines(run.judging.baselines, run))
+    return list_pairs(run, ok_cells(run), resolve_baselines(run.judging.baselines, run), run.judging.unrelated)
 
 
 def count_tests(run: Run) -> int:

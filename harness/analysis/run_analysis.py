@@ -1,5 +1,6 @@
 """Everything that a report shows, worked out once so that all formats agree."""
 
+import operator
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +15,8 @@ from harness.analysis.comparisons import (
     list_pairs,
     model_pairs,
 )
-from harness.analysis.gates import GateResult, Twins, check_limits, check_slowdown, gate_alpha, gates_failed
+from harness.analysis.gates import GateResult, Twins, check_slowdown, gate_alpha, gates_failed
+from harness.analysis.limits import check_limits
 from harness.analysis.ranking import Ranking, count_pairs, rank
 from harness.analysis.summary import CellSummary, summarise
 from harness.errors import HarnessError
@@ -27,8 +29,8 @@ from harness.stats.intervals import ALPHA, alpha_share
 
 _MIXED_RUNNERS = Notice(
     "mixed_runners",
-    "These cells ran in different runners, whose own memory and start-up differ, so the comparison is partly of the "
-    "runners. Give a native --runtime, such as libLiteRt.so, to put them all in one.",
+    "These configurations ran in different runners, whose own memory and start-up differ, so the comparison is partly "
+    "of the runners. Give a native --runtime, such as libLiteRt.so, to put them all in one.",
 )
 
 
@@ -112,6 +114,14 @@ def _twins(
     ]
 
 
+def _differ_in_one_axis(old: CellRecord, new: CellRecord) -> bool:
+    """As with another batch or length. Two pictures' sizes differ in two, and such models seldom take a new shape."""
+    before, after = (sorted(own.shape for own in cell.inputs) for cell in (old, new))
+    if list(map(len, before)) != list(map(len, after)):
+        return False
+    return all(sum(map(operator.ne, *shapes)) <= 1 for shapes in zip(before, after, strict=True))
+
+
 def _comparison_notices(
     run: Run, comparisons: Sequence[Comparison], groups: Sequence[Sequence[CellRecord]], judging: Judging
 ) -> Iterator[tuple[int, Notice]]:
@@ -123,8 +133,10 @@ def _comparison_notices(
         if shapes := changed_shapes(old, new):
             message = (
                 f"It is compared with {run.models[old.model].label} at other input shapes: {shapes}. "
-                f"If that is not meant, give both one {spelt('--shape')}."
+                "If they are not versions of one model, add --unrelated."
             )
+            if _differ_in_one_axis(old, new):
+                message += f" If they are, and should do the same work, give both one {spelt('--shape')}."
             yield new.id, Notice("shapes_differ", message)
 
 
@@ -136,18 +148,19 @@ def analyse(stored: StoredRun, judging: Judging | None = None) -> Analysis:
     cells = summarise(stored, judging.metric, alphas)
     ok = {summary.cell.id for summary in cells if summary.status == "ok"}
     values = [summary.values for summary in cells]
-    pairs = list_pairs(run, ok, baselines)
+    pairs = list_pairs(run, ok, baselines, judging.unrelated)
     # Bonferroni: the chance that any of these intervals misses stays at ALPHA.
     comparisons = [compare_pair(p, values, alphas[run.cells[p[1]].device] / len(pairs), judging.margin) for p in pairs]
     groups = contests(run.cells, ok)
     for at, notice in _comparison_notices(run, comparisons, groups, judging):
         cells[at] = replace(cells[at], notices=(*cells[at].notices, notice))
     all_pairs = max(count_pairs(groups), 1)
-    rankings = [rank(group, values, alphas[group[0].device] / all_pairs, judging.margin) for group in groups]
+    ranked = (rank(group, values, alphas[group[0].device] / all_pairs, judging.margin) for group in groups)
+    rankings = list(filter(None, ranked))
     against = gated_counterparts(run.models, baselines.model)
     old_models = set() if judging.fail_if_slower is None else set(range(len(run.models))) - against.keys()
     twins = [] if judging.fail_if_slower is None else _twins(run, cells, against, alphas, judging.margin)
-    gates = [*check_slowdown(twins, judging), *check_limits(cells, judging, old_models)]
+    gates = [*check_slowdown(twins, judging), *check_limits(cells, judging, rankings, old_models)]
     return Analysis(
         stored.directory,
         stored.name,
@@ -155,7 +168,7 @@ def analyse(stored: StoredRun, judging: Judging | None = None) -> Analysis:
         judging,
         cells,
         comparisons,
-        [entry for entry in rankings if entry],
+        rankings,
         gates,
         stored.samples,
     )

@@ -24,7 +24,7 @@ def count_timed(cell: CellRecord, rounds: Sequence[Samples]) -> int | None:
 
 def _repeats_agree(rounds: Sequence[Samples]) -> bool:
     """Samples that were timed twice differ clearly, and in the same way both times."""
-    known = [(own.sample[own.timed], own.latency_ns[own.timed]) for own in rounds if own.sample is not None]
+    known = [(own.sample[own.timed], own.timed_ns) for own in rounds if own.sample is not None]
     if not known:
         return False
     numbers = np.concatenate([own for own, _ in known])

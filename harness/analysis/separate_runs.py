@@ -5,14 +5,16 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 from harness.analysis.comparisons import Comparison, judge
-from harness.analysis.gates import GateResult, Twins, check_limits, check_slowdown, gate_alpha, gates_failed
+from harness.analysis.gates import GateResult, Twins, check_slowdown, gate_alpha, gates_failed
+from harness.analysis.limits import check_limits
 from harness.analysis.matching import identify, list_differences, what_twins_share
+from harness.analysis.round_values import RoundValue
 from harness.analysis.run_analysis import device_alphas, lacking_a_result
 from harness.analysis.summary import CellSummary, summarise
 from harness.errors import HarnessError
 from harness.results.layout import StoredRun
 from harness.results.records import Judging, Run
-from harness.stats.intervals import ALPHA, unpaired_ratio
+from harness.stats.intervals import ALPHA, least_rounds, unpaired_ratio
 
 DEFAULT_DRIFT = 0.1
 # The cells of one side, by what twins share. Each comes with its run.
@@ -48,29 +50,52 @@ def _stand_in(summaries: Sequence[CellSummary], lacking: Sequence[str]) -> CellS
     """A cell stands for its side: one that failed in any run, or else that with the middle median."""
     broken = next((entry for entry in summaries if entry.status != "ok"), None)
     if broken is None and lacking:
-        message = f"it is missing from {', '.join(lacking)}. Give new runs that all have the same cells."
+        message = f"it is missing from {', '.join(lacking)}. Give new runs that all have the same configurations."
         return replace(summaries[0], status="failed", message=message)
     middle = broken or sorted(summaries, key=lambda entry: entry.figures.median_ns or 0)[len(summaries) // 2]
     return replace(middle, notices=tuple(dict.fromkeys(notice for entry in summaries for notice in entry.notices)))
+
+
+def _values(summary: CellSummary) -> list[RoundValue]:
+    clean = [entry for entry in summary.values.values() if entry.is_clean]
+    return clean if len(clean) >= least_rounds(1) else list(summary.values.values())
+
+
+def _middle(run: Sequence[RoundValue]) -> RoundValue:
+    value = statistics.median(entry.value for entry in run)
+    return RoundValue(value, own_share=statistics.median(entry.least for entry in run) / value)
+
+
+def _ratio(
+    old: Sequence[RoundValue], new: Sequence[RoundValue], alpha: float
+) -> tuple[float, tuple[float, float] | None]:
+    """Where other programs took time from a round, each end of the interval assumes what is worst for it."""
+    old_least, new_least = ([entry.least for entry in side] for side in (old, new))
+    ratio, interval = unpaired_ratio(old_least, new_least, alpha)
+    if all(entry.is_clean for entry in (*old, *new)):
+        return ratio, interval
+    _, lower = unpaired_ratio([entry.value for entry in old], new_least, alpha)
+    _, upper = unpaired_ratio(old_least, [entry.value for entry in new], alpha)
+    return ratio, (lower[0], upper[1]) if lower and upper else None
 
 
 def compare_sides(
     ids: tuple[int, int], sides: Sequence[Sequence[CellSummary]], alpha: float, drift: float, margin: float
 ) -> tuple[Comparison, bool]:
     """Each side has one cell from each of its runs. Also say whether those were enough to measure the drift."""
-    rounds = [
-        [[entry.value for entry in summary.values.values()] for summary in side if summary.values] for side in sides
-    ]
+    rounds = [[_values(summary) for summary in side if summary.values] for side in sides]
     if not all(rounds):
         return Comparison("run", *ids, None, None, "unclear", 0), False
-    old, new = ([statistics.median(run) for run in side] for side in rounds)
-    ratio, interval = unpaired_ratio(old, new, alpha)
+    old, new = ([_middle(run) for run in side] for side in rounds)
+    ratio, interval = _ratio(old, new, alpha)
     measured = interval is not None and min(len(old), len(new)) > 1
     if not measured:
         # Too few runs to measure the drift. The allowance is at least what the runs of one side show.
-        drift = max(drift, *(max(side) / min(side) - 1 for side in (old, new)))
+        drift = max(
+            drift, *(max(own.least for own in side) / min(own.least for own in side) - 1 for side in (old, new))
+        )
         old, new = ([value for run in side for value in run] for side in rounds)
-        ratio, interval = unpaired_ratio(old, new, alpha)
+        ratio, interval = _ratio(old, new, alpha)
         interval = interval and (interval[0] / (1 + drift), interval[1] * (1 + drift))
     return Comparison("run", *ids, ratio, interval, judge(interval, margin), min(len(old), len(new))), measured
 
@@ -110,7 +135,9 @@ def compare_runs(old: Sequence[StoredRun], new: Sequence[StoredRun], judging: Ju
     shared = what_twins_share([stored.run for stored in (*old, *new)])
     sides = _gather(old, shared, judging.metric), _gather(new, shared, judging.metric)
     if not sides[0].keys() & sides[1].keys():
-        raise HarnessError("The runs have no cell in common. Measure both with the same delegates, threads and cores.")
+        raise HarnessError(
+            "The runs have no configuration in common. Measure both with the same delegates, threads and cores."
+        )
     # A cell that an old run lacks has only less evidence. One that a new run lacks may have been lost.
     shown = _stand_ins(sides[0], 0, required_in=()), _stand_ins(sides[1], len(sides[0]), required_in=new)
     comparable = [key for key in shown[0] if key in shown[1] and shown[0][key].status == shown[1][key].status == "ok"]

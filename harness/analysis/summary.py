@@ -2,24 +2,26 @@
 
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from harness.analysis.caveats import round_notices
+from harness.analysis.disturbance import counted_rounds, disturbance_notices, undisturbed_mean_ns
 from harness.analysis.round_values import LEAST_RUNS_FOR, RoundValue, round_value
 from harness.analysis.sample_coverage import count_timed, coverage_notices, why_latency_varies
 from harness.analysis.sustained import Sustained, summarise_timeline
 from harness.notices import Notice
-from harness.results.layout import StoredRun
-from harness.results.metrics import METRICS
+from harness.results.layout import Samples, StoredRun
+from harness.results.metrics import COMPARABLE, METRICS
 from harness.results.records import DATA_DEPENDENT, CellRecord, Outcome, RoundRecord, Status
 from harness.stats import histogram
-from harness.stats.intervals import median, median_interval
+from harness.stats.intervals import ALPHA, median, median_interval
 
 # Tukey's fence for far outliers, in interquartile ranges above the upper quartile.
 _OUTLIER_FENCE = 3
+_TimedByRound = Mapping[int, NDArray[np.int64]]
 FORKED_ROUNDS = "forked_rounds"
 SAMPLES_CHANGED = Notice(
     "samples_changed", "samples.csv has changed since it was written, so these are not the measured times. Restore it."
@@ -50,6 +52,8 @@ class Figures:
     baseline_rss_bytes: int | None = None
     cold_ns: int | None = None
     samples_timed: int | None = None  # different sets of inputs
+    cpu_ns: int | None = None
+    disturbed_rounds: int | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,8 @@ class CellSummary:
     values: dict[int, RoundValue]  # of the metric, by round index
     notices: tuple[Notice, ...]
     sustained: Sustained | None
+    # By field of the figures: how low one might be without the time that other programs took, where that is lower.
+    undisturbed: dict[str, float] = field(default_factory=dict)
 
     def is_warned_of(self, code: str) -> bool:
         return any(notice.code == code for notice in self.notices)
@@ -77,16 +83,13 @@ def _percentile(latencies_ns: NDArray[np.int64], percent: int) -> int | None:
     return round(np.percentile(latencies_ns, percent)) if latencies_ns.size >= LEAST_RUNS_FOR[percent] else None
 
 
-def _figures(rounds: Sequence[RoundRecord], timed_ns: Sequence[NDArray[np.int64]], alpha: float) -> Figures:
+def _latencies(timed_ns: Sequence[NDArray[np.int64]], alpha: float) -> Figures:
     pooled_ns = np.concatenate(timed_ns)
     lower_ns, upper_ns = np.percentile(pooled_ns, [25, 75])
     medians_ns = list(map(median, timed_ns))
     interval_ns = median_interval(medians_ns, alpha)
     mean_ns = float(pooled_ns.mean())
-    new = [record for record in rounds if not record.forked]
     return Figures(
-        rounds=len(rounds),
-        runs=pooled_ns.size,
         median_ns=round(statistics.median(medians_ns)),
         interval_ns=(round(interval_ns[0]), round(interval_ns[1])) if interval_ns else None,
         mean_ns=round(mean_ns),
@@ -95,6 +98,20 @@ def _figures(rounds: Sequence[RoundRecord], timed_ns: Sequence[NDArray[np.int64]
         p99_ns=_percentile(pooled_ns, 99),
         throughput_per_s=1e9 / mean_ns if mean_ns else None,
         outliers=int(np.count_nonzero(pooled_ns > upper_ns + _OUTLIER_FENCE * (upper_ns - lower_ns))),
+    )
+
+
+def _figures(
+    rounds: Sequence[RoundRecord], counted: Sequence[RoundRecord], timed_ns: _TimedByRound, alpha: float
+) -> Figures:
+    new = [record for record in rounds if not record.forked]
+    watched = any(record.wait_ns is not None for record in rounds)
+    return replace(
+        _latencies([timed_ns[record.index] for record in counted], alpha),
+        rounds=len(rounds),
+        runs=sum(own.size for own in timed_ns.values()),
+        cpu_ns=_median(record.cpu_ns for record in counted),
+        disturbed_rounds=sum(record.disturbed for record in rounds) if watched else None,
         init_ns=_median(record.startup.init_ns for record in new),
         load_ns=_median(record.startup.load_ns for record in new),
         delegate_ns=_median(record.startup.delegate_ns for record in new),
@@ -104,6 +121,25 @@ def _figures(rounds: Sequence[RoundRecord], timed_ns: Sequence[NDArray[np.int64]
         peak_rss_bytes=_median(record.peak_rss_bytes for record in new),
         baseline_rss_bytes=_median(record.baseline_rss_bytes for record in new),
     )
+
+
+def _undisturbed(
+    rounds: Sequence[RoundRecord], counted: Sequence[RoundRecord], samples: Mapping[int, Samples]
+) -> dict[str, float]:
+    least = {}
+    for name in COMPARABLE:
+        own = rounds if METRICS[name].needs_new_processes else counted
+        values = [value for record in own if (value := round_value(name, record, samples[record.index]))]
+        if not all(value.is_clean for value in values):
+            least[METRICS[name].field] = statistics.median(value.least for value in values)
+    if any(record.disturbed for record in counted):
+        # These are over all runs, so one disturbed round can move them.
+        timed_ns = {record.index: samples[record.index].timed_ns for record in counted}
+        clean = [timed_ns[record.index] for record in counted if not record.disturbed]
+        figures = _latencies(clean, ALPHA) if clean else Figures()
+        mean_ns = statistics.median(undisturbed_mean_ns(own, float(timed_ns[own.index].mean())) for own in counted)
+        least |= {name: getattr(figures, name) or mean_ns for name in ("mean_ns", "p90_ns", "p99_ns")}
+    return least
 
 
 def _over_whole_timelines(figures: Figures, rounds: Sequence[RoundRecord], alpha: float) -> Figures:
@@ -142,8 +178,10 @@ def _summarise_cell(
             status, message = "failed", "the run stopped before this cell finished a round."
         return CellSummary(cell, outcome, status, message, Figures(), (), {}, outcome.notices, None)
     samples = [stored.samples[cell.id, record.index] for record in rounds]
-    timed_ns = [entry.latency_ns[entry.timed] for entry in samples]
-    figures = _over_whole_timelines(_figures(rounds, timed_ns, alpha), rounds, alpha)
+    by_index = {record.index: own for record, own in zip(rounds, samples, strict=True)}
+    timed_ns = {index: own.timed_ns for index, own in by_index.items()}
+    counted = counted_rounds(rounds, run.replaces_disturbed, alpha)
+    figures = _over_whole_timelines(_figures(rounds, counted, timed_ns, alpha), rounds, alpha)
     figures = replace(figures, samples_timed=count_timed(cell, samples))
     if run.pacing and run.pacing.period_ns:
         figures = replace(figures, missed_deadlines=sum(record.missed_deadlines for record in rounds))
@@ -155,7 +193,8 @@ def _summarise_cell(
     device = run.device_of(cell)
     varies = why_latency_varies(cell, samples)
     found = [
-        *round_notices(cell, device, rounds, timed_ns, varies_by_sample=bool(varies)),
+        *disturbance_notices(rounds, counted),
+        *round_notices(cell, device, rounds, [timed_ns[own.index] for own in counted], varies_by_sample=bool(varies)),
         *coverage_notices(cell, figures.samples_timed, varies),
         *outcome.notices,
     ]
@@ -172,8 +211,9 @@ def _summarise_cell(
             f"metric. Measure again with run --metric {metric}, which makes them all new.",
         )
     sustained = summarise_timeline(rounds[0].timeline) if rounds[0].timeline else None
+    undisturbed = _undisturbed(rounds, counted, by_index) if figures.disturbed_rounds else {}
     return CellSummary(
-        cell, outcome, status, message, figures, tuple(rounds), values, tuple(notices.values()), sustained
+        cell, outcome, status, message, figures, tuple(rounds), values, tuple(notices.values()), sustained, undisturbed
     )
 
 

@@ -21,6 +21,8 @@ class JudgingOptions(TypedDict, total=False):
     fail_if_slower: str
     fail_if_unclear: bool
     limit: Texts | Mapping[str, str]
+    limit_scope: str
+    unrelated: bool
 
 
 class LoadOptions(JudgingOptions, total=False):

@@ -7,6 +7,7 @@ from functools import partial
 import click
 
 from harness import exit_status
+from harness.cli.head_start import head_start
 from harness.errors import HarnessError
 
 
@@ -19,6 +20,11 @@ def benchmark_model(context: click.Context, /, arguments: tuple[str, ...]) -> in
 
     It takes that program's flags and prints its lines. A mistyped flag, or a delegate that takes nothing, is an error.
     """
+    with head_start(any(argument.startswith(("--device", "--runtime")) for argument in arguments)):
+        return _answer(context, arguments)
+
+
+def _answer(context: click.Context, arguments: tuple[str, ...]) -> int:
     from harness.benchmark_model.session import BenchmarkFailedError
     from harness.report.text import printable
 

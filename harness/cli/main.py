@@ -1,5 +1,6 @@
 """The tflite-harness command. Commands import what they need when they run, so that --help stays quick."""
 
+import gc
 import io
 import os
 import signal
@@ -22,6 +23,8 @@ from harness.cli.synth import synth
 from harness.errors import HarnessError, reason
 from harness.exit_status import BAD_USAGE, INTERRUPTED, NO_VALID_RESULT
 from harness.version import __version__
+
+_OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 class _Commands(click.Group):
@@ -69,6 +72,8 @@ def _drop_unwritable_output() -> None:
 
 
 def main() -> NoReturn:
+    # Imports make many objects and no garbage. Searching them for cycles took a tenth of a short run.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     _interrupt_on_signals()
     # NumPy's idle thread pool spins at start-up, on the cores that are about to be measured.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -92,3 +97,5 @@ def main() -> NoReturn:
         _fail(f"Cannot use {error.filename or 'the output'}: {reason(error)}. Check it and try again.", NO_VALID_RESULT)
     finally:
         _drop_unwritable_output()
+        # So did the last search, as Python exits.
+        gc.freeze()

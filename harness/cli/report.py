@@ -32,5 +32,5 @@ def report(directories: tuple[Path, ...], format_name: Any, as_json: bool, outpu
     else:
         print_report(result.report(format_name or "table"), format_name)
     print_alerts(result.alerts, shown=not output and format_name in (None, "table"))
-    gated = options["fail_if_slower"] or options["fail_if_unclear"] or options["limit"]
+    gated = options["fail_if_slower"] or options["fail_if_unclear"] or options["limit"] or options["limit_scope"]
     return result.exit_status if gated else exit_status.DONE

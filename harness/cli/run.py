@@ -10,6 +10,7 @@ import harness
 from harness import exit_status
 from harness.api.interrupted import Interrupted
 from harness.cli import flags
+from harness.cli.head_start import head_start
 from harness.cli.printing import print_alerts, print_report
 from harness.errors import HarnessError, reason
 from harness.options.table import FOR_RUNS
@@ -45,7 +46,8 @@ def run(
         return _dry_run(models, options, format_name)
 
     try:
-        result = harness.run(*models, progress=True, **options)
+        with head_start(bool(options.keys() & {"device", "runtime", "resume"}), not options.get("no_check")):
+            result = harness.run(*models, progress=True, **options)
     except Interrupted as interrupt:
         try:
             _deliver(interrupt.result, format_name, reports)

@@ -49,7 +49,7 @@ class Schedule:
             self._goal = self._stopping.goal(alive)
             if not (due := [cell for cell in alive if self._stopping.rounds(cell) < self._goal]):
                 return
-            if look := self._stopping.precise_at_look(alive):
+            if look := self._stopping.is_done_at_look(alive):
                 self._session.writer.stop_at_look(device, look)
                 return
             generator = random.Random(f"{self._session.settings.seed}/{self._turn.index}")

@@ -1,27 +1,34 @@
 """What one device's cells have had so far, and from that, how many more rounds and runs they get."""
 
+import math
 import statistics
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from harness.analysis.comparisons import compare_pair, half_width
+from harness.analysis.comparisons import Comparison, compare_pair, contests, half_width
+from harness.analysis.ranking import rank
 from harness.analysis.round_values import RoundValue, round_value
-from harness.analysis.rounds_needed import compared_pairs, count_tests, least_rounds_for
+from harness.analysis.rounds_needed import compared_pairs, count_tests, least_rounds_for, ok_cells
 from harness.limits import MAX_ROUNDS
 from harness.measure.rounds.recording import RoundCounts
 from harness.plan.cells import Cell
 from harness.plan.settings import Settings
 from harness.results.layout import Samples
-from harness.results.records import RoundRecord, Run
+from harness.results.metrics import METRICS
+from harness.results.records import Judging, RoundRecord, Run
 from harness.stats.intervals import ALPHA, alpha_share, least_rounds, median_interval
-from harness.stats.pacing import choose_runs, spread
+from harness.stats.pacing import NEW_PROCESS_ROUNDS, choose_runs, spread
 
 _PILOT_ROUNDS = 4
 # Each look at the intervals comes after this many times the rounds of the last.
 _LOOK_SPACING = 1.6
 # A round's p90 needs ten runs to exist, and more to be steady.
 _LEAST_RUNS_FOR_P90 = 20
+_LONGEST_QUICK_ROUND_NS = 500_000_000
+# "It is faster" is half an answer. How much faster must be known to within a quarter of the difference, kept between
+# these shares of the ratio.
+_ANSWER_WIDTHS = (0.05, 0.25)
 
 
 class StoppingRule:
@@ -39,6 +46,20 @@ class StoppingRule:
 
     def rounds(self, cell: Cell) -> int:
         return len(self.records[cell.id])
+
+    def needs_new_process(self, cell: Cell) -> bool:
+        """Or else its next round may be a fork."""
+        rounds, judging = self.rounds(cell), self._run.judging
+        if METRICS[judging.metric].needs_new_processes:
+            return True
+        if not rounds:
+            return True
+        limited = any(METRICS[limit.figure].needs_new_processes for limit in judging.limits)
+        if self._effort.rounds or limited or (self.records[cell.id][0].total_ns or 0) > _LONGEST_QUICK_ROUND_NS:
+            return rounds < NEW_PROCESS_ROUNDS
+        # A new process costs more than a quick round does, so the others wait until the verdicts have had a chance.
+        first_look = least_rounds(count_tests(self._run), alpha_share(True, 1))
+        return 0 <= rounds - first_look < NEW_PROCESS_ROUNDS - 1
 
     def add(self, record: RoundRecord, samples: Samples | None = None) -> None:
         """Without samples, it is a round from before the run was resumed."""
@@ -59,7 +80,7 @@ class StoppingRule:
             # The spread between samples is no noise that more runs would average out.
             and samples.sample is None
         ):
-            timed_ns = samples.latency_ns[samples.timed].tolist()
+            timed_ns = samples.timed_ns.tolist()
             pilot.append((statistics.median(timed_ns), spread(timed_ns)))
             if len(pilot) == _PILOT_ROUNDS:
                 self._replan(record, pilot)
@@ -77,32 +98,77 @@ class StoppingRule:
         recent = self.records[cell.id][-3:]
         return statistics.median(record.duration_ns for record in recent) / 1e9 if recent else None
 
+    def _rounds_to_replace(self, alive: Sequence[Cell]) -> int:
+        """The most that a cell or a comparison has lost to other programs. The cap is for a machine that stays busy."""
+        if not self._run.replaces_disturbed:
+            return 0
+        lost = {cell.id: {record.index for record in self.records[cell.id] if record.disturbed} for cell in alive}
+        pairs = [(old, new) for _, old, new in compared_pairs(self._run) if new in lost and old in lost]
+        most = max([*map(len, lost.values()), *(len(lost[old] | lost[new]) for old, new in pairs)])
+        return min(most, least_rounds_for(self._run))
+
     def goal(self, alive: Sequence[Cell]) -> int:
         """The rounds that each cell will get, as far as can be told now."""
         least = least_rounds_for(self._run)
         fewest, most = self._effort.round_range(least)
+        if self._effort.budget_s is None:
+            replaced = self._rounds_to_replace(alive)
+            fewest, most = fewest + replaced, most + replaced
         costs_s = [self.round_s(cell) for cell in alive]
         if fewest == most or None in costs_s:
             return most if self._effort.rounds else min(least, most)
         turns = int(max(self._effort.budget_for(len(alive)) - self._spent_s, 0) / sum(filter(None, costs_s)))
         return min(max(max(map(self.rounds, alive)) + turns, fewest), most)
 
-    def precise_at_look(self, alive: Sequence[Cell]) -> int | None:
-        """The number of this look, if one is due and finds every interval narrow enough at its own, stricter level."""
+    def is_done_at_look(self, alive: Sequence[Cell]) -> int | None:
+        """The number of this look, if one is due and finds the run done, at its own, stricter level."""
         if not self._run.may_stop_early:
             return None
         pairs, tests = compared_pairs(self._run), count_tests(self._run)
         share = alpha_share(True, self._looks + 1)
-        rounds = min(map(self.rounds, alive))
+        rounds = min(map(self.rounds, alive)) - self._rounds_to_replace(alive)
         if rounds < max(self._next_look_rounds, least_rounds(tests, share)):
             return None
         self._looks += 1
         self._next_look_rounds = round(_LOOK_SPACING * rounds)
         ids = {cell.id for cell in alive}
-        own = [pair for pair in pairs if pair[1] in ids]
-        intervals = [compare_pair(pair, self._values, ALPHA * share / tests, 0).interval for pair in own]
+        alpha, margin = ALPHA * share, self._run.judging.margin
+        compared = [compare_pair(pair, self._values, alpha / tests, margin) for pair in pairs if pair[1] in ids]
         # A cell that is compared with nothing is measured for its own figure.
-        for cell_id in ids - {cell_id for pair in own for cell_id in pair[1:]}:
-            intervals.append(median_interval([entry.value for entry in self._values[cell_id].values()], ALPHA * share))
+        alone = ids - {cell_id for own in compared for cell_id in (own.baseline, own.candidate)}
+        if not all(self._is_precise(self._own_interval(cell_id, alpha)) for cell_id in alone):
+            return None
+        precise = all(self._is_precise(own.interval) for own in compared)
+        return self._looks if precise or self._has_answers(compared, ids, alpha / tests) else None
+
+    def _own_interval(self, cell_id: int, alpha: float) -> tuple[float, float] | None:
+        return median_interval([entry.value for entry in self._values[cell_id].values() if entry.is_clean], alpha)
+
+    def _is_precise(self, interval: tuple[float, float] | None) -> bool:
         precision = self._effort.preset.precision if self._effort.precision is None else self._effort.precision
-        return self._looks if all(interval and half_width(interval) <= precision for interval in intervals) else None
+        return interval is not None and half_width(interval) <= precision
+
+    def _has_answers(self, compared: Sequence[Comparison], ids: set[int], alpha: float) -> bool:
+        """Whether more rounds could only narrow the intervals, and would change no verdict, ranking or gate."""
+        run, judging = self._run, self._run.judging
+        # A limit is on a figure itself, and a folder's figures depend on how many of its samples were reached.
+        if not self._effort.stops_at_answers or judging.limits or run.has_several_samples:
+            return False
+        rankings = [
+            rank(contest, self._values, alpha, judging.margin) for contest in contests(run.cells, ids & ok_cells(run))
+        ]
+        ranked = [other for ranking in rankings if ranking for other in ranking.others]
+        return all(_is_settled(own, judging) for own in (*compared, *ranked))
+
+
+def _is_settled(comparison: Comparison, judging: Judging) -> bool:
+    if comparison.interval is None or comparison.ratio is None:
+        return False
+    narrowest, widest = _ANSWER_WIDTHS
+    if half_width(comparison.interval) > min(max(abs(math.log(comparison.ratio)) / 4, narrowest), widest):
+        return False
+    low, high = comparison.interval
+    allowed = judging.fail_if_slower
+    if comparison.kind == "model" and allowed is not None and low <= 1 + allowed < high:
+        return False
+    return comparison.verdict == "same" or low > 1 + judging.margin or high < 1 - judging.margin

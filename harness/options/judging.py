@@ -8,12 +8,14 @@ from harness.options.table import fields_for
 from harness.results.records import Judging
 
 
-def make_judging(options: Checked, stored: Judging | None = None) -> Judging:
+def make_judging(options: Checked, stored: Judging | None = None, has_model_limits: bool = False) -> Judging:
     """Options that are given replace the stored run's, and a limit replaces only those on its figure."""
     stored = stored or Judging()
     limits = options.get("limit", ())
     kept = (limit for limit in stored.limits if all(own.figure != limit.figure for own in limits))
     judging = replace(replace(stored, **fields_for("judging", options)), limits=(*kept, *limits))
-    if judging.fail_if_unclear and judging.fail_if_slower is None:
-        raise HarnessError("--fail-if-unclear qualifies a gate. Add --fail-if-slower.")
+    if judging.fail_if_unclear and judging.fail_if_slower is None and not judging.limits and not has_model_limits:
+        raise HarnessError("--fail-if-unclear qualifies a gate. Add --fail-if-slower or --limit.")
+    if judging.unrelated and judging.fail_if_slower is not None:
+        raise HarnessError("--fail-if-slower compares models, and --unrelated says not to. Give one.")
     return judging

@@ -23,9 +23,9 @@ from harness.targets.cores import parse_cores_flag
 Checked = dict[str, Any]
 
 
-def _metric(flag: str, text: str) -> str:
-    if text not in COMPARABLE:
-        raise HarnessError(f"{flag}: there is no metric '{text}'. {suggest(text, COMPARABLE)}")
+def _choice(flag: str, text: str, noun: str, choices: Sequence[str]) -> str:
+    if text not in choices:
+        raise HarnessError(f"{flag}: there is no {noun} '{text}'. {suggest(text, choices)}")
     return text
 
 
@@ -53,7 +53,8 @@ PARSERS: dict[str, _Parser] = {
     "wait": _anywhere(partial(parse_seconds, zero_allowed=True)),
     "percent": _anywhere(parse_percent),
     "rate": _anywhere(parse_rate),
-    "metric": _anywhere(_metric),
+    "metric": _anywhere(partial(_choice, noun="metric", choices=COMPARABLE)),
+    "scope": _anywhere(partial(_choice, noun="scope", choices=("all", "best"))),
     "tolerance": lambda _, text, __: parse_tolerance(text),
     "library": _library,
     "python": find_python,

@@ -89,7 +89,7 @@ def make_settings(sources: Sequence[ModelSource], flags: Checked) -> Settings:
         exclusions=suite.exclusions,
         effort=_effort(options),
         pacing=_pacing(options),
-        judging=make_judging(options),
+        judging=make_judging(options, has_model_limits=any("limit" in model.options for model in suite.models)),
         patience=Patience(**fields_for("patience", options)),
         check=not options.get("no_check"),
         **fields_for("run", options),

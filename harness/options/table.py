@@ -167,6 +167,14 @@ _TABLE = (
         "baseline",
         repeated=True,
     ),
+    Option(
+        "unrelated",
+        "switch",
+        "",
+        "The models are not versions of each other, so do not compare them.",
+        "judging.unrelated",
+        "baseline",
+    ),
     Option("drift", "percent", "10%", "Allowance for drift between separate runs.", group="stored runs"),
     Option(
         "metric",
@@ -186,7 +194,7 @@ _TABLE = (
         "judging",
     ),
     Option(
-        "fail_if_unclear", "switch", "", "Exit 1 also when that gate cannot tell.", "judging.fail_if_unclear", "judging"
+        "fail_if_unclear", "switch", "", "Exit 1 also when a gate cannot tell.", "judging.fail_if_unclear", "judging"
     ),
     Option(
         "limit",
@@ -197,6 +205,14 @@ _TABLE = (
         "judging",
         repeated=True,
         for_each_model=True,
+    ),
+    Option(
+        "limit_scope",
+        "scope",
+        "all|best",
+        "Hold limits against every configuration, or only the best of each model and device. Default: all.",
+        "judging.limit_scope",
+        "judging",
     ),
     Option("timeout", "seconds", "SECONDS", "Limit for one step of a runner. Default: 60.", "effort.timeout_s"),
     Option(

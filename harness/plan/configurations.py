@@ -91,21 +91,34 @@ def _try_gpu(launcher: Launcher, configuration: ResolvedConfiguration, trial: Wo
     return Unavailable(cause)
 
 
-def _why_no_gpu(
-    launcher: Launcher, configuration: ResolvedConfiguration, trial: Callable[[], Workload]
-) -> Unavailable | None:
-    refusal = _try_gpu(launcher, configuration, trial())
+class _GpuTrials:
+    """On one target. Each configuration is tried once."""
+
+    def __init__(self, launcher: Launcher, workload: Callable[[], Workload]) -> None:
+        self._launcher = launcher
+        self._workload = workload
+        self._refusals: dict[tuple[str, str], Unavailable | None] = {}
+
+    def refusal(self, configuration: ResolvedConfiguration) -> Unavailable | None:
+        key = configuration.runtime.label, str(configuration.delegate)
+        if key not in self._refusals:
+            self._refusals[key] = _try_gpu(self._launcher, configuration, self._workload())
+        return self._refusals[key]
+
+
+def _why_no_gpu(configuration: ResolvedConfiguration, trials: _GpuTrials) -> Unavailable | None:
+    refusal = trials.refusal(configuration)
     if refusal is None or refusal.status != "unavailable":
         return refusal
     asked = configuration.delegate
     plain = Delegate(asked.name, dict(asked.kind.defaults))
-    if asked != plain and _try_gpu(launcher, replace(configuration, delegate=plain), trial()) is None:
+    if asked != plain and trials.refusal(replace(configuration, delegate=plain)) is None:
         return Unavailable(f"the GPU works as {plain}, but not with these options. {refusal.message}")
     return Unavailable(f"no usable GPU was found. {refusal.message}")
 
 
 def _why_unavailable(
-    launcher: Launcher, configuration: ResolvedConfiguration, trial: Callable[[], Workload]
+    launcher: Launcher, configuration: ResolvedConfiguration, trials: _GpuTrials
 ) -> Unavailable | None:
     runtime, delegate, runner = configuration.runtime, configuration.delegate, configuration.runner
     if runner is None:
@@ -122,7 +135,7 @@ def _why_unavailable(
     for library in (delegate.options.get("path"), configuration.custom_ops):
         if library and (mismatch := wrong_processor(library, runner.machine) or wrong_alignment(library, page_bytes)):
             return Unavailable(mismatch)
-    return _why_no_gpu(launcher, configuration, trial) if delegate.kind.needs_gpu else None
+    return _why_no_gpu(configuration, trials) if delegate.kind.needs_gpu else None
 
 
 def make_configurations(
@@ -131,12 +144,13 @@ def make_configurations(
     device = launcher.target.facts
     core_sets = resolve_core_sets(settings, device)
     configurations = []
+    trials = _GpuTrials(launcher, trial)
     for runtime in runtimes:
         for delegate, automatic in _delegates(_requests(settings, runtime, runtimes), _automatic(runtime, device)):
             configuration = ResolvedConfiguration(
                 runtime, delegate, custom_ops=settings.custom_ops, automatic=automatic
             )
-            configuration = replace(configuration, unavailable=_why_unavailable(launcher, configuration, trial))
+            configuration = replace(configuration, unavailable=_why_unavailable(launcher, configuration, trials))
             sweep = list(product(settings.threads, core_sets))
             # Threads and cores are the CPU's axes: auto does not multiply an accelerator's rows by them.
             for threads, cores in sweep[:1] if automatic and not delegate.kind.on_cpu else sweep:

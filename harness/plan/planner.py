@@ -137,6 +137,7 @@ def make_plan(
         judging=_judging(settings, resolved),
         pacing=settings.pacing,
         may_stop_early=settings.effort.may_stop_early,
+        replaces_disturbed=settings.effort.rounds is None and settings.effort.sustain_s is None,
         sample_names=_sample_names(workloads),
     )
     check_judging(run, run.judging)

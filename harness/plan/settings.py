@@ -71,6 +71,11 @@ class Effort:
         return self.budget_s or self.preset.budget_s(cells)
 
     @property
+    def stops_at_answers(self) -> bool:
+        """Who names a precision, a budget or --rigorous wants the figures that exact, and not only the verdicts."""
+        return self.precision is None and self.budget_s is None and self.preset != RIGOROUS
+
+    @property
     def may_stop_early(self) -> bool:
         if self.precision is not None:
             # No interval is ever that narrow, so --precision 0% spends the whole budget.

@@ -25,6 +25,10 @@ class Samples:
     latency_ns: NDArray[np.int64]
     sample: NDArray[np.int64] | None = None  # which of the cell's inputs each had, where there are several
 
+    @property
+    def timed_ns(self) -> NDArray[np.int64]:
+        return self.latency_ns[self.timed]
+
 
 @dataclass(frozen=True)
 class StoredRun:

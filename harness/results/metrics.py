@@ -35,6 +35,7 @@ METRICS = {
     "cold": Metric(
         "cold_ns", "first result", "gives its first result soonest", of_process=lambda own: own.startup.cold_ns
     ),
+    "cpu": Metric("cpu_ns", "processor time", "uses the least processor time"),
     "memory": Metric(
         "peak_rss_bytes",
         "peak memory",

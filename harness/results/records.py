@@ -12,6 +12,7 @@ SAVED_MODEL = "savedmodel"
 # The codes of warnings that more than one part gives or reads.
 RANDOM_CALIBRATION = "random_calibration"
 DATA_DEPENDENT = "data_dependent"
+DISTURBED = "disturbed"
 # As the index of a profile's op.
 UNKNOWN_NODE = -1
 Status = Literal["ok", "fallback", "mismatch", "unavailable", "failed", "crashed", "timeout"]
@@ -326,6 +327,9 @@ class RoundRecord:
     histogram: tuple[tuple[int, int], ...] = ()
     cut_short: bool = False  # an interrupt ended this sustained round, so --resume takes another in its place
     readings: Readings | None = None  # of a device; this machine gives none
+    cpu_ns: int | None = None  # the processor time of all its threads, for one timed run
+    wait_ns: int | None = None  # the time that they waited for a core, likewise
+    disturbed: bool = False  # other programs made them wait enough to matter
 
     @property
     def memory(self) -> MemoryUse:
@@ -359,6 +363,8 @@ class Judging:
     fail_if_slower: float | None = None
     fail_if_unclear: bool = False
     limits: tuple[Limit, ...] = ()
+    limit_scope: Literal["all", "best"] = "all"
+    unrelated: bool = False  # the models are no versions of each other
 
 
 @dataclass(frozen=True)
@@ -389,6 +395,7 @@ class Run:
     pacing: Pacing | None = None
     may_stop_early: bool = False
     stopped_at_look: dict[str, int] = field(default_factory=dict)  # by device; it sets the intervals' level
+    replaces_disturbed: bool = False  # it takes more rounds in the place of those
     sample_names: dict[str, list[str]] = field(default_factory=dict)  # by folder: each sample's file in it
 
     @property

@@ -57,6 +57,7 @@ def require_consistent(run: Run) -> None:
         startup, seconds = record.startup, [entry.second for entry in record.timeline]
         amounts = [record.warmups, record.runs - 1, record.slices - 1, *seconds]
         amounts += [startup.load_ns, startup.delegate_ns or 0, startup.allocate_ns, startup.first_ns or 0]
+        amounts += [record.cpu_ns or 0, record.wait_ns or 0]
         amounts += [record.peak_rss_bytes or 0, *(entry.median_ns for entry in record.timeline)]
         amounts += [number - 1 for entry in record.histogram for number in entry]
         amounts.append(len(seconds) - record.cut_short)

@@ -55,6 +55,7 @@ class Job:
     def __init__(self, description: JobDescription, connection: Connection, pacing: Pacing | None) -> None:
         self.description = description
         self._longest_wait_ns = pacing.period_ns + pacing.delay_ns if pacing else 0
+        self.is_paced = pacing is not None
         self.forked = connection.forked
         self.pid = connection.pid
         self._connection = connection

@@ -20,6 +20,7 @@ class Program:
     command: tuple[str, ...]
     header: tuple[Line, ...]
     fork_command: tuple[str, ...] | None = None
+    stays: bool = False  # after a job with no model, it waits for another
     runtime_library: str | None = None  # on the target, for the C runner
     library_folders: tuple[str, ...] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
@@ -34,7 +35,7 @@ class Launcher:
     def __init__(self, target: Target, timeout_s: float) -> None:
         self.target = target
         self._timeout_s = timeout_s
-        self._idle_parents: dict[tuple[str, ...], list[Connection]] = {}
+        self._idle: dict[tuple[str, ...], list[Connection]] = {}  # by command
 
     @contextmanager
     def connect(self, program: Program, fork: bool = False, patience: int = 1) -> Iterator[Connection]:
@@ -44,7 +45,7 @@ class Launcher:
             environment["LD_LIBRARY_PATH"] = ":".join(folders)
         # A fork's environment is its parent's.
         fork_command = program.fork_command if fork and not environment else None
-        idle = self._idle_parents.setdefault(fork_command, []) if fork_command else []
+        idle = [] if environment else self._idle.setdefault(fork_command or program.command, [])
         reusable = False
         if idle:
             connection = idle.pop()
@@ -57,7 +58,8 @@ class Launcher:
             if not connection.jobs:
                 connection.await_hello()
             yield connection
-            if connection.forked and connection.done and connection.jobs < _FORKS_PER_PARENT:
+            serves_more = connection.jobs < _FORKS_PER_PARENT if connection.forked else program.stays
+            if connection.done and serves_more:
                 # Waiting for the next fork now keeps it, and this one's exit, out of another cell's timing.
                 connection.await_hello()
                 connection.take_stderr()
@@ -68,8 +70,12 @@ class Launcher:
             else:
                 connection.close()
 
+    def end_idle(self, command: tuple[str, ...]) -> None:
+        for connection in self._idle.pop(command, ()):
+            connection.close()
+
     def close(self) -> None:
         with ExitStack() as stack:
-            for parents in self._idle_parents.values():
-                while parents:
-                    stack.callback(parents.pop().close)
+            for connections in self._idle.values():
+                while connections:
+                    stack.callback(connections.pop().close)

@@ -1,5 +1,6 @@
 """Ask each runtime, once on each target, whether it loads and what it can do."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,7 +14,7 @@ from harness.runner.protocol import Done, Line, RuntimeInfo
 from harness.runtimes.elf import CLASSIC_API, GPU_ACCELERATOR, GPU_DELEGATE, LITERT_API, Library
 from harness.runtimes.libraries import NativeFiles, find_native
 from harness.runtimes.specs import PythonRuntime
-from harness.targets.platforms import MACHINES, c_runner, platforms_of, python_runner
+from harness.targets.platforms import MACHINES, c_runner, platforms_of, python_runner_command
 
 # Back end: (the entry point that shows its API, the one that shows a GPU library for it), in order of preference.
 # The classic API comes first because it runs more models.
@@ -73,11 +74,16 @@ def probe_python(launcher: Launcher, spec: PythonRuntime, wanted: Sequence[set[s
     facts = launcher.target.facts
     if not launcher.target.traits.is_host:
         raise UnfitRuntimeError("a Python runtime runs on this machine only. Give a .aar, .apk, .whl or .so file.")
-    command = (spec.python, str(python_runner()))
-    info = ask(launcher, Program(command, (("runtime", spec.package),), start_limit_s=_IMPORT_LIMIT_S))
-    program = Program(command, (("runtime", info.name),), start_limit_s=_IMPORT_LIMIT_S)
+    command = python_runner_command(spec.python, "--load", spec.package)
+    program = Program(command, (("runtime", spec.package),), start_limit_s=_IMPORT_LIMIT_S)
+    # The process that answers has done nothing but import the runtime, so it can be a round's new process too.
+    info = ask(launcher, replace(program, stays=sys.platform == "linux"))
     if "fork" in info.capabilities:
-        program = replace(program, fork_command=(*command, "--fork", info.name))
+        program = replace(program, fork_command=python_runner_command(spec.python, "--fork", spec.package))
+    else:
+        # Threads that it has started would keep their cores when the round pins itself.
+        launcher.end_idle(command)
+        program = replace(program, command=python_runner_command(spec.python))
     label = f"{info.name} {info.version}"
     # The module that Python imports can be a stub, with the runtime in a library beside it.
     beside = sorted(Path(info.library).parent.glob("*pywrap_litert_common.*"))

@@ -62,6 +62,11 @@ class Burst:
     start_ns: list[int]
     latency_ns: list[int]
     missed: int  # timed runs that ended after their deadline
+    # What the process spent from the inference at this place to the burst's end. None is unknown.
+    counted_from: int = 0
+    span_ns: int = 0
+    cpu_ns: int | None = None
+    wait_ns: int | None = None  # for a core, over all its threads
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ WINDOW_NS = 10_000_000
 LEAST_WINDOWS = 2
 LEAST_RUNS = 4
 _SETTLED_WITHIN = 0.05
-LEAST_TIMED_NS = 60_000_000
+LEAST_TIMED_NS = 30_000_000
 _USUAL_MOST_TIMED_NS = 250_000_000
 _SLOW_NS = 300_000_000
 # Even identical processes are taken to differ by this much, so that a lucky pilot cannot ask for endless runs.

@@ -94,7 +94,7 @@ def open_targets(
     names: Sequence[str], progress: Progress, reconnect_s: float = 0, working_folder: str | None = None
 ) -> list[Target]:
     """`working_folder` is where this machine's runners start."""
-    """ANDROID_SERIAL is the default, and narrows `all`: a device farm sets it to keep jobs off each other's phones."""
+    # It is the default, and narrows `all`: a device farm sets it to keep jobs off each other's phones.
     if (serial := os.environ.get("ANDROID_SERIAL")) and (not names or ALL in names):
         progress.say(f"ANDROID_SERIAL chooses the device {serial}")
         names = [serial if name == ALL else name for name in names or [ALL]]

@@ -4,15 +4,11 @@ import contextlib
 import os
 import platform
 import re
-import signal
-import subprocess
 import sys
 import tempfile
-import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import IO
 
 from harness.errors import HarnessError, reason
 from harness.file_lock import FileLock
@@ -22,11 +18,10 @@ from harness.results.records import Cluster, DeviceFacts
 from harness.scratch import scratch_folder
 from harness.targets.base import Target, Traits
 from harness.targets.cores import CPU_FOLDER, parse_clusters
-from harness.targets.process import Exit, Process
+from harness.targets.local_process import start_process
+from harness.targets.process import Process
 
 LOCAL = "local"
-_READ_BYTES = 1 << 16
-_REAP_LIMIT_S = 5
 _BUSY_READINGS = 4
 
 
@@ -65,65 +60,6 @@ def local_facts() -> DeviceFacts:
         os_build=platform.version(),
         clusters=clusters or (Cluster(tuple(range(os.cpu_count() or 1)), None),),
     )
-
-
-class LocalProcess(Process):
-    def __init__(self, command: Sequence[str], environment: Mapping[str, str], folder: str | None = None) -> None:
-        super().__init__()
-        pipe = subprocess.PIPE
-        # Its own session keeps Ctrl-C from reaching it, where it would look like a crash.
-        # Windows has no sessions, and a process group does the same there.
-        own_group = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
-        self._child = subprocess.Popen(
-            command,
-            stdin=pipe,
-            stdout=pipe,
-            stderr=pipe,
-            env={**os.environ, **environment},
-            cwd=folder,
-            start_new_session=True,
-            creationflags=own_group,
-        )
-        self._pump = threading.Thread(target=self._run, daemon=True)
-        self._pump.start()
-
-    def _run(self) -> None:
-        stderr = threading.Thread(target=_drain, args=(self._child.stderr, self._on_stderr), daemon=True)
-        stderr.start()
-        _drain(self._child.stdout, self._on_stdout)
-        status = self._child.wait()
-        # A helper process that a delegate started may hold stderr open.
-        stderr.join(1)
-        self._end(Exit(status) if status >= 0 else Exit(signal=_signal_name(-status)))
-
-    def send(self, data: bytes) -> None:
-        assert self._child.stdin
-        with contextlib.suppress(OSError):
-            self._child.stdin.write(data)
-            self._child.stdin.flush()
-
-    def close(self) -> None:
-        assert self._child.stdin
-        if self._child.returncode is None:
-            with contextlib.suppress(OSError):
-                if sys.platform == "win32":
-                    self._child.kill()
-                else:
-                    os.killpg(self._child.pid, signal.SIGKILL)
-        with contextlib.suppress(OSError):
-            self._child.stdin.close()
-        self._pump.join(_REAP_LIMIT_S)
-
-
-def _drain(stream: IO[bytes] | None, receive: Callable[[bytes], None]) -> None:
-    assert stream
-    with stream:
-        while data := os.read(stream.fileno(), _READ_BYTES):
-            receive(data)
-
-
-def _signal_name(number: int) -> str:
-    return next((entry.name for entry in signal.Signals if entry == number), f"signal {number}")
 
 
 class LocalTarget(Target):
@@ -170,7 +106,7 @@ class LocalTarget(Target):
         if "LD_LIBRARY_PATH" in environment and (inherited := os.environ.get("LD_LIBRARY_PATH")):
             environment = {**environment, "LD_LIBRARY_PATH": f"{environment['LD_LIBRARY_PATH']}:{inherited}"}
         try:
-            return LocalProcess(command, environment, self._working_folder)
+            return start_process(command, environment, self._working_folder)
         except OSError as error:
             raise HarnessError(f"Cannot start {command[0]}: {reason(error)}. Check the path.") from error
 

@@ -39,3 +39,7 @@ def c_runner(platform: str) -> HashedFile:
 def python_runner() -> Path:
     packaged = _PACKAGED / "python_runner"
     return packaged if packaged.is_dir() else _CHECKOUT / "python_runner"
+
+
+def python_runner_command(python: str, *arguments: str) -> tuple[str, ...]:
+    return python, str(python_runner()), *arguments

@@ -6,11 +6,12 @@ from datetime import datetime
 import numpy as np
 
 from harness.measure.rounds.draws import Draw
+from harness.measure.rounds.processor_time import ProcessorTime
 from harness.plan.cells import Cell
 from harness.results.layout import Samples
 from harness.results.records import RoundRecord
 from harness.runner.job import LONGEST_BURST_NS, Job, JobResult
-from harness.runner.protocol import Burst
+from harness.runner.protocol import Burst, Usage
 
 MOST_RUNS_IN_A_BURST = 10_000
 # Below this the two clocks differ only by the time between reading them.
@@ -31,6 +32,7 @@ class Round:
         self.job = job
         self.draw = draw
         self._timed_runs = 0
+        self._processor_time = ProcessorTime(job.is_paced)
         self._samples: list[int] = []
         self._started = datetime.now().astimezone().isoformat(timespec="milliseconds")
         self._bursts: list[Burst] = []
@@ -39,6 +41,7 @@ class Round:
         samples = self._next_samples(warmups, runs)
         burst = self.job.burst(warmups, runs, limit_ns, samples)
         self._timed_runs += len(burst.latency_ns) - burst.warmups
+        self._processor_time.add(burst)
         if keep:
             self._bursts.append(burst)
             self._samples += samples[: len(burst.latency_ns)]
@@ -66,7 +69,15 @@ class Round:
         """Go on until the round has this many timed runs."""
         self.run(0, max(runs - self._timed_runs, 0))
 
-    def finish(self, index: int) -> tuple[RoundRecord, Samples, JobResult]:
+    def _is_disturbed(self, usage: Usage, busy: bool) -> bool:
+        configuration = self.cell.configuration
+        threads = configuration.threads if configuration.delegate.kind.on_cpu else (usage.threads_started or 0) + 1
+        # More threads than cores wait for each other, with no other program to blame.
+        waits_for_itself = threads > len(usage.cores or ())
+        return self._processor_time.waited_much(threads) and (busy or not waits_for_itself)
+
+    def finish(self, index: int, busy: bool = False) -> tuple[RoundRecord, Samples, JobResult]:
+        """`busy` says that other programs were seen to be running."""
         result = self.job.finish()
         samples = Samples(
             timed=np.concatenate([np.arange(len(burst.latency_ns)) >= burst.warmups for burst in self._bursts]),
@@ -76,6 +87,7 @@ class Round:
         )
         usage = result.usage
         runs = int(samples.timed.sum())
+        cpu_ns, wait_ns = self._processor_time.for_one_inference()
         record = RoundRecord(
             cell=self.cell.id,
             index=index,
@@ -93,5 +105,8 @@ class Round:
             cores=usage.cores,
             missed_deadlines=sum(burst.missed for burst in self._bursts),
             slept=usage.slept_ns > _SLEPT_NS,
+            cpu_ns=cpu_ns,
+            wait_ns=wait_ns,
+            disturbed=self._is_disturbed(usage, busy),
         )
         return record, samples, result

@@ -12,9 +12,7 @@ from harness.measure.rounds.recording import Round
 from harness.measure.session import DeviceSession
 from harness.measure.stopping import StoppingRule
 from harness.plan.cells import Cell
-from harness.results.metrics import METRICS
 from harness.runner.job import start_job
-from harness.stats.pacing import NEW_PROCESS_ROUNDS
 
 
 class Stopwatch:
@@ -50,7 +48,7 @@ class Turn:
     def start(self, stack: ExitStack, cell: Cell, draw: Draw | None, cores: tuple[int, ...] = ()) -> Round:
         """The round's process ends with `stack`."""
         session, run = self.session, self.session.writer.run
-        fork = self.stopping.rounds(cell) >= NEW_PROCESS_ROUNDS and not METRICS[run.judging.metric].needs_new_processes
+        fork = not self.stopping.needs_new_process(cell)
         job_options = session.job_options(cell, fork=fork, pacing=run.pacing, cores=cores)
         return Round(cell, stack.enter_context(start_job(session.launcher, cell.job, job_options)), draw)
 
@@ -58,7 +56,7 @@ class Turn:
         self, measured: Round, stack: ExitStack, stopwatch: Stopwatch, missed_deadlines: int = 0, **fields: Any
     ) -> None:
         """`fields` go into the round's record. `missed_deadlines` are those of bursts whose samples were not kept."""
-        record, samples, result = measured.finish(self.index)
+        record, samples, result = measured.finish(self.index, fields.get("busy", False))
         stack.close()
         if self.session.outcomes.note(measured.cell, result):
             missed = record.missed_deadlines + missed_deadlines

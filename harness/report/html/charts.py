@@ -66,7 +66,7 @@ def speed_ups(report: Report, title: str, comparisons: Sequence[Comparison]) -> 
 
 def _timed_ns(entry: Entry) -> np.ndarray:
     samples = (entry.analysis.samples[entry.cell.id, record.index] for record in entry.summary.rounds)
-    return np.concatenate([own.latency_ns[own.timed] for own in samples])
+    return np.concatenate([own.timed_ns for own in samples])
 
 
 def distributions(section: Section) -> Chart | None:

@@ -1,0 +1,105 @@
+"""Hold figures against --limit."""
+
+import math
+import statistics
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+from harness.analysis.comparisons import contest_key
+from harness.analysis.gates import ABSENT, GateResult, Result, caveats, gate_alpha, gate_result
+from harness.analysis.ranking import Ranking
+from harness.analysis.summary import CellSummary
+from harness.results.metrics import METRICS
+from harness.results.records import Judging, Limit
+from harness.stats.intervals import ALPHA, median_interval
+
+
+@dataclass(frozen=True)
+class _Held:
+    """A cell that the limits are held against."""
+
+    summary: CellSummary
+    rivals: Sequence[CellSummary] = ()  # it was picked over these, and may only have been luckier
+
+
+def gate_name(limit: Limit) -> str:
+    return f"--limit {limit.figure}={METRICS[limit.figure].format(limit.most).replace(' ', '')}"
+
+
+def applies(limit: Limit, model: int, old_models: Collection[int] = ()) -> bool:
+    """The old model of a comparison cannot be mended, so it is let off, unless the limit is its own."""
+    return model not in old_models if limit.models is None else model in limit.models
+
+
+def _figure(summary: CellSummary, name: str) -> float | None:
+    value: float | None = getattr(summary.figures, METRICS[name].field)
+    return value
+
+
+def _every_cell(summaries: Sequence[CellSummary]) -> list[_Held]:
+    """A delegate that auto tried and found absent is let off, if the model ran in another way."""
+    ran = {summary.cell.model for summary in summaries if summary.status == "ok"}
+    return [
+        _Held(own) for own in summaries if not (own.cell.automatic and own.status in ABSENT and own.cell.model in ran)
+    ]
+
+
+def _best_cells(summaries: Sequence[CellSummary], rankings: Sequence[Ranking], metric: str) -> Iterator[_Held]:
+    groups: dict[Hashable, list[CellSummary]] = {}
+    for summary in summaries:
+        groups.setdefault(contest_key(summary.cell), []).append(summary)
+    by_best = {ranking.best: ranking for ranking in rankings}
+    for group in groups.values():
+        # Where none is ok, one stands for the failure.
+        ok = [own for own in group if own.status == "ok"] or group[:1]
+        best = min(ok, key=lambda own: (own.cell.id not in by_best, _figure(own, metric) or math.inf))
+        others = by_best[best.cell.id].others if best.cell.id in by_best else ()
+        beaten = {other.candidate for other in others if other.verdict == "slower"}
+        yield _Held(best, [own for own in ok if own is not best and own.cell.id not in beaten])
+
+
+def _luck(held: _Held) -> float | None:
+    """By what factor the best of several may look better than it is. None where its rounds cannot bound that."""
+    values, picked_from = [entry.value for entry in held.summary.values.values()], len(held.rivals) + 1
+    if interval := median_interval(values, gate_alpha(ALPHA, picked_from)):
+        return interval[1] / statistics.median(values)
+    # With this many, even the luckiest cell's worst round is more likely above its true median than below.
+    return max(values) / statistics.median(values) if len(values) >= math.log2(2 * picked_from) else None
+
+
+def _judge(limit: Limit, held: _Held, judging: Judging) -> tuple[Result, str]:
+    summary, metric = held.summary, METRICS[limit.figure]
+    if summary.status != "ok":
+        return "fail", f"its status is {summary.status}"
+    if (value := _figure(summary, limit.figure)) is None:
+        advice = "this system does not tell it" if limit.figure == "cpu" else "measure more runs"
+        return "fail", f"its {limit.figure} is unknown: {advice}"
+    stated = f"it is {metric.format(value)}{caveats(summary)}"
+    if value > limit.most:
+        if (least := summary.undisturbed.get(metric.field, value)) <= limit.most:
+            return "unclear", f"{stated}, but other programs took time from it, and it may be {metric.format(least)}"
+        return "fail", stated
+    # Being picked for its time says nothing of its memory, and no luck was needed where its rivals pass too.
+    picked_by_it = metric.is_time == METRICS[judging.metric].is_time
+    if not picked_by_it or all((_figure(rival, limit.figure) or math.inf) <= limit.most for rival in held.rivals):
+        return "pass", stated
+    picked = f"{stated}, but it was picked as the best of {len(held.rivals) + 1} close configurations"
+    if (luck := _luck(held)) is None:
+        return "unclear", f"{picked}, from too few rounds to rule out luck"
+    if value * luck > limit.most:
+        return "unclear", f"{picked}, and may really be {metric.format(value * luck)}"
+    return "pass", stated
+
+
+def check_limits(
+    summaries: Sequence[CellSummary],
+    judging: Judging,
+    rankings: Sequence[Ranking] = (),
+    old_models: Collection[int] = (),
+) -> Iterator[GateResult]:
+    only_best = judging.limit_scope == "best"
+    cells = list(_best_cells(summaries, rankings, judging.metric)) if only_best else _every_cell(summaries)
+    for limit in judging.limits:
+        for held in cells:
+            if applies(limit, held.summary.cell.model, old_models):
+                yield gate_result(gate_name(limit), held.summary.cell.id, *_judge(limit, held, judging), judging)
