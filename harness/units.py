@@ -69,3 +69,10 @@ def count(number: int, noun: str) -> str:
 
 def format_khz(khz: int) -> str:
     return f"{khz / 1e6:.2f} GHz"
+
+
+def list_names(names: Sequence[str], most: int | None = None) -> str:
+    """As in: a, b and 3 more."""
+    if most and len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most:,} more"]
+    return f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else names[0]

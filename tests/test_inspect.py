@@ -13,7 +13,7 @@ from harness.errors import HarnessError
 from harness.model.inspection import inspect_model
 from harness.model.writer import ModelWriter
 from harness.report.inspection import inspection_blocks, render_inspection_json
-from harness.report.terminal import terminal_blocks
+from harness.report.layout import terminal_blocks
 from tests import toy_models
 from tests.support import TINY_CNN, shared
 

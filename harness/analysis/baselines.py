@@ -7,6 +7,7 @@ from pathlib import PurePath
 
 from harness.errors import HarnessError, suggest
 from harness.results.records import CellRecord, ModelRecord, Run
+from harness.units import count
 
 
 def _words(cell: CellRecord) -> set[str]:
@@ -62,6 +63,12 @@ def _named_model(text: str, models: Sequence[ModelRecord]) -> int | None:
     return found[0] if found else None
 
 
+def _given_words(text: str) -> set[str]:
+    """A report's label, as in `xnnpack (2 threads on big cores)`, and the terse `xnnpack x2 on big` are the same."""
+    terse = re.sub(r"\b([0-9]+) threads?\b", r"x\1", text)
+    return set(re.split(r"(?:[:\s()]|,\s)+", terse)) - {"", "cores"} or {text}
+
+
 def resolve_baselines(texts: Sequence[str], run: Run) -> Baselines:
     model = 0
     words: set[str] = set()
@@ -69,10 +76,12 @@ def resolve_baselines(texts: Sequence[str], run: Run) -> Baselines:
         if (named := _named_model(text, run.models)) is not None:
             model = named
             continue
-        words |= set(re.split(r"[:\s]+", text.strip()))
+        words |= _given_words(text)
         if not any(words <= _words(cell) for cell in run.cells):
             choices = [entry.label for entry in run.models]
-            choices += [f"{cell.configuration.delegate} x{cell.configuration.threads}" for cell in run.cells]
+            choices += [
+                f"{cell.configuration.delegate} ({count(cell.configuration.threads, 'thread')})" for cell in run.cells
+            ]
             raise HarnessError(
                 f"--baseline {text}: no model or configuration of the run is that. {suggest(text, choices)}"
             )

@@ -175,7 +175,7 @@ def _summarise_cell(
     status, message = outcome.status, outcome.message
     if not rounds:
         if status == "ok":
-            status, message = "failed", "the run stopped before this cell finished a round."
+            status, message = "failed", "the run stopped before this configuration finished a round."
         return CellSummary(cell, outcome, status, message, Figures(), (), {}, outcome.notices, None)
     samples = [stored.samples[cell.id, record.index] for record in rounds]
     by_index = {record.index: own for record, own in zip(rounds, samples, strict=True)}

@@ -1,14 +1,12 @@
 """Progress on stderr: bars on a terminal, and plain lines in a log."""
 
 import math
-import os
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
-from typing import Any
 
 import click
 
@@ -63,35 +61,42 @@ class _BarProgress(LineProgress):
     def __init__(self) -> None:
         super().__init__()
         # Slow to import, and a log has no use for it.
-        from tqdm import tqdm
+        from rich import console, progress, table
 
-        self._tqdm = tqdm
-        self._bars: dict[str, tqdm[Any]] = {}
+        self._bars = progress.Progress(
+            progress.TextColumn("{task.description}", markup=False),
+            progress.BarColumn(20),
+            progress.TaskProgressColumn(),
+            progress.TextColumn(
+                "{task.fields[detail]}", markup=False, table_column=table.Column(ratio=1, no_wrap=True)
+            ),
+            console=console.Console(stderr=True),
+            # A thread that redraws would take a core from the model.
+            auto_refresh=False,
+            transient=True,
+            expand=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._tasks: dict[str, progress.TaskID] = {}
 
     def say(self, message: str) -> None:
         with suppress(OSError):
-            self._tqdm.write(printable(message), file=sys.stderr)
+            self._bars.console.out(printable(message), highlight=False)
 
     def _show(self, name: str, done: float, detail: str) -> None:
-        if name not in self._bars:
-            # Some terminals report no size, and tqdm then draws nothing.
-            columns, rows = os.get_terminal_size(sys.stderr.fileno())
-            self._bars[name] = self._tqdm(
-                total=1,
-                desc=name,
-                leave=False,
-                ncols=columns or 80,
-                nrows=rows or 24,
-                bar_format="{l_bar}{bar:20}|{postfix}",
-            )
-        self._bars[name].n = done
-        self._bars[name].set_postfix_str(detail)
+        if name not in self._tasks:
+            self._bars.start()
+            self._tasks[name] = self._bars.add_task(name, total=1, detail=detail)
+        self._bars.update(self._tasks[name], completed=done, detail=detail, refresh=True)
         if done >= 1:
-            self._bars.pop(name).close()
+            self._bars.remove_task(self._tasks.pop(name))
+        if not self._tasks:
+            self.close()
 
     def close(self) -> None:
-        for bar in self._bars.values():
-            bar.close()
+        if self._bars.live.is_started:
+            self._bars.stop()
 
 
 @contextmanager

@@ -15,9 +15,9 @@ from harness.files import write_whole
 from harness.options.judging import make_judging
 from harness.options.parsing import Checked, parse_options, spell_options
 from harness.options.table import FOR_REPORTS
-from harness.report.conclusions import alerts
 from harness.report.contents import Report, make_report
-from harness.report.formats import Format, format_of, render
+from harness.report.formats import FOR_A_TERMINAL, Format, format_of, render
+from harness.report.gate_lines import alerts
 from harness.results.reader import find_runs, load_run
 from harness.results.writer import require_no_part_of_a_run
 
@@ -66,7 +66,7 @@ class Result:
 
     @property
     def exit_status(self) -> int:
-        """1 if a gate failed, else 3 if a requested cell has no valid result or a run is unfinished, else 0."""
+        """1 if a gate failed, else 3 if something requested has no valid result or a run is unfinished, else 0."""
         analyses = self._report.analyses
         return exit_status.judged(
             any(analysis.failed_a_gate for analysis in analyses),
@@ -83,12 +83,21 @@ class Result:
         write_whole(path, self.report(format or format_of(path)).encode())
 
     def __repr__(self) -> str:
-        return self.report().rstrip()
+        return self.report("summary").rstrip()
 
     def _repr_html_(self) -> str:
         from harness.report.html.page import render_notebook
 
         return render_notebook(self._report)
+
+
+def report_for_stdout(result: Result, format_name: str) -> str:
+    """A report for a terminal gets its width and colours."""
+    if format_name not in FOR_A_TERMINAL:
+        return render(result._report, format_name)
+    from harness.report.layout import Screen
+
+    return render(result._report, format_name, Screen.of_stdout())
 
 
 def _analyse(folder: Path, options: Checked) -> Analysis:

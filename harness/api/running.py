@@ -79,6 +79,12 @@ def run(*models: Location | bytes, progress: bool = False, **options: "Unpack[Ru
     A cell or a gate that fails raises nothing: see the result's `exit_status`. Bad input raises HarnessError, and
     Ctrl-C raises Interrupted.
     """
+    return run_and_load(models, options, progress, says_folder=True)
+
+
+def run_and_load(
+    models: Sequence[object], options: Mapping[str, object], progress: bool, says_folder: bool
+) -> "Result":
     spelt = spell_options(options, FOR_RUNS)
     with open_progress() if progress else nullcontext(Progress()) as console:
         if resume := spelt.pop("resume", None):
@@ -87,7 +93,8 @@ def run(*models: Location | bytes, progress: bool = False, **options: "Unpack[Ru
             measured = _resume(parse_options({"resume": resume})["resume"], spelt, console)
         else:
             measured = _start(models, spelt, console)
-        console.say(f"Stored in {measured.directory}")
+        if says_folder:
+            console.say(f"Stored in {measured.directory}")
 
     # Only now, so that the first inference does not wait for the reports' imports.
     from harness.api.result import load

@@ -40,14 +40,13 @@ def _carry_out(context: click.Context, arguments: tuple[str, ...]) -> int:
     from harness.api.console import open_progress
     from harness.benchmark_model.flags import HONOURED, OURS, parse_flags
     from harness.benchmark_model.session import InfoLines, Session
-    from harness.report.text import wrap
 
     flags = parse_flags(arguments)
     if flags["help"] or not arguments:
         click.echo(f"{context.get_help()}\n\nFlags, with their defaults (docs/benchmark-model.md has the rest):")
         for name, default in HONOURED.items():
             click.echo(f"  --{name}={'true|false' if name == 'use_xnnpack' else str(default).lower()}")
-        click.echo(wrap(f"And, as for run: {', '.join(f'--{name}' for name in OURS)}."))
+        click.echo(click.wrap_text(f"And, as for run: {', '.join(f'--{name}' for name in OURS)}."))
         return exit_status.DONE if arguments else exit_status.BAD_USAGE
     write = partial(click.echo, nl=False)
     with open_progress() if sys.stderr and sys.stderr.isatty() else nullcontext(InfoLines(write)) as progress:

@@ -2,6 +2,8 @@
 
 import click
 
+from harness.cli.printing import print_blocks
+
 
 @click.command()
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -11,8 +13,8 @@ def devices(as_json: bool) -> None:
     from dataclasses import asdict
 
     from harness.progress import Progress
-    from harness.report.devices import render_device
-    from harness.report.text import wrap
+    from harness.report.blocks import Lines
+    from harness.report.devices import device_heading
     from harness.targets.discovery import ALL, NO_DEVICE, survey
 
     sightings = survey([ALL], Progress(), with_condition=True)
@@ -33,6 +35,6 @@ def devices(as_json: bool) -> None:
         return
     for sighting in sightings:
         if sighting.target:
-            click.echo("\n".join(render_device(sighting.target.facts, sighting.condition)))
+            print_blocks([device_heading(sighting.target.facts, sighting.condition)])
         else:
-            click.echo(wrap(f"{sighting.serial} is {sighting.why_unused}"))
+            print_blocks([Lines([f"{sighting.serial} is {sighting.why_unused}"])])

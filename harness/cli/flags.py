@@ -53,10 +53,21 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def formats(names: tuple[str, ...] = FORMATS) -> Decorator:
-    return _together(click.option("--format", "format_name", type=click.Choice(names), help="Default: table."), as_json)
+    return _together(
+        click.option("--format", "format_name", type=click.Choice(names), help="Default: summary."),
+        click.option("-v", "--verbose", is_flag=True, help="Print everything. The same as --format table."),
+        as_json,
+    )
 
 
-def chosen_format(format_name: Any, json: bool) -> Any:
-    if json and format_name not in (None, "json"):
-        raise click.UsageError("--json and --format contradict each other. Give one.")
-    return "json" if json else format_name
+def take_format(flags: dict[str, Any]) -> Any:
+    """Remove the flags of `formats`, and return the format that they name, if any."""
+    named = {
+        "--format": flags.pop("format_name"),
+        "-v": "table" if flags.pop("verbose") else None,
+        "--json": "json" if flags.pop("as_json") else None,
+    }
+    chosen = given(named)
+    if len(set(chosen.values())) > 1:
+        raise click.UsageError(f"{' and '.join(reversed(chosen))} contradict each other. Give one.")
+    return next(iter(chosen.values()), None)

@@ -7,7 +7,7 @@ import click
 
 from harness import exit_status
 from harness.cli import flags
-from harness.cli.printing import print_report
+from harness.cli.printing import print_blocks, print_report
 from harness.errors import HarnessError
 
 
@@ -26,7 +26,6 @@ def inspect(model: str, as_json: bool, **options: Any) -> int:
     from harness.model.saved_model import is_saved_model
     from harness.model.sources import materialise, parse_source, source_name
     from harness.report.inspection import inspection_blocks, render_inspection_json
-    from harness.report.terminal import terminal_blocks
     from harness.scratch import scratch_folder
 
     source, options = parse_source(model), flags.given(options)
@@ -47,7 +46,7 @@ def inspect(model: str, as_json: bool, **options: Any) -> int:
     if as_json:
         print_report(render_inspection_json(inspection, placed), "json")
     else:
-        print_report(terminal_blocks(inspection_blocks(inspection, placed)), "table")
+        print_blocks(inspection_blocks(inspection, placed))
     # That a delegate takes nothing is an answer here, and so is one that auto found absent.
     answered = placed is None or all(
         outcome.status in ("ok", "fallback") or (cell.automatic and outcome.status == "unavailable")

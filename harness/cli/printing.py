@@ -1,22 +1,41 @@
 """Results go to stdout, and messages to stderr."""
 
+import os
 import sys
 from collections.abc import Iterable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import click
 
-from harness.report.text import wrap
+from harness.report.formats import FOR_A_TERMINAL
+from harness.report.text import printable
+
+if TYPE_CHECKING:
+    from harness.report.blocks import Block
 
 
-def print_report(text: str, format_name: str | None) -> None:
-    # A document is UTF-8 wherever it is redirected. Only the table follows the terminal's encoding.
-    click.echo(text if format_name in (None, "table") else text.encode(), nl=False)
+def print_report(text: str, format_name: str) -> None:
+    # A document is UTF-8 wherever it is redirected. Only text for a terminal follows that one's encoding and colours.
+    click.echo(text if format_name in FOR_A_TERMINAL else text.encode(), nl=False, color=True)
+
+
+def print_blocks(blocks: Iterable["Block"]) -> None:
+    from harness.report.layout import Screen, terminal_blocks
+
+    print_report(terminal_blocks(blocks, Screen.of_stdout()), "table")
+
+
+def _one_reader_has_both_streams() -> bool:
+    try:
+        return sys.stdout.isatty() or os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+    except (AttributeError, OSError):
+        return False
 
 
 def print_alerts(alerts: Iterable[str], shown: bool) -> None:
-    """On stderr as well, so that a redirected report cannot hide them. A terminal has just shown them."""
-    if not (shown and sys.stdout and sys.stdout.isatty()):
+    """On stderr as well, so that a redirected report cannot hide them. `shown` says that stdout has had them."""
+    if not (shown and _one_reader_has_both_streams()):
         for alert in alerts:
             with suppress(OSError):
-                click.echo(wrap(alert), err=True)
+                click.echo(printable(alert), err=True)

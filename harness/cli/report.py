@@ -10,6 +10,7 @@ from harness import exit_status
 from harness.cli import flags
 from harness.cli.printing import print_alerts, print_report
 from harness.options.table import FOR_REPORTS
+from harness.report.formats import FOR_A_TERMINAL
 
 
 @click.command()
@@ -19,18 +20,21 @@ from harness.options.table import FOR_REPORTS
     "-o", "--output", metavar="FILE", type=flags.PATH, help="Write here. Its suffix gives the default format."
 )
 @flags.options(FOR_REPORTS)
-def report(directories: tuple[Path, ...], format_name: Any, as_json: bool, output: Path | None, **options: Any) -> int:
+def report(directories: tuple[Path, ...], output: Path | None, **options: Any) -> int:
     """Report stored runs, with no device and no model.
 
     Several runs, or a folder of runs, merge into one report. The exit status is 0 unless a gate is given here: then
     the stored gates count too.
     """
-    format_name = flags.chosen_format(format_name, as_json)
+    from harness.api.result import report_for_stdout
+
+    format_name = flags.take_format(options)
     result = harness.load(*directories, **flags.given(options))
     if output and output != Path("-"):
         result.save(output, format_name)
     else:
-        print_report(result.report(format_name or "table"), format_name)
-    print_alerts(result.alerts, shown=not output and format_name in (None, "table"))
+        format_name = format_name or "summary"
+        print_report(report_for_stdout(result, format_name), format_name)
+    print_alerts(result.alerts, shown=not output and format_name in FOR_A_TERMINAL)
     gated = options["fail_if_slower"] or options["fail_if_unclear"] or options["limit"] or options["limit_scope"]
     return result.exit_status if gated else exit_status.DONE

@@ -1,5 +1,6 @@
 """tflite-harness run"""
 
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,17 +11,35 @@ import harness
 from harness import exit_status
 from harness.api.interrupted import Interrupted
 from harness.cli import flags
+from harness.cli.grouped_help import GroupedCommand
 from harness.cli.head_start import head_start
-from harness.cli.printing import print_alerts, print_report
+from harness.cli.printing import print_alerts, print_blocks, print_report
 from harness.errors import HarnessError, reason
 from harness.options.table import FOR_RUNS
-from harness.report.formats import format_of
+from harness.report.formats import FOR_A_TERMINAL, format_of
+
+_FLAGS_BY_TASK = {
+    "Choose where and how it runs": "device delegate threads cores runtime custom_ops",
+    "Give it inputs": "input signature shape range normalize seed",
+    "Compare models and configurations": "baseline metric margin unrelated",
+    "Pass or fail a build": "limit limit_scope fail_if_slower fail_if_unclear require_full_delegation",
+    "Check the outputs": "no_check tolerance expect save_outputs",
+    "Report and store": "verbose format_name as_json reports profile out resume dry_run",
+    "Measure for more or less time (counts that are not given are chosen by measuring)": (
+        "quick rigorous budget precision rounds runs warmup"
+    ),
+    "Run it as an app would": "rate delay sustain",
+    "Convert a SavedModel": "convert tag converter",
+    "Wait for devices": "timeout lock_wait device_wait cool_wait",
+}
 
 
-@click.command()
+@click.command(cls=GroupedCommand, groups=_FLAGS_BY_TASK)
 @click.argument("models", metavar="MODEL...", nargs=-1)
 @flags.options(FOR_RUNS)
-@click.option("--dry-run", is_flag=True, help="List the cells and the time they will take, and measure nothing.")
+@click.option(
+    "--dry-run", is_flag=True, help="List the configurations and the time that they will take, and measure nothing."
+)
 @flags.formats()
 @click.option(
     "--report",
@@ -30,15 +49,25 @@ from harness.report.formats import format_of
     multiple=True,
     help="Also write .html, .md, .csv, .json or .xml.",
 )
-def run(
-    models: tuple[str, ...], dry_run: bool, format_name: Any, as_json: bool, reports: tuple[Path, ...], **options: Any
-) -> int:
+def run(models: tuple[str, ...], dry_run: bool, reports: tuple[Path, ...], **options: Any) -> int:
     """Benchmark models, and store the run.
 
+    \b
+    Examples:
+      Which delegate is fastest, and is it right?
+        tflite-harness run model.tflite
+      The same on every phone, with a page to send:
+        tflite-harness run model.tflite --device all --threads 1,4 --report report.html
+      Does it fit a frame?
+        tflite-harness run model.tflite --limit p90=33ms --limit-scope best
+      Did a change make it slower?
+        tflite-harness run old.tflite new.tflite --fail-if-slower 5%
+
     A MODEL is a .tflite file, a folder of them, a SavedModel, synth:RECIPE, URL#sha256=DIGITS, or a suite.toml, whose
-    keys the flags override. NAME is an input's name or index. Counts that are not given are chosen by measuring.
+    keys the flags override. NAME is an input's name or index. A configuration is a delegate with its threads and cores.
     """
-    format_name, options = flags.chosen_format(format_name, as_json), flags.given(options)
+    format_name = flags.take_format(options) or "summary"
+    options = flags.given(options)
     _check_reports(reports)
     if dry_run and reports:
         raise click.UsageError("--dry-run has no results to write. Leave out --report.")
@@ -47,7 +76,10 @@ def run(
 
     try:
         with head_start(bool(options.keys() & {"device", "runtime", "resume"}), not options.get("no_check")):
-            result = harness.run(*models, progress=True, **options)
+            from harness.api.running import run_and_load
+
+            # The summary ends in the folder's name.
+            result = run_and_load(models, options, progress=True, says_folder=format_name != "summary")
     except Interrupted as interrupt:
         try:
             _deliver(interrupt.result, format_name, reports)
@@ -65,6 +97,8 @@ def run(
 
 def _deliver(result: "harness.Result", format_name: Any, reports: Sequence[Path]) -> None:
     """Write every report and print the result. One that fails does not cost the others."""
+    from harness.api.result import report_for_stdout
+
     failures = []
     for path in reports:
         try:
@@ -72,10 +106,11 @@ def _deliver(result: "harness.Result", format_name: Any, reports: Sequence[Path]
         except HarnessError as error:
             failures.append(str(error))
     try:
-        print_report(result.report(format_name or "table"), format_name)
+        print_report(report_for_stdout(result, format_name), format_name)
     except OSError as error:
-        failures.append(f"Cannot use the output: {reason(error)}. Print the run again with: tflite-harness report DIR")
-    print_alerts(result.alerts, shown=format_name in (None, "table"))
+        again = f"tflite-harness report {shlex.quote(str(result.directory))}"
+        failures.append(f"Cannot use the output: {reason(error)}. Print the run again with: {again}")
+    print_alerts(result.alerts, shown=format_name in FOR_A_TERMINAL)
     if failures:
         failure = HarnessError(" ".join(failures))
         failure.result = result
@@ -92,23 +127,21 @@ def _check_reports(paths: Sequence[Path]) -> None:
         require_writable(path)
 
 
-def _dry_run(models: Sequence[str], options: dict[str, Any], format_name: str | None) -> int:
+def _dry_run(models: Sequence[str], options: dict[str, Any], format_name: str) -> int:
     from harness.api.console import open_progress
     from harness.api.running import settings_for
     from harness.plan.dry_run import plan_dry_run
     from harness.report.dry_run import dry_run_blocks, render_dry_run_json
     from harness.report.markdown import markdown_blocks
-    from harness.report.terminal import terminal_blocks
 
-    if "resume" in options or format_name not in (None, "table", "markdown", "json"):
+    if "resume" in options or format_name not in (*FOR_A_TERMINAL, "markdown", "json"):
         raise click.UsageError("--dry-run prints a new run's plan, as a table, Markdown or JSON.")
     with open_progress() as progress:
         plan = plan_dry_run(settings_for(models, options), progress)
     if format_name == "json":
-        text = render_dry_run_json(plan.run, plan.forecasts)
+        print_report(render_dry_run_json(plan.run, plan.forecasts), format_name)
+    elif format_name == "markdown":
+        print_report(markdown_blocks(dry_run_blocks(plan.run, plan.forecasts)), format_name)
     else:
-        text = (markdown_blocks if format_name == "markdown" else terminal_blocks)(
-            dry_run_blocks(plan.run, plan.forecasts)
-        )
-    print_report(text, format_name)
+        print_blocks(dry_run_blocks(plan.run, plan.forecasts))
     return exit_status.DONE

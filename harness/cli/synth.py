@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from harness.cli import flags
+from harness.cli.printing import print_blocks
 
 
 @click.command()
@@ -19,7 +20,6 @@ def synth(recipe: str | None, output: Path | None, listing: bool) -> None:
     from harness.files import new_file, require_writable, write_whole
     from harness.model.synth.recipes import RECIPES, defaults, parse_recipe
     from harness.report.blocks import Table
-    from harness.report.terminal import terminal_blocks
     from harness.report.text import printable
     from harness.units import format_bytes
 
@@ -32,7 +32,7 @@ def synth(recipe: str | None, output: Path | None, listing: bool) -> None:
             ]
             for name, build in RECIPES.items()
         ]
-        click.echo(terminal_blocks([Table(["recipe", "builds", "settings, with their defaults"], rows, 3)]), nl=False)
+        print_blocks([Table(["recipe", "builds", "settings, with their defaults"], rows, 3)])
         return
     parsed = parse_recipe(recipe)
     require_writable(output := output or new_file(f"{parsed.name}.tflite"))

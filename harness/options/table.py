@@ -116,7 +116,7 @@ _TABLE = (
         repeated=True,
         for_each_model=True,
     ),
-    Option("seed", "seed", "N", "For random inputs and the order of cells. Default: 0.", "run.seed", "inputs"),
+    Option("seed", "seed", "N", "For random inputs and the order of rounds. Default: 0.", "run.seed", "inputs"),
     Option(
         "convert",
         "precisions",
@@ -141,7 +141,7 @@ _TABLE = (
         "The interpreter or environment whose TensorFlow converts. Default: this one.",
         group="conversion",
     ),
-    Option("rounds", "rounds", "N", "Fresh processes for each cell.", "effort.rounds"),
+    Option("rounds", "rounds", "N", "Fresh processes for each configuration.", "effort.rounds"),
     Option("runs", "runs", "N", "Timed runs in each round.", "effort.runs"),
     Option("warmup", "runs_or_none", "N", "Untimed runs in each round.", "effort.warmup"),
     Option("budget", "seconds", "SECONDS", "Measuring time on each device.", "effort.budget_s"),
@@ -162,7 +162,7 @@ _TABLE = (
         "baseline",
         "name",
         "WHAT",
-        "A model, or a configuration as in 'xnnpack x2'. Default: the first.",
+        "The model or configuration that the others are set against, as in 'xnnpack (2 threads)'. Default: the first.",
         "judging.baselines",
         "baseline",
         repeated=True,
@@ -239,7 +239,13 @@ _TABLE = (
         repeated=True,
         for_each_model=True,
     ),
-    Option("save_outputs", "switch", "", "Write each cell's outputs as .npz into the run folder.", "run.save_outputs"),
+    Option(
+        "save_outputs",
+        "switch",
+        "",
+        "Write each configuration's outputs as .npz into the run folder.",
+        "run.save_outputs",
+    ),
     Option("profile", "switch", "", "Time each op, in a separate pass.", "run.profile"),
     Option(
         "lock_wait", "wait", "SECONDS", "Wait for another run to finish. Default: 3600.", "patience.lock_s", "waits"

@@ -77,9 +77,9 @@ def _make_cells(
             require_cell_count(len(cells))
     for exclusion in settings.exclusions:
         if exclusion.place not in used:
-            progress.say(f"warning: {exclusion.place}: this matches no cell. Check it against --dry-run.")
+            progress.say(f"warning: {exclusion.place}: this matches nothing. Check it against --dry-run.")
     if not cells:
-        raise HarnessError("The suite's exclusions leave no cell to measure. Remove one.")
+        raise HarnessError("The suite's exclusions leave nothing to measure. Remove one.")
     if settings.single_cell and cells[1:]:
         raise HarnessError("This command prints one result. Name one device and one runtime, or use `run`.")
     return cells

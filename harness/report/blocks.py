@@ -1,7 +1,10 @@
 """The parts of a report, as plain text. Each format lays them out and escapes them in its own way."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import Literal
+
+Tone = Literal["plain", "answer", "alert", "warning"]
 
 
 @dataclass(frozen=True)
@@ -15,11 +18,14 @@ class Table:
     headers: Sequence[str]
     rows: Sequence[Sequence[str]]
     text_columns: int = 1  # the rest are figures
+    best_rows: Collection[int] = ()
 
 
 @dataclass(frozen=True)
 class Lines:
     lines: Sequence[str]
+    tone: Tone = "plain"
+    joined: bool = False  # on a terminal, no blank line parts it from the block before
 
 
 Block = Heading | Table | Lines

@@ -23,8 +23,19 @@ class Entry:
     run_index: int
     analysis: Analysis
     summary: CellSummary
-    subject: str  # the model and device, with whatever else tells it from the others
+    model_name: str  # with the signature and shapes, where those tell it from the others
+    device_name: str  # with the run, where there are several
     label: str  # the configuration
+    terse_label: str
+
+    @property
+    def subject(self) -> str:
+        return f"{self.model_name} on {self.device_name}"
+
+    @property
+    def terse_name(self) -> str:
+        """For programs."""
+        return f"{self.subject}, {self.terse_label}"
 
     @property
     def name(self) -> str:
@@ -127,10 +138,13 @@ def _sections(analysis: Analysis, run_index: int, first_id: int, suffix: str) ->
         words = [analysis.run.models[cell.model].label]
         words += [f"({cell.signature})"] if len(signatures[cell.model]) > 1 else []
         words += [format_shape(entry.shape) for entry in cell.inputs] if cell.model in swept else []
-        subject = f"{' '.join(words)} on {devices[cell.device]}{suffix}"
-        labels = configuration_labels([summary.cell for summary in group])
+        names = " ".join(words), devices[cell.device] + suffix
+        plain, terse = (configuration_labels([summary.cell for summary in group], form) for form in (False, True))
         yield Section(
-            [Entry(first_id + own.cell.id, run_index, analysis, own, subject, labels[own.cell.id]) for own in group]
+            [
+                Entry(first_id + own.cell.id, run_index, analysis, own, *names, plain[own.cell.id], terse[own.cell.id])
+                for own in group
+            ]
         )
 
 

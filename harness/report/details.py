@@ -7,16 +7,16 @@ from harness.report.blocks import Heading, Lines, Table
 from harness.report.contents import Entry, Report, Section
 from harness.report.labels import (
     describe_conditions,
+    describe_deadlines,
     describe_device,
     describe_error,
-    describe_leftovers,
     describe_op_place,
     describe_placement,
     describe_ratio,
     describe_share,
     describe_verdict,
 )
-from harness.results.records import SAVED_MODEL, Profile
+from harness.results.records import Profile
 from harness.runtimes.delegate_kinds import kind_of
 from harness.units import UNKNOWN, format_bytes, format_interval_ns, format_ns, format_shape, significant
 
@@ -28,14 +28,14 @@ SLOWEST_OPS_HEADERS = ["slowest ops", "ran on", "place", "time", "share"]
 def flagged_label(entry: Entry) -> str:
     """A time that is not to be trusted never stands without its status."""
     status = entry.summary.status
-    return entry.label if status == "ok" else f"{entry.label} ({status.upper()})"
+    return entry.label if status == "ok" else f"{entry.label}: {status.upper()}"
 
 
 def latency_table(entries: Sequence[Entry]) -> Table:
     def row(entry: Entry) -> list[str]:
         figures = entry.figures
         if not figures.runs:
-            return [entry.label, "", entry.summary.status, *[""] * 6]
+            return [entry.label, "", entry.summary.status, *[""] * (len(headers) - 3)]
         return [
             flagged_label(entry),
             f"{figures.runs:,}",
@@ -45,7 +45,7 @@ def latency_table(entries: Sequence[Entry]) -> Table:
             significant(figures.throughput_per_s) if figures.throughput_per_s else UNKNOWN,
         ]
 
-    headers = ["latency", "runs", "median", "95% interval", "mean", "min", "p90", "p99", "per s"]
+    headers = ["latency", "runs", "median", "95% interval", "mean", "min", "p90", "p99", "per second"]
     return Table(headers, list(map(row, entries)))
 
 
@@ -56,14 +56,31 @@ def startup_table(measured: Sequence[Entry]) -> Table:
         times = map(
             format_ns, (figures.load_ns, figures.delegate_ns, figures.allocate_ns, figures.first_ns, figures.cold_ns)
         )
-        memory = map(format_bytes, (figures.peak_rss_bytes, figures.baseline_rss_bytes))
-        rows.append([flagged_label(entry) + (" (cached)" if cold else ""), *times, *memory])
+        rows.append([flagged_label(entry) + (", cached" if cold else ""), *times])
         if cold:
             times = map(format_ns, (cold.load_ns, cold.delegate_ns, cold.allocate_ns, cold.first_ns, cold.cold_ns))
-            rows.append([f"{entry.label} (cache empty)", *times, "", ""])
-    return Table(
-        ["start-up", "load", "delegate", "allocate", "first run", "first result", "peak RSS", "baseline"], rows
-    )
+            rows.append([f"{entry.label}, cache empty", *times])
+    return Table(["start-up", "load", "delegate", "allocate", "first run", "first result"], rows)
+
+
+def cost_table(measured: Sequence[Entry]) -> Table:
+    rows = [
+        [
+            flagged_label(entry),
+            format_ns(entry.figures.cpu_ns),
+            *map(format_bytes, (entry.figures.peak_rss_bytes, entry.figures.baseline_rss_bytes)),
+            UNKNOWN
+            if entry.figures.disturbed_rounds is None
+            else f"{entry.figures.disturbed_rounds:,} of {entry.figures.rounds:,}",
+        ]
+        for entry in measured
+    ]
+    return Table(["cost", "processor time", "peak memory", "memory before loading", "rounds disturbed"], rows)
+
+
+def deadline_table(measured: Sequence[Entry]) -> Table:
+    paced = [entry for entry in measured if entry.figures.missed_deadlines is not None]
+    return Table(["pace", "deadlines missed"], [[flagged_label(own), describe_deadlines(own.figures)] for own in paced])
 
 
 def samples_checked(entry: Entry) -> str:
@@ -156,47 +173,11 @@ def section_heading(report: Report, section: Section) -> Heading:
     return Heading(title, list(section_facts(section)))
 
 
-def remarks(entry: Entry) -> Iterator[tuple[str, str]]:
-    summary, outcome = entry.summary, entry.outcome
-    if summary.message:
-        logs = " Its logs are in run.json, under evidence." if outcome.evidence else ""
-        yield summary.status, summary.message + logs
-    if entry.cell.configuration.delegate == SAVED_MODEL:
-        yield "unconverted", "this is the SavedModel itself, in TensorFlow; its time includes the call from Python."
-    if outcome.effective and summary.figures.runs:
-        yield "in effect", ", ".join(f"{key} {value}" for key, value in outcome.effective.items())
-    if (check := outcome.output_check) and summary.figures.runs:
-        if check.result == "inconclusive":
-            yield "output check inconclusive", check.message or ""
-        if "xnnpack" in (check.against or "").split(" and "):
-            yield "output check", "the builtin kernels cannot run this model, so XNNPACK is the reference."
-    if outcome.placement and entry.partly_delegated:
-        yield "partly delegated", describe_leftovers(outcome.placement)
-    for notice in summary.notices:
-        yield "warning", notice.message
-
-
-def grouped_remarks(section: Section) -> dict[tuple[str, str], list[str]]:
-    """Each remark once, with the cells that it is about."""
-    about: dict[tuple[str, str], list[str]] = {}
-    for entry in section.entries:
-        for remark in remarks(entry):
-            about.setdefault(remark, []).append(entry.label)
-    return about
-
-
-def notes(section: Section) -> list[str]:
-    return [
-        f"{kind}: {text}" if len(names) == len(section.entries) else f"{kind} ({', '.join(names)}): {text}"
-        for (kind, text), names in grouped_remarks(section).items()
-    ]
-
-
 def comparison_sides(report: Report, comparison: Comparison) -> tuple[str, str]:
     """The candidate and the baseline, each by what tells it from the other."""
     candidate, baseline = report.entries[comparison.candidate], report.entries[comparison.baseline]
     against = {"model": baseline.model.label, "configuration": baseline.label, "run": baseline.name}[comparison.kind]
-    return f"{candidate.label} (partly delegated)" if candidate.partly_delegated else candidate.label, against
+    return f"{candidate.label}, partly delegated" if candidate.partly_delegated else candidate.label, against
 
 
 def comparison_table(report: Report, section: Section) -> Table:

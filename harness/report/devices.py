@@ -1,9 +1,9 @@
 """The list of devices."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
+from harness.report.blocks import Heading
 from harness.report.labels import describe_conditions
-from harness.report.text import wrap
 from harness.results.records import Cluster, Condition, DeviceFacts, Readings
 from harness.units import format_bytes, format_core_list, format_khz
 
@@ -12,7 +12,7 @@ def _cluster(cluster: Cluster) -> str:
     return format_core_list(cluster.cores) + (f" at {format_khz(cluster.max_khz)}" if cluster.max_khz else "")
 
 
-def render_device(device: DeviceFacts, condition: Condition | None) -> Iterator[str]:
+def device_heading(device: DeviceFacts, condition: Condition | None) -> Heading:
     api_level = f" (API {device.api_level})" if device.api_level else ""
     details = {
         "model": (device.model or "") + (" (an emulator)" if device.emulator else ""),
@@ -23,8 +23,7 @@ def render_device(device: DeviceFacts, condition: Condition | None) -> Iterator[
         "pages": f"{device.page_bytes // 1024} KiB" if device.page_bytes else "",
         "state": describe_conditions([condition]) if condition else "",
     }
-    yield wrap(device.name)
-    yield from (wrap(f"  {name:<7} {text}", " " * 10) for name, text in details.items() if text)
+    return Heading(device.name, [(name, text) for name, text in details.items() if text])
 
 
 def describe_readings(readings: Readings) -> str:

@@ -30,14 +30,14 @@ def dry_run_blocks(run: Run, forecasts: Sequence[Forecast]) -> Iterator[Block]:
             cell.signature or "",
             " ".join(format_shape(entry.shape) for entry in cell.inputs),
             cell.device,
-            labels[cell.id] + ("" if outcome.status == "ok" else f" ({outcome.status.upper()})"),
+            labels[cell.id] + ("" if outcome.status == "ok" else f": {outcome.status.upper()}"),
         ]
         for cell, outcome in zip(run.cells, run.outcomes, strict=True)
     ]
     yield Table(["model", "signature", "inputs", "device", "configuration"], rows, 5)
     yield Lines(list(dict.fromkeys(f"{entry.status}: {entry.message}" for entry in run.outcomes if entry.message)))
     yield Table(
-        ["device", "cells to measure", "rounds of each", "time"],
+        ["device", "configurations to measure", "rounds of each", "time"],
         [
             [
                 own.device,
@@ -51,7 +51,7 @@ def dry_run_blocks(run: Run, forecasts: Sequence[Forecast]) -> Iterator[Block]:
     inference = _span([format_ns(seconds * 1e9) for seconds in INFERENCE_S])
     yield Lines(
         [
-            f"{count(len(run.cells), 'cell')}: about {_span(list(map(format_duration, _total_s(forecasts))))}, if an "
+            f"{count(len(run.cells), 'configuration')}: about {_span(list(map(format_duration, _total_s(forecasts))))}, if an "
             f"inference takes {inference}. No model was run. Slower models, building or pushing them, GPU start-up and "
             "cooling add to it, and intervals that narrow early take from it."
         ]

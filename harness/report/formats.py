@@ -8,12 +8,15 @@ from harness.errors import HarnessError, suggest
 
 if TYPE_CHECKING:
     from harness.report.contents import Report
+    from harness.report.layout import Screen
 
-Format = Literal["table", "markdown", "csv", "json", "html", "junit"]
+Format = Literal["summary", "table", "markdown", "csv", "json", "html", "junit"]
 FORMATS: tuple[Format, ...] = get_args(Format)
+FOR_A_TERMINAL = ("summary", "table")
 
 _RENDERERS = {
-    "table": ("terminal", "render_terminal"),
+    "summary": ("summary_format", "render_summary"),
+    "table": ("table_format", "render_table"),
     "markdown": ("markdown", "render_markdown"),
     "csv": ("csv_format", "render_csv"),
     "json": ("json_format", "render_json"),
@@ -37,8 +40,9 @@ def format_of(path: Path) -> Format:
     return _SUFFIXES[path.suffix.lower()]
 
 
-def render(report: "Report", name: str) -> str:
+def render(report: "Report", name: str, *screen: "Screen") -> str:
+    """The formats for a terminal can be given a screen to fit."""
     if name not in FORMATS:
         raise HarnessError(f"There is no format '{name}'. {suggest(name, FORMATS)}")
     module, function = _RENDERERS[name]
-    return str(getattr(import_module(f"harness.report.{module}"), function)(report))
+    return str(getattr(import_module(f"harness.report.{module}"), function)(report, *screen))

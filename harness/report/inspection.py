@@ -71,7 +71,9 @@ def _placements(run: Run) -> Iterator[Block]:
     rows, notes = [], []
     for cell, outcome in zip(run.cells, run.outcomes, strict=True):
         placement = outcome.placement
-        name = f"{labels[cell.id].replace(' x1', '')} on {cell.device}" + (f" ({cell.signature})" if several else "")
+        name = f"{labels[cell.id].replace(' (1 thread)', '')} on {cell.device}" + (
+            f" ({cell.signature})" if several else ""
+        )
         partitions = UNKNOWN if placement is None or placement.partitions is None else str(placement.partitions)
         rows.append([name, outcome.status, describe_placement(placement), partitions])
         notes += [f"{name}: {text}" for text in (outcome.message, *(n.message for n in outcome.notices)) if text]

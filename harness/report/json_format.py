@@ -6,7 +6,7 @@ from typing import Any
 
 from harness.analysis.comparisons import Comparison
 from harness.analysis.run_analysis import Analysis
-from harness.report.conclusions import conclude
+from harness.report.answers import answer_for
 from harness.report.contents import Entry, Report
 from harness.results.records import FORMAT
 
@@ -73,7 +73,11 @@ def render_json(report: Report) -> str:
         "drift": report.drift,
         "differences": list(dict.fromkeys(text for entry in report.unpaired for text in entry.differences)),
         "rankings": [
-            {"best": own.best, "others": list(map(comparison_entry, own.others)), "sentence": conclude(report, own)}
+            {
+                "best": own.best,
+                "others": list(map(comparison_entry, own.others)),
+                "sentence": answer_for(report, section).text,
+            }
             for section in report.sections
             if (own := section.ranking)
         ],

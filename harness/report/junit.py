@@ -9,9 +9,10 @@ from harness.analysis.gates import GateResult
 from harness.analysis.run_analysis import lacking_a_result
 from harness.analysis.summary import CellSummary
 from harness.report.contents import Entry, Report
-from harness.report.details import comparison_sides, latency_table, remarks
+from harness.report.details import comparison_sides, latency_table
 from harness.report.labels import describe_ratio
 from harness.report.overview import unfinished_notes
+from harness.report.remarks import remarks
 from harness.report.text import printable
 
 
@@ -71,7 +72,7 @@ def _entry_case(entry: Entry, lacking: bool, comparisons: Sequence[str]) -> Case
         *comparisons,
         *(f"{kind}: {text}" for kind, text in remarks(entry)),
     ]
-    return cell_case(entry.subject, entry.label, entry.summary, lacking, output)
+    return cell_case(entry.subject, entry.terse_label, entry.summary, lacking, output)
 
 
 def render_junit(report: Report) -> str:
@@ -88,6 +89,6 @@ def render_junit(report: Report) -> str:
     lacking = [lacking_a_result(analysis.cells) for analysis in report.analyses]
     cells = [_entry_case(e, e.cell.id in lacking[e.run_index], compared.get(e.id, ())) for e in report.entries]
     cells += [Case("the run", "is finished", "error", note) for note in unfinished_notes(report)]
-    names = report.names
+    names = {entry.id: entry.terse_name for entry in report.entries}
     gates = [gate_case(gate, names) for gate in report.gates]
     return write_suites({"gates": gates, "cells": cells} if gates else {"cells": cells})

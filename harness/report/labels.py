@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from harness.analysis.comparisons import Comparison
-from harness.analysis.summary import CellSummary
+from harness.analysis.comparisons import Comparison, Verdict
+from harness.analysis.summary import CellSummary, Figures
 from harness.limits import MAX_ROUNDS
 from harness.results.metrics import METRICS
-from harness.results.records import UNKNOWN_NODE, CellRecord, Condition, DeviceFacts, OpTime, Placement
+from harness.results.records import UNKNOWN_NODE, CellRecord, Condition, Configuration, DeviceFacts, OpTime, Placement
+from harness.runtimes.delegate_kinds import kind_of
 from harness.units import UNKNOWN, count, significant
 
 
@@ -17,8 +18,23 @@ def _option(key: str, value: str) -> str:
     return key if value == "true" else value if key in ("precision", "backend") else f"{key}={value}"
 
 
-def configuration_labels(cells: Sequence[CellRecord]) -> dict[int, str]:
-    """By cell id. The runtime is named only where these cells differ in it."""
+def _plain_processor(setting: Configuration) -> list[str]:
+    # To an accelerator, one thread is no choice that was made.
+    parts = [count(setting.threads, "thread")] if setting.threads > 1 or kind_of(setting.delegate).on_cpu else []
+    if setting.cores:
+        parts.append(f"on {setting.cores} cores" if setting.cores.isalpha() else f"on cores {setting.cores}")
+    return [f"({' '.join(parts)})"] if parts else []
+
+
+def _terse_processor(setting: Configuration) -> list[str]:
+    return [f"x{setting.threads}", *([f"on {setting.cores}"] if setting.cores else [])]
+
+
+def configuration_labels(cells: Sequence[CellRecord], terse: bool = False) -> dict[int, str]:
+    """By cell id. The runtime is named only where these cells differ in it.
+
+    The terse form, as in `xnnpack x2`, is in names that programs read, so it must not change.
+    """
     runtimes = {cell.configuration.runtime for cell in cells}
     names = {runtime: runtime.split(" ")[0] for runtime in runtimes}
     if len(set(names.values())) < len(runtimes):
@@ -27,7 +43,7 @@ def configuration_labels(cells: Sequence[CellRecord]) -> dict[int, str]:
     def label(cell: CellRecord, brief: bool) -> str:
         setting = cell.configuration
         options = (_option(key, value) if brief else f"{key}={value}" for key, value in setting.options.items())
-        words = [setting.delegate, *options, f"x{setting.threads}", *([f"on {setting.cores}"] if setting.cores else [])]
+        words = [setting.delegate, *options, *(_terse_processor if terse else _plain_processor)(setting)]
         return " ".join([names[setting.runtime], *words] if len(runtimes) > 1 else words)
 
     brief = len({label(cell, True) for cell in cells}) == len({label(cell, False) for cell in cells})
@@ -116,3 +132,22 @@ def describe_verdict(comparison: Comparison) -> str:
 
 def format_metric(metric: str, summary: CellSummary) -> str:
     return METRICS[metric].format(getattr(summary.figures, METRICS[metric].field))
+
+
+def verdict_word(verdict: Verdict, metric: str) -> str:
+    words = {"same": "the same"} | ({} if METRICS[metric].is_time else {"faster": "lighter", "slower": "heavier"})
+    return words.get(verdict, verdict)
+
+
+def times_as_much(comparison: Comparison, metric: str, other: str | None = None) -> str:
+    """Of a comparison that has an interval. As in: takes 1.90 times as long as old.tflite (1.87 to 1.93)."""
+    assert comparison.ratio
+    assert comparison.interval
+    as_much = METRICS[metric].as_much + (f" as {other}" if other else "")
+    which = "" if metric == "median" or not other else f" in {METRICS[metric].label}"
+    low, high = map(format_ratio, comparison.interval)
+    return f"takes {format_ratio(comparison.ratio)} times {as_much}{which} ({low} to {high})"
+
+
+def describe_deadlines(figures: Figures) -> str:
+    return UNKNOWN if figures.missed_deadlines is None else f"{figures.missed_deadlines:,} of {figures.runs:,}"

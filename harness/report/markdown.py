@@ -5,16 +5,18 @@ from collections.abc import Iterable
 
 from tabulate import tabulate
 
+from harness.report.answers import all_answers
 from harness.report.blocks import Block, Heading, Lines, Table, is_empty
-from harness.report.conclusions import alerts, conclusions, gate_sentences
 from harness.report.contents import Report
-from harness.report.overview import KEY, failures, overview_blocks, run_notes
+from harness.report.gate_lines import gate_line, gate_sentences
+from harness.report.headline import headline
+from harness.report.overview import overview_blocks, run_notes
 from harness.report.parts import text_blocks
+from harness.report.remarks import absent_line, failure_lines, warning_lines
+from harness.report.shortlist import best_table
 from harness.report.text import printable
 from harness.units import UNKNOWN
 
-_MOST_SECTIONS_UNFOLDED = 2
-_MOST_PASSES_ON_TOP = 3
 _SPECIAL = re.compile(
     r"[\\`*\[\]|~$]"
     r"|(?<![^\W_])_|_(?![^\W_])"  # within a word an underscore is plain
@@ -51,14 +53,18 @@ def markdown_blocks(blocks: Iterable[Block]) -> str:
 
 
 def render_markdown(report: Report) -> str:
-    passed = gate_sentences([gate for gate in report.gates if gate.result == "pass"], report.names)
-    above, below = ([f"{len(passed)} gates passed."], passed) if len(passed) > _MOST_PASSES_ON_TOP else (passed, [])
-    answer = [*run_notes(report), *alerts(report.gates, report.names), *above, *conclusions(report)]
-    top = markdown_blocks([Lines([*answer, *failures(report)]), *overview_blocks(report)])
-    blocks = list(text_blocks(report))
-    details = markdown_blocks([*blocks, Lines([*below, KEY])])
-    if len(report.sections) > _MOST_SECTIONS_UNFOLDED:
-        details = (
-            f"<details><summary>Figures and warnings for each model and device</summary>\n\n{details}\n</details>\n"
-        )
-    return f"{top}\n{details}".lstrip("\n")
+    answers = all_answers(report)
+    opening: list[Block] = [
+        Lines([*run_notes(report), headline(report, answers)]),
+        best_table(report, answers),
+        gate_line(report),
+        Lines([*failure_lines(report), *absent_line(report), *warning_lines(report, answers)]),
+    ]
+    rest = [
+        Lines([answer.text for answer in answers] if answers[1:] else []),
+        Lines(gate_sentences(report.gates, report.names)),
+        *overview_blocks(report),
+        *text_blocks(report),
+    ]
+    folded = f"<details><summary>Every figure and warning</summary>\n\n{markdown_blocks(rest)}\n</details>\n"
+    return f"{markdown_blocks(opening)}\n{folded}"

@@ -8,48 +8,38 @@ from harness.report.blocks import Block, Lines, Table
 from harness.report.contents import Entry, Report, Section
 from harness.report.details import flagged_label
 from harness.report.labels import describe_error, describe_ratio, describe_share, format_metric
+from harness.results.metrics import METRICS
 from harness.results.records import RANDOM_CALIBRATION, SAVED_MODEL
 from harness.units import UNKNOWN, count, format_bytes, format_ns
 
-_MARKS = {
-    "*": "* the best, or tied with it",
-    "?": "? may be the best; more rounds would tell",
-    "p": "p partly delegated",
-    "!": "! has warnings",
-}
 # Of fewer samples, 100% would read as accuracy and show nothing.
 _LEAST_FOR_A_SHARE = 10
-KEY = "xN is the number of threads. RSS is the runner's memory; its baseline is before it loads the model."
 
 
-def _marks(entry: Entry, section: Section, metric: str) -> str:
+def _pivot_text(entry: Entry, section: Section, metric: str) -> str:
+    if entry.summary.status != "ok":
+        return entry.summary.status
     ranked = entry.analysis.judging.metric == metric
-    flags = (
-        ranked and entry.id in section.leaders,
-        ranked and entry.id in section.contenders,
-        entry.partly_delegated,
-        bool(entry.summary.notices),
-    )
-    return "".join(mark for mark, flag in zip(_MARKS, flags, strict=True) if flag)
+    notes = {
+        "best": ranked and entry.id in section.leaders,
+        "may be best": ranked and entry.id in section.contenders,
+        "partly delegated": entry.partly_delegated,
+        "warning": bool(entry.summary.notices),
+    }
+    figure, words = format_metric(metric, entry.summary), ", ".join(note for note, holds in notes.items() if holds)
+    return f"{figure} ({words})" if words else figure
 
 
-def pivot(report: Report) -> tuple[Table, Lines]:
+def pivot(report: Report) -> Table:
     """Models by configurations. A cell that is not ok shows its status, and never a time."""
     metrics = {analysis.judging.metric for analysis in report.analyses}
     metric = metrics.pop() if len(metrics) == 1 else "median"
     labels = list(dict.fromkeys(entry.label for entry in report.entries))
     rows = []
-    used: set[str] = set()
     for section in report.sections:
-        texts: dict[str, str] = {}
-        for entry in section.entries:
-            texts[entry.label] = entry.summary.status
-            if entry.summary.status == "ok":
-                used.update(marks := _marks(entry, section, metric))
-                texts[entry.label] = f"{format_metric(metric, entry.summary)} {marks}".strip()
+        texts = {entry.label: _pivot_text(entry, section, metric) for entry in section.entries}
         rows.append([section.subject, *(texts.get(label, "") for label in labels)])
-    key = "; ".join(text for mark, text in _MARKS.items() if mark in used)
-    return Table([metric, *labels], rows), Lines([f"Marks: {key}."] if key else [])
+    return Table([METRICS[metric].label, *labels], rows)
 
 
 def _conversion_row(entry: Entry, comparison: Comparison | None) -> list[str]:
@@ -117,7 +107,7 @@ def pairing_notes(report: Report) -> list[str]:
     return [
         "Comparisons within a run are paired: their rounds took turns." + widened * bool(compared),
         *(
-            f"Run {index + 1} is not compared: no earlier run has a cell with the same model, shapes, metric and pace."
+            f"Run {index + 1} is not compared: no earlier run has the same model, shapes, metric and pace."
             for index in range(1, len(report.analyses))
             if index not in compared
         ),
@@ -142,7 +132,7 @@ def across_runs(report: Report) -> Iterator[Block]:
 
 def overview_blocks(report: Report) -> Iterator[Block]:
     if len(report.sections) > 1:
-        yield from pivot(report)
+        yield pivot(report)
     yield from conversions(report)
     yield from across_runs(report)
 
@@ -166,13 +156,3 @@ def run_notes(report: Report) -> list[str]:
         for analysis in report.analyses
         if any(SAMPLES_CHANGED in summary.notices for summary in analysis.cells)
     ]
-
-
-def failures(report: Report) -> Iterator[str]:
-    for section in report.sections:
-        labels: dict[tuple[str, str | None], list[str]] = {}
-        for entry in section.entries:
-            if entry.summary.status != "ok":
-                labels.setdefault((entry.summary.status, entry.summary.message), []).append(entry.label)
-        for (status, message), own in labels.items():
-            yield f"{status.upper()}: {section.subject}, {', '.join(own)}: {message or 'it has no valid result.'}"

@@ -10,6 +10,7 @@ from harness.report.blocks import Block, Lines
 from harness.report.contents import Entry, Report, Section
 from harness.report.html import charts, sequences, tables
 from harness.report.html.canvas import Chart
+from harness.report.remarks import remark_lines
 from harness.report.timeline import timeline_blocks
 from harness.results.metrics import METRICS
 
@@ -65,8 +66,9 @@ def list_parts(report: Report) -> Iterator[Part]:
     yield Part(
         "speed-ups",
         "Speed-ups" if any(METRICS[metric].is_time for metric in metrics) else "Savings",
-        f"The baseline's {' or '.join(metrics)} over each cell's, with its 95% interval. Paired cells are compared "
-        "turn by turn, so this can differ from the ratio of their overall figures. Right of the dashed line is better.",
+        f"How many times better each {' or '.join(METRICS[metric].label for metric in metrics)} is than that which it "
+        "is set against, with a 95% interval. Right of the dashed line is better. Within a run they are compared round "
+        "by round, so this can differ from the ratio of their overall figures.",
         lambda: _speed_ups(report),
         lambda: [tables.comparisons(report)],
         section_text=lambda section: [details.comparison_table(report, section)],
@@ -75,11 +77,14 @@ def list_parts(report: Report) -> Iterator[Part]:
     yield Part(
         "latency",
         "Latency",
-        "The timed runs, without the extreme 1% at each end, on a logarithmic axis. xN is the number of threads.",
+        "The timed runs, without the extreme 1% at each end, on a logarithmic axis.",
         lambda: map(charts.distributions, sections),
-        lambda: [tables.stacked(report, lambda section: details.latency_table(section.entries))],
+        lambda: [
+            tables.stacked(report, lambda section: details.latency_table(section.entries)),
+            tables.stacked(report, lambda section: details.deadline_table(section.measured)),
+        ],
         [("swatch hump", "runs"), ("upright", "median"), ("point", "p90")],
-        section_text=lambda section: [details.latency_table(section.entries)],
+        section_text=lambda section: [details.latency_table(section.entries), details.deadline_table(section.measured)],
     )
     yield Part(
         "runs",
@@ -117,9 +122,13 @@ def list_parts(report: Report) -> Iterator[Part]:
     yield Part(
         "memory",
         "Memory",
-        "The runner's peak resident memory. A GPU's own memory is in it on Mali, and may not be on others.",
+        "The most memory that the measuring process held. A GPU's own memory is in it on Mali, and may not be on "
+        "others. Processor time is that of all threads for one inference. In a disturbed round, other programs kept "
+        "those threads waiting for a core.",
         lambda: map(charts.memory, sections),
-        legend=[("swatch muted", "before loading the model"), ("swatch second", "added by it")],
+        lambda: [tables.stacked(report, lambda section: details.cost_table(section.measured))],
+        [("swatch muted", "before loading the model"), ("swatch second", "added by it")],
+        section_text=lambda section: [details.cost_table(section.measured)],
     )
     yield Part(
         "placement",
@@ -151,13 +160,7 @@ def list_parts(report: Report) -> Iterator[Part]:
         blocks=lambda: [block for entry in report.entries for block in _timeline(entry, entry.name)],
         cell_text=lambda entry: _timeline(entry, entry.label),
     )
-    yield Part(
-        "warnings",
-        "Warnings",
-        blocks=lambda: [tables.warnings(report)],
-        section_text=lambda section: [Lines(details.notes(section))],
-        place_in_text=2,
-    )
+    yield Part("warnings", "Warnings", blocks=lambda: [tables.warnings(report)])
     yield Part("reproduce", "Reproduce", blocks=lambda: [*tables.provenance(report), tables.conditions(report)])
 
 
@@ -167,3 +170,4 @@ def text_blocks(report: Report) -> Iterator[Block]:
         yield details.section_heading(report, section)
         yield from (block for part in parts for block in part.section_text(section))
         yield from (block for entry in section.measured for part in parts for block in part.cell_text(entry))
+    yield Lines(remark_lines(report))

@@ -24,7 +24,7 @@ def comparison_row(report: Report, comparison: Comparison) -> Row:
     baseline, candidate = report.entries[comparison.baseline], report.entries[comparison.candidate]
     values = (
         *(comparison.kind, comparison.paired, candidate.analysis.judging.metric),
-        *(baseline.id, candidate.id, baseline.name, candidate.name),
+        *(baseline.id, candidate.id, baseline.terse_name, candidate.terse_name),
         *(comparison.ratio, *(comparison.interval or (None, None))),
         *(comparison.verdict, comparison.rounds, comparison.rounds_needed),
     )

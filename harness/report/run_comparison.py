@@ -6,18 +6,18 @@ from dataclasses import asdict
 from harness.analysis.separate_runs import RunComparison
 from harness.analysis.summary import CellSummary
 from harness.report.blocks import Block, Lines, Table
-from harness.report.conclusions import gate_sentences
+from harness.report.gate_lines import gate_sentences
 from harness.report.json_format import comparison_entry
 from harness.report.junit import Case, cell_case, gate_case, write_suites
 from harness.report.labels import configuration_labels, describe_ratio, format_metric
+from harness.report.layout import PLAIN, Screen, terminal_blocks
 from harness.report.markdown import markdown_blocks
 from harness.report.overview import unfinished_note
-from harness.report.terminal import terminal_blocks
 from harness.results.records import FORMAT
 from harness.units import count
 
 
-def cell_names(result: RunComparison) -> dict[int, str]:
+def cell_names(result: RunComparison, terse: bool = False) -> dict[int, str]:
     """Each names only what tells it from the others on its side."""
     names = {}
     for side in (result.cells[: result.first_new], result.cells[result.first_new :]):
@@ -29,7 +29,7 @@ def cell_names(result: RunComparison) -> dict[int, str]:
             [cell.device for cell in cells],
         ]
         columns = [column for column in columns if len(set(column)) > 1]
-        for at, (cell_id, label) in enumerate(configuration_labels(cells).items()):
+        for at, (cell_id, label) in enumerate(configuration_labels(cells, terse).items()):
             names[cell_id] = " ".join(filter(None, [*(column[at] for column in columns), label]))
     return names
 
@@ -101,7 +101,7 @@ def _blocks(result: RunComparison) -> list[Block]:
 
 
 def _junit(result: RunComparison) -> str:
-    names, lacking = cell_names(result), result.lacking_a_result
+    names, lacking = cell_names(result, terse=True), result.lacking_a_result
     differences = {twins.new.cell.id: twins.differences for twins in result.twins if twins.new}
     cells = [
         cell_case(
@@ -155,9 +155,9 @@ def _json(result: RunComparison) -> str:
     return json.dumps(document, indent=1, allow_nan=False) + "\n"
 
 
-def render_comparison(result: RunComparison, format_name: str) -> str:
+def render_comparison(result: RunComparison, format_name: str, screen: Screen = PLAIN) -> str:
     if format_name in ("json", "junit"):
         return _json(result) if format_name == "json" else _junit(result)
     if format_name == "markdown":
         return markdown_blocks([_answer(result), *_blocks(result)])
-    return terminal_blocks([*_blocks(result), _answer(result)])
+    return terminal_blocks([*_blocks(result), _answer(result)], screen)

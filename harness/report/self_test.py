@@ -7,23 +7,27 @@ from pathlib import Path
 
 from harness.analysis.run_analysis import Analysis
 from harness.report.contents import make_report
-from harness.report.devices import describe_readings, render_device
-from harness.report.terminal import render_terminal
-from harness.report.text import printable, wrap
+from harness.report.devices import describe_readings, device_heading
+from harness.report.layout import terminal_blocks, wrap
+from harness.report.table_format import render_table
+from harness.report.text import printable
 from harness.version import __version__
 
 
 def _details(analysis: Analysis) -> Iterator[str]:
     for device in analysis.run.devices:
-        yield from render_device(device, None)
-        yield wrap(f"  build   {device.os_build}")
-        for runtime in analysis.run.runtimes:
-            if runtime.device == device.name:
-                yield wrap(f"  runtime {runtime.label}, {runtime.runner} {runtime.version}, {runtime.sha256[:12]}")
+        heading = device_heading(device, None)
+        runtimes = [
+            ("runtime", f"{runtime.label}, {runtime.runner} {runtime.version}, {runtime.sha256[:12]}")
+            for runtime in analysis.run.runtimes
+            if runtime.device == device.name
+        ]
+        facts = [*heading.facts, ("build", str(device.os_build)), *runtimes]
+        yield terminal_blocks([replace(heading, facts=facts)]).rstrip()
     # That the profiler worked is worth a line, and its tables are not.
     brief = [replace(entry, outcome=replace(entry.outcome, profile=None)) for entry in analysis.cells]
-    yield "\n" + render_terminal(make_report([replace(analysis, cells=brief)])).rstrip()
-    yield f"\nProfiled {sum(bool(entry.outcome.profile) for entry in analysis.cells)} of {len(brief)} cells."
+    yield "\n" + render_table(make_report([replace(analysis, cells=brief)])).rstrip()
+    yield f"\nProfiled {sum(bool(entry.outcome.profile) for entry in analysis.cells)} of {len(brief)} configurations."
     for entry in analysis.cells:
         if entry.rounds and (readings := entry.rounds[-1].readings):
             yield wrap(f"{entry.cell.configuration.delegate} on {entry.cell.device}: {describe_readings(readings)}")

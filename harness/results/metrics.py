@@ -21,6 +21,10 @@ class Metric:
     def needs_new_processes(self) -> bool:
         return self.of_process is not None
 
+    @property
+    def as_much(self) -> str:
+        return "as long" if self.is_time else "as much"
+
     def format(self, value: float | None) -> str:
         return format_ns(value) if self.is_time else format_bytes(value)
 

@@ -124,6 +124,10 @@ def _split_samples(path: Path, run: Run) -> dict[tuple[int, int], Samples]:
 
 def find_runs(path: Path) -> list[Path]:
     """A run, or every run in a folder."""
+    if path.suffix.lower() == ".tflite" and not path.is_dir():
+        raise HarnessError(
+            f"{path} is a model, and not the folder of a stored run. Measure it with: tflite-harness run"
+        )
     path = path.parent if path.name in (RUN_FILE, SAMPLES_FILE) else path
     with _reading(path):
         if exists(path / RUN_FILE):

@@ -13,6 +13,20 @@ AUTO = values.AUTO
 ENVIRONMENT_PREFIX = "env."
 # For a plug-in's own option that is named as one of ours.
 PLUGIN_PREFIX = "opt."
+# Names from other tools. The nearest spelling would point to the wrong processor.
+_KNOWN_AS = {
+    ("cpu", "default"): "For the CPU, write xnnpack, which apps get by default, or builtin for the plain kernels.",
+    ("none", "off"): "For no delegate, write builtin.",
+    ("edgetpu", "coral", "tpu"): "A Coral Edge TPU is a plug-in: write external:path=/path/to/libedgetpu.so.1",
+    ("qnn", "qualcomm", "htp", "hexagon", "dsp"): (
+        "For Qualcomm's NPU, give its LiteRT 2 libraries as npu:libs=FOLDER, or its plug-in as "
+        "external:path=libQnnTFLiteDelegate.so:libs=FOLDER:backend_type=htp:skel_library_dir={libs}"
+    ),
+    ("neuron", "neuropilot", "mediatek", "openvino"): "Give that NPU's LiteRT 2 libraries as npu:libs=FOLDER.",
+    ("opencl", "opengl", "webgpu"): "That is a back end of the GPU: write gpu, or as in gpu:backend=opencl.",
+    ("vulkan", "cuda"): "For the GPU, write gpu.",
+    ("coreml", "metal"): "Apple's delegates are not supported. On a Mac, write xnnpack for the CPU.",
+}
 
 
 @dataclass(frozen=True)
@@ -71,7 +85,8 @@ def _split(text: str) -> list[list[str]]:
 def make_delegate(name: str, parts: list[str], base: Path = HERE) -> Delegate:
     """Each part is KEY=VALUE, or the name of a switch."""
     if name not in (AUTO, *KINDS):
-        raise HarnessError(f"--delegate: there is no delegate '{name}'. {suggest(name, (AUTO, *KINDS))}")
+        advice = next((text for names, text in _KNOWN_AS.items() if re.sub("[-_ ]", "", name) in names), None)
+        raise HarnessError(f"--delegate: there is no delegate '{name}'. {advice or suggest(name, (AUTO, *KINDS))}")
     kind = kind_of(name)
     known = kind.options
     given: dict[str, str | None] = {}

@@ -28,5 +28,5 @@ def folder_notices(options: Mapping[str, str], device: DeviceFacts) -> Iterator[
         yield Notice(
             "npu_files_missing",
             f"{options['libs']} lacks {', '.join(missing)}, which compiling for this NPU and running on it need. "
-            "If the cell fails, add them.",
+            "If it fails, add them.",
         )

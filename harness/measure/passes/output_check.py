@@ -223,7 +223,7 @@ class OutputChecker:
             if other.workload is wrong.workload and same_kernels and self._session.outcomes.is_alive(other):
                 self._conclude(other, [replace(finding, differences=of_first, remark=remark)])
         message = (
-            f"This runtime's {first.reference.name} kernels give other outputs than both this cell and {second.name}, "
+            f"This runtime's {first.reference.name} kernels give other outputs than both this one and {second.name}, "
             "so it was checked against that. Do not ship this model on those kernels."
         )
         self._session.outcomes.warn(judge.cell, Notice("reference_wrong", message))

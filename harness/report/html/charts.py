@@ -5,12 +5,14 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from harness.analysis.comparisons import Comparison
+from harness.analysis.limits import applies
 from harness.analysis.summary import Figures
 from harness.report.contents import Entry, Report, Section
 from harness.report.details import flagged_label
 from harness.report.html.canvas import Caption, Chart, Scale
 from harness.report.labels import describe_placement
-from harness.results.records import Startup
+from harness.results.metrics import METRICS
+from harness.results.records import Limit, Startup
 from harness.runtimes.delegate_kinds import kind_of
 from harness.units import count, format_bytes, format_ns, significant
 
@@ -37,6 +39,18 @@ def _rows(title: str, captions: Sequence[tuple[str, str]]) -> Chart:
     chart = Chart(title, _ROW_PX * len(captions), in_rows=True)
     chart.captions = [Caption(row * _ROW_PX, *texts) for row, texts in enumerate(captions)]
     return chart
+
+
+def _limits(section: Section, *figures: str) -> list[Limit]:
+    first = section.entries[0]
+    return [own for own in first.analysis.judging.limits if own.figure in figures and applies(own, first.cell.model)]
+
+
+def _draw_limits(chart: Chart, scale: Scale, limits: Sequence[Limit]) -> None:
+    chart.strokes("limit", scale.share([limit.most for limit in limits]), 0, chart.height_px)
+    for limit in sorted(limits, key=lambda limit: limit.most):
+        metric = METRICS[limit.figure]
+        chart.legend.append(("limit", f"limit on {metric.label}: {metric.format(limit.most)}"))
 
 
 def speed_up(comparison: Comparison) -> str:
@@ -79,8 +93,11 @@ def distributions(section: Section) -> Chart | None:
     chart = _rows(section.subject, captions)
     samples = [np.maximum(_timed_ns(entry), 1) for entry in entries]
     spans = [np.percentile(own, _DRAWN_PERCENTILES) for own in samples]
-    scale = Scale.around([*np.concatenate(spans), *(entry.figures.median_ns or 1 for entry in entries)])
+    limits = _limits(section, "median", "mean", "p90", "p99")
+    medians_ns = [entry.figures.median_ns or 1 for entry in entries]
+    scale = Scale.around([*np.concatenate(spans), *medians_ns, *(max(limit.most, 1) for limit in limits)])
     chart.axis(scale, plain(format_ns))
+    _draw_limits(chart, scale, limits)
     for row, (entry, own, span) in enumerate(zip(entries, samples, spans, strict=True)):
         top_px = row * _ROW_PX + _MARK_PX
         low, high = scale.share(span)
@@ -98,18 +115,22 @@ def distributions(section: Section) -> Chart | None:
 
 
 def _stacks(
-    title: str, rows: Sequence[tuple[str, str, dict[str, float]]], label: Callable[[float], str]
+    title: str,
+    rows: Sequence[tuple[str, str, dict[str, float]]],
+    label: Callable[[float], str],
+    limits: Sequence[Limit] = (),
 ) -> Chart | None:
     """Each row has two captions, and the length of each part of its bar by style."""
     if not rows:
         return None
     chart = _rows(title, [(left, right) for left, right, _ in rows])
-    scale = Scale(0, max(sum(parts.values()) for _, _, parts in rows) or 1)
+    scale = Scale(0, max([*(sum(parts.values()) for _, _, parts in rows), *(own.most for own in limits)]) or 1)
     chart.axis(scale, label)
     for row, (_, _, parts) in enumerate(rows):
         ends = scale.share(np.cumsum([0, *parts.values()]))
         for at, style in enumerate(parts):
             chart.line(f"bar {style}", ends[at : at + 2], row * _ROW_PX + _MARK_PX)
+    _draw_limits(chart, scale, limits)
     return chart
 
 
@@ -118,14 +139,14 @@ def start_ups(section: Section) -> Chart | None:
     for entry in section.measured:
         cold = entry.outcome.cold_startup
         starts: dict[str, Figures | Startup] = (
-            {" (cached)": entry.figures, " (cache empty)": cold} if cold else {"": entry.figures}
+            {", cached": entry.figures, ", cache empty": cold} if cold else {"": entry.figures}
         )
         for name, own in starts.items():
             steps_ns = (own.load_ns, own.delegate_ns, own.allocate_ns, own.first_ns)
             parts = {style: float(step_ns or 0) for style, step_ns in zip(_STEP_STYLES, steps_ns, strict=True)}
             figures = f"{format_ns(own.init_ns)}, then {format_ns(own.first_ns)}"
             rows.append((flagged_label(entry) + name, figures, parts))
-    return _stacks(section.subject, rows, plain(format_ns))
+    return _stacks(section.subject, rows, plain(format_ns), _limits(section, "startup", "first", "cold"))
 
 
 def memory(section: Section) -> Chart | None:
@@ -136,7 +157,7 @@ def memory(section: Section) -> Chart | None:
             rows.append(
                 (flagged_label(entry), format_bytes(peak), {"muted": float(baseline), "second": float(peak - baseline)})
             )
-    return _stacks(section.subject, rows, plain(format_bytes))
+    return _stacks(section.subject, rows, plain(format_bytes), _limits(section, "memory"))
 
 
 def placements(section: Section) -> Chart | None:

@@ -7,19 +7,22 @@ import jinja2
 from markupsafe import Markup
 
 from harness.report import overview
+from harness.report.answers import all_answers
 from harness.report.blocks import Lines, is_empty
-from harness.report.conclusions import alerts, conclusions, gate_sentences
 from harness.report.contents import Report
-from harness.report.details import latency_table, notes
+from harness.report.details import latency_table
+from harness.report.gate_lines import gate_line, gate_sentences
+from harness.report.headline import headline
 from harness.report.html import tables
-from harness.report.html.answers import all_answers, shortlist
 from harness.report.html.svg import draw
+from harness.report.model_changes import model_changes
 from harness.report.parts import list_parts
+from harness.report.remarks import absent_line, failure_lines, remark_lines, warning_lines
+from harness.report.shortlist import best_table, configuration_table
 from harness.report.text import printable
 from harness.units import count
 from harness.version import __version__
 
-_MOST_ANSWERS_UNFOLDED = 6
 _MOST_NAMES_IN_THE_TITLE = 2
 
 
@@ -50,22 +53,28 @@ def _facts(report: Report) -> str:
     days = dict.fromkeys(analysis.run.started[:10] for analysis in report.analyses)
     runs = count(sum(entry.figures.runs for entry in report.entries), "timed run")
     cells = ", ".join(f"{number:,} {status}" for status, number in statuses.most_common())
-    return f"{', '.join(days)} \N{MIDDLE DOT} {count(len(report.entries), 'cell')}: {cells} \N{MIDDLE DOT} {runs}"
+    return (
+        f"{', '.join(days)} \N{MIDDLE DOT} {count(len(report.entries), 'configuration')}: {cells} \N{MIDDLE DOT} {runs}"
+    )
 
 
 def render_html(report: Report) -> str:
     filled = [(part, list(filter(None, part.charts())), list(part.blocks())) for part in list_parts(report)]
     parts = [(part, charts, blocks) for part, charts, blocks in filled if charts or not all(map(is_empty, blocks))]
     draw([chart for _, charts, _ in parts for chart in charts])
-    answers = list(all_answers(report))
-    passed = [gate for gate in report.gates if gate.result == "pass"]
+    answers = all_answers(report)
     return _template("page.html").render(
         title=_title(report),
         facts=_facts(report),
-        alerts=[*overview.run_notes(report), *alerts(report.gates, report.names)],
-        passed=gate_sentences(passed, report.names),
-        answers=answers,
-        shortlist=[shortlist(answers)] if len(answers) > _MOST_ANSWERS_UNFOLDED else [],
+        run_notes=overview.run_notes(report),
+        headline=headline(report, answers),
+        best=[best_table(report, answers)],
+        gate_line=gate_line(report, with_example=False),
+        gates=gate_sentences(sorted(report.gates, key=lambda gate: gate.result == "pass"), report.names),
+        failures=failure_lines(report),
+        remarks=[Lines([*absent_line(report), *warning_lines(report, answers)])],
+        configurations=[] if answers[1:] else [configuration_table(report, report.sections[0])],
+        answers=[*(answer.text for answer in answers), *model_changes(report)] if answers[1:] else [],
         overview=list(overview.overview_blocks(report)),
         parts=parts,
         version=__version__,
@@ -74,14 +83,11 @@ def render_html(report: Report) -> str:
 
 def render_notebook(report: Report) -> str:
     """Tables and sentences alone, which take the notebook's own style."""
-    several = len(report.sections) > 1
-    remarks = [
-        f"{section.subject}: {note}" if several else note for section in report.sections for note in notes(section)
-    ]
+    answers = [answer.text for answer in all_answers(report)]
     blocks = [
+        Lines([*overview.run_notes(report), *answers, *model_changes(report)]),
         tables.stacked(report, lambda section: latency_table(section.entries)),
         tables.comparisons(report),
-        Lines([*overview.run_notes(report), *conclusions(report), *gate_sentences(report.gates, report.names)]),
-        Lines(remarks),
+        Lines([*gate_sentences(report.gates, report.names), *remark_lines(report)]),
     ]
     return _template("notebook.html").render(blocks=blocks)

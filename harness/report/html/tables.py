@@ -9,7 +9,6 @@ from harness.report.contents import Entry, Report, Section
 from harness.report.details import (
     SLOWEST_OPS_HEADERS,
     comparison_sides,
-    grouped_remarks,
     samples_checked,
     section_facts,
     slowest_op_rows,
@@ -24,6 +23,7 @@ from harness.report.labels import (
     describe_verdict,
     list_leftovers,
 )
+from harness.report.remarks import all_remarks
 from harness.runtimes.delegate_kinds import kind_of
 from harness.units import UNKNOWN, format_bytes, format_core_list
 
@@ -55,7 +55,7 @@ def comparisons(report: Report) -> Table:
         against = comparison_sides(report, own)[1] + ("" if own.paired else ", not paired")
         row = [against, describe_verdict(own), speed_up(own), "{} ({})".format(*describe_ratio(own))]
         by_candidate.setdefault(own.candidate, []).append(row)
-    headers = ["against", "verdict", "speed-up (95%)", "its inverse, the ratio"]
+    headers = ["against", "verdict", "speed-up (95%)", "times as long, or as much (95%)"]
     return _by_cell(report, headers, 2, lambda entry: by_candidate.get(entry.id, []))
 
 
@@ -113,14 +113,8 @@ def slowest_ops(report: Report) -> Table:
 
 
 def warnings(report: Report) -> Table:
-    def table_of(section: Section) -> Table:
-        rows = [
-            ["all" if len(names) == len(section.entries) > 1 else ", ".join(names), *remark]
-            for remark, names in grouped_remarks(section).items()
-        ]
-        return Table(["", "kind", "message"], rows, 3)
-
-    return stacked(report, table_of)
+    rows = [[about or "all", kind, text] for kind, about, text in all_remarks(report)]
+    return Table(["about", "kind", "message"], rows, 3)
 
 
 def conditions(report: Report) -> Table:

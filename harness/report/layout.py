@@ -1,0 +1,137 @@
+"""Lay blocks out for a terminal, with rich. A word is never broken: one that is too long overhangs."""
+
+import io
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+import rich.table
+from rich.cells import cell_len
+from rich.console import Console, RenderableType
+from rich.text import Text
+
+from harness.report.blocks import Block, Heading, Lines, Table, is_empty
+from harness.report.text import printable
+
+_GAP = 2
+_STYLES = {"plain": "", "answer": "bold", "alert": "bold red", "warning": "yellow"}
+# Text up to this long reads as one name, and stays on one line while a table has the room.
+_LONGEST_NAME = 24
+
+
+@dataclass(frozen=True)
+class Screen:
+    width: int = 100
+    colour: bool = False
+
+    @classmethod
+    def of_stdout(cls) -> "Screen":
+        console = Console()
+        width = console.width if console.is_terminal or "COLUMNS" in os.environ else cls.width
+        return cls(width, console.color_system is not None and not console.no_color)
+
+
+PLAIN = Screen()
+
+
+def _draw(renderable: RenderableType, width: int, screen: Screen) -> list[str]:
+    text = io.StringIO()
+    colours: Literal["standard"] | None = "standard" if screen.colour else None
+    # A notebook would show the text at once, in place of letting it be returned.
+    Console(file=text, width=width, height=1, color_system=colours, force_jupyter=False, legacy_windows=False).print(
+        renderable
+    )
+    return [line.rstrip() for line in text.getvalue().splitlines()]
+
+
+def _paragraph(text: str, style: str, screen: Screen) -> Iterator[str]:
+    for overhangs, words in groupby(printable(text).split(" "), lambda word: cell_len(word) > screen.width):
+        for piece in words if overhangs else [" ".join(words)]:
+            yield from _draw(Text(piece, style), cell_len(piece) if overhangs else screen.width, screen)
+
+
+def _longest_word(texts: Iterable[str]) -> int:
+    return max((cell_len(word) for text in texts for word in text.split(" ")), default=0)
+
+
+@dataclass(frozen=True)
+class _Column:
+    header: str
+    texts: Sequence[str]
+    is_figure: bool
+
+    @property
+    def widths(self) -> tuple[int, int, int]:
+        """The least that it can have, the least that keeps its names on one line, and all that it can use."""
+        widest = max(map(cell_len, self.texts))
+        least = max(_longest_word([self.header, *self.texts]), widest if self.is_figure else 1)
+        return least, max(least, min(widest, _LONGEST_NAME)), max(least, widest, cell_len(self.header))
+
+
+def _span(widths: Sequence[int]) -> int:
+    return sum(widths) + _GAP * (len(widths) - 1)
+
+
+def _share_out(columns: Sequence[_Column], width: int) -> list[int]:
+    """rich would narrow a column below its longest word."""
+    least, whole_names, widths = map(list, zip(*(column.widths for column in columns), strict=True))
+    figures_first = [
+        own if column.is_figure else full for column, own, full in zip(columns, least, widths, strict=True)
+    ]
+    for floors in (figures_first, whole_names, least):
+        while _span(widths) > width and any(spare := [own - floor for own, floor in zip(widths, floors, strict=True)]):
+            widths[spare.index(max(spare))] -= 1
+    return widths
+
+
+def _pages(columns: Sequence[_Column], labels: int, width: int) -> list[list[_Column]]:
+    """Figures that do not fit go on in another table, under the same labels."""
+    pages = [list(columns[:labels])]
+    for column in columns[labels:]:
+        if pages[-1][labels:] and _span([own.widths[1] for own in (*pages[-1], column)]) > width:
+            pages.append(list(columns[:labels]))
+        pages[-1].append(column)
+    return pages
+
+
+def _table(table: Table, screen: Screen) -> Iterator[str]:
+    texts = zip(*([printable(text) for text in row] for row in (table.headers, *table.rows)), strict=True)
+    columns = [_Column(header, own, at >= table.text_columns) for at, (header, *own) in enumerate(texts)]
+    for number, page in enumerate(_pages(columns, table.text_columns, screen.width)):
+        widths = _share_out(page, screen.width)
+        drawn = rich.table.Table(box=None, padding=(0, _GAP // 2), pad_edge=False, show_header=any(table.headers))
+        for column, width in zip(page, widths, strict=True):
+            drawn.add_column(Text(column.header), width=width, justify="right" if column.is_figure else "left")
+        for at, row in enumerate(zip(*(column.texts for column in page), strict=True)):
+            drawn.add_row(*map(Text, row), style="green" if at in table.best_rows else None)
+        if number:
+            yield ""
+        yield from _draw(drawn, _span(widths) + _GAP, screen)
+
+
+def _lines(block: Block, screen: Screen) -> Iterator[str]:
+    if isinstance(block, Table):
+        yield from _table(block, screen)
+    elif isinstance(block, Heading):
+        yield from _paragraph(block.text, "bold", screen)
+        if block.facts:
+            yield from _table(Table(["", ""], [[f"  {name}", text] for name, text in block.facts], 2), screen)
+    else:
+        for line in block.lines:
+            yield from _paragraph(line, _STYLES[block.tone], screen)
+
+
+def terminal_blocks(blocks: Iterable[Block], screen: Screen = PLAIN) -> str:
+    lines: list[str] = []
+    for block in blocks:
+        if not is_empty(block):
+            if lines and not (isinstance(block, Lines) and block.joined):
+                lines.append("")
+            lines += _lines(block, screen)
+    return "\n".join(lines) + "\n"
+
+
+def wrap(text: str, screen: Screen = PLAIN) -> str:
+    return "\n".join(_paragraph(text, "", screen))

@@ -1,0 +1,110 @@
+"""The sentences that set one model against another, or one run against an earlier one."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from harness.analysis.comparisons import Comparison, configuration_key
+from harness.report.contents import Entry, Report
+from harness.report.labels import describe_error, format_ratio, times_as_much, verdict_word
+from harness.results.metrics import METRICS
+from harness.units import count
+
+_MOST_PAIRS_TOLD = 2
+_LEAST_CHANGE_OF_SIZE = 0.01
+
+
+def _one(comparison: Comparison, new: Entry, old: str) -> str:
+    metric = new.analysis.judging.metric
+    if comparison.interval is None:
+        return f"has too few rounds to be compared with {old}"
+    if comparison.verdict in ("faster", "slower"):
+        return times_as_much(comparison, metric, old)
+    low, high = map(format_ratio, comparison.interval)
+    span = f"its {METRICS[metric].label} is {low} to {high} times that one's"
+    return (
+        f"is the same as {old}: {span}" if comparison.verdict == "same" else f"may or may not differ from {old}: {span}"
+    )
+
+
+def _tally(comparisons: Sequence[Comparison], metric: str) -> str:
+    """As in: slower in 3 (1.20 to 1.50 times as long), the same in 1."""
+    parts = []
+    for verdict, number in Counter(own.verdict for own in comparisons).most_common():
+        part = f"{verdict_word(verdict, metric)} in {'all' if number == len(comparisons) else number}"
+        if verdict in ("faster", "slower"):
+            ratios = sorted(own.ratio for own in comparisons if own.verdict == verdict and own.ratio)
+            span = " to ".join(dict.fromkeys(map(format_ratio, (ratios[0], ratios[-1]))))
+            part += f" ({span} times {METRICS[metric].as_much})"
+        parts.append(part)
+    return ", ".join(parts)
+
+
+def _size(old: Entry, new: Entry) -> list[str]:
+    change = new.model.size_bytes / max(old.model.size_bytes, 1) - 1
+    if abs(change) < _LEAST_CHANGE_OF_SIZE:
+        return []
+    return [
+        f"Its file is {min(abs(change), 0.99) if change < 0 else change:,.0%} {'smaller' if change < 0 else 'larger'}."
+    ]
+
+
+def _lost(report: Report, old: Entry, new: Entry) -> list[str]:
+    """A model that has lost its fastest delegate can be the same in every configuration that is left."""
+
+    def working(like: Entry) -> set[object]:
+        return {
+            (entry.cell.device, configuration_key(entry.cell))
+            for entry in report.entries
+            if entry.model is like.model and entry.summary.status == "ok"
+        }
+
+    lost = len(working(old) - working(new))
+    return [f"It has no result in {count(lost, 'configuration')} in which {old.model.label} has one."] if lost else []
+
+
+def _outputs(report: Report, old: Entry, new: Entry) -> str:
+    deviations = [entry.outcome.deviation for entry in report.entries if entry.model is new.model]
+    errors = [own.max_abs_error for own in deviations if own and own.max_abs_error is not None]
+    if errors and new.model.original == old.cell.model:
+        return f"Its outputs differ by up to {describe_error(max(errors))}."
+    return "Their outputs were not compared."
+
+
+def _pair(report: Report, comparisons: Sequence[Comparison]) -> str:
+    old, new = report.entries[comparisons[0].baseline], report.entries[comparisons[0].candidate]
+    old_name, new_name = (
+        entry.model.label + (f" (run {entry.run_index + 1})" if report.analyses[1:] else "") for entry in (old, new)
+    )
+    if comparisons[1:]:
+        tally = _tally(comparisons, new.analysis.judging.metric)
+        speed = f"{new_name} was compared with {old_name} in {len(comparisons):,} configurations, and is {tally}."
+    elif comparisons[0].paired:
+        speed = f"With {new.label}, {new_name} {_one(comparisons[0], new, old_name)}."
+    else:
+        speed = f"{new.name} {_one(comparisons[0], new, old.name)}."
+    if not comparisons[0].paired:
+        differences = dict.fromkeys(
+            text for own in report.unpaired if own.comparison in comparisons for text in own.differences
+        )
+        differ = f", and differ in {'; and in '.join(differences)}" if differences else ""
+        return f"{speed} These runs are not paired{differ}."
+    same_file = old.model.sha256 == new.model.sha256
+    return " ".join(
+        [speed, *_lost(report, old, new), *_size(old, new), *([] if same_file else [_outputs(report, old, new)])]
+    )
+
+
+def model_changes(report: Report, brief: bool = False) -> list[str]:
+    """A passage for each pair of models. If `brief`, many pairs get one sentence together."""
+    pairs: dict[object, list[Comparison]] = {}
+    for comparison in report.comparisons:
+        if comparison.kind != "configuration":
+            sides = (report.entries[at] for at in (comparison.baseline, comparison.candidate))
+            pairs.setdefault(tuple((entry.run_index, entry.cell.model) for entry in sides), []).append(comparison)
+    if not brief or len(pairs) <= _MOST_PAIRS_TOLD:
+        return [_pair(report, comparisons) for comparisons in pairs.values()]
+    every = [comparison for comparisons in pairs.values() for comparison in comparisons]
+    olds = {report.entries[comparison.baseline].model.label for comparison in every}
+    against = olds.pop() if len(olds) == 1 and not report.unpaired else "their counterparts"
+    tally = _tally(every, report.entries[every[0].candidate].analysis.judging.metric)
+    return [f"In {len(every):,} comparisons with {against}, the other models are {tally}."]

@@ -1,0 +1,21 @@
+"""Everything, for a terminal. It ends in the answer, because that is what stays on the screen."""
+
+from harness.report.answers import all_answers
+from harness.report.blocks import Lines
+from harness.report.contents import Report
+from harness.report.gate_lines import gate_sentences
+from harness.report.layout import PLAIN, Screen, terminal_blocks
+from harness.report.model_changes import model_changes
+from harness.report.overview import overview_blocks, run_notes
+from harness.report.parts import text_blocks
+
+
+def render_table(report: Report, screen: Screen = PLAIN) -> str:
+    blocks = [
+        *text_blocks(report),
+        Lines(run_notes(report), "alert"),
+        *overview_blocks(report),
+        Lines([*(answer.text for answer in all_answers(report)), *model_changes(report)], "answer"),
+        Lines(gate_sentences(report.gates, report.names)),
+    ]
+    return terminal_blocks(blocks, screen)
