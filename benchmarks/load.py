@@ -9,23 +9,25 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 _MEAN_SPELL_S = 0.1
 _BYTES = 32_000_000
+Programs = list[subprocess.Popen[bytes]]
 
 
 @contextmanager
-def _running(arguments: Iterable[list[str]]) -> Iterator[None]:
+def _running(arguments: Iterable[list[str]]) -> Iterator[Programs]:
     with ExitStack() as stack:
+        programs = []
         for own in arguments:
-            process = stack.enter_context(subprocess.Popen([sys.executable, *own]))
-            stack.callback(process.kill)
-        yield
+            programs.append(stack.enter_context(subprocess.Popen([sys.executable, *own])))
+            stack.callback(programs[-1].kill)
+        yield programs
 
 
-def bursty_load() -> AbstractContextManager[None]:
+def bursty_load() -> AbstractContextManager[Programs]:
     """Two processes that each copy memory for a while and then rest, about 100 ms at a time."""
     return _running([__file__, str(seed)] for seed in range(2))
 
 
-def steady_load(programs: int) -> AbstractContextManager[None]:
+def steady_load(programs: int) -> AbstractContextManager[Programs]:
     return _running([["-c", "while True: pass"]] * programs)
 
 

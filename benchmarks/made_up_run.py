@@ -56,11 +56,15 @@ def _outcome(cell: CellRecord) -> Outcome:
     )
 
 
-def write_run(folder: Path, cells: int, rounds: int, runs: int, settings: int = len(_SETTINGS)) -> Path:
-    """Each model has `settings` configurations on each of two devices. `runs` counts a round's warm-ups too."""
+def write_run(
+    folder: Path, cells: int, rounds: int, runs: int, settings: int = len(_SETTINGS), devices: int = 2
+) -> Path:
+    """Each model has `settings` configurations on each device. `runs` counts a round's warm-ups too."""
     random = np.random.default_rng(0)
-    devices = [DeviceFacts(f"SERIAL{at}", "android", ("arm64-v8a",), model=f"Phone {at}") for at in (1, 2)]
-    places = list(product(range(cells), devices, _SETTINGS[:settings]))[:cells]
+    phones = [
+        DeviceFacts(f"SERIAL{at}", "android", ("arm64-v8a",), model=f"Phone {at}") for at in range(1, devices + 1)
+    ]
+    places = list(product(range(cells), phones, _SETTINGS[:settings]))[:cells]
     models = [
         ModelRecord(f"model_{at}.tflite", f"model_{at}.tflite", f"{at:064x}", 4_000_000)
         for at in range(places[-1][0] + 1)
@@ -90,7 +94,7 @@ def write_run(folder: Path, cells: int, rounds: int, runs: int, settings: int = 
         "",
         {},
         models,
-        devices,
+        phones,
         [],
         records,
         outcomes,

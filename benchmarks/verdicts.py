@@ -126,7 +126,7 @@ def main() -> None:
         "--peers-every", type=int, default=1, help="run the other methods in every Nth trial; 0 is never"
     )
     arguments = parser.parse_args()
-    loads: dict[str, AbstractContextManager[None]] = {"idle": nullcontext(), "bursty load": bursty_load()}
+    loads: dict[str, AbstractContextManager[object]] = {"idle": nullcontext(), "bursty load": bursty_load()}
     for name, load in ({"steady load": nullcontext()} if arguments.part == "crowded" else loads).items():
         with tempfile.TemporaryDirectory() as folder, load:
             parts[arguments.part](bench := Bench(arguments, Path(folder)))

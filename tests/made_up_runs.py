@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 
@@ -24,7 +25,7 @@ from tests.support import STORED
 
 
 def cell(latencies_ns, model=0, delegate="xnnpack", status="ok", **more):
-    """`latencies_ns` has a number, or a list of them, for each round."""
+    """`latencies_ns` has a number, or a list of them, for each round. `waits_ns` has each round's wait for a core."""
     return {"latencies_ns": latencies_ns, "model": model, "delegate": delegate, "status": status, **more}
 
 
@@ -62,6 +63,9 @@ def made_up(*cells, folder=None, device="local", models=None, **judging):
             record = RoundRecord(
                 at, index, "", False, startup, 1, values.size - 1, 10**6, entry.get("rss", 10**7), None, None
             )
+            if "waits_ns" in entry:
+                wait_ns = entry["waits_ns"][index]
+                record = replace(record, cpu_ns=int(values.mean()) - wait_ns, wait_ns=wait_ns, disturbed=wait_ns > 0)
             samples[at, index] = Samples(np.arange(values.size) > 0, np.cumsum(values), values)
             writer.add_round(record, samples[at, index]) if writer else run.rounds.append(record)
     if writer:

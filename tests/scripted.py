@@ -24,6 +24,8 @@ class Burst:
 class Script:
     # From the delegate, the number of its process and of the inference in that, to nanoseconds.
     latency_ns: object = lambda delegate, process, inference: 1_000_000
+    # From the delegate and the number of its process, to the share of its time in which it waited for a core.
+    waiting: object = lambda delegate, process: 0
     # By delegate and the number of its process: crash, fail, drop or gone.
     faults: dict = field(default_factory=dict)
     thermal_statuses: list = field(default_factory=list)  # one for each reading; the last stays
@@ -50,7 +52,8 @@ class ScriptedProcess(Process):
             "runtime", name="scripted", version="1", library=__file__, capabilities=["builtin", "xnnpack", "reference"]
         )
         if "model" not in self._job:
-            return self._finish()
+            self._emit("done")
+            return self._emit("hello", protocol=1, runner="scripted", pid=1)
         (self._delegate,) = self._job["delegate"]
         self._number = self._target.started[self._delegate]
         self._target.started[self._delegate] += 1
@@ -67,7 +70,10 @@ class ScriptedProcess(Process):
             self._inferences += 1
         warmups = min(int(warmups), len(latencies_ns))
         self._script.bursts.append(Burst(self._delegate, self._number, warmups, len(latencies_ns) - warmups))
-        self._emit("samples", warmups=warmups, start_ns=starts_ns, latency_ns=latencies_ns, missed=0)
+        span_ns = sum(latencies_ns)
+        wait_ns = round(span_ns * self._script.waiting(self._delegate, self._number))
+        spent = {"span_ns": span_ns, "cpu_ns": span_ns - wait_ns, "wait_ns": wait_ns}
+        self._emit("samples", warmups=warmups, start_ns=starts_ns, latency_ns=latencies_ns, missed=0, **spent)
 
     def _go_wrong(self, fault):
         self._emit("step", name="invoke")

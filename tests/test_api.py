@@ -32,7 +32,7 @@ def held():
 
 def test_the_public_names_and_the_keywords_are_the_flags():
     assert sorted(dir(harness)) == ["HarnessError", "Interrupted", "Result", "__version__", "load", "run"]
-    printing = {"format_name", "as_json", "reports", "output", "dry_run", "models", "directories"}
+    printing = {"format_name", "verbose", "as_json", "reports", "output", "dry_run", "models", "directories"}
     for command, keywords, names in ((run_command, RunOptions, FOR_RUNS), (report_command, LoadOptions, FOR_REPORTS)):
         assert {flag.name for flag in command.params} - printing == set(inspect.get_annotations(keywords)) == set(names)
 
@@ -75,7 +75,7 @@ def test_frames_have_their_columns_when_nothing_ran():
     assert (result.exit_status, result.summary.status[0], len(result.samples.latency_ns)) == (3, "fallback", 0)
     assert result.comparisons.ratio.empty
     assert np.isnan(result.summary.median_ns[0])
-    assert "No valid result" in result.report("html")
+    assert "there is no valid result" in result.report("html")
 
 
 @pytest.mark.parametrize(

@@ -142,7 +142,7 @@ def test_the_profile_says_where_each_op_ran(cli, native_runtime, plugin):
     assert {"op": "SIGN", "ran_on": "cpu", "count": 1}.items() <= next(
         t for t in profile["op_types"] if t["op"] == "SIGN"
     ).items()
-    assert "slowest ops" in cli("report", "out").stdout
+    assert "slowest ops" in cli("report", "out", "-v").stdout
 
 
 def test_the_default_runtime_is_profiled_through_the_c_runner(cli):

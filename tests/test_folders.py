@@ -78,7 +78,7 @@ def test_the_seed_settles_the_draw_and_too_small_a_draw_is_told(cli, rising):
     assert list(drawn("b")[1]["sample"]) == list(first["sample"])
     assert list(drawn("c", "--seed", 1)[1]["sample"]) != list(first["sample"])
     assert "data_dependent" not in codes(drawn("d", "--runs", 300)[0])
-    assert "3 of the 1,000 samples" in cli("report", "a").stdout
+    assert "3 of the 1,000 samples" in cli("report", "a", "-v").stdout
 
 
 def test_latency_that_follows_the_sample_is_seen_in_the_times_too():

@@ -67,8 +67,8 @@ def test_it_fits_a_phone_and_every_chart_has_marks(show, tmp_path, cells):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert page.locator("#latency tbody tr").count() == cells
     assert set(page.locator("h2").all_inner_texts()) >= set(PARTS if cells > 1 else ["Latency", "Every run"])
-    first = page.locator("#answer :is(.headline, td:nth-child(2))").first
-    assert re.match("Only builtin x1" if cells == 1 else "Ship gpu fp16", first.inner_text())
+    first = page.locator("#answer .headline")
+    assert {1: "only builtin (1 thread)", 8: "use gpu fp16", 200: "gpu fp16 is best"}[cells] in first.inner_text()
     assert first.bounding_box()["y"] < 740
     assert page.evaluate(
         """[...document.querySelectorAll("svg")].every((svg) => svg.querySelector("path:not(.grid)[d*=L]"))"""
@@ -87,20 +87,21 @@ def test_marks_stand_where_their_axis_says(show, tmp_path):
         across, down = middle(f"#speed-ups .dot.{verdict}")
         assert across == pytest.approx(middle(f"#speed-ups .ticks span:text-is('{tick}\u00d7')")[0], abs=1)
         assert down == pytest.approx(middle(f"#speed-ups .plot span:has-text('{label}')")[1], abs=2)
-    assert "2.00 times as fast as builtin x1" in page.locator(".answer").inner_text()
+    assert "builtin (1 thread) takes 2.00 times as long" in page.locator(".headline").inner_text()
 
 
 @pytest.mark.parametrize(
     ("rival", "more", "headline"),
     [
-        (cell([1000] * 3), {}, "xnnpack x1 leads so far"),
-        (cell([10] * 9, status="mismatch"), {}, "Only builtin x1 gave a result"),
-        (cell([1000] * 9), {"limit": "median=1ns"}, "xnnpack x1 is best, but fails a gate"),
+        (cell([1000] * 3), {}, "xnnpack (1 thread) leads so far"),
+        (cell([10] * 9, status="mismatch"), {}, "only builtin (1 thread) gave a result"),
+        (cell([1000] * 9), {"limit": "median=1ns"}, "xnnpack (1 thread) is fastest, but fails a gate"),
     ],
 )
-def test_it_says_ship_only_when_that_is_safe(show, tmp_path, rival, more, headline):
+def test_it_says_use_only_when_that_is_safe(show, tmp_path, rival, more, headline):
     made_up(cell([2000] * 9, delegate="builtin"), rival, folder=tmp_path / "run")
-    assert show(harness.load(tmp_path / "run", **more)).locator(".headline").inner_text() == headline
+    text = show(harness.load(tmp_path / "run", **more)).locator(".headline").inner_text()
+    assert text.startswith(f"m0.tflite on local: {headline}.")
 
 
 def test_tables_sort_by_value_and_the_filter_finds_what_is_folded(show, tmp_path):
@@ -147,3 +148,32 @@ def test_names_stay_text(show, tmp_path):
 def test_the_example_opens_without_scripts(show):
     page = show(ROOT / "reports" / "example.html", java_script_enabled=False)
     assert set(page.locator("h2").all_inner_texts()) >= {*PARTS, "Op profile", "Reproduce"}
+
+
+@pytest.mark.parametrize(("models", "devices"), [(1, 1), (1, 2), (10, 2), (20, 1), (20, 2)])
+def test_the_answer_fits_the_first_screen(show, tmp_path, models, devices):
+    folder = write_run(tmp_path / "run", 10 * models * devices, 16, 12, devices=devices)
+    result = harness.load(folder, limit=["p90=3ms", "memory=1GB"])
+    page = show(result, viewport={"width": 1280, "height": 800})
+    table = page.locator("#answer .whole")
+    assert table.locator("tbody tr").count() == min(models * devices, 20)
+    assert {"size", "p90 within 3.00ms", "memory within 1.00GB"} <= set(table.locator("th").all_inner_texts())
+    assert page.locator("#answer .gates").count() == 1
+    for part in (page.locator("#answer .headline"), table, page.locator("#answer .gates summary")):
+        box = part.bounding_box()
+        assert box["y"] + box["height"] <= 800
+    assert table.evaluate("(node) => node.querySelector('table').getBoundingClientRect().right") <= 1280
+    opening = result.report("markdown").split("<details>")[0]
+    assert page.locator("#answer .headline").inner_text() in opening.replace("\\", "")
+    assert opening.count("\n|") == 2 + min(models * devices, 20)
+
+
+def test_a_limit_is_drawn_where_its_axis_says(show, tmp_path):
+    made_up(cell([4000] * 9, delegate="builtin"), cell([2000] * 9), folder=tmp_path / "run")
+    page = show(harness.load(tmp_path / "run", limit=["median=3us", "memory=20MB"]))
+    for part, tick in (("latency", "3 us"), ("memory", "20 MB")):
+        line, label = (
+            page.locator(f"#{part} {selector}").evaluate("(node) => node.getBoundingClientRect().toJSON()")
+            for selector in ("path.limit", f".ticks span:text-is('{tick}')")
+        )
+        assert label["left"] - 1 <= line["x"] <= label["right"] + 1

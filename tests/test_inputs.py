@@ -388,7 +388,7 @@ def test_pictures_follow_the_models_metadata_unless_the_flag_says_otherwise(feed
     np.testing.assert_allclose(
         feed(model.read_bytes(), picture, normalize=["0..1"])[0][0, 0, 0], [0, 0.2, 1], atol=1e-6
     )
-    assert "(pixel - 127.5) / 127.5" in cli("inspect", model).stdout
+    assert "(pixel - 127.5) / 127.5" in " ".join(cli("inspect", model).stdout.split())
 
 
 def test_a_lone_dynamic_axis_is_a_length(feed):

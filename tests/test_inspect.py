@@ -40,7 +40,8 @@ def test_public_models_agree_with_the_runtimes_own_parser():
         buffers = [model.buffers[at].data for at in {t.buffer for graph in model.subgraphs for t in graph.tensors}]
         assert sum(ours.weight_bytes.values()) == sum(len(data) for data in buffers if data is not None)
         assert [entry.name for entry in ours.metadata] == [entry.name.decode() for entry in model.metadata or []]
-        assert max(map(len, describe(path)[0].splitlines())) <= 100
+        # A name is never broken, so a long one overhangs.
+        assert all(len(line.rpartition(" ")[0].rstrip()) <= 100 for line in describe(path)[0].splitlines())
 
 
 @pytest.mark.parametrize(

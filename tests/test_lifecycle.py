@@ -54,7 +54,7 @@ def test_an_interrupt_prints_the_finished_rounds(cli, number):
     process.send_signal(number)
     result = cli.finish(process)
     assert result.status == 130
-    assert "xnnpack x1" in result.stdout
+    assert "xnnpack (1 thread)" in result.stdout
     assert "unfinished" in result.stdout
     assert not list((cli.folder / "tmp").iterdir())
 

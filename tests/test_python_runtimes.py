@@ -28,8 +28,9 @@ def test_two_runtimes_share_a_table_and_a_fallback_has_no_time(cli):
         ("litert", "ok"),
         ("tflite-runtime", "fallback"),
     ]
-    rows = [line.split() for line in cli("report", "out").stdout.splitlines()]
-    assert ["tflite-runtime", "xnnpack", "x1", "fallback"] in rows
+    cli.env["COLUMNS"] = "140"
+    rows = [line.split() for line in cli("report", "out", "-v").stdout.splitlines()]
+    assert ["tflite-runtime", "xnnpack", "(1", "thread)", "fallback"] in rows
 
 
 def test_tflite_runtime_with_numpy_2_names_the_cure(cli):

@@ -117,10 +117,10 @@ def test_the_pivot_gives_no_time_for_a_cell_that_is_not_ok(tmp_path):
     ]
     result = harness.load(made_up(*cells, folder=tmp_path).directory)
     texts = markdown_texts(result.report("markdown"))
-    start = texts.index("median")
+    start = texts.index("m0.tflite on local") - 3
     assert texts[start : start + 9] == [
-        *("median", "builtin x1", "xnnpack x1"),
-        *("m0.tflite on local", "2.00 us", "1.00 us *"),
+        *("median", "builtin (1 thread)", "xnnpack (1 thread)"),
+        *("m0.tflite on local", "2.00 us", "1.00 us (best)"),
         *("m1.tflite on local", "4.00 us", "mismatch"),
     ]
     assert re.search(r"m1.tflite on local +4.00 us +mismatch", result.report())
@@ -129,7 +129,7 @@ def test_the_pivot_gives_no_time_for_a_cell_that_is_not_ok(tmp_path):
 def test_a_wide_pivot_fits_the_terminal(tmp_path):
     text = harness.load(write_run(tmp_path, 40, 2, 12)).report()
     assert max(map(len, text.splitlines())) <= 100
-    assert len(re.findall(r"^median ", text, re.MULTILINE)) == 2
+    assert len(re.findall(r"^median ", text, re.MULTILINE)) == 1
 
 
 def test_merged_runs_keep_their_verdicts_and_say_what_is_not_paired(tmp_path):
@@ -232,7 +232,7 @@ def test_a_changed_digit_is_a_warning_and_other_line_endings_are_not(tmp_path):
     assert harness.load(folder).summary.equals(summary)
     (folder / "samples.csv").write_bytes(whole[:-1] + b"0\n")
     assert harness.load(folder).summary.warning_codes.str.contains("samples_changed").sum() == 1
-    assert "No answer: the samples were changed" in harness.load(folder).report("html")
+    assert "no answer, because the samples were changed" in harness.load(folder).report("html")
     gates = json.loads(harness.load(folder, fail_if_slower="5%").report("json"))["gates"]
     assert any("samples.csv that has been changed" in gate["message"] for gate in gates)
 
@@ -246,7 +246,7 @@ def test_a_merged_run_keeps_its_own_gates_and_folder(tmp_path, monkeypatch):
     result = harness.load("good", "bad")
     monkeypatch.chdir("good")
     assert ["fail:" in str(text) for text in result.summary.gates] == [False, False, True, True]
-    assert "no cell could be compared (run 2)" in result.alerts[-1]
+    assert "nothing could be compared (run 2)" in result.alerts[-1]
     assert json.loads(result.report("json"))["differences"] == ["the content of m0: good0, then bad0"]
     assert result.directory == tmp_path / "good"
 

@@ -65,9 +65,9 @@ def test_start_up_and_memory_come_from_new_processes(measured):
 def test_a_stored_run_reports_the_same_again_within_100_columns(measured):
     cli, document, folder = measured
     assert cli("report", folder, "--format", "json").json == document
-    table = cli("report", folder).stdout
+    table = cli("report", folder, "-v").stdout
     assert max(map(len, table.splitlines())) <= 100
-    assert re.search(r"^xnnpack x2 +120 +[\d.]+ [mu]s ", table, re.MULTILINE)
+    assert re.search(r"^xnnpack \(2 threads\) +120 +[\d.]+ [mu]s ", table, re.MULTILINE)
 
 
 def test_peak_memory_is_not_the_parents(cli):
@@ -150,7 +150,7 @@ def test_progress_is_a_bar_on_a_terminal_and_lines_in_a_log(cli):
             shown += data
     os.close(controller)
     assert process.wait() == 0
-    assert re.search(r"\rlocal: +\d+%\|.*left", shown.decode())
+    assert re.search(r"\r.*local .*\d+%.*left", shown.decode())
 
 
 def test_importing_and_help_load_no_runtime():

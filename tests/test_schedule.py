@@ -115,4 +115,4 @@ def test_sustain_keeps_summaries_past_the_cap_and_says_so(cli):
     assert cell["min_ns"] <= cell["p90_ns"] <= cell["p99_ns"] <= 1.001 * max(second["max_ns"] for second in timeline)
     assert cli("report", "out", "--limit", "p90=1s").status == 0
     assert ((stored(cli)[1].phase == "timed").sum(), "samples_capped" in codes(cell)) == (500, True)
-    assert "as long a run as the first" in cli("report", "out").stdout
+    assert "as long a run as the first" in cli("report", "out", "-v").stdout

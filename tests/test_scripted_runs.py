@@ -118,3 +118,48 @@ def test_the_wait_for_a_hot_device_is_limited_in_all(script, capfd):
     script.thermal_statuses = [2]
     run("builtin", rounds=3, cool_wait=0.2, progress=True, **FIXED)
     assert capfd.readouterr().err.count("for its thermal status to fall from 2 to 0") == 1
+
+
+def jittered(delegate, process, _):
+    return round(SPEEDS_NS[delegate] * (1 + 0.03 * (process * (3 if delegate == "xnnpack" else 7) % 5 - 2)))
+
+
+def test_a_run_stops_once_its_questions_are_answered_unless_exactness_was_asked_for(script):
+    script.latency_ns = jittered
+    answered = run()
+    assert list(answered.summary.rounds) == [10, 10]
+    assert list(answered.comparisons.verdict) == ["faster"]
+    for exact in ({"precision": "1%"}, {"budget": 1000}, {"limit": "median=1s"}):
+        assert run(**exact).summary.rounds.min() > 10
+
+
+def test_a_close_race_does_not_stop_at_the_first_look(script):
+    script.latency_ns = lambda delegate, *rest: jittered(delegate, *rest) // (4 if delegate == "builtin" else 1)
+    assert run().summary.rounds.min() > 10
+
+
+def test_processor_time_is_that_of_one_timed_inference(script):
+    script.waiting = lambda *_: 0.02
+    assert list(run(rounds=2, **FIXED).summary.cpu_ns) == [3_920_000, 980_000]
+
+
+def test_disturbed_rounds_are_marked_and_others_are_taken_in_their_place(script):
+    def is_hit(delegate, process):
+        return delegate == "builtin" and process in (1, 2, 4)
+
+    script.latency_ns = lambda delegate, process, _: SPEEDS_NS[delegate] * (5 if is_hit(delegate, process) else 1)
+    script.waiting = lambda *process: 0.8 if is_hit(*process) else 0
+    result = run(**FIXED)
+    assert list(result.summary.rounds) == [13, 13]
+    assert list(result.summary.disturbed_rounds) == [3, 0]
+    assert [own["index"] for own in stored(result)["rounds"] if own["disturbed"]] == [1, 2, 4]
+    assert list(result.summary.mean_ns) == [4_000_000, 1_000_000]
+    assert not result.summary.warning_codes.str.contains("disturbed").any()
+    assert (result.comparisons.interval_low[0], result.comparisons.interval_high[0]) == (0.25, 0.25)
+
+
+def test_a_machine_that_stays_busy_gets_a_warning_and_an_end(script):
+    script.waiting = lambda *_: 0.5
+    result = run(**FIXED)
+    assert result.summary.warning_codes.str.contains("disturbed").all()
+    assert result.summary.rounds.max() <= 110

@@ -147,7 +147,7 @@ def test_stopping_as_soon_as_it_looks_precise_keeps_the_error_rate():
         for record in records:
             run.rounds.append(record)
             stopping.add(record, stored.samples[record.cell, record.index])
-            if record.cell and (look := stopping.precise_at_look(alive)):
+            if record.cell and (look := stopping.is_done_at_look(alive)):
                 run.stopped_at_look["local"] = look
                 break
         low, high = analyse(stored).comparisons[0].interval
@@ -212,7 +212,7 @@ def test_a_run_stops_early_only_when_its_ranking_can_be_decided():
     for record in records:
         run.rounds.append(record)
         stopping.add(record, stored.samples[record.cell, record.index])
-        if record.cell == 4 and (look := stopping.precise_at_look(alive)):
+        if record.cell == 4 and (look := stopping.is_done_at_look(alive)):
             run.stopped_at_look["local"] = look
             break
     assert run.stopped_at_look

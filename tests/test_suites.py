@@ -104,7 +104,7 @@ def test_a_file_saved_on_windows_is_the_same_suite(suite, encoding):
         ("'models\\add.tflite'", '"add.tflite"', "Paths are relative to the suite"),
         ('path = "synth:square:size=8"', 'url = "http://127.0.0.1:1/m.tflite"', "needs the file's SHA-256"),
         ('model = "synth:*"\ndelegate = "builtin"\nthreads = 2', "", "would leave out everything"),
-        ('model = "synth:*"\ndelegate = "builtin"\nthreads = 2', 'model = "*"', "leave no cell"),
+        ('model = "synth:*"\ndelegate = "builtin"\nthreads = 2', 'model = "*"', "leave nothing"),
     ],
 )
 def test_a_mistake_is_placed(suite, old, new, expected):
@@ -156,6 +156,6 @@ def test_a_dry_run_lists_the_cells_runs_no_model_and_stores_nothing(cli, suite):
     result = cli("run", suite, endless, "--dry-run", "--sustain", "10m", "--json")
     assert (result.status, len(result.cells), (cli.folder / "reports").exists()) == (0, 11, False)
     assert all(11 * 600 < seconds < 11 * 620 for seconds in json.loads(result.stdout)["seconds"])
-    assert "line 23, exclude 2: this matches no cell" in result.stderr
-    assert "7 cells: about 2 min" in cli("run", suite, "--dry-run", "--budget", 115).stdout
+    assert "line 23, exclude 2: this matches nothing" in result.stderr
+    assert "7 configurations: about 2 min" in cli("run", suite, "--dry-run", "--budget", 115).stdout
     assert cli("run", TINY_CNN, "--dry-run", "--rounds", 6, "--warmup", 10**6, "--json").json["seconds"][0] > 600

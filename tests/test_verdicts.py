@@ -35,10 +35,11 @@ def test_the_table_ends_in_the_best_its_ties_and_its_lead(report):
     assert max(map(len, text.splitlines())) <= 100
     ending = " ".join(text.split()).partition("m0.tflite on local: ")[2]
     assert ending.startswith(
-        "xnnpack x1 leads so far (1.00 ms). Tied with it, within 2%: xnnpack x2. Not yet told from it: xnnpack x4"
+        "xnnpack (1 thread) leads so far. It takes 1.00 ms. xnnpack (2 threads) is just as fast, within 2%. "
+        "xnnpack (4 threads) may be just as fast. About "
     )
-    assert ending.endswith("builtin x1 takes 3.00 times as long (3.00 to 3.00).")
-    assert "xnnpack x1 is fastest" in report(cells[:2], form="table").stdout
+    decided = " ".join(report(cells[:2], form="table").stdout.split())
+    assert "use xnnpack (1 thread). It takes 1.00 ms. builtin (1 thread) takes 3.00 times as long (3.00 to" in decided
 
 
 def test_too_few_rounds_give_no_verdict_and_say_how_many_would(report):
@@ -118,8 +119,8 @@ def test_saved_models_are_gated_precision_by_precision(tmp_path):
 def test_a_cell_that_lacks_the_metric_keeps_the_ranking_open(report):
     cells = [cell([[9000] * 10] * 12, delegate="builtin"), cell([[3000] * 10] * 12), cell([100] * 12, delegate="gpu")]
     (ranking,) = report(cells, "--metric", "p90").json["rankings"]
-    assert "xnnpack x1 leads so far" in ranking["sentence"]
-    assert "for want of a p90 in the same rounds: gpu x1" in ranking["sentence"]
+    assert "xnnpack (1 thread) leads so far" in ranking["sentence"]
+    assert "gpu could not be compared, for want of a p90 in the same rounds" in ranking["sentence"]
 
 
 def test_a_lost_signature_or_a_crashed_old_model_never_passes(report):
@@ -246,13 +247,13 @@ def test_a_plan_that_can_give_no_verdict_says_so_before_measuring(cli, flags, wo
     assert bool(words) == ("warning" in result.stderr)
 
 
-def test_the_pivot_stars_no_cell_without_evidence(report):
+def test_the_pivot_calls_no_cell_best_without_evidence(report):
     def marks(rounds):
         cells = [cell(STEADY[:rounds] * n, model=model, threads=n) for model in (0, 1) for n in (1, 2)]
         row = next(
             line for line in report(cells, form="table").stdout.splitlines() if line.startswith("m0.tflite on local  ")
         )
-        return row.count("*"), row.count("?")
+        return row.count("(best)"), row.count("(may be best)")
 
     assert marks(3) == (0, 2)
     assert marks(12) == (1, 0)
@@ -262,11 +263,11 @@ def test_cold_runs_from_loading_to_the_first_result(report):
     cells = [cell(STEADY * 50, delegate="builtin", load_ns=10**6), cell(STEADY, load_ns=5 * 10**6)]
     cold = report(cells, "--metric", "cold", "--limit", "cold=10ms").json
     assert [own["cold_ns"] for own in cold["cells"]] == pytest.approx([51e6, 6e6], rel=0.01)
-    assert "xnnpack x1 gives its first result soonest" in cold["rankings"][0]["sentence"]
+    assert "use xnnpack (1 thread). Its first result is 6.00 ms" in cold["rankings"][0]["sentence"]
     assert [gate["result"] for gate in cold["gates"]] == ["fail", "pass"]
     sentence = report(cells, "--metric", "startup").json["rankings"][0]["sentence"]
-    assert "builtin x1 loads fastest" in sentence
-    assert "But its first result came 51.0 ms after loading began, and that of xnnpack x1 after 6.00 ms" in sentence
+    assert "use builtin (1 thread). Its start-up is 1.00 ms" in sentence
+    assert "came 51.0 ms after loading began, and that of xnnpack (1 thread) after 6.00 ms" in sentence
 
 
 def test_compare_says_in_its_gate_and_its_junit_that_the_inputs_differ(cli):

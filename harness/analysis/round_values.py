@@ -17,6 +17,8 @@ from harness.stats.intervals import median
 LEAST_RUNS_FOR = {90: 10, 99: 100}
 _NEGLIGIBLE = 0.01
 _LEAST_SHARE = 1e-6
+# A run that was kept waiting comes back to caches that another program has filled, and no counter shows that cost.
+_COLD_CACHES = 0.05
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,10 @@ class RoundValue:
         return self.value * self.own_share
 
 
+def _at_least(own_share: float) -> float:
+    return own_share if own_share == 1 else own_share * (1 - _COLD_CACHES)
+
+
 @dataclass(frozen=True)
 class PairedRatio:
     measured: float
@@ -53,11 +59,11 @@ class PairedRatio:
 
     @property
     def least(self) -> float:
-        return self.measured * self.new_share
+        return self.measured * _at_least(self.new_share)
 
     @property
     def most(self) -> float:
-        return self.measured / self.old_share
+        return self.measured / _at_least(self.old_share)
 
 
 def _own_share(metric: str, record: RoundRecord, samples: Samples, value: float) -> float:

@@ -45,7 +45,8 @@ class Workload:
 def require_cell_count(cells: int) -> None:
     if cells > MAX_CELLS:
         raise HarnessError(
-            f"This asks for {cells:,} configurations or more, and the limit is {MAX_CELLS:,}. Split it into several runs."
+            f"This asks for {cells:,} configurations or more, and the limit is {MAX_CELLS:,}. "
+            "Split it into several runs."
         )
 
 

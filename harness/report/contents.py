@@ -1,6 +1,6 @@
 """One or more analysed runs as every format sees them: cells numbered throughout, named, and grouped."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -25,6 +25,7 @@ class Entry:
     summary: CellSummary
     model_name: str  # with the signature and shapes, where those tell it from the others
     device_name: str  # with the run, where there are several
+    short_device_name: str  # without the serial, where the device's model tells it from the others
     label: str  # the configuration
     terse_label: str
 
@@ -131,6 +132,8 @@ def _sections(analysis: Analysis, run_index: int, first_id: int, suffix: str) ->
     for cell in analysis.run.cells:
         signatures[cell.model].add(cell.signature)
     devices = {own.name: f"{own.model} ({own.name})" if own.model else own.name for own in analysis.run.devices}
+    models = Counter(own.model for own in analysis.run.devices)
+    short = {own.name: own.model for own in analysis.run.devices if own.model and models[own.model] == 1}
     swept = {cell.model for cell in analysis.run.cells if cell.sweep_step}
     for _, grouped in groupby(analysis.cells, lambda summary: contest_key(summary.cell)):
         group = list(grouped)
@@ -138,7 +141,7 @@ def _sections(analysis: Analysis, run_index: int, first_id: int, suffix: str) ->
         words = [analysis.run.models[cell.model].label]
         words += [f"({cell.signature})"] if len(signatures[cell.model]) > 1 else []
         words += [format_shape(entry.shape) for entry in cell.inputs] if cell.model in swept else []
-        names = " ".join(words), devices[cell.device] + suffix
+        names = " ".join(words), devices[cell.device] + suffix, (devices | short)[cell.device] + suffix
         plain, terse = (configuration_labels([summary.cell for summary in group], form) for form in (False, True))
         yield Section(
             [

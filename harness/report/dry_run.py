@@ -49,9 +49,10 @@ def dry_run_blocks(run: Run, forecasts: Sequence[Forecast]) -> Iterator[Block]:
         ],
     )
     inference = _span([format_ns(seconds * 1e9) for seconds in INFERENCE_S])
+    total = _span(list(map(format_duration, _total_s(forecasts))))
     yield Lines(
         [
-            f"{count(len(run.cells), 'configuration')}: about {_span(list(map(format_duration, _total_s(forecasts))))}, if an "
+            f"{count(len(run.cells), 'configuration')}: about {total}, if an "
             f"inference takes {inference}. No model was run. Slower models, building or pushing them, GPU start-up and "
             "cooling add to it, and intervals that narrow early take from it."
         ]

@@ -14,16 +14,18 @@ _MOST_WINNERS_NAMED = 2
 def _configurations(answers: Sequence[Answer]) -> Iterator[str]:
     standings = Counter(answer.standing for answer in answers)
     winners = Counter(answer.best.label for answer in answers if answer.best and answer.standing == "decided")
-    rows = f"of the {len(answers):,} rows"
-    if list(winners.values()) == [len(answers)]:
-        yield f"{next(iter(winners))} is the best configuration in every row below."
-    elif winners:
-        wins = [f"{label} in {number:,}" for label, number in winners.most_common()]
-        yield f"Of the {len(answers):,} rows below, the best configuration is {list_names(wins, _MOST_WINNERS_NAMED)}."
+
+    def cases(number: int) -> str:
+        return "every case" if number == len(answers) else f"{number:,} of {len(answers):,} cases"
+
+    if winners:
+        (label, number), *others = winners.most_common()
+        wins = [f"{label} is best in {cases(number)}", *(f"{label} in {number:,}" for label, number in others)]
+        yield f"{list_names(wins, _MOST_WINNERS_NAMED)}."
     if standings["open"]:
-        yield f"In {standings['open']:,} {rows}, the rounds cannot yet tell which configuration is best."
+        yield f"In {cases(standings['open'])}, the rounds cannot yet tell which configuration is best."
     if standings["none"]:
-        yield f"In {standings['none']:,} {rows}, there is no valid result."
+        yield f"In {cases(standings['none'])}, there is no valid result."
 
 
 def headline(report: Report, answers: Sequence[Answer]) -> str:

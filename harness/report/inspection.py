@@ -36,11 +36,12 @@ def _signature(signature: SignatureFacts) -> Iterator[Block]:
         work += ", with each ? at its stored size, usually 1"
     yield Lines([f"{'no signature' if signature.key is None else f'signature {signature.key}'}: {work}"])
     rows = [
-        [role, port.name, port.dtype, format_shape(port.shape), _quantisation(port)]
+        [role, port.dtype, format_shape(port.shape), _quantisation(port), port.name]
         for role, ports in (("input", signature.inputs), ("output", signature.outputs))
         for port in ports
     ]
-    yield Table(["tensor", "name", "type", "shape", "quantisation"], rows, 5)
+    # The name comes last, because it can be wider than the window.
+    yield Table(["tensor", "type", "shape", "quantisation", "name"], rows, 5)
     yield Lines(
         [
             f"By the metadata's mean and deviation, a picture for '{port.name}' is fed as {port.normalisation.name}."

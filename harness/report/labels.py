@@ -116,7 +116,7 @@ def describe_share(share: float | None) -> str:
 
 def format_ratio(value: float) -> str:
     # Near 1 a percent matters, and three significant digits would round it away.
-    return f"{value:.3f}" if 0.1 <= value < 2 else significant(value)
+    return f"{value:.3f}" if 0.1 <= value < 1.1 else significant(value)
 
 
 def describe_ratio(comparison: Comparison) -> tuple[str, str]:

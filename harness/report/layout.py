@@ -19,6 +19,8 @@ _GAP = 2
 _STYLES = {"plain": "", "answer": "bold", "alert": "bold red", "warning": "yellow"}
 # Text up to this long reads as one name, and stays on one line while a table has the room.
 _LONGEST_NAME = 24
+# A figure with its unit is no longer than this. Words that follow it may go on another line.
+_LONGEST_FIGURE = 13
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class _Column:
     def widths(self) -> tuple[int, int, int]:
         """The least that it can have, the least that keeps its names on one line, and all that it can use."""
         widest = max(map(cell_len, self.texts))
-        least = max(_longest_word([self.header, *self.texts]), widest if self.is_figure else 1)
+        least = max(_longest_word([self.header, *self.texts]), min(widest, _LONGEST_FIGURE) if self.is_figure else 1)
         return least, max(least, min(widest, _LONGEST_NAME)), max(least, widest, cell_len(self.header))
 
 
@@ -78,9 +80,9 @@ def _share_out(columns: Sequence[_Column], width: int) -> list[int]:
     """rich would narrow a column below its longest word."""
     least, whole_names, widths = map(list, zip(*(column.widths for column in columns), strict=True))
     figures_first = [
-        own if column.is_figure else full for column, own, full in zip(columns, least, widths, strict=True)
+        own if column.is_figure else full for column, own, full in zip(columns, whole_names, widths, strict=True)
     ]
-    for floors in (figures_first, whole_names, least):
+    for floors in (figures_first, whole_names, [whole_names[0], *least[1:]], least):
         while _span(widths) > width and any(spare := [own - floor for own, floor in zip(widths, floors, strict=True)]):
             widths[spare.index(max(spare))] -= 1
     return widths
@@ -90,7 +92,8 @@ def _pages(columns: Sequence[_Column], labels: int, width: int) -> list[list[_Co
     """Figures that do not fit go on in another table, under the same labels."""
     pages = [list(columns[:labels])]
     for column in columns[labels:]:
-        if pages[-1][labels:] and _span([own.widths[1] for own in (*pages[-1], column)]) > width:
+        widths = [own.widths[0 if at else 1] for at, own in enumerate((*pages[-1], column))]
+        if pages[-1][labels:] and _span(widths) > width:
             pages.append(list(columns[:labels]))
         pages[-1].append(column)
     return pages
@@ -117,7 +120,7 @@ def _lines(block: Block, screen: Screen) -> Iterator[str]:
     elif isinstance(block, Heading):
         yield from _paragraph(block.text, "bold", screen)
         if block.facts:
-            yield from _table(Table(["", ""], [[f"  {name}", text] for name, text in block.facts], 2), screen)
+            yield from _table(Table(["", "", ""], [["", name, text] for name, text in block.facts], 3), screen)
     else:
         for line in block.lines:
             yield from _paragraph(line, _STYLES[block.tone], screen)

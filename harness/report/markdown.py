@@ -13,7 +13,7 @@ from harness.report.headline import headline
 from harness.report.overview import overview_blocks, run_notes
 from harness.report.parts import text_blocks
 from harness.report.remarks import absent_line, failure_lines, warning_lines
-from harness.report.shortlist import best_table
+from harness.report.shortlist import best_table, partial_note
 from harness.report.text import printable
 from harness.units import UNKNOWN
 
@@ -58,7 +58,7 @@ def render_markdown(report: Report) -> str:
         Lines([*run_notes(report), headline(report, answers)]),
         best_table(report, answers),
         gate_line(report),
-        Lines([*failure_lines(report), *absent_line(report), *warning_lines(report, answers)]),
+        Lines([*partial_note(answers), *failure_lines(report), *absent_line(report), *warning_lines(report, answers)]),
     ]
     rest = [
         Lines([answer.text for answer in answers] if answers[1:] else []),

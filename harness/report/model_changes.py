@@ -7,7 +7,7 @@ from harness.analysis.comparisons import Comparison, configuration_key
 from harness.report.contents import Entry, Report
 from harness.report.labels import describe_error, format_ratio, times_as_much, verdict_word
 from harness.results.metrics import METRICS
-from harness.units import count
+from harness.units import count, list_names
 
 _MOST_PAIRS_TOLD = 2
 _LEAST_CHANGE_OF_SIZE = 0.01
@@ -26,17 +26,23 @@ def _one(comparison: Comparison, new: Entry, old: str) -> str:
     )
 
 
-def _tally(comparisons: Sequence[Comparison], metric: str) -> str:
-    """As in: slower in 3 (1.20 to 1.50 times as long), the same in 1."""
-    parts = []
-    for verdict, number in Counter(own.verdict for own in comparisons).most_common():
-        part = f"{verdict_word(verdict, metric)} in {'all' if number == len(comparisons) else number}"
+def _tally(comparisons: Sequence[Comparison], metric: str, noun: str) -> str:
+    """As in: slower in 3 of 5 configurations (1.20 to 1.50 times as long), the same in 1 and not yet settled in 1."""
+    parts: list[str] = []
+    verdicts = Counter(own.verdict for own in comparisons)
+    for verdict in sorted(verdicts, key=lambda verdict: (verdict == "unclear", -verdicts[verdict])):
+        where = f"{verdicts[verdict]:,}"
+        if not parts:
+            where = (
+                f"{where} of {count(len(comparisons), noun)}" if verdicts.keys() - {verdict} else f"all {where} {noun}s"
+            )
+        part = f"{'not yet settled' if verdict == 'unclear' else verdict_word(verdict, metric)} in {where}"
         if verdict in ("faster", "slower"):
             ratios = sorted(own.ratio for own in comparisons if own.verdict == verdict and own.ratio)
             span = " to ".join(dict.fromkeys(map(format_ratio, (ratios[0], ratios[-1]))))
             part += f" ({span} times {METRICS[metric].as_much})"
         parts.append(part)
-    return ", ".join(parts)
+    return list_names(parts)
 
 
 def _size(old: Entry, new: Entry) -> list[str]:
@@ -76,8 +82,8 @@ def _pair(report: Report, comparisons: Sequence[Comparison]) -> str:
         entry.model.label + (f" (run {entry.run_index + 1})" if report.analyses[1:] else "") for entry in (old, new)
     )
     if comparisons[1:]:
-        tally = _tally(comparisons, new.analysis.judging.metric)
-        speed = f"{new_name} was compared with {old_name} in {len(comparisons):,} configurations, and is {tally}."
+        tally = _tally(comparisons, new.analysis.judging.metric, "configuration")
+        speed = f"Against {old_name}, {new_name} is {tally}."
     elif comparisons[0].paired:
         speed = f"With {new.label}, {new_name} {_one(comparisons[0], new, old_name)}."
     else:
@@ -106,5 +112,5 @@ def model_changes(report: Report, brief: bool = False) -> list[str]:
     every = [comparison for comparisons in pairs.values() for comparison in comparisons]
     olds = {report.entries[comparison.baseline].model.label for comparison in every}
     against = olds.pop() if len(olds) == 1 and not report.unpaired else "their counterparts"
-    tally = _tally(every, report.entries[every[0].candidate].analysis.judging.metric)
-    return [f"In {len(every):,} comparisons with {against}, the other models are {tally}."]
+    tally = _tally(every, report.entries[every[0].candidate].analysis.judging.metric, "comparison")
+    return [f"Against {against}, the other models are {tally}."]

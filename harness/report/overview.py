@@ -31,7 +31,7 @@ def _pivot_text(entry: Entry, section: Section, metric: str) -> str:
 
 
 def pivot(report: Report) -> Table:
-    """Models by configurations. A cell that is not ok shows its status, and never a time."""
+    """Models by configurations, with the longer list downwards. A cell that is not ok has no time here."""
     metrics = {analysis.judging.metric for analysis in report.analyses}
     metric = metrics.pop() if len(metrics) == 1 else "median"
     labels = list(dict.fromkeys(entry.label for entry in report.entries))
@@ -39,7 +39,10 @@ def pivot(report: Report) -> Table:
     for section in report.sections:
         texts = {entry.label: _pivot_text(entry, section, metric) for entry in section.entries}
         rows.append([section.subject, *(texts.get(label, "") for label in labels)])
-    return Table([METRICS[metric].label, *labels], rows)
+    headers = [METRICS[metric].label, *labels]
+    if len(labels) > len(rows):
+        headers, *rows = map(list, zip(headers, *rows, strict=True))
+    return Table(headers, rows)
 
 
 def _conversion_row(entry: Entry, comparison: Comparison | None) -> list[str]:
@@ -105,7 +108,7 @@ def pairing_notes(report: Report) -> list[str]:
         "the drift that rounds cannot see."
     )
     return [
-        "Comparisons within a run are paired: their rounds took turns." + widened * bool(compared),
+        "Comparisons within a run are paired: their rounds took turns." + (widened if compared else ""),
         *(
             f"Run {index + 1} is not compared: no earlier run has the same model, shapes, metric and pace."
             for index in range(1, len(report.analyses))

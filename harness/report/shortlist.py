@@ -8,10 +8,10 @@ from harness.analysis.gates import GateResult
 from harness.report.answers import Answer
 from harness.report.blocks import Table
 from harness.report.contents import Entry, Report, Section
-from harness.report.labels import describe_deadlines, describe_placement, format_metric, format_ratio
+from harness.report.labels import describe_deadlines, describe_placement, format_metric, format_ratio, verdict_word
 from harness.results.metrics import METRICS
 from harness.runtimes.delegate_kinds import kind_of
-from harness.units import UNKNOWN, format_bytes, format_interval_ns, format_ns
+from harness.units import UNKNOWN, count, format_bytes, format_interval_ns, format_ns
 
 _STATES = {"pass": "pass", "fail": "FAIL", "unclear": "unclear"}
 # A first screen holds this many.
@@ -24,7 +24,8 @@ def _ratio(comparison: Comparison | None, metric: str) -> str:
         return UNKNOWN
     if comparison.verdict in ("same", "unclear"):
         return comparison.verdict
-    return f"{format_ratio(comparison.ratio)}x {METRICS[metric].as_much}"
+    times = comparison.ratio if comparison.verdict == "slower" else 1 / comparison.ratio
+    return f"{format_ratio(times)}x {verdict_word(comparison.verdict, metric)}"
 
 
 def _metric_of(metric: str, entry: Entry) -> str:
@@ -46,7 +47,8 @@ def _figure_columns(report: Report, with_interval: bool) -> _Columns:
 def _gates_by_name(report: Report) -> dict[str, dict[int | None, GateResult]]:
     gates: dict[str, dict[int | None, GateResult]] = {}
     for gate in report.gates:
-        gates.setdefault(gate.gate.removeprefix("--limit ").removeprefix("--"), {})[gate.cell] = gate
+        header = gate.gate.removeprefix("--limit ").removeprefix("--").replace("=", " within ")
+        gates.setdefault(header, {})[gate.cell] = gate
     return gates
 
 
@@ -60,21 +62,28 @@ def _gate_state(gates: Mapping[int | None, GateResult], answers: Sequence[Answer
         if result in of_best or (not of_best and result in results.values()):
             return _STATES[result]
         if others := list(results.values()).count(result):
-            return f"{_STATES[result]} in {others} other{'s' if others > 1 else ''}"
+            return f"{'pass; ' if of_best else ''}{count(others, 'other')} {_STATES[result]}"
     return "pass" if of_best or results else UNKNOWN
 
 
 def _best_label(answer: Answer) -> str:
     if answer.best is None:
         return "no valid result" if answer.standing == "none" else "not ranked"
-    notes = ["partly delegated"] if answer.best.partly_delegated else []
+    notes = ["in part"] if answer.best.partly_delegated else []
     notes += ["so far"] if answer.standing == "open" else []
     return ", ".join([answer.best.label, *notes])
 
 
+def partial_note(answers: Sequence[Answer]) -> list[str]:
+    """The key to the table of the best."""
+    if any(answer.best and answer.best.partly_delegated for answer in answers):
+        return ['"In part" means that the delegate left some nodes on the CPU.']
+    return []
+
+
 def _by_device(report: Report, answers: Sequence[Answer]) -> Table:
     """A row for each model, where one for each model and device would be too many."""
-    devices = list(dict.fromkeys(answer.section.entries[0].device_name for answer in answers))
+    devices = list(dict.fromkeys(answer.section.entries[0].short_device_name for answer in answers))
     models: dict[str, list[Answer]] = {}
     for answer in answers:
         models.setdefault(answer.section.entries[0].model_name, []).append(answer)
@@ -83,7 +92,7 @@ def _by_device(report: Report, answers: Sequence[Answer]) -> Table:
     rows = []
     for name, own in models.items():
         texts = {
-            answer.section.entries[0].device_name: _best_label(answer)
+            answer.section.entries[0].short_device_name: _best_label(answer)
             + (f": {format_metric(metric, answer.best.summary)}" if answer.best else "")
             for answer in own
         }
@@ -108,12 +117,13 @@ def best_table(report: Report, answers: Sequence[Answer]) -> Table:
     # The headline gives a single comparison in full.
     if len(changes) > 1:
         olds = {report.entries[own.baseline].model.label for own in changes.values()}
-        header = f"vs {olds.pop() if len(olds) == 1 else 'its counterpart'}"
+        header = "vs first model" if olds == {report.entries[0].model.label} else "vs old model"
         columns[header] = lambda entry: _ratio(changes.get(entry.id), entry.analysis.judging.metric)
     gates = _gates_by_name(report)
     rows = [
         [
-            answer.section.subject,
+            answer.section.entries[0].model_name,
+            answer.section.entries[0].short_device_name,
             _best_label(answer),
             *(text_of(answer.best) if answer.best else UNKNOWN for text_of in columns.values()),
             format_bytes(answer.section.entries[0].model.size_bytes),
@@ -121,7 +131,7 @@ def best_table(report: Report, answers: Sequence[Answer]) -> Table:
         ]
         for answer in answers
     ]
-    return Table(["model and device", "best configuration", *columns, "size", *gates], rows, 2)
+    return Table(["model", "device", "best configuration", *columns, "size", *gates], rows, 3)
 
 
 def configuration_table(report: Report, section: Section) -> Table:

@@ -11,7 +11,7 @@ from harness.report.headline import headline
 from harness.report.layout import PLAIN, Screen, terminal_blocks
 from harness.report.overview import run_notes
 from harness.report.remarks import absent_line, failure_lines, warning_lines
-from harness.report.shortlist import best_table, configuration_table
+from harness.report.shortlist import best_table, configuration_table, partial_note
 from harness.units import count
 
 _MOST_LINES_FOR_ONE = 16
@@ -30,7 +30,7 @@ def _blocks(report: Report, most_rows: int, most_remarks: int) -> Iterator[Block
     table = best_table(report, answers) if answers[1:] else configuration_table(report, report.sections[0])
     rows = table.rows if answers[1:] else table.rows[:most_rows]
     yield replace(table, rows=rows)
-    yield Lines(absent_line(report), joined=True)
+    yield Lines([*partial_note(answers if answers[1:] else ()), *absent_line(report)], joined=True)
     failures, warnings = failure_lines(report), warning_lines(report, answers)
     shown = failures[:most_remarks], warnings[: max(most_remarks - len(failures), 1)]
     left_out = {

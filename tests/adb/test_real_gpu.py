@@ -65,7 +65,7 @@ def test_the_profile_of_a_partly_delegated_model_credits_each_side_with_its_own_
     assert {op["subgraph"] for op in opencl["profile"]["ops"]} == {0}
     # OpenGL reports no op, and nearly all the time is its own.
     assert opengl["profile"]["unattributed_ns"] > 3 * sum(op["mean_ns"] for op in opengl["profile"]["ops"])
-    assert "(in no op)" in cli("report", "out").stdout
+    assert "(in no op)" in cli("report", "out", "-v").stdout
 
 
 def test_a_public_model_is_partly_delegated_with_the_runtimes_reason(on_gpu):

@@ -18,7 +18,7 @@ from harness.report.html.svg import draw
 from harness.report.model_changes import model_changes
 from harness.report.parts import list_parts
 from harness.report.remarks import absent_line, failure_lines, remark_lines, warning_lines
-from harness.report.shortlist import best_table, configuration_table
+from harness.report.shortlist import best_table, configuration_table, partial_note
 from harness.report.text import printable
 from harness.units import count
 from harness.version import __version__
@@ -72,7 +72,7 @@ def render_html(report: Report) -> str:
         gate_line=gate_line(report, with_example=False),
         gates=gate_sentences(sorted(report.gates, key=lambda gate: gate.result == "pass"), report.names),
         failures=failure_lines(report),
-        remarks=[Lines([*absent_line(report), *warning_lines(report, answers)])],
+        remarks=[Lines([*partial_note(answers), *absent_line(report), *warning_lines(report, answers)])],
         configurations=[] if answers[1:] else [configuration_table(report, report.sections[0])],
         answers=[*(answer.text for answer in answers), *model_changes(report)] if answers[1:] else [],
         overview=list(overview.overview_blocks(report)),

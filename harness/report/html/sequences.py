@@ -106,7 +106,7 @@ def _scaling_chart(title: str, series: Sequence[dict[int, Entry]]) -> Chart:
     chart = Chart(title, _SCALING_PX)
     threads = sorted({number for entries in series for number in entries})
     across = Scale.around(threads)
-    chart.axis(across, lambda number: f"x{number:g}", threads[:: len(threads) // 9 + 1])
+    chart.axis(across, lambda number: count(round(number), "thread"), threads[:: len(threads) // 5 + 1])
     lines = []
     for entries in series:
         medians_ns = np.array([entries[number].figures.median_ns or 1 for number in sorted(entries)])
@@ -123,7 +123,7 @@ def _scaling_chart(title: str, series: Sequence[dict[int, Entry]]) -> Chart:
         chart.strokes(f"dot small {style}", shares, tops_px, tops_px)
         most = entries[numbers[-1]]
         chart.legend.append(
-            (f"series {style}", f"{most.label}: {gains[-1]:.2f}\N{MULTIPLICATION SIGN} the speed of x{numbers[0]}")
+            (f"series {style}", f"{most.label}: {gains[-1]:.2f} times the speed of {count(numbers[0], 'thread')}")
         )
     return chart
 

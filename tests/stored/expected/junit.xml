@@ -32,7 +32,7 @@ mean: 668 ns
 min: 371 ns
 p90: 722 ns
 p99: -
-per s: 1,500,000</system-out>
+per second: 1,500,000</system-out>
     </testcase>
     <testcase classname="old.tflite on Rig Phone 1 (127.0.0.1:5601) (run 1)" name="xnnpack cache x1">
       <system-out>runs: 96
@@ -42,8 +42,8 @@ mean: 398 ns
 min: 211 ns
 p90: 416 ns
 p99: -
-per s: 2,510,000
-against builtin x1, paired: ratio 0.588 (0.462-0.692), faster
+per second: 2,510,000
+against builtin (1 thread), paired: ratio 0.588 (0.462-0.692), faster
 partly delegated: left 1 node on the CPU: 1 SIGN.</system-out>
     </testcase>
     <testcase classname="old.tflite on Rig Phone 1 (127.0.0.1:5601) (run 1)" name="external libstand_in.so mode=wrong x1">
@@ -55,7 +55,7 @@ mean: 664 ns
 min: 481 ns
 p90: 716 ns
 p99: -
-per s: 1,510,000
+per second: 1,510,000
 mismatch: against builtin, output 'y' is off by 0.0593, where 0.000969 is allowed.
 partly delegated: left 2 nodes on the CPU: 1 SIGN, 1 SQUARE; XNNPACK took 1 of them.</system-out>
     </testcase>
@@ -71,7 +71,7 @@ mean: 280 ns
 min: 170 ns
 p90: 250 ns
 p99: -
-per s: 3,570,000
+per second: 3,570,000
 against old.tflite, paired: ratio 0.352 (0.283-0.476), faster</system-out>
     </testcase>
     <testcase classname="new.tflite on Rig Phone 1 (127.0.0.1:5601) (run 1)" name="xnnpack cache x1">
@@ -82,8 +82,8 @@ mean: 268 ns
 min: 130 ns
 p90: 256 ns
 p99: -
-per s: 3,740,000
-against builtin x1, paired: ratio 0.952 (0.734-1.133), unclear
+per second: 3,740,000
+against builtin (1 thread), paired: ratio 0.952 (0.734-1.13), unclear
 against old.tflite, paired: ratio 0.583 (0.536-0.701), faster
 partly delegated: left 1 node on the CPU: 1 SIGN.</system-out>
     </testcase>
@@ -95,8 +95,8 @@ mean: 559 ns
 min: 210 ns
 p90: 336 ns
 p99: -
-per s: 1,790,000
-against builtin x1, paired: ratio 1.207 (1.066-1.531), slower
+per second: 1,790,000
+against builtin (1 thread), paired: ratio 1.21 (1.066-1.53), slower
 partly delegated: left 1 node on the CPU: 1 SIGN.</system-out>
     </testcase>
     <testcase classname="new.tflite on Rig Phone 1 (127.0.0.1:5601) (run 1)" name="nnapi x1">
@@ -111,7 +111,7 @@ mean: 28.6 us
 min: 23.7 us
 p90: 33.2 us
 p99: -
-per s: 35,000</system-out>
+per second: 35,000</system-out>
     </testcase>
     <testcase classname="old.tflite on local (run 2), a run every 100 ms" name="xnnpack x1">
       <system-out>runs: 21
@@ -121,8 +121,8 @@ mean: 40.8 us
 min: 26.7 us
 p90: 60.3 us
 p99: -
-per s: 24,500
-against builtin x1, paired: ratio 1.214 (-), unclear
+per second: 24,500
+against builtin (1 thread), paired: ratio 1.21 (-), unclear
 partly delegated: left 1 node on the CPU: 1 SIGN.</system-out>
     </testcase>
     <testcase classname="the run" name="is finished">
