@@ -11,13 +11,14 @@ from harness.errors import HarnessError
 from harness.version import __version__
 
 if TYPE_CHECKING:
+    from harness.api.comparing import Compared, compare
     from harness.api.result import Result, load
     from harness.api.running import run
 
-__all__ = ["HarnessError", "Interrupted", "Result", "__version__", "load", "run"]
+__all__ = ["Compared", "HarnessError", "Interrupted", "Result", "__version__", "compare", "load", "run"]
 
 # These bring NumPy with them, which --help has no use for.
-_LAZY = {"run": "running", "load": "result", "Result": "result"}
+_LAZY = {"run": "running", "load": "result", "Result": "result", "compare": "comparing", "Compared": "comparing"}
 
 if not TYPE_CHECKING:
 

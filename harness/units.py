@@ -76,3 +76,13 @@ def list_names(names: Sequence[str], most: int | None = None) -> str:
     if most and len(names) > most + 1:
         names = [*names[:most], f"{len(names) - most:,} more"]
     return f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else names[0]
+
+
+def format_share(share: float | None) -> str:
+    """Only all is 100%."""
+    return UNKNOWN if share is None else f"{min(share, 0.999 if share < 1 else 1):.1%}"
+
+
+def format_points(difference: float) -> str:
+    """Between two shares."""
+    return f"{100 * difference:.1f} points"

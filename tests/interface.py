@@ -10,7 +10,7 @@ import click
 import harness
 import harness.builder
 from harness import exit_status
-from harness.api.keywords import LoadOptions, RunOptions
+from harness.api.keywords import CompareOptions, LoadOptions, RunOptions
 from harness.benchmark_model import flags as benchmark_flags
 from harness.cli.main import cli
 from harness.options import suite
@@ -56,7 +56,7 @@ def _api():
     for module in (harness, harness.builder):
         for name in module.__all__:
             yield from _members(f"{module.__name__}.{name}", getattr(module, name))
-    for function, keywords in (("run", RunOptions), ("load", LoadOptions)):
+    for function, keywords in (("run", RunOptions), ("load", LoadOptions), ("compare", CompareOptions)):
         yield from (f"api harness.{function}({name})" for name in keywords.__annotations__)
 
 

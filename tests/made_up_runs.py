@@ -29,7 +29,7 @@ def cell(latencies_ns, model=0, delegate="xnnpack", status="ok", **more):
     return {"latencies_ns": latencies_ns, "model": model, "delegate": delegate, "status": status, **more}
 
 
-def made_up(*cells, folder=None, device="local", models=None, **judging):
+def made_up(*cells, folder=None, device="local", models=None, started="", label=None, **judging):
     models = models or [
         ModelRecord(f"m{at}.tflite", f"/m{at}.tflite", str(at), 1) for at in range(1 + max(c["model"] for c in cells))
     ]
@@ -48,11 +48,24 @@ def made_up(*cells, folder=None, device="local", models=None, **judging):
         )
         for at, entry in enumerate(cells)
     ]
-    outcomes = [Outcome(at, entry["status"]) for at, entry in enumerate(cells)]
+    outcomes = [Outcome(at, entry["status"], **entry.get("outcome", {})) for at, entry in enumerate(cells)]
     facts = [DeviceFacts(device, "linux", ("x86_64",))]
     run = Run(
-        FORMAT, "0", "", [], "", {}, models, facts, [], records, outcomes, complete=True, judging=Judging(**judging)
+        FORMAT,
+        "0",
+        started,
+        [],
+        "",
+        {},
+        models,
+        facts,
+        [],
+        records,
+        outcomes,
+        complete=True,
+        judging=Judging(**judging),
     )
+    run.label = label
     writer = RunWriter.create(folder, run) if folder else None
     samples = {}
     for at, entry in enumerate(cells):

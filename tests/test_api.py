@@ -31,7 +31,9 @@ def held():
 
 
 def test_the_public_names_and_the_keywords_are_the_flags():
-    assert sorted(dir(harness)) == ["HarnessError", "Interrupted", "Result", "__version__", "load", "run"]
+    assert sorted(dir(harness)) == sorted(
+        ["Compared", "HarnessError", "Interrupted", "Result", "__version__", "compare", "load", "run"]
+    )
     printing = {"format_name", "verbose", "as_json", "reports", "output", "dry_run", "models", "directories"}
     for command, keywords, names in ((run_command, RunOptions, FOR_RUNS), (report_command, LoadOptions, FOR_REPORTS)):
         assert {flag.name for flag in command.params} - printing == set(inspect.get_annotations(keywords)) == set(names)

@@ -3,6 +3,7 @@
 import pytest
 
 from tests import toy_models
+from tests.planted_layers import heaviest, planted
 from tests.support import TINY_CNN, asset, codes, litert_library
 
 
@@ -48,3 +49,10 @@ def test_what_the_gpu_leaves_is_named_with_its_reason(gpu):
 def test_a_back_end_that_the_accelerator_ignores_is_unavailable(gpu):
     (cell,) = gpu.once(gpu.write("m.tflite", toy_models.unary("SQUARE")), "--delegate", "gpu:backend=opencl").cells
     assert (cell["status"], cell["median_ns"]) == ("unavailable", None)
+
+
+def test_the_gpus_fused_kernels_are_traced_to_their_nodes(gpu):
+    models = [planted(heavy) for heavy in (1, 4)]
+    paths = [gpu.write(f"{at}.tflite", content) for at, (content, _) in enumerate(models)]
+    cells = gpu.once(*paths, "--delegate", "gpu:precision=fp32", "--profile", "--no-check").cells
+    assert [heaviest(cell)["nodes"][0] for cell in cells] == [node for _, node in models]

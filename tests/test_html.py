@@ -9,8 +9,10 @@ from playwright.sync_api import sync_playwright
 import harness
 from benchmarks.made_up_run import write_run
 from harness.report.text import printable
+from harness.results.records import Predictions
 from tests.made_up_runs import HOSTILE, cell, made_up, renamed
 from tests.support import ROOT, STORED
+from tests.test_history import history
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 PARTS = ["Speed-ups", "Latency", "Every run", "Threads", "Start-up", "Memory", "Placement", "Output error"]
@@ -177,3 +179,31 @@ def test_a_limit_is_drawn_where_its_axis_says(show, tmp_path):
             for selector in ("path.limit", f".ticks span:text-is('{tick}')")
         )
         assert label["left"] - 1 <= line["x"] <= label["right"] + 1
+
+
+def test_the_accuracy_chart_marks_what_nothing_beats_on_both(show, tmp_path):
+    def scoring(median_ns, right, model):
+        predictions = Predictions("set", 10, "0 " * 100, "1" * right + "0" * (100 - right))
+        return cell([median_ns] * 9, model=model, outcome={"predictions": predictions})
+
+    made_up(scoring(4000, 96, 0), scoring(1000, 90, 1), scoring(2000, 80, 2), folder=tmp_path / "run")
+    page = show(harness.load(tmp_path / "run"))
+    assert page.locator("#accuracy figure li").all_inner_texts() == [
+        "1: m1.tflite, xnnpack (1 thread), 90.0% in 1.00 us, unbeaten",
+        "2: m2.tflite, xnnpack (1 thread), 80.0% in 2.00 us",
+        "3: m0.tflite, xnnpack (1 thread), 96.0% in 4.00 us, unbeaten",
+    ]
+    fast, beaten, accurate = (tag.bounding_box() for tag in page.locator("#accuracy small").all())
+    assert fast["x"] < beaten["x"] < accurate["x"]
+    assert accurate["y"] < fast["y"] < beaten["y"]
+
+
+def test_a_history_draws_its_step_between_the_right_runs(show, tmp_path):
+    page = show(history(tmp_path / "runs", [10] * 9 + [13] * 3))
+    assert page.locator("h2").first.inner_text() == "Trend"
+    chart = page.locator("#trend figure").first
+    step, dots = (
+        chart.locator(mark).evaluate("(node) => node.getBoundingClientRect().toJSON()")
+        for mark in ("path.limit", "path.dot")
+    )
+    assert (step["x"] - dots["x"]) / dots["width"] == pytest.approx(8.5 / 11, abs=0.03)

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
+from harness.analysis.beside_speed import beside_speed
 from harness.analysis.comparisons import Comparison
 from harness.analysis.matching import identify, likenesses, list_differences
 from harness.analysis.run_analysis import Analysis
@@ -44,7 +45,9 @@ def compare_across(analyses: Sequence[Analysis], drift: float) -> list[Unpaired]
         sides = [cells[number] for number in ids]
         margin = sides[1][0].judging.margin
         comparison, _ = compare_sides(ids, [[summary] for _, summary in sides], ALPHA / len(pairs), drift, margin)
-        differences = list(list_differences([(analysis.run, summary) for analysis, summary in sides]))
+        before, after = ((analysis.run, summary) for analysis, summary in sides)
+        comparison = beside_speed(comparison, before, after, sides[1][0].judging.metric)
+        differences = list(list_differences([before, after]))
         old, new = (analysis.run.models[summary.cell.model] for analysis, summary in sides)
         if old.label == new.label and old.sha256 != new.sha256:
             differences.insert(0, f"the content of {old.label}: {old.sha256[:8]}, then {new.sha256[:8]}")

@@ -7,9 +7,11 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from harness.analysis.accuracy import AccuracyDrop
 from harness.analysis.baselines import Baselines, conversions, counterparts
+from harness.analysis.causes import Cause
 from harness.analysis.round_values import RoundValue, paired_ratios
-from harness.results.records import CellRecord, Run
+from harness.results.records import Agreement, CellRecord, Run
 from harness.stats.intervals import ALPHA, least_rounds, median_interval
 from harness.units import format_shape
 
@@ -28,6 +30,9 @@ class Comparison:
     verdict: Verdict
     rounds: int
     rounds_needed: int | None = None  # in all, to settle an unclear one if the ratio stays where it is
+    agreement: Agreement | None = None  # None between the configurations of one model
+    accuracy_drop: AccuracyDrop | None = None
+    causes: tuple[Cause, ...] | None = None  # largest first; None without both sides' profiles
 
     @property
     def paired(self) -> bool:

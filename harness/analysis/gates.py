@@ -1,7 +1,8 @@
 """Pass or fail a run. A cell that crashed or is missing never passes."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 from harness.analysis.comparisons import Comparison, changed_shapes
@@ -9,10 +10,19 @@ from harness.analysis.summary import FORKED_ROUNDS, SAMPLES_CHANGED, CellSummary
 from harness.results.records import Judging
 
 Result = Literal["pass", "fail", "unclear"]
+Finding = tuple[Result, str]
 
 # The delegate is not there for this model. That is a fact about it, where the other statuses are faults.
 ABSENT = ("unavailable", "fallback")
-MEASURE_LONGER = "Measure for longer (--rigorous, --budget)"
+ON_ANSWERS = ("--min-agreement", "--max-accuracy-drop")
+
+
+def how_to_settle(gate: str) -> str:
+    return (
+        "Give more real samples with --input"
+        if gate.startswith(ON_ANSWERS)
+        else "Measure for longer (--rigorous, --budget)"
+    )
 
 
 @dataclass(frozen=True)
@@ -44,7 +54,7 @@ def gate_alpha(alpha: float, comparisons: int) -> float:
 
 def gate_result(gate: str, cell: int, result: Result, message: str, judging: Judging) -> GateResult:
     if result == "unclear" and judging.fail_if_unclear:
-        result, message = "fail", f"{message}, so it cannot tell (--fail-if-unclear). {MEASURE_LONGER}"
+        result, message = "fail", f"{message}, so it cannot tell (--fail-if-unclear). {how_to_settle(gate)}"
     return GateResult(gate, cell, result, message)
 
 
@@ -56,35 +66,49 @@ def caveats(*sides: CellSummary) -> str:
     return f"{caveats}, by a samples.csv that has been changed" if edited else caveats
 
 
-def _slowdown(twins: Twins, allowed: float) -> tuple[Result, str] | None:
-    old, new, comparison = twins.old, twins.new, twins.comparison
-    if comparison and old and new:
-        if comparison.interval is None:
-            forked = old.is_warned_of(FORKED_ROUNDS) or new.is_warned_of(FORKED_ROUNDS)
-            rounds = "new processes (give run the same --metric)" if forked else "rounds"
-            needed = f": it has {comparison.rounds} and needs {comparison.rounds_needed}" if comparison.paired else ""
-            return "unclear", f"there are too few {rounds} for an interval{needed}"
-        low, high = comparison.interval
-        result: Result = "fail" if low > 1 + allowed else "pass" if high <= 1 + allowed else "unclear"
-        return result, f"the change is between {low - 1:+.1%} and {high - 1:+.1%}{caveats(old, new)}"
+def _slowdown(old: CellSummary, new: CellSummary, comparison: Comparison, allowed: float) -> Finding:
+    if comparison.interval is None:
+        forked = old.is_warned_of(FORKED_ROUNDS) or new.is_warned_of(FORKED_ROUNDS)
+        rounds = "new processes (give run the same --metric)" if forked else "rounds"
+        needed = f": it has {comparison.rounds} and needs {comparison.rounds_needed}" if comparison.paired else ""
+        return "unclear", f"there are too few {rounds} for an interval{needed}"
+    low, high = comparison.interval
+    result: Result = "fail" if low > 1 + allowed else "pass" if high <= 1 + allowed else "unclear"
+    return result, f"the change is between {low - 1:+.1%} and {high - 1:+.1%}{caveats(old, new)}"
+
+
+def _without_a_comparison(twins: Twins) -> Finding | None:
+    """None where a delegate is absent for the old model, which is no fault of the new one."""
+    old, new = twins.old, twins.new
     if old and old.status == "ok":
         return "fail", f"it was ok and is now {new.status if new else 'missing'}"
     faulty = next((side for side in (new, old) if side and side.status not in ("ok", *ABSENT)), None)
     return ("fail", f"the {'new' if faulty is new else 'old'} model's status is {faulty.status}") if faulty else None
 
 
-def check_slowdown(pairs: Sequence[Twins], judging: Judging) -> Iterator[GateResult]:
-    if judging.fail_if_slower is None:
-        return
-    gate = f"--fail-if-slower {100 * judging.fail_if_slower:g}%"
+def check_twins(
+    gate: str,
+    pairs: Sequence[Twins],
+    judge: Callable[[CellSummary, CellSummary, Comparison], Finding],
+    judging: Judging,
+) -> Iterator[GateResult]:
     for twins in pairs:
-        if (judged := _slowdown(twins, judging.fail_if_slower)) and (side := twins.new or twins.old):
-            result, message = judged
+        old, new, comparison = twins.old, twins.new, twins.comparison
+        finding = judge(old, new, comparison) if old and new and comparison else _without_a_comparison(twins)
+        if finding and (side := new or old):
+            result, message = finding
             if twins.differences:
                 message += f"; the runs differ in {'; and in '.join(twins.differences)}"
             yield gate_result(gate, side.cell.id, result, message, judging)
     if not any(twins.comparison for twins in pairs):
         yield GateResult(gate, None, "fail", "nothing could be compared")
+
+
+def check_slowdown(pairs: Sequence[Twins], judging: Judging) -> Iterator[GateResult]:
+    if (allowed := judging.fail_if_slower) is not None:
+        yield from check_twins(
+            f"--fail-if-slower {100 * allowed:g}%", pairs, partial(_slowdown, allowed=allowed), judging
+        )
 
 
 def gates_failed(results: Iterable[GateResult]) -> bool:

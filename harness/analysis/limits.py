@@ -31,11 +31,6 @@ def applies(limit: Limit, model: int, old_models: Collection[int] = ()) -> bool:
     return model not in old_models if limit.models is None else model in limit.models
 
 
-def _figure(summary: CellSummary, name: str) -> float | None:
-    value: float | None = getattr(summary.figures, METRICS[name].field)
-    return value
-
-
 def _every_cell(summaries: Sequence[CellSummary]) -> list[_Held]:
     """A delegate that auto tried and found absent is let off, if the model ran in another way."""
     ran = {summary.cell.model for summary in summaries if summary.status == "ok"}
@@ -52,7 +47,7 @@ def _best_cells(summaries: Sequence[CellSummary], rankings: Sequence[Ranking], m
     for group in groups.values():
         # Where none is ok, one stands for the failure.
         ok = [own for own in group if own.status == "ok"] or group[:1]
-        best = min(ok, key=lambda own: (own.cell.id not in by_best, _figure(own, metric) or math.inf))
+        best = min(ok, key=lambda own: (own.cell.id not in by_best, own.figure(metric) or math.inf))
         others = by_best[best.cell.id].others if best.cell.id in by_best else ()
         beaten = {other.candidate for other in others if other.verdict == "slower"}
         yield _Held(best, [own for own in ok if own is not best and own.cell.id not in beaten])
@@ -71,7 +66,7 @@ def _judge(limit: Limit, held: _Held, judging: Judging) -> tuple[Result, str]:
     summary, metric = held.summary, METRICS[limit.figure]
     if summary.status != "ok":
         return "fail", f"its status is {summary.status}"
-    if (value := _figure(summary, limit.figure)) is None:
+    if (value := summary.figure(limit.figure)) is None:
         advice = "this system does not tell it" if limit.figure == "cpu" else "measure more runs"
         return "fail", f"its {limit.figure} is unknown: {advice}"
     stated = f"it is {metric.format(value)}{caveats(summary)}"
@@ -80,8 +75,8 @@ def _judge(limit: Limit, held: _Held, judging: Judging) -> tuple[Result, str]:
             return "unclear", f"{stated}, but other programs took time from it, and it may be {metric.format(least)}"
         return "fail", stated
     # Being picked for its time says nothing of its memory, and no luck was needed where its rivals pass too.
-    picked_by_it = metric.is_time == METRICS[judging.metric].is_time
-    if not picked_by_it or all((_figure(rival, limit.figure) or math.inf) <= limit.most for rival in held.rivals):
+    picked_by_it = limit.figure != "size" and metric.is_time == METRICS[judging.metric].is_time
+    if not picked_by_it or all((rival.figure(limit.figure) or math.inf) <= limit.most for rival in held.rivals):
         return "pass", stated
     picked = f"{stated}, but it was picked as the best of {len(held.rivals) + 1} close configurations"
     if (luck := _luck(held)) is None:

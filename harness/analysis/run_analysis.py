@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from harness.analysis.answer_gates import check_answers
 from harness.analysis.baselines import Baselines, gated_counterparts, resolve_baselines
+from harness.analysis.beside_speed import beside_speed
 from harness.analysis.comparisons import (
     Comparison,
     Pair,
@@ -73,11 +75,15 @@ def lacking_a_result(cells: Sequence[CellSummary]) -> set[int]:
 def check_judging(run: Run, judging: Judging) -> Baselines:
     """Refuse what can be refused from the plan alone."""
     baselines = resolve_baselines(judging.baselines, run)
-    if judging.fail_if_slower is not None and not any(
-        model_pairs(run.cells, gated_counterparts(run.models, baselines.model))
-    ):
+    has_versions = any(model_pairs(run.cells, gated_counterparts(run.models, baselines.model)))
+    for flag, gate in (("--fail-if-slower", judging.fail_if_slower), ("--min-agreement", judging.min_agreement)):
+        if gate is not None and not has_versions:
+            raise HarnessError(
+                f"{flag} has nothing to compare. Give two models with a signature in common, or use `compare`."
+            )
+    if judging.max_accuracy_drop is not None and not run.cells[1:]:
         raise HarnessError(
-            "--fail-if-slower has nothing to compare. Give two models with a signature in common, or use `compare`."
+            "--max-accuracy-drop has nothing to compare. Give two models or delegates, or use `compare`."
         )
     return baselines
 
@@ -93,13 +99,17 @@ def gated_pairs(run: Run, ok: set[int], against: Mapping[int, int]) -> list[Pair
     return [("model", old, new) for old, new in model_pairs(run.cells, against) if {old, new} <= ok]
 
 
+def _compare(run: Run, cells: Sequence[CellSummary], pair: Pair, alpha: float, judging: Judging) -> Comparison:
+    comparison = compare_pair(pair, [summary.values for summary in cells], alpha, judging.margin)
+    return beside_speed(comparison, (run, cells[pair[1]]), (run, cells[pair[2]]), judging.metric)
+
+
 def _twins(
-    run: Run, cells: Sequence[CellSummary], against: Mapping[int, int], alphas: Mapping[str, float], margin: float
+    run: Run, cells: Sequence[CellSummary], against: Mapping[int, int], alphas: Mapping[str, float], judging: Judging
 ) -> list[Twins]:
-    values = [summary.values for summary in cells]
     gated = gated_pairs(run, {summary.cell.id for summary in cells if summary.status == "ok"}, against)
     compared = {
-        pair[1:]: compare_pair(pair, values, gate_alpha(alphas[run.cells[pair[1]].device], len(gated)), margin)
+        pair[1:]: _compare(run, cells, pair, gate_alpha(alphas[run.cells[pair[1]].device], len(gated)), judging)
         for pair in gated
     }
     pairs = list(model_pairs(run.cells, against))
@@ -150,17 +160,27 @@ def analyse(stored: StoredRun, judging: Judging | None = None) -> Analysis:
     values = [summary.values for summary in cells]
     pairs = list_pairs(run, ok, baselines, judging.unrelated)
     # Bonferroni: the chance that any of these intervals misses stays at ALPHA.
-    comparisons = [compare_pair(p, values, alphas[run.cells[p[1]].device] / len(pairs), judging.margin) for p in pairs]
+    comparisons = [_compare(run, cells, p, alphas[run.cells[p[1]].device] / len(pairs), judging) for p in pairs]
     groups = contests(run.cells, ok)
     for at, notice in _comparison_notices(run, comparisons, groups, judging):
         cells[at] = replace(cells[at], notices=(*cells[at].notices, notice))
     all_pairs = max(count_pairs(groups), 1)
     ranked = (rank(group, values, alphas[group[0].device] / all_pairs, judging.margin) for group in groups)
     rankings = list(filter(None, ranked))
+    gated = judging.gates_versions and not judging.unrelated and bool(run.models[1:])
     against = gated_counterparts(run.models, baselines.model)
-    old_models = set() if judging.fail_if_slower is None else set(range(len(run.models))) - against.keys()
-    twins = [] if judging.fail_if_slower is None else _twins(run, cells, against, alphas, judging.margin)
-    gates = [*check_slowdown(twins, judging), *check_limits(cells, judging, rankings, old_models)]
+    old_models = set(range(len(run.models))) - against.keys() if gated else set()
+    twins = _twins(run, cells, against, alphas, judging) if gated else []
+    configurations = [
+        Twins(cells[own.baseline], cells[own.candidate], own)
+        for own in comparisons
+        if own.kind == "configuration" and run.cells[own.candidate].model not in old_models
+    ]
+    gates = [
+        *check_slowdown(twins, judging),
+        *check_answers(twins, configurations, judging),
+        *check_limits(cells, judging, rankings, old_models),
+    ]
     return Analysis(
         stored.directory,
         stored.name,

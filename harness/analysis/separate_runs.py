@@ -4,6 +4,8 @@ import statistics
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
+from harness.analysis.answer_gates import check_answers
+from harness.analysis.beside_speed import beside_speed
 from harness.analysis.comparisons import Comparison, judge
 from harness.analysis.gates import GateResult, Twins, check_slowdown, gate_alpha, gates_failed
 from harness.analysis.limits import check_limits
@@ -34,6 +36,7 @@ class RunComparison:
     first_new: int
     twins: list[Twins]
     measured_drift: set[int]  # the candidates for which enough runs measured it
+    changed: set[int]  # the candidates whose model is another file than before
     differences: list[str]
     gates: list[GateResult]
 
@@ -53,6 +56,7 @@ def _stand_in(summaries: Sequence[CellSummary], lacking: Sequence[str]) -> CellS
         message = f"it is missing from {', '.join(lacking)}. Give new runs that all have the same configurations."
         return replace(summaries[0], status="failed", message=message)
     middle = broken or sorted(summaries, key=lambda entry: entry.figures.median_ns or 0)[len(summaries) // 2]
+    middle = middle if broken else replace(middle, outcome=summaries[-1].outcome, model_bytes=summaries[-1].model_bytes)
     return replace(middle, notices=tuple(dict.fromkeys(notice for entry in summaries for notice in entry.notices)))
 
 
@@ -143,18 +147,28 @@ def compare_runs(old: Sequence[StoredRun], new: Sequence[StoredRun], judging: Ju
     comparable = [key for key in shown[0] if key in shown[1] and shown[0][key].status == shown[1][key].status == "ok"]
     twins, gated = [], []
     measured_drift: set[int] = set()
+    changed: set[int] = set()
     for key in {**shown[0], **shown[1]}:
         comparison = for_gate = None
         if key in comparable:
             ids = shown[0][key].cell.id, shown[1][key].cell.id
             both = [[summary for _, summary in side[key]] for side in sides]
             comparison, for_gate, measured = _compare_twins(ids, both, len(comparable), drift, judging.margin)
+            # Each side's latest run speaks for its answers and its layers.
+            latest = sides[0][key][-1], sides[1][key][-1]
+            comparison, for_gate = (beside_speed(own, *latest, judging.metric) for own in (comparison, for_gate))
+            if len({run.models[summary.cell.model].sha256 for run, summary in latest}) > 1:
+                changed.add(ids[1])
             if measured:
                 measured_drift.add(ids[1])
         differences = tuple(list_differences([*sides[0].get(key, ()), *sides[1].get(key, ())]))
         twins.append(Twins(shown[0].get(key), shown[1].get(key), comparison, differences))
         gated.append(replace(twins[-1], comparison=for_gate))
-    gates = [*check_slowdown(gated, judging), *check_limits(list(shown[1].values()), judging)]
+    gates = [
+        *check_slowdown(gated, judging),
+        *check_answers(gated, (), judging),
+        *check_limits(list(shown[1].values()), judging),
+    ]
     return RunComparison(
         judging,
         drift,
@@ -165,6 +179,7 @@ def compare_runs(old: Sequence[StoredRun], new: Sequence[StoredRun], judging: Ju
         len(shown[0]),
         twins,
         measured_drift,
+        changed,
         list(dict.fromkeys(difference for own in twins for difference in own.differences)),
         gates,
     )

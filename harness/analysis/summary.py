@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.analysis.accuracy import Accuracy, accuracy_of, chance_notices
 from harness.analysis.caveats import round_notices
 from harness.analysis.disturbance import counted_rounds, disturbance_notices, undisturbed_mean_ns
 from harness.analysis.round_values import LEAST_RUNS_FOR, RoundValue, round_value
@@ -15,7 +16,7 @@ from harness.analysis.sustained import Sustained, summarise_timeline
 from harness.notices import Notice
 from harness.results.layout import Samples, StoredRun
 from harness.results.metrics import COMPARABLE, METRICS
-from harness.results.records import DATA_DEPENDENT, CellRecord, Outcome, RoundRecord, Status
+from harness.results.records import DATA_DEPENDENT, LABELS_OFF_BY_ONE, CellRecord, Outcome, RoundRecord, Status
 from harness.stats import histogram
 from harness.stats.intervals import ALPHA, median, median_interval
 
@@ -69,6 +70,16 @@ class CellSummary:
     sustained: Sustained | None
     # By field of the figures: how low one might be without the time that other programs took, where that is lower.
     undisturbed: dict[str, float] = field(default_factory=dict)
+    model_bytes: int | None = None
+
+    @property
+    def accuracy(self) -> Accuracy | None:
+        """A delegate that gave way has none of its own."""
+        return None if self.status in ("fallback", "unavailable") else accuracy_of(self.outcome.predictions)
+
+    def figure(self, metric: str) -> float | None:
+        name = METRICS[metric].field
+        return self.model_bytes if name == "model_bytes" else getattr(self.figures, name)
 
     def is_warned_of(self, code: str) -> bool:
         return any(notice.code == code for notice in self.notices)
@@ -202,6 +213,8 @@ def _summarise_cell(
     notices = {notice.code: notice for notice in found}
     if steering := [notice.message for notice in found if notice.code == DATA_DEPENDENT]:
         notices[DATA_DEPENDENT] = Notice(DATA_DEPENDENT, " ".join(steering))
+    if LABELS_OFF_BY_ONE not in notices:
+        notices |= {notice.code: notice for notice in chance_notices(outcome.predictions)}
     if any(record.total_ns not in (None, own.latency_ns.sum()) for record, own in zip(rounds, samples, strict=True)):
         notices[SAMPLES_CHANGED.code] = SAMPLES_CHANGED
     if METRICS[metric].needs_new_processes and (forks := sum(record.forked for record in rounds)):
@@ -227,4 +240,5 @@ def summarise(stored: StoredRun, metric: str, alphas: Mapping[str, float]) -> li
             rounds[record.cell].append(record)
     # A round that an interrupt cut short stands only until a whole one has been taken.
     rounds = {cell: [record for record in own if not record.cut_short] or own[-1:] for cell, own in rounds.items()}
-    return [_summarise_cell(stored, cell, rounds[cell.id], metric, alphas[cell.device]) for cell in run.cells]
+    summaries = (_summarise_cell(stored, cell, rounds[cell.id], metric, alphas[cell.device]) for cell in run.cells)
+    return [replace(own, model_bytes=run.models[own.cell.model].size_bytes) for own in summaries]

@@ -1,4 +1,4 @@
-"""The keywords of `run` and `load`, for type checkers and editors. Each means what its flag does."""
+"""The keywords of `run`, `load` and `compare`, for type checkers and editors. Each means what its flag does."""
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
@@ -14,14 +14,23 @@ _Shapes = str | Sequence[int] | Sequence[str | Sequence[int]]
 _Pair = str | Sequence[float] | Sequence[str]
 
 
-class JudgingOptions(TypedDict, total=False):
-    baseline: Texts
+class _GateOptions(TypedDict, total=False):
     metric: str
     margin: str
     fail_if_slower: str
+    min_agreement: str
+    max_accuracy_drop: str
     fail_if_unclear: bool
     limit: Texts | Mapping[str, str]
     limit_scope: str
+
+
+class CompareOptions(_GateOptions, total=False):
+    drift: str
+
+
+class JudgingOptions(_GateOptions, total=False):
+    baseline: Texts
     unrelated: bool
 
 
@@ -41,6 +50,7 @@ class RunOptions(JudgingOptions, total=False):
     input: _Data | Mapping[str, _Data]
     range: _Pair | Mapping[str, _Pair]
     normalize: _Pair | Mapping[str, _Pair]
+    labels: Location | Sequence[int] | Sequence[str] | NDArray[Any]
     seed: int
     convert: Texts
     tag: Texts
@@ -65,5 +75,6 @@ class RunOptions(JudgingOptions, total=False):
     lock_wait: Seconds
     device_wait: Seconds
     cool_wait: Seconds
+    label: str
     out: Location
     resume: Location

@@ -18,7 +18,8 @@ from harness.options.table import FOR_REPORTS
 from harness.report.contents import Report, make_report
 from harness.report.formats import FOR_A_TERMINAL, Format, format_of, render
 from harness.report.gate_lines import alerts
-from harness.results.reader import find_runs, load_run
+from harness.results.layout import StoredRun
+from harness.results.reader import load_runs
 from harness.results.writer import require_no_part_of_a_run
 
 if TYPE_CHECKING:
@@ -36,6 +37,10 @@ class Result:
     def directory(self) -> Path:
         """The run's folder; the first run's, if there are several."""
         return self._report.analyses[0].directory
+
+    @property
+    def _directories(self) -> list[Path]:
+        return [analysis.directory for analysis in self._report.analyses]
 
     @cached_property
     def summary(self) -> "pd.DataFrame":
@@ -100,12 +105,11 @@ def report_for_stdout(result: Result, format_name: str) -> str:
     return render(result._report, format_name, Screen.of_stdout())
 
 
-def _analyse(folder: Path, options: Checked) -> Analysis:
-    stored = load_run(folder)
+def _analyse(stored: StoredRun, options: Checked) -> Analysis:
     try:
         return analyse(stored, make_judging(options, stored.run.judging))
     except HarnessError as error:
-        raise HarnessError(f"{folder}: {error}") from error
+        raise HarnessError(f"{stored.name}: {error}") from error
 
 
 def load(*directories: Location | Sequence[Location], **options: "Unpack[LoadOptions]") -> Result:
@@ -117,6 +121,6 @@ def load(*directories: Location | Sequence[Location], **options: "Unpack[LoadOpt
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise HarnessError("Name the folder of a run, or several.")
     # A run that is named twice would be compared with itself.
-    folders = {os.path.realpath(folder): folder for path in paths for folder in find_runs(Path(path))}
-    analyses = [_analyse(folder, checked) for folder in folders.values()]
+    runs = {os.path.realpath(stored.directory): stored for path in paths for stored in load_runs(Path(path))}
+    analyses = [_analyse(stored, checked) for stored in runs.values()]
     return Result(make_report(analyses, checked.get("drift", DEFAULT_DRIFT)))

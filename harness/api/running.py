@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,10 +13,11 @@ from harness.api.keywords import Location, RunOptions
 from harness.errors import HarnessError
 from harness.files import HERE, exists
 from harness.measure.engine import Measured, measure
-from harness.model.sources import InMemory, ModelSource, parse_source
+from harness.model.sources import InMemory, parse_source
 from harness.options.parsing import as_flags, parse_options, spell_options
 from harness.options.settings import make_settings
 from harness.options.spelling import Spelt, as_text
+from harness.options.suite import SuiteModel
 from harness.options.table import FOR_RUNS, names_in
 from harness.plan.settings import Settings
 from harness.progress import Progress
@@ -28,14 +30,16 @@ if TYPE_CHECKING:
     from harness.api.result import Result
 
 
-def _sources(models: Sequence[object], base: Path = HERE) -> Iterator[ModelSource]:
+def _sources(models: Sequence[object], base: Path = HERE) -> Iterator[SuiteModel]:
     for model in models:
         if isinstance(model, bytes | bytearray | memoryview):
-            yield InMemory(bytes(model))
+            yield SuiteModel(InMemory(bytes(model)))
+        elif isinstance(model, Mapping):
+            yield from (replace(own, name=str(name)) for name, one in model.items() for own in _sources([one], base))
         elif isinstance(model, list | tuple):
             yield from _sources(model, base)
         elif isinstance(model, str | os.PathLike) and "\0" not in (text := os.fsdecode(model)):
-            yield parse_source(text, base)
+            yield SuiteModel(parse_source(text, base))
         else:
             raise HarnessError(
                 f"A model is a path or the bytes of a .tflite file, and this {type(model).__name__} is neither."
@@ -49,9 +53,9 @@ def settings_for(models: Sequence[object], options: Mapping[str, object]) -> Set
 def _start(models: Sequence[object], spelt: Mapping[str, Sequence[Spelt]], progress: Progress) -> Measured:
     sources = list(_sources(models))
     settings = make_settings(sources, parse_options(spelt))
-    names = tuple(map(str, sources))
+    names = tuple(str(own.source) for own in sources)
     texts = {name: list(map(as_text, items)) for name, items in spelt.items()}
-    in_memory = any(isinstance(source, InMemory) for source in sources) or texts != spelt
+    in_memory = any(isinstance(own.source, InMemory) or own.name for own in sources) or texts != spelt
     # Without --out, so that the command can be run again.
     command = ["run", *names, *as_flags({name: items for name, items in spelt.items() if name != "out"})]
     return measure(settings, command, progress, None if in_memory else Request(names, texts))
@@ -69,12 +73,16 @@ def _resume(directory: Path, waits: Mapping[str, Sequence[Spelt]], progress: Pro
     return measure(settings, [], progress, resumed=writer)
 
 
-def run(*models: Location | bytes, progress: bool = False, **options: "Unpack[RunOptions]") -> "Result":
+def run(
+    *models: Location | bytes | Mapping[str, Location | bytes], progress: bool = False, **options: "Unpack[RunOptions]"
+) -> "Result":
     """Benchmark models, store the run, and return its results.
 
-    A model is a .tflite file or its bytes, a folder of them, a SavedModel, a suite, a URL or `synth:NAME`. Each
-    keyword is a flag of `tflite-harness run`, as in `delegate="builtin,xnnpack", threads=[1, 2]`. `input` and `expect`
-    also take NumPy arrays, alone or by name. With `progress`, it prints on stderr.
+    A model is a .tflite file or its bytes, a folder of them, a SavedModel, a suite, a URL or `synth:NAME`. A
+    dictionary gives each of its models a name, as in `{"old": old_bytes, "new": new_bytes}`.
+
+    Each keyword is a flag of `tflite-harness run`, as in `delegate="builtin,xnnpack", threads=[1, 2]`. `input` and
+    `expect` also take NumPy arrays, alone or by name. With `progress`, it prints on stderr.
 
     A cell or a gate that fails raises nothing: see the result's `exit_status`. Bad input raises HarnessError, and
     Ctrl-C raises Interrupted.

@@ -13,6 +13,7 @@ from harness.model.graph import Contents, Signature
 from harness.model.sources import ModelSource
 from harness.options.parsing import parse_options, spell_options
 from harness.options.settings import make_settings
+from harness.options.suite import SuiteModel
 from harness.options.table import FOR_RUNS
 from harness.plan.settings import Phase, Settings
 from harness.results.records import Pacing
@@ -60,7 +61,7 @@ def translate(flags: Flags, source: ModelSource, signature: Signature) -> Settin
     for name in _FILE_FLAGS:
         if flags[name]:
             require_writable(Path(flags[name]))
-    settings = make_settings([source], parse_options(spell_options(flags.ours, FOR_RUNS)))
+    settings = make_settings([SuiteModel(source)], parse_options(spell_options(flags.ours, FOR_RUNS)))
     delegate = choose_delegate(flags)
     if flags["num_threads"] == -1 and delegate.name == "builtin":
         flags.notes.append(

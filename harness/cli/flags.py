@@ -54,7 +54,13 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 def formats(names: tuple[str, ...] = FORMATS) -> Decorator:
     return _together(
-        click.option("--format", "format_name", type=click.Choice(names), help="Default: summary."),
+        click.option(
+            "--format",
+            "format_name",
+            type=click.Choice(names),
+            metavar="NAME",
+            help=f"{', '.join(names)}. Default: summary.",
+        ),
         click.option("-v", "--verbose", is_flag=True, help="Print everything. The same as --format table."),
         as_json,
     )

@@ -12,6 +12,8 @@ from harness.cli.printing import print_alerts, print_report
 from harness.options.table import FOR_REPORTS
 from harness.report.formats import FOR_A_TERMINAL
 
+_GATES = ("fail_if_slower", "min_agreement", "max_accuracy_drop", "fail_if_unclear", "limit", "limit_scope")
+
 
 @click.command()
 @click.argument("directories", metavar="DIR...", nargs=-1, required=True, type=flags.PATH)
@@ -36,5 +38,5 @@ def report(directories: tuple[Path, ...], output: Path | None, **options: Any) -
         format_name = format_name or "summary"
         print_report(report_for_stdout(result, format_name), format_name)
     print_alerts(result.alerts, shown=not output and format_name in FOR_A_TERMINAL)
-    gated = options["fail_if_slower"] or options["fail_if_unclear"] or options["limit"] or options["limit_scope"]
+    gated = any(options[name] for name in _GATES)
     return result.exit_status if gated else exit_status.DONE

@@ -20,11 +20,13 @@ from harness.report.formats import FOR_A_TERMINAL, format_of
 
 _FLAGS_BY_TASK = {
     "Choose where and how it runs": "device delegate threads cores runtime custom_ops",
-    "Give it inputs": "input signature shape range normalize seed",
+    "Give it inputs": "input labels signature shape range normalize seed",
     "Compare models and configurations": "baseline metric margin unrelated",
-    "Pass or fail a build": "limit limit_scope fail_if_slower fail_if_unclear require_full_delegation",
+    "Pass or fail a build": (
+        "limit limit_scope fail_if_slower min_agreement max_accuracy_drop fail_if_unclear require_full_delegation"
+    ),
     "Check the outputs": "no_check tolerance expect save_outputs",
-    "Report and store": "verbose format_name as_json reports profile out resume dry_run",
+    "Report and store": "verbose format_name as_json reports profile label out resume dry_run",
     "Measure for more or less time (counts that are not given are chosen by measuring)": (
         "quick rigorous budget precision rounds runs warmup"
     ),
@@ -60,8 +62,10 @@ def run(models: tuple[str, ...], dry_run: bool, reports: tuple[Path, ...], **opt
         tflite-harness run model.tflite --device all --threads 1,4 --report report.html
       Does it fit a frame?
         tflite-harness run model.tflite --limit p90=33ms --limit-scope best
-      Did a change make it slower?
-        tflite-harness run old.tflite new.tflite --fail-if-slower 5%
+      Did a change make it slower, and in which layer?
+        tflite-harness run old.tflite new.tflite --fail-if-slower 5% --profile
+      Is the quantised model still right?
+        tflite-harness run float.tflite int8.tflite --input photos --labels folders
 
     A MODEL is a .tflite file, a folder of them, a SavedModel, synth:RECIPE, URL#sha256=DIGITS, or a suite.toml, whose
     keys the flags override. NAME is an input's name or index. A configuration is a delegate with its threads and cores.

@@ -35,6 +35,10 @@ class BoundInputs:
         return max((feed.samples for feed in self.feeds), default=1)
 
     @property
+    def sample_bytes(self) -> int:
+        return sum(feed.need.dtype.size_bytes(feed.need.shape) for feed in self.feeds)
+
+    @property
     def has_real_inputs(self) -> bool:
         return any(feed.files for feed in self.feeds)
 
@@ -63,8 +67,9 @@ class GoldenInputs:
 class InputBinder:
     """Holds one request against each signature of a run."""
 
-    def __init__(self, request: InputRequest, signatures: Sequence[Signature]) -> None:
+    def __init__(self, request: InputRequest, signatures: Sequence[Signature], streams: bool = False) -> None:
         self._request = request
+        self._streams = streams
         groups = self._groups = [signature.inputs for signature in signatures]
         self._tensors = [tensor for entry in request.files for tensor in open_for(entry, groups)]
         flags: dict[str, Iterable[Named[Any]]] = {
@@ -96,7 +101,7 @@ class InputBinder:
         ports = signature.inputs
         files = bind_files(ports, self._tensors)
         needs = [self._need(port, ports, shapes.get(port.position)) for port in ports]
-        feeds = {position: file_feed(ports[position], needs[position], tensor) for position, tensor in files.items()}
+        feeds = {at: file_feed(ports[at], needs[at], tensor, self._streams) for at, tensor in files.items()}
         needs = [feeds[at].need if at in feeds else _close_open_axes(need) for at, need in enumerate(needs)]
         for position, ranges in bind_values(ports, self._request.ranges, spelt("--range")).items():
             need = needs[position]
@@ -112,7 +117,7 @@ class InputBinder:
         ordered = tuple(replace(feeds[port.position], steers=steering.get(port.position)) for port in ports)
         has_pictures = any(tensor.first.is_picture for tensor in files.values())
         inputs = BoundInputs(model, signature, ordered, tuple(self._not_applied(ports, has_pictures)))
-        _require_feedable(inputs)
+        _require_feedable(inputs, held=1 if self._streams else inputs.samples)
         return inputs
 
     def _make_up(
@@ -179,15 +184,16 @@ def _close_open_axes(need: Need) -> Need:
     return replace(need, shape=shape)
 
 
-def _require_feedable(inputs: BoundInputs) -> None:
+def _require_feedable(inputs: BoundInputs, held: int) -> None:
+    """`held` is how many samples are written out at once."""
     for feed in inputs.feeds:
         if feed.samples not in (1, inputs.samples):
             raise HarnessError(
                 f"{feed.need} has {feed.samples} samples and another input has {inputs.samples}. "
                 "Give their folders the same number of files."
             )
-        feed.need.require_within_limits(feed.need.shape, inputs.samples)
-    total_bytes = inputs.samples * sum(feed.need.dtype.size_bytes(feed.need.shape) for feed in inputs.feeds)
+        feed.need.require_within_limits(feed.need.shape, held)
+    total_bytes = held * inputs.sample_bytes
     if total_bytes > MAX_INPUT_BYTES:
         raise HarnessError(
             f"the inputs would take {format_bytes(total_bytes)}, past the limit of {format_bytes(MAX_INPUT_BYTES)}. "

@@ -36,6 +36,7 @@ class Feed:
     made_up: MadeUp | None = None
     files: SampleSet | None = None
     steers: str | None = None  # the branch, loop or size that its values decide
+    kept: tuple[int, ...] | None = None  # which of the files' samples it has, where that is not all
 
     @property
     def bounds(self) -> ValueRange | None:
@@ -56,7 +57,8 @@ def with_made_up(feed: Feed, made_up: MadeUp) -> Feed:
     return replace(random_feed(feed.port, feed.need, made_up), steers=feed.steers)
 
 
-def file_feed(port: Port, need: Need, tensor: FileTensor) -> Feed:
+def file_feed(port: Port, need: Need, tensor: FileTensor, streams: bool = False) -> Feed:
+    """A feed that `streams` is never held whole, so its samples may be many."""
     # The first sample settles the shape for the rest, because a cell has one shape.
     files, first = tensor.files, tensor.first
     shape = first.read(need).shape
@@ -64,7 +66,7 @@ def file_feed(port: Port, need: Need, tensor: FileTensor) -> Feed:
         raise HarnessError(f"{first.origin}: {format_shape(shape)} holds no values, so there is nothing to time.")
     need = replace(need, shape=shape)
     # Before any other file is decoded. A string is as large as its file, whatever its shape.
-    need.require_within_limits(shape, len(files))
+    need.require_within_limits(shape, 1 if streams else len(files))
     if need.dtype.is_string and (size_bytes := files.size_bytes) > MAX_INPUT_BYTES:
         raise HarnessError(
             f"{files.origin} holds {format_bytes(size_bytes)}, past the limit of {format_bytes(MAX_INPUT_BYTES)}. "
@@ -74,3 +76,10 @@ def file_feed(port: Port, need: Need, tensor: FileTensor) -> Feed:
     parts = [str(files.origin), count(len(files), "sample") if len(files) > 1 else None, first.treatment(need)]
     description = ", ".join(filter(None, parts))
     return Feed(port, need, description, len(files), lambda index: tensor.read(index, need), files=files)
+
+
+def some_of(feed: Feed, kept: tuple[int, ...]) -> Feed:
+    if feed.samples == 1:
+        return feed
+    description = f"{feed.description}; {len(kept):,} of them are for timing"
+    return replace(feed, description=description, samples=len(kept), sample=lambda at: feed.sample(kept[at]), kept=kept)

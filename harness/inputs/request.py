@@ -35,6 +35,9 @@ class Arrays:
 
 
 Given = Named[Path] | Named[Arrays]
+# As --labels: each sample's class is the name of its subfolder.
+FOLDERS = "folders"
+LabelSource = Path | Arrays | str
 
 
 @dataclass(frozen=True)
@@ -124,3 +127,11 @@ def parse_file(text: str, base: Path = HERE) -> Named[Path]:
             return Named(name or None, path)
     missing = locate(readings[min(1, len(readings) - 1)][1], base)
     raise HarnessError(f"There is no file or folder '{missing}'. Check the path.")
+
+
+def parse_labels(flag: str, text: str, base: Path = HERE) -> LabelSource:
+    if text == FOLDERS:
+        return text
+    if not exists(path := locate(text, base)) or not path.is_file():
+        raise HarnessError(f"{flag}: there is no file '{path}'. Name a file of labels, or write {flag} {FOLDERS}.")
+    return path

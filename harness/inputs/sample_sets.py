@@ -1,6 +1,8 @@
 """What one --input or --expect names: a file, a folder or arrays. Files are opened one at a time, as they are read."""
 
+import hashlib
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from harness.errors import HarnessError
@@ -10,6 +12,8 @@ from harness.inputs.request import Arrays
 from harness.inputs.sources import Source, array_source, blaming, kind_of, open_file
 from harness.notices import Notice
 from harness.units import count
+
+_FINGERPRINTED_BYTES = 16_384
 
 
 class SampleSet:
@@ -48,6 +52,18 @@ class SampleSet:
             return 0
         with blaming(self._folder.path):
             return sum(file.stat().st_size for file in self._folder.files if file not in self._folder.doubtful)
+
+    @cached_property
+    def fingerprint(self) -> bytes:
+        """Tells one set of samples from another in separate runs. Of a large file, only the size and start count."""
+        digest = hashlib.sha256()
+        for values in self.origin.samples if isinstance(self.origin, Arrays) else ():
+            digest.update(repr(values.tolist()).encode() if values.dtype == object else values.tobytes())
+        for file in self._folder.files if self._folder else [self.origin]:
+            if isinstance(file, Path):
+                with blaming(file), file.open("rb") as stream:
+                    digest.update(b"%d %s" % (file.stat().st_size, stream.read(_FINGERPRINTED_BYTES)))
+        return digest.digest()
 
     def source(self, sample: int, key: str | None) -> Source:
         if isinstance(self.origin, Arrays):

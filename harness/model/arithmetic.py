@@ -57,7 +57,7 @@ class Arithmetic:
     exact: bool
 
 
-def _of_operator(subgraph: Subgraph, operator: Operator) -> int | None:
+def count_macs(subgraph: Subgraph, operator: Operator) -> int | None:
     if operator.custom or operator.name not in KINDS or operator.name in _UNCOUNTED:
         return None
     if operator.name not in _FACTORS and operator.name != "BATCH_MATMUL":
@@ -76,7 +76,7 @@ def _of_operator(subgraph: Subgraph, operator: Operator) -> int | None:
     return None if factors is None else count_values(factors)
 
 
-def _understated(subgraph: Subgraph) -> set[int]:
+def understated_tensors(subgraph: Subgraph) -> set[int]:
     """The tensors whose stored shapes may be too small.
 
     A file stores 1 for each dynamic size. That is right for a batch of one, but not for a dynamic size that is anything
@@ -102,7 +102,7 @@ def count_arithmetic(contents: Contents) -> list[Arithmetic]:
     def of_subgraph(index: int, nested: bool) -> Arithmetic:
         subgraph, total = contents.subgraphs[index], 0
         uncounted: list[str] = []
-        understated, exact = _understated(subgraph), True
+        understated, exact = understated_tensors(subgraph), True
         for operator in subgraph.operators:
             if operator.name == "STABLEHLO_COMPOSITE" and operator.calls and not nested:
                 callee = operator.calls[0]
@@ -110,7 +110,7 @@ def count_arithmetic(contents: Contents) -> list[Arithmetic]:
                 total += inner.multiply_accumulates
                 uncounted += inner.uncounted
                 exact &= inner.exact
-            elif operator.calls or (own := _of_operator(subgraph, operator)) is None:
+            elif operator.calls or (own := count_macs(subgraph, operator)) is None:
                 uncounted.append(operator.name)
             else:
                 total += own

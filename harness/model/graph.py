@@ -64,6 +64,7 @@ class Subgraph:
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
     operators: tuple[Operator, ...]
+    name: str = ""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """What a model's file says of it. Nothing is run, and the weights are not read."""
 
 import math
-import zipfile
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +9,11 @@ from harness.model.arithmetic import Arithmetic, count_arithmetic, count_values
 from harness.model.catalogue import CODES, KINDS
 from harness.model.flatbuffer import Buffer, DamagedError
 from harness.model.graph import Contents, Extent, Normalisation, Operator, Port, Quantisation, Signature
+from harness.model.layers import list_layers
 from harness.model.metadata import METADATA_NAME, read_metadata
+from harness.model.packed_files import list_packed_files
 from harness.model.reader import mapped, parse_contents
+from harness.results.records import Layer
 
 _LONGEST_TEXT_BYTES = 200
 
@@ -72,6 +74,7 @@ class Inspection:
     state: StateFacts
     metadata: list[Attachment]
     packed_files: list[Attachment]
+    nodes: tuple[Layer, ...]  # of all subgraphs
 
 
 def _port(port: Port) -> PortFacts:
@@ -131,15 +134,6 @@ def _metadata(data: Buffer, name: str, extent: Extent | None) -> Attachment:
     return Attachment(name, extent.size_bytes, text or None)
 
 
-def _packed_files(path: Path) -> list[Attachment]:
-    """Labels and vocabularies travel in a zip archive at the end of the file."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return [Attachment(entry.filename, entry.file_size) for entry in archive.infolist()]
-    except (zipfile.BadZipFile, NotImplementedError, ValueError, OverflowError, OSError):
-        return []
-
-
 def inspect_model(path: Path, name: str | None = None) -> Inspection:
     with mapped(path, name) as data:
         contents = parse_contents(data)
@@ -156,5 +150,6 @@ def inspect_model(path: Path, name: str | None = None) -> Inspection:
             *_weights(contents),
             StateFacts(variables, counts["VAR_HANDLE"], counts["HASHTABLE"]),
             [_metadata(data, *entry) for entry in contents.metadata.items()],
-            _packed_files(path),
+            [Attachment(entry.filename, entry.file_size) for entry in list_packed_files(path)],
+            list_layers(contents, range(len(contents.subgraphs))),
         )

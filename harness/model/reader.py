@@ -138,6 +138,7 @@ def _subgraph(table: Table, codes: list[Operator], buffers: list[Extent | None],
         inputs=table.numbers(slots.Subgraph.INPUTS, "i"),
         outputs=table.numbers(slots.Subgraph.OUTPUTS, "i"),
         operators=tuple(_operator(entry, codes) for entry in table.tables(slots.Subgraph.OPERATORS)),
+        name=table.text(slots.Subgraph.NAME),
     )
     _require_indices(subgraph.inputs + subgraph.outputs, len(subgraph.tensors), "tensor")
     for operator in subgraph.operators:

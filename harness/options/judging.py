@@ -14,8 +14,9 @@ def make_judging(options: Checked, stored: Judging | None = None, has_model_limi
     limits = options.get("limit", ())
     kept = (limit for limit in stored.limits if all(own.figure != limit.figure for own in limits))
     judging = replace(replace(stored, **fields_for("judging", options)), limits=(*kept, *limits))
-    if judging.fail_if_unclear and judging.fail_if_slower is None and not judging.limits and not has_model_limits:
+    if judging.fail_if_unclear and not judging.gates_versions and not judging.limits and not has_model_limits:
         raise HarnessError("--fail-if-unclear qualifies a gate. Add --fail-if-slower or --limit.")
-    if judging.unrelated and judging.fail_if_slower is not None:
-        raise HarnessError("--fail-if-slower compares models, and --unrelated says not to. Give one.")
+    for flag, gate in (("--fail-if-slower", judging.fail_if_slower), ("--min-agreement", judging.min_agreement)):
+        if judging.unrelated and gate is not None:
+            raise HarnessError(f"{flag} compares models, and --unrelated says not to. Give one.")
     return judging

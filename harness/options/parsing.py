@@ -7,10 +7,18 @@ from typing import Any
 
 from harness.errors import HarnessError, suggest
 from harness.files import HERE, exists, locate
-from harness.inputs.request import parse_file, parse_normalisation, parse_range, parse_shape
+from harness.inputs.request import parse_file, parse_labels, parse_normalisation, parse_range, parse_shape
 from harness.limits import MAX_ROUNDS, MAX_RUNS_PER_ROUND
 from harness.model.saved_model import parse_precisions
-from harness.options.quantities import parse_count, parse_limit, parse_percent, parse_rate, parse_seconds, parse_threads
+from harness.options.quantities import (
+    parse_count,
+    parse_limit,
+    parse_percent,
+    parse_rate,
+    parse_seconds,
+    parse_share,
+    parse_threads,
+)
 from harness.options.spelling import Spelt, as_text, spell
 from harness.options.table import ONLY_FLAGS, OPTIONS, flag_of, opposite
 from harness.outputs.rules import parse_tolerance
@@ -52,6 +60,9 @@ PARSERS: dict[str, _Parser] = {
     "seconds": _anywhere(parse_seconds),
     "wait": _anywhere(partial(parse_seconds, zero_allowed=True)),
     "percent": _anywhere(parse_percent),
+    "share": _anywhere(parse_share),
+    "labels": parse_labels,
+    "text": lambda _, text, __: text,
     "rate": _anywhere(parse_rate),
     "metric": _anywhere(partial(_choice, noun="metric", choices=COMPARABLE)),
     "scope": _anywhere(partial(_choice, noun="scope", choices=("all", "best"))),
@@ -90,7 +101,9 @@ def parse_option(name: str, items: Sequence[Spelt], base: Path = HERE) -> Any:
         return tuple(dict.fromkeys(values) if option.distinct else values)
     if len(items) != 1:
         raise HarnessError(f"{flag} takes one value, and got {len(items)}. Keep one.")
-    return items == ["true"] if option.is_switch else PARSERS[option.parser](flag, as_text(items[0]), base)
+    if not isinstance(item := items[0], str):
+        return item.value
+    return item == "true" if option.is_switch else PARSERS[option.parser](flag, item, base)
 
 
 def spell_options(given: Mapping[str, object], allowed: Collection[str]) -> dict[str, list[Spelt]]:

@@ -48,6 +48,12 @@ def parse_percent(flag: str, text: str) -> float:
     return float(match[1]) / 100
 
 
+def parse_share(flag: str, text: str) -> float:
+    if (share := parse_percent(flag, text)) > 1:
+        raise HarnessError(f"{flag} {text}: expected a percentage from 0% to 100%.")
+    return share
+
+
 def parse_limit(flag: str, text: str) -> Limit:
     figure, amount = (*re.split(r"\s*(?:<=?|=)\s*", text.strip().lower(), maxsplit=1), "")[:2]
     if figure not in METRICS:

@@ -7,7 +7,6 @@ from pathlib import Path
 from harness.errors import HarnessError
 from harness.inputs.request import InputRequest
 from harness.model.saved_model import FLOAT32, Conversion
-from harness.model.sources import ModelSource
 from harness.options.judging import make_judging
 from harness.options.parsing import Checked
 from harness.options.suite import Suite, SuiteModel, read_suite
@@ -64,25 +63,25 @@ def model_request(model: SuiteModel, options: Checked, flags: Checked) -> ModelR
     )
 
 
-def _gather(sources: Sequence[ModelSource]) -> Suite:
+def _gather(named: Sequence[SuiteModel]) -> Suite:
     """Models that are named beside a suite join it, in their order."""
     suite = None
     models: list[SuiteModel] = []
-    for source in sources:
-        if isinstance(source, Path) and source.suffix.lower() == ".toml":
+    for model in named:
+        if isinstance(source := model.source, Path) and source.suffix.lower() == ".toml":
             if suite:
                 raise HarnessError(f"{source} is a second suite. Run each by itself; `report` merges their runs.")
             suite = read_suite(source)
             models += suite.models
         else:
-            models.append(SuiteModel(source))
+            models.append(model)
     if not models:
-        raise HarnessError(f"{sources[0]} lists no model. Add a [[model]] table." if sources else "Name a model.")
+        raise HarnessError(f"{named[0].source} lists no model. Add a [[model]] table." if named else "Name a model.")
     return Suite(models, suite.options, suite.exclusions) if suite else Suite(models)
 
 
-def make_settings(sources: Sequence[ModelSource], flags: Checked) -> Settings:
-    suite = _gather(sources)
+def make_settings(named: Sequence[SuiteModel], flags: Checked) -> Settings:
+    suite = _gather(named)
     options = _overlay(suite.options, flags)
     return Settings(
         models=tuple(model_request(model, options, flags) for model in suite.models),

@@ -37,6 +37,8 @@ def _text(name: str, value: object) -> str:
 def _items(name: str, value: object) -> Iterator[str | Arrays]:
     if isinstance(value, np.ndarray | np.generic) and name in _TENSORS:
         yield Arrays("<array>", [np.asarray(value)])
+    elif name == "labels" and isinstance(value, list | tuple | range | np.ndarray):
+        yield Arrays("<array>", [value if isinstance(value, np.ndarray) else np.array(list(map(str, value)))])
     elif isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim):
         if not len(value):
             raise HarnessError(f"{flag_of(name)} is an empty list. Give a value, or leave it out.")

@@ -116,6 +116,14 @@ _TABLE = (
         repeated=True,
         for_each_model=True,
     ),
+    Option(
+        "labels",
+        "labels",
+        "FILE|folders",
+        "Each input's true class, for accuracy: a CSV of file and label, a list in order, or its subfolder's name.",
+        "model.labels",
+        for_each_model=True,
+    ),
     Option("seed", "seed", "N", "For random inputs and the order of rounds. Default: 0.", "run.seed", "inputs"),
     Option(
         "convert",
@@ -194,6 +202,22 @@ _TABLE = (
         "judging",
     ),
     Option(
+        "min_agreement",
+        "share",
+        "98%",
+        "Exit 1 if the new model gives the old one's top-1 answer less often.",
+        "judging.min_agreement",
+        "judging",
+    ),
+    Option(
+        "max_accuracy_drop",
+        "share",
+        "1%",
+        "Exit 1 if top-1 accuracy on --labels falls by more percentage points.",
+        "judging.max_accuracy_drop",
+        "judging",
+    ),
+    Option(
         "fail_if_unclear", "switch", "", "Exit 1 also when a gate cannot tell.", "judging.fail_if_unclear", "judging"
     ),
     Option(
@@ -261,6 +285,7 @@ _TABLE = (
     Option(
         "cool_wait", "wait", "SECONDS", "Wait for a hot device, in all. Default: 300.", "patience.cooling_s", "waits"
     ),
+    Option("label", "text", "TEXT", "Names the run in a history. Default: this folder's git commit.", "run.label"),
     Option("out", "path", "DIR", "Where to store the run. Default: reports/<time>-<model>.", "run.out"),
     Option("resume", "path", "DIR", "Finish an interrupted run."),
 )

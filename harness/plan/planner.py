@@ -16,6 +16,7 @@ from harness.plan.cells import Cell, ResolvedConfiguration
 from harness.plan.devices import prepare_devices
 from harness.plan.missing_verdicts import missing_verdicts
 from harness.plan.models import ResolvedModel, label_apart, model_records, resolve_model
+from harness.plan.run_label import current_commit
 from harness.plan.settings import Settings
 from harness.plan.workloads import Workload, make_workloads, require_cell_count
 from harness.progress import Progress
@@ -96,8 +97,9 @@ def _judging(settings: Settings, models: Sequence[ResolvedModel]) -> Judging:
 
 
 def _sample_names(workloads: Sequence[Workload]) -> dict[str, list[str]]:
-    sets = {feed.files for workload in workloads if workload.inputs for feed in workload.inputs.feeds}
-    return {str(files.origin): files.names for files in sets if files and files.is_folder}
+    kept = {feed.files: feed.kept for workload in workloads if workload.inputs for feed in workload.inputs.feeds}
+    names = {files: files.names for files in kept if files and files.is_folder}
+    return {str(files.origin): [own[at] for at in kept[files] or range(len(own))] for files, own in names.items()}
 
 
 def _plain(value: object) -> object:
@@ -113,7 +115,8 @@ def make_plan(
     if resumed and len(resumed.models) == len(resolved):
         # A label can hold a path as it was written, and baselines and exclusions name models by their labels.
         resolved = [entry.labelled(stored.label) for entry, stored in zip(resolved, resumed.models, strict=True)]
-    workloads, models = make_workloads(resolved, _least_cells(settings), folder), model_records(resolved)
+    workloads = make_workloads(resolved, _least_cells(settings), folder, settings.streams_samples, settings.seed)
+    models = model_records(resolved)
     for delegate in settings.delegates:
         plugin_files(delegate.options.get("path"), delegate.options.get("libs"))
     devices = prepare_devices(settings, workloads, resumed, progress, stack)
@@ -139,8 +142,11 @@ def make_plan(
         may_stop_early=settings.effort.may_stop_early,
         replaces_disturbed=settings.effort.rounds is None and settings.effort.sustain_s is None,
         sample_names=_sample_names(workloads),
+        label=settings.label or current_commit(),
     )
     check_judging(run, run.judging)
+    if run.judging.max_accuracy_drop is not None and all(request.labels is None for request in settings.models):
+        raise HarnessError("--max-accuracy-drop needs each input's true class. Add --labels, or use --min-agreement.")
     for sentence in missing_verdicts(run, settings.effort):
         progress.say(f"warning: {sentence}")
     return Plan(launchers, cells, run, folder)

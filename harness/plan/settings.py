@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.inputs.request import Given, InputRequest
+from harness.inputs.request import Given, InputRequest, LabelSource
 from harness.model.saved_model import Conversion
 from harness.model.sources import ModelSource
 from harness.outputs.rules import Tolerance
@@ -90,6 +90,7 @@ class ModelRequest:
     signatures: tuple[str, ...] = ()
     inputs: InputRequest = field(default_factory=InputRequest)
     expected: tuple[Given, ...] = ()
+    labels: LabelSource | None = None
     conversion: Conversion = field(default_factory=Conversion)
     limits: tuple[Limit, ...] = ()  # its own, beside the run's
 
@@ -116,3 +117,10 @@ class Settings:
     profile: bool = False
     single_cell: bool = False  # refuse a plan that has more
     out: Path | None = None
+    label: str | None = None
+
+    @property
+    def streams_samples(self) -> bool:
+        """Only some samples of a large labelled set are then timed. Outputs in files need them all in one piece."""
+        in_files = self.save_outputs or any(request.expected for request in self.models)
+        return any(request.labels is not None for request in self.models) and not in_files

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from harness.errors import HarnessError, suggest
@@ -10,6 +11,7 @@ from harness.files import HashedFile
 from harness.flag_spelling import spelt
 from harness.inputs.binding import FileTensor
 from harness.inputs.bound_inputs import BoundInputs, GoldenInputs, InputBinder, Shape
+from harness.inputs.class_names import Labels
 from harness.inputs.data_file import write_data
 from harness.inputs.dtypes import UnsupportedTypeError
 from harness.inputs.sample_sets import require_paired, skipped_notices
@@ -18,7 +20,9 @@ from harness.inputs.steering import steering_notices
 from harness.limits import MAX_CELLS
 from harness.model.graph import Model, Signature
 from harness.model.saved_model import SavedModel
+from harness.outputs.class_scores import ClassOutput, find_class_output
 from harness.outputs.values import Expectations
+from harness.plan.labelled_sets import bind_labels, for_timing, most_for_timing
 from harness.plan.models import ResolvedModel
 
 
@@ -35,7 +39,12 @@ class Workload:
     golden: Mapping[int, FileTensor] = field(default_factory=dict)  # by output position
     golden_inputs: GoldenInputs | None = None
     saved_model: SavedModel | None = None  # of which this is the float32 conversion
-    original: "Workload | None" = None  # the float32 conversion, where this is another
+    every_sample: BoundInputs | None = None  # `inputs` has only some of a large labelled set
+    labels: Labels | None = None  # of every sample
+
+    @cached_property
+    def class_output(self) -> ClassOutput | None:
+        return find_class_output(self.model, self.signature)
 
     @property
     def samples(self) -> int:
@@ -61,7 +70,7 @@ def choose_signatures(model: Model, keys: Sequence[str]) -> list[Signature]:
 
 
 def _binders(
-    models: Sequence[ResolvedModel], signatures: Sequence[list[Signature]]
+    models: Sequence[ResolvedModel], signatures: Sequence[list[Signature]], streams: bool
 ) -> list[tuple[InputBinder, Expectations]]:
     """For each model. Those that were given the same inputs share them, so a name need only be known to one."""
     keys = [(entry.request.inputs, entry.request.expected) for entry in models]
@@ -70,7 +79,7 @@ def _binders(
         own = [
             signature for other, chosen in zip(keys, signatures, strict=True) if other == key for signature in chosen
         ]
-        shared[key] = InputBinder(key[0], own), Expectations(key[1], own)
+        shared[key] = InputBinder(key[0], own, streams), Expectations(key[1], own)
     return [shared[key] for key in keys]
 
 
@@ -103,19 +112,26 @@ def _bind(
     return workload, Member(inputs, workload.model_index, workload.sweep_step, settled=behind is not None)
 
 
-def _with_data(workload: Workload, entry: ResolvedModel, inputs: BoundInputs, path: Path) -> Workload:
+def _with_data(
+    workload: Workload, entry: ResolvedModel, every: BoundInputs, inputs: BoundInputs, path: Path
+) -> Workload:
     sets = [*(feed.files for feed in inputs.feeds if feed.files), *(own.files for own in workload.golden.values())]
     notices = (*inputs.notices, *entry.notices, *skipped_notices(sets), *steering_notices(inputs))
     with _naming(entry, workload.signature):
         require_paired(sets)
+        labels, of_labels = bind_labels(entry.request.labels, every, workload.class_output)
         data = write_data(inputs.feeds, range(inputs.samples), path)
-    return replace(workload, inputs=replace(inputs, notices=notices), data=data)
+    return replace(
+        workload, inputs=replace(inputs, notices=notices + of_labels), data=data, every_sample=every, labels=labels
+    )
 
 
-def make_workloads(models: Sequence[ResolvedModel], least_cells: int, folder: Path) -> list[Workload]:
+def make_workloads(
+    models: Sequence[ResolvedModel], least_cells: int, folder: Path, streams: bool = False, seed: int = 0
+) -> list[Workload]:
     """`least_cells` is how many cells each workload will have at least, so that too many are refused early."""
     signatures = [choose_signatures(entry.model, entry.request.signatures) for entry in models]
-    binders = _binders(models, signatures)
+    binders = _binders(models, signatures, streams)
     wanted = []
     for index, entry in enumerate(models):
         for signature in signatures[index]:
@@ -127,16 +143,13 @@ def make_workloads(models: Sequence[ResolvedModel], least_cells: int, folder: Pa
     require_cell_count(len(wanted) * least_cells)
     # All are bound before any folder is decoded, so that one past a limit is refused at once.
     bound = [_bind(own, models[own.model_index], *binders[own.model_index], shapes) for own, shapes in wanted]
-    shared_inputs = iter(share_made_up_values([member for _, member in bound if member]))
+    shared = share_made_up_values([member for _, member in bound if member])
+    most_timed = most_for_timing(shared) if streams else None
     workloads = []
-    originals: dict[tuple[str | None, int], Workload] = {}
     for number, (workload, member) in enumerate(bound):
-        entry, place = models[workload.model_index], (workload.signature.key, workload.sweep_step)
         if member:
-            workload = _with_data(workload, entry, next(shared_inputs), folder / f"inputs-{number}.bin")
-        if entry.saved_model:
-            originals[place] = workload
-        elif entry.precision:
-            workload = replace(workload, original=originals[place])
+            every = shared.pop(0)
+            timed = for_timing(every, most_timed, seed)
+            workload = _with_data(workload, models[workload.model_index], every, timed, folder / f"inputs-{number}.bin")
         workloads.append(workload)
     return workloads

@@ -11,9 +11,10 @@ from harness.analysis.summary import SAMPLES_CHANGED
 from harness.limits import MAX_ROUNDS
 from harness.report.contents import Entry, Report, Section
 from harness.report.labels import describe_deadlines, describe_placement, format_metric, times_as_much
+from harness.report.versions import ANSWER_WORDS
 from harness.results.metrics import METRICS
 from harness.results.records import DISTURBED
-from harness.units import count, format_ns, list_names
+from harness.units import count, format_ns, format_share, list_names
 
 _MOST_RIVALS_NAMED = 3
 
@@ -94,6 +95,17 @@ def _over_time(best: Entry) -> Iterator[str]:
         yield f"In its last {sustained.window_s} s, a run took {sustained.ratio:.2f} times as long as in its first."
 
 
+def _rightness(report: Report, section: Section, best: Entry) -> Iterator[str]:
+    if accuracy := best.summary.accuracy:
+        low, high = map(format_share, accuracy.interval)
+        inputs = count(accuracy.samples, "input")
+        yield f"Its top-1 accuracy is {format_share(accuracy.top1)} ({low} to {high}) on {inputs}."
+    for own in section.comparisons:
+        old = report.entries[own.baseline].model
+        if own.candidate == best.id and own.agreement and old.sha256 != best.model.sha256:
+            yield f"Against {old.label}, its answers {ANSWER_WORDS[own.agreement.result]}."
+
+
 def _advice(report: Report, section: Section, best: Entry) -> str:
     results = {gate.result for gate in report.gates if gate.cell == best.id}
     but = ", but fails a gate" if "fail" in results else ", but a gate cannot tell" if "unclear" in results else ""
@@ -114,7 +126,7 @@ def answer_for(report: Report, section: Section) -> Answer:
         label = METRICS[ok[0].analysis.judging.metric].label
         return Answer(section, "open", [f"too few runs gave the {label} to rank by it. Measure for longer."])
     best = report.entries[ranking.best] if ranking else ok[0]
-    sentences = [_advice(report, section, best), _figure(best), *_over_time(best)]
+    sentences = [_advice(report, section, best), _figure(best), *_rightness(report, section, best), *_over_time(best)]
     if ranking is None:
         return Answer(section, "alone", sentences, best)
     return Answer(section, "open" if ranking.undecided else "decided", [*sentences, *_rivals(report, ranking)], best)

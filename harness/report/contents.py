@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import groupby
 
 from harness.analysis.across_runs import Unpaired, compare_across
@@ -12,6 +13,7 @@ from harness.analysis.ranking import Ranking
 from harness.analysis.run_analysis import Analysis
 from harness.analysis.separate_runs import DEFAULT_DRIFT
 from harness.analysis.summary import CellSummary, Figures
+from harness.analysis.trends import Trend, find_trends
 from harness.report.labels import configuration_labels
 from harness.results.records import CellRecord, DeviceFacts, ModelRecord, Outcome, Profile
 from harness.units import format_shape
@@ -113,9 +115,16 @@ class Report:
     analyses: Sequence[Analysis]
     entries: list[Entry]  # by id
     sections: list[Section]
-    unpaired: list[Unpaired]
     drift: float
     gates: list[GateResult]
+
+    @cached_property
+    def unpaired(self) -> list[Unpaired]:
+        return compare_across(self.analyses, self.drift)
+
+    @cached_property
+    def trends(self) -> list[Trend]:
+        return find_trends(self.analyses, self.drift)
 
     @property
     def comparisons(self) -> list[Comparison]:
@@ -179,4 +188,4 @@ def make_report(analyses: Sequence[Analysis], drift: float = DEFAULT_DRIFT) -> R
         ]
         entries += [entry for section in own for entry in section.entries]
         sections += own
-    return Report(analyses, entries, sections, compare_across(analyses, drift), drift, gates)
+    return Report(analyses, entries, sections, drift, gates)

@@ -10,19 +10,27 @@ from harness.report.labels import (
     describe_deadlines,
     describe_device,
     describe_error,
-    describe_op_place,
+    describe_layer,
     describe_placement,
     describe_ratio,
-    describe_share,
     describe_verdict,
 )
 from harness.results.records import Profile
 from harness.runtimes.delegate_kinds import kind_of
-from harness.units import UNKNOWN, format_bytes, format_interval_ns, format_ns, format_shape, significant
+from harness.units import (
+    UNKNOWN,
+    format_bytes,
+    format_core_list,
+    format_interval_ns,
+    format_ns,
+    format_shape,
+    format_share,
+    significant,
+)
 
 _MOST_INPUTS_LISTED = 8
 MOST_OPS_LISTED = 10
-SLOWEST_OPS_HEADERS = ["slowest ops", "ran on", "place", "time", "share"]
+SLOWEST_OPS_HEADERS = ["slowest ops", "as", "ran on", "time", "share", "nodes", "output", "multiply-adds"]
 
 
 def flagged_label(entry: Entry) -> str:
@@ -107,7 +115,7 @@ def _proof_row(entry: Entry) -> list[str]:
         check.result if check else "not checked",
         samples_checked(entry),
         describe_error(check.max_abs_error if check else None),
-        describe_share(_top1_on_real_inputs(entry)),
+        format_share(_top1_on_real_inputs(entry)),
     ]
 
 
@@ -119,7 +127,16 @@ def proof_table(measured: Sequence[Entry]) -> Table:
 def slowest_op_rows(profile: Profile) -> list[list[str]]:
     total_ns = profile.ops_ns or 1
     return [
-        [op.op, op.ran_on, describe_op_place(op), format_ns(op.mean_ns), f"{op.mean_ns / total_ns:.1%}"]
+        [
+            describe_layer(op),
+            op.op,
+            op.ran_on,
+            format_ns(op.mean_ns),
+            f"{op.mean_ns / total_ns:.1%}",
+            format_core_list(op.nodes) if op.nodes else UNKNOWN,
+            UNKNOWN if op.output_shape is None else format_shape(op.output_shape),
+            UNKNOWN if op.macs is None else f"{op.macs:,}",
+        ]
         for op in profile.slowest(MOST_OPS_LISTED)
     ]
 

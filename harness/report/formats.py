@@ -10,9 +10,12 @@ if TYPE_CHECKING:
     from harness.report.contents import Report
     from harness.report.layout import Screen
 
-Format = Literal["summary", "table", "markdown", "csv", "json", "html", "junit"]
+Format = Literal[
+    "summary", "table", "markdown", "csv", "json", "html", "junit", "github-action-benchmark", "model-explorer"
+]
 FORMATS: tuple[Format, ...] = get_args(Format)
 FOR_A_TERMINAL = ("summary", "table")
+FOR_COMPARE = (*FOR_A_TERMINAL, "markdown", "json", "junit")
 
 _RENDERERS = {
     "summary": ("summary_format", "render_summary"),
@@ -22,6 +25,8 @@ _RENDERERS = {
     "json": ("json_format", "render_json"),
     "html": ("html.page", "render_html"),
     "junit": ("junit", "render_junit"),
+    "github-action-benchmark": ("github_benchmark", "render_github_benchmark"),
+    "model-explorer": ("model_explorer", "render_model_explorer"),
 }
 _SUFFIXES: dict[str, Format] = {
     ".txt": "table",

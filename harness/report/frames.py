@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from harness.report.contents import Entry, Report
-from harness.report.rows import COMPARISON_COLUMNS, Row, comparison_row, summary_rows
+from harness.report.rows import COMPARISON_COLUMNS, RUN_COLUMNS, Row, comparison_row, run_values, summary_rows
 from harness.results.layout import Samples
 
 _NUMBERS = (
     r"(_ns|_bytes|baseline|_needed|outliers|deadlines|_timed|nodes|delegated|partitions"
-    r"|ratio|_low|_high|_error|_per_s)$"
+    r"|ratio|_low|_high|_error|_per_s|_samples|top[15]|top1_agreement|_drop|disturbed_rounds)$"
 )
 
 
@@ -58,6 +58,10 @@ def samples_frame(report: Report) -> pd.DataFrame:
         files = {entry.id: _sample_files(entry) for entry in report.entries}
         named = [files[entry.id].get(number) for (entry, _), own in zip(rounds, numbers, strict=True) for number in own]
         frame["sample_file"] = pd.Categorical(named)
+    # As categories, which take a byte or two for each of millions of rows.
+    of_cells = pd.DataFrame(map(run_values, report.entries), columns=list(RUN_COLUMNS), dtype="category")
+    for name in RUN_COLUMNS:
+        frame[name] = of_cells[name].array.take(frame["cell"].to_numpy())
     return frame
 
 

@@ -3,13 +3,16 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from harness.analysis.gates import MEASURE_LONGER, GateResult
+from harness.analysis.gates import GateResult, how_to_settle
 from harness.report.blocks import Lines
 from harness.report.contents import Report
 from harness.units import count
 
 _HEADINGS = {"pass": "gate passed", "fail": "GATE FAILED", "unclear": "GATE CANNOT TELL"}
-_UNCLEAR_ADVICE = f" {MEASURE_LONGER}; --fail-if-unclear makes this a failure."
+
+
+def _advice(gate: GateResult) -> str:
+    return f" {how_to_settle(gate.gate)}; --fail-if-unclear makes this a failure." if gate.result == "unclear" else ""
 
 
 def _finding(gate: GateResult, names: Mapping[int, str]) -> str:
@@ -17,10 +20,7 @@ def _finding(gate: GateResult, names: Mapping[int, str]) -> str:
 
 
 def gate_sentences(gates: Sequence[GateResult], names: Mapping[int, str]) -> list[str]:
-    return [
-        f"{_HEADINGS[gate.result]}: {_finding(gate, names)}{_UNCLEAR_ADVICE if gate.result == 'unclear' else ''}"
-        for gate in gates
-    ]
+    return [f"{_HEADINGS[gate.result]}: {_finding(gate, names)}{_advice(gate)}" for gate in gates]
 
 
 def alerts(gates: Sequence[GateResult], names: Mapping[int, str]) -> list[str]:
@@ -51,7 +51,7 @@ def gate_line(report: Report, with_example: bool = True) -> Lines:
     names = report.names if report.sections[1:] else {entry.id: entry.label for entry in report.entries}
     line += f"{', such as' if results[worst.result] > 1 else ':'} {_finding(worst, names)}" if with_example else "."
     if worst.result == "unclear":
-        return Lines([line + _UNCLEAR_ADVICE], "warning")
+        return Lines([line + _advice(worst)], "warning")
     if _only_others_fail_limits(report):
         line += " No best configuration is among them: --limit-scope best checks only those."
     return Lines([line], "alert")

@@ -14,6 +14,7 @@ from harness.results.records import FORMAT
 def _cell(entry: Entry) -> dict[str, Any]:
     summary, cell, model, outcome = entry.summary, entry.cell, entry.model, asdict(entry.outcome)
     if profile := summary.outcome.profile:
+        del outcome["profile"]["layers"]
         outcome["profile"]["unattributed_ns"] = profile.unattributed_ns(summary.figures.median_ns)
         outcome["profile"]["op_types"] = [
             dict(zip(("op", "ran_on", "count", "mean_ns"), row, strict=True)) for row in profile.by_type()
@@ -35,6 +36,7 @@ def _cell(entry: Entry) -> dict[str, Any]:
         "status": summary.status,
         "message": summary.message,
         **asdict(summary.figures),
+        "accuracy": asdict(accuracy) if (accuracy := summary.accuracy) else None,
         **{
             key: outcome[key]
             for key in ("placement", "effective", "output_check", "deviation", "cold_startup", "profile", "evidence")
@@ -48,7 +50,7 @@ def _run(analysis: Analysis) -> dict[str, Any]:
     run = analysis.run
     return {
         "directory": str(analysis.directory),
-        **{key: getattr(run, key) for key in ("started", "complete", "harness_version", "command")},
+        **{key: getattr(run, key) for key in ("label", "started", "complete", "harness_version", "command")},
         "metric": analysis.judging.metric,
         "margin": analysis.judging.margin,
         "devices": list(map(asdict, run.devices)),
@@ -82,5 +84,9 @@ def render_json(report: Report) -> str:
             if (own := section.ranking)
         ],
         "gates": list(map(asdict, report.gates)),
+        "trends": [
+            {"cells": [point.id for point in trend.points], "steps": list(map(asdict, trend.steps))}
+            for trend in report.trends
+        ],
     }
     return json.dumps(document, indent=1, allow_nan=False) + "\n"

@@ -14,6 +14,8 @@ from harness.report.labels import describe_ratio
 from harness.report.overview import unfinished_notes
 from harness.report.remarks import remarks
 from harness.report.text import printable
+from harness.report.versions import agreement_sentence
+from harness.units import format_share
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,7 @@ def _entry_case(entry: Entry, lacking: bool, comparisons: Sequence[str]) -> Case
     figures = [f"{name}: {text}" for name, text in zip(table.headers[1:], table.rows[0][1:], strict=True)]
     output = [
         *(figures if entry.figures.runs else []),
+        *([f"top-1 accuracy: {format_share(accuracy.top1)}"] if (accuracy := entry.summary.accuracy) else []),
         *comparisons,
         *(f"{kind}: {text}" for kind, text in remarks(entry)),
     ]
@@ -86,6 +89,8 @@ def render_junit(report: Report) -> str:
                 comparison.verdict,
             )
         )
+        if comparison.agreement:
+            compared[comparison.candidate].append(agreement_sentence([comparison.agreement]))
     lacking = [lacking_a_result(analysis.cells) for analysis in report.analyses]
     cells = [_entry_case(e, e.cell.id in lacking[e.run_index], compared.get(e.id, ())) for e in report.entries]
     cells += [Case("the run", "is finished", "error", note) for note in unfinished_notes(report)]

@@ -6,6 +6,7 @@ from pathlib import PurePath
 from harness.analysis.comparisons import Comparison, Verdict
 from harness.analysis.summary import CellSummary, Figures
 from harness.limits import MAX_ROUNDS
+from harness.model.layer_changes import short_name
 from harness.results.metrics import METRICS
 from harness.results.records import UNKNOWN_NODE, CellRecord, Condition, Configuration, DeviceFacts, OpTime, Placement
 from harness.runtimes.delegate_kinds import kind_of
@@ -86,10 +87,15 @@ def describe_placement(placement: Placement | None) -> str:
     return f"{placement.delegated} of {placement.nodes}" if placement else "unknown"
 
 
-def describe_op_place(op: OpTime) -> str:
-    if op.index == UNKNOWN_NODE and op.partition is None:
-        return UNKNOWN
-    place = f"node {op.index}" if op.partition is None else f"partition {op.partition}, op {op.index}"
+def describe_layer(op: OpTime) -> str:
+    if op.name:
+        place = short_name(op.name)
+    elif op.nodes:
+        place = count(len(op.nodes), "layer")
+    elif op.partition is not None:
+        place = "layer not known"
+    else:
+        place = UNKNOWN if op.index == UNKNOWN_NODE else f"node {op.index}"
     return f"subgraph {op.subgraph}, {place}" if op.subgraph else place
 
 
@@ -109,11 +115,6 @@ def describe_error(error: float | None) -> str:
     return UNKNOWN if error is None else f"{error:.2g}"
 
 
-def describe_share(share: float | None) -> str:
-    """Only all is 100%."""
-    return UNKNOWN if share is None else f"{min(share, 0.999 if share < 1 else 1):.1%}"
-
-
 def format_ratio(value: float) -> str:
     # Near 1 a percent matters, and three significant digits would round it away.
     return f"{value:.3f}" if 0.1 <= value < 1.1 else significant(value)
@@ -131,7 +132,7 @@ def describe_verdict(comparison: Comparison) -> str:
 
 
 def format_metric(metric: str, summary: CellSummary) -> str:
-    return METRICS[metric].format(getattr(summary.figures, METRICS[metric].field))
+    return METRICS[metric].format(summary.figure(metric))
 
 
 def verdict_word(verdict: Verdict, metric: str) -> str:

@@ -10,6 +10,7 @@ from harness.report.blocks import Block, Heading, Lines, Table, is_empty
 from harness.report.contents import Report
 from harness.report.gate_lines import gate_line, gate_sentences
 from harness.report.headline import headline
+from harness.report.history import history_headline, in_full_note, run_by_run, shown_in_full, trend_table
 from harness.report.overview import overview_blocks, run_notes
 from harness.report.parts import text_blocks
 from harness.report.remarks import absent_line, failure_lines, warning_lines
@@ -52,15 +53,18 @@ def markdown_blocks(blocks: Iterable[Block]) -> str:
     return "".join(f"{_render(block)}\n\n" for block in blocks if not is_empty(block))[:-1]
 
 
-def render_markdown(report: Report) -> str:
+def render_markdown(whole: Report) -> str:
+    report = shown_in_full(whole)
     answers = all_answers(report)
     opening: list[Block] = [
-        Lines([*run_notes(report), headline(report, answers)]),
-        best_table(report, answers),
+        Lines([*run_notes(report), history_headline(whole) if whole.trends else headline(report, answers)]),
+        trend_table(whole) if whole.trends else best_table(report, answers),
         gate_line(report),
         Lines([*partial_note(answers), *failure_lines(report), *absent_line(report), *warning_lines(report, answers)]),
     ]
     rest = [
+        *run_by_run(whole),
+        Lines(in_full_note(whole) if whole.trends else []),
         Lines([answer.text for answer in answers] if answers[1:] else []),
         Lines(gate_sentences(report.gates, report.names)),
         *overview_blocks(report),

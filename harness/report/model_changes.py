@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from harness.analysis.comparisons import Comparison, configuration_key
 from harness.report.contents import Entry, Report
-from harness.report.labels import describe_error, format_ratio, times_as_much, verdict_word
+from harness.report.labels import format_ratio, times_as_much, verdict_word
+from harness.report.versions import accuracy_sentence, agreement_sentence, agreement_tally, cause_sentence
 from harness.results.metrics import METRICS
 from harness.units import count, list_names
 
@@ -68,12 +69,19 @@ def _lost(report: Report, old: Entry, new: Entry) -> list[str]:
     return [f"It has no result in {count(lost, 'configuration')} in which {old.model.label} has one."] if lost else []
 
 
-def _outputs(report: Report, old: Entry, new: Entry) -> str:
-    deviations = [entry.outcome.deviation for entry in report.entries if entry.model is new.model]
-    errors = [own.max_abs_error for own in deviations if own and own.max_abs_error is not None]
-    if errors and new.model.original == old.cell.model:
-        return f"Its outputs differ by up to {describe_error(max(errors))}."
-    return "Their outputs were not compared."
+def _beside_speed(report: Report, comparisons: Sequence[Comparison]) -> list[str]:
+    """No sentence on a new model's speed stands without one on its answers."""
+    old, new = report.entries[comparisons[0].baseline], report.entries[comparisons[0].candidate]
+    if old.model.sha256 == new.model.sha256:
+        return []
+    # The layers are told for the configuration that one would ship.
+    explained = [own for own in comparisons if own.causes is not None and own.verdict in ("faster", "slower")]
+    fastest = min(explained, key=lambda own: report.entries[own.candidate].figures.median_ns or 0, default=None)
+    causes = cause_sentence(fastest) if fastest else []
+    if fastest and causes and comparisons[1:]:
+        causes = [f"With {report.entries[fastest.candidate].label}: {causes[0]}"]
+    agreements = [own.agreement for own in comparisons if own.agreement]
+    return [*causes, *_size(old, new), agreement_sentence(agreements), *accuracy_sentence(report, comparisons)]
 
 
 def _pair(report: Report, comparisons: Sequence[Comparison]) -> str:
@@ -93,11 +101,8 @@ def _pair(report: Report, comparisons: Sequence[Comparison]) -> str:
             text for own in report.unpaired if own.comparison in comparisons for text in own.differences
         )
         differ = f", and differ in {'; and in '.join(differences)}" if differences else ""
-        return f"{speed} These runs are not paired{differ}."
-    same_file = old.model.sha256 == new.model.sha256
-    return " ".join(
-        [speed, *_lost(report, old, new), *_size(old, new), *([] if same_file else [_outputs(report, old, new)])]
-    )
+        return " ".join([speed, f"These runs are not paired{differ}.", *_beside_speed(report, comparisons)])
+    return " ".join([speed, *_lost(report, old, new), *_beside_speed(report, comparisons)])
 
 
 def model_changes(report: Report, brief: bool = False) -> list[str]:
@@ -113,4 +118,5 @@ def model_changes(report: Report, brief: bool = False) -> list[str]:
     olds = {report.entries[comparison.baseline].model.label for comparison in every}
     against = olds.pop() if len(olds) == 1 and not report.unpaired else "their counterparts"
     tally = _tally(every, report.entries[every[0].candidate].analysis.judging.metric, "comparison")
-    return [f"Against {against}, the other models are {tally}."]
+    answers = agreement_tally([own.agreement for own in every if own.agreement])
+    return [f"Against {against}, the other models are {tally}. {answers}"]

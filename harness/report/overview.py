@@ -1,19 +1,13 @@
-"""The tables that span a whole report: the pivot, conversions, and the comparisons between runs."""
+"""The tables that span a whole report: the pivot, the versions of a model, and the comparisons between runs."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator
 
-from harness.analysis.comparisons import Comparison, contest_key
 from harness.analysis.summary import SAMPLES_CHANGED
 from harness.report.blocks import Block, Lines, Table
 from harness.report.contents import Entry, Report, Section
-from harness.report.details import flagged_label
-from harness.report.labels import describe_error, describe_ratio, describe_share, format_metric
+from harness.report.labels import describe_ratio, format_metric
+from harness.report.versions import version_blocks
 from harness.results.metrics import METRICS
-from harness.results.records import RANDOM_CALIBRATION, SAVED_MODEL
-from harness.units import UNKNOWN, count, format_bytes, format_ns
-
-# Of fewer samples, 100% would read as accuracy and show nothing.
-_LEAST_FOR_A_SHARE = 10
 
 
 def _pivot_text(entry: Entry, section: Section, metric: str) -> str:
@@ -45,60 +39,12 @@ def pivot(report: Report) -> Table:
     return Table(headers, rows)
 
 
-def _conversion_row(entry: Entry, comparison: Comparison | None) -> list[str]:
-    deviation = entry.outcome.deviation
-    unconverted = entry.cell.configuration.delegate == SAVED_MODEL
-    return [
-        flagged_label(entry),
-        "unconverted" if unconverted else entry.model.precision or "",
-        UNKNOWN if unconverted else format_bytes(entry.model.size_bytes),
-        format_ns(entry.figures.median_ns),
-        f"{describe_ratio(comparison)[0]}, {comparison.verdict}" if comparison else UNKNOWN,
-        describe_error(deviation.max_abs_error if deviation else None),
-        describe_error(deviation.max_rel_error if deviation else None),
-        describe_share(deviation.top1_agreement if deviation and deviation.samples >= _LEAST_FOR_A_SHARE else None),
-    ]
-
-
-def _conversion_notes(entries: Sequence[Entry]) -> Iterator[str]:
-    samples = max(entry.outcome.deviation.samples if entry.outcome.deviation else 0 for entry in entries)
-    yield (
-        f"Against {entries[0].subject}: each ratio is to it in the same configuration. Each error is the largest "
-        f"difference from what it gives on the builtin kernels, over {count(samples, 'sample')} of the run's inputs."
-    )
-    if int8 := next((entry for entry in entries if entry.model.precision == "int8"), None):
-        random = (notice.message for notice in int8.summary.notices if notice.code == RANDOM_CALIBRATION)
-        yield next(random, "int8 was calibrated on the same inputs, so unseen ones can give a larger error.")
-
-
-def conversions(report: Report) -> Iterator[Block]:
-    """For each SavedModel on each device, its precisions against float32."""
-    families: dict[Hashable, list[Entry]] = {}
-    for entry in report.entries:
-        if entry.model.precision and entry.figures.runs:
-            key = entry.run_index, entry.model.original, *contest_key(entry.cell)[1:]
-            families.setdefault(key, []).append(entry)
-    compared = {
-        own.candidate: own
-        for own in report.comparisons
-        if own.kind == "model"
-        and report.entries[own.baseline].cell.model == report.entries[own.candidate].model.original
-    }
-    for entries in families.values():
-        if len({entry.model.precision for entry in entries}) > 1:
-            labels = [entry.label for entry in entries]
-            ordered = sorted(entries, key=lambda entry: labels.index(entry.label))
-            yield Lines(list(_conversion_notes(entries)))
-            headers = ["configuration", "precision", "size", "median", "ratio", "error", "relative", "same top-1"]
-            yield Table(headers, [_conversion_row(entry, compared.get(entry.id)) for entry in ordered], 2)
-
-
 def runs_table(report: Report) -> Table:
     rows = [
-        [f"run {number}", analysis.name, analysis.run.started, "yes" if analysis.run.complete else "NO"]
-        for number, analysis in enumerate(report.analyses, 1)
+        [f"run {number}", own.run.label or "", own.name, own.run.started, "yes" if own.run.complete else "NO"]
+        for number, own in enumerate(report.analyses, 1)
     ]
-    return Table(["runs", "folder", "started", "finished"], rows, 4)
+    return Table(["runs", "label", "folder", "started", "finished"], rows, 5)
 
 
 def pairing_notes(report: Report) -> list[str]:
@@ -136,7 +82,7 @@ def across_runs(report: Report) -> Iterator[Block]:
 def overview_blocks(report: Report) -> Iterator[Block]:
     if len(report.sections) > 1:
         yield pivot(report)
-    yield from conversions(report)
+    yield from version_blocks(report)
     yield from across_runs(report)
 
 

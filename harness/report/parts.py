@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 
 from harness.analysis.comparisons import Comparison
-from harness.report import details
-from harness.report.blocks import Block, Lines
+from harness.report import details, versions
+from harness.report.blocks import Block, Lines, Table
 from harness.report.contents import Entry, Report, Section
-from harness.report.html import charts, sequences, tables
+from harness.report.history import run_by_run
+from harness.report.html import charts, sequences, tables, trade_offs
 from harness.report.html.canvas import Chart
+from harness.report.html.trend_charts import trend_charts
 from harness.report.remarks import remark_lines
 from harness.report.timeline import timeline_blocks
 from harness.results.metrics import METRICS
@@ -59,6 +62,16 @@ def _profile(entry: Entry) -> Iterable[Block]:
     return details.profile_blocks(entry.label, entry.profile) if entry.profile else ()
 
 
+def _accuracy(section: Section) -> Table:
+    return versions.accuracy_table(section.entries, section.comparisons)
+
+
+def _causes(report: Report, section: Section) -> Table:
+    ids = {entry.id for entry in section.entries}
+    unpaired = [own.comparison for own in report.unpaired if own.comparison.candidate in ids]
+    return versions.cause_table(report, [*section.comparisons, *unpaired])
+
+
 def list_parts(report: Report) -> Iterator[Part]:
     sections = report.sections
     columns = min(max(_ALL_COLUMNS // len(report.entries), _LEAST_COLUMNS), _MOST_COLUMNS)
@@ -72,6 +85,24 @@ def list_parts(report: Report) -> Iterator[Part]:
         lambda: _speed_ups(report),
         lambda: [tables.comparisons(report)],
         section_text=lambda section: [details.comparison_table(report, section)],
+        place_in_text=1,
+    )
+    yield Part(
+        "accuracy",
+        "Accuracy",
+        "Top-1 accuracy on the labelled inputs, or without labels the share of inputs on which top-1 is the old "
+        "model's, against the median. Up and left is better. The line joins those that nothing beats on both.",
+        lambda: trade_offs.charts(report),
+        lambda: [tables.stacked(report, _accuracy)],
+        section_text=lambda section: [_accuracy(section)],
+        place_in_text=1,
+    )
+    yield Part(
+        "causes",
+        "Causes",
+        "The layers that explain a change in the median, largest first. Their times are the profile's shares of it.",
+        blocks=lambda: [tables.stacked(report, partial(_causes, report))],
+        section_text=lambda section: [_causes(report, section)],
         place_in_text=1,
     )
     yield Part(
@@ -162,6 +193,17 @@ def list_parts(report: Report) -> Iterator[Part]:
     )
     yield Part("warnings", "Warnings", blocks=lambda: [tables.warnings(report)])
     yield Part("reproduce", "Reproduce", blocks=lambda: [*tables.provenance(report), tables.conditions(report)])
+
+
+def history_parts(report: Report) -> list[Part]:
+    """They come before the others, and are of every run where those may be of the latest alone."""
+    key = (
+        "A point is a run, the oldest on the left, and a stroke is its 95% interval. A dashed line marks a lasting "
+        "step: one that is larger than the drift between the runs, and that the next run kept."
+    )
+    return (
+        [Part("trend", "Trend", key, lambda: trend_charts(report), lambda: run_by_run(report))] if report.trends else []
+    )
 
 
 def text_blocks(report: Report) -> Iterator[Block]:

@@ -9,7 +9,7 @@ from harness.analysis.summary import SAMPLES_CHANGED
 from harness.report.answers import Answer
 from harness.report.contents import Entry, Report
 from harness.report.labels import describe_leftovers
-from harness.results.records import DATA_DEPENDENT, DISTURBED, SAVED_MODEL
+from harness.results.records import DATA_DEPENDENT, DISTURBED, LABELS_OFF_BY_ONE, SAVED_MODEL
 from harness.units import list_names
 
 K = TypeVar("K", bound=Hashable)
@@ -18,9 +18,19 @@ _MOST_NAMED_IN_BRIEF = 3
 _LONGEST_BRIEF_MESSAGE = 260
 _LONGEST_BRIEF_CAUSE = 70
 # Where there is no room for every warning, these come first.
-_GRAVEST = (DATA_DEPENDENT, "empty_output", "non_finite_output", "placement_unknown", DISTURBED, "hot")
+_GRAVEST = (
+    LABELS_OFF_BY_ONE,
+    "no_class_scores",
+    "inputs_differ",
+    DATA_DEPENDENT,
+    "empty_output",
+    "non_finite_output",
+    "placement_unknown",
+    DISTURBED,
+    "hot",
+)
 # These cannot make a loser the winner, so the brief list has them only for the best.
-_ONLY_FOR_THE_BEST = ("nnapi_deprecated", "no_profile", "no_deviation", "leftovers_unknown", "two_humps", "drift")
+_ONLY_FOR_THE_BEST = ("nnapi_deprecated", "no_profile", "leftovers_unknown", "two_humps", "drift")
 # The opening says these in its own way.
 _SAID_ELSEWHERE = (SAMPLES_CHANGED.code, "missed_deadlines")
 

@@ -14,19 +14,30 @@ _SEPARATOR = " | "
 # Figures that came after the first release stand last, so that a script which counts columns keeps working.
 _FIGURES = [field.name for field in fields(Figures)]
 _LAST_COLUMNS = _FIGURES[_FIGURES.index("cold_ns") :]
+RUN_COLUMNS = ("label", "started", "folder")
 COMPARISON_COLUMNS = (
     *("kind", "paired", "metric", "baseline", "candidate", "baseline_name", "candidate_name"),
     *("ratio", "interval_low", "interval_high", "verdict", "rounds", "rounds_needed"),
+    *("agreement", "top1_agreement", "max_abs_error", "accuracy_drop", "accuracy_drop_low", "accuracy_drop_high"),
+    *RUN_COLUMNS,
 )
+
+
+def run_values(entry: Entry) -> tuple[str | None, str, str]:
+    return entry.analysis.run.label, entry.analysis.run.started, entry.analysis.name
 
 
 def comparison_row(report: Report, comparison: Comparison) -> Row:
     baseline, candidate = report.entries[comparison.baseline], report.entries[comparison.candidate]
+    agreement, drop = comparison.agreement, comparison.accuracy_drop
     values = (
         *(comparison.kind, comparison.paired, candidate.analysis.judging.metric),
         *(baseline.id, candidate.id, baseline.terse_name, candidate.terse_name),
         *(comparison.ratio, *(comparison.interval or (None, None))),
         *(comparison.verdict, comparison.rounds, comparison.rounds_needed),
+        *((agreement.result, agreement.top1, agreement.max_abs_error) if agreement else (None, None, None)),
+        *((drop.drop, *drop.interval) if drop else (None, None, None)),
+        *run_values(candidate),
     )
     return dict(zip(COMPARISON_COLUMNS, values, strict=True))
 
@@ -71,6 +82,19 @@ def _cell_row(entry: Entry) -> Row:
     }
 
 
+def _accuracy_columns(entry: Entry, with_old_model: Comparison | None) -> Row:
+    accuracy, agreement = entry.summary.accuracy, with_old_model.agreement if with_old_model else None
+    return {
+        "accuracy_samples": accuracy and accuracy.samples,
+        "top1": accuracy and accuracy.top1,
+        "top1_low": accuracy and accuracy.interval[0],
+        "top1_high": accuracy and accuracy.interval[1],
+        "top5": accuracy and accuracy.top5,
+        "agreement": agreement and agreement.result,
+        "top1_agreement": agreement and agreement.top1,
+    }
+
+
 def summary_rows(report: Report) -> list[Row]:
     """One for each cell, with the comparisons in which it is the candidate, and its gates."""
     rows = [_cell_row(entry) for entry in report.entries]
@@ -93,4 +117,6 @@ def summary_rows(report: Report) -> list[Row]:
             text for cell in (entry.cell.id, None) for text in gates.get((entry.run_index, cell), ())
         )
         row |= {name: getattr(entry.figures, name) for name in _LAST_COLUMNS}
+        row |= _accuracy_columns(entry, compared.get(("model", entry.id)))
+        row |= zip(RUN_COLUMNS, run_values(entry), strict=True)
     return rows

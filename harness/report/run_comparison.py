@@ -1,6 +1,7 @@
 """The output of `compare`."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict
 
 from harness.analysis.separate_runs import RunComparison
@@ -13,8 +14,9 @@ from harness.report.labels import configuration_labels, describe_ratio, format_m
 from harness.report.layout import PLAIN, Screen, terminal_blocks
 from harness.report.markdown import markdown_blocks
 from harness.report.overview import unfinished_note
+from harness.report.versions import agreement_sentence, cause_sentence, describe_drop
 from harness.results.records import FORMAT
-from harness.units import count
+from harness.units import count, format_share
 
 
 def cell_names(result: RunComparison, terse: bool = False) -> dict[int, str]:
@@ -44,6 +46,19 @@ def _side(result: RunComparison, summary: CellSummary) -> str:
 
 def _answer(result: RunComparison) -> Lines:
     return Lines([*unfinished_notes(result), *gate_sentences(result.gates, cell_names(result))])
+
+
+def _beside_speed(result: RunComparison) -> Iterator[str]:
+    names = cell_names(result)
+    compared = [(own.old, own.new, own.comparison) for own in result.twins if own.old and own.new and own.comparison]
+    if agreements := [own.agreement for _, new, own in compared if own.agreement and new.cell.id in result.changed]:
+        yield agreement_sentence(agreements)
+    for old, new, own in compared:
+        if own.accuracy_drop and old.accuracy and new.accuracy:
+            shares = " to ".join(format_share(side.top1) for side in (old.accuracy, new.accuracy))
+            drop = describe_drop(own.accuracy_drop)
+            yield f"{names[new.cell.id]}: top-1 accuracy goes from {shares}, a drop of {drop}."
+        yield from (f"{names[new.cell.id]}: {sentence}" for sentence in cause_sentence(own))
 
 
 def _blocks(result: RunComparison) -> list[Block]:
@@ -96,6 +111,7 @@ def _blocks(result: RunComparison) -> list[Block]:
     return [
         Lines([f"{new} against {old}"]),
         Table([metric, "old", "new", "ratio", "95% interval", "verdict"], rows),
+        Lines(list(_beside_speed(result))),
         Lines([*failures, *notes, *warnings]),
     ]
 
@@ -138,6 +154,7 @@ def _json(result: RunComparison) -> str:
                 "status": summary.status,
                 "message": summary.message,
                 **asdict(summary.figures),
+                "accuracy": asdict(accuracy) if (accuracy := summary.accuracy) else None,
                 "warnings": [asdict(notice) for notice in summary.notices],
             }
             for summary, label in zip(result.cells, result.labels, strict=True)

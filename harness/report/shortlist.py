@@ -4,14 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from harness.analysis.comparisons import Comparison
-from harness.analysis.gates import GateResult
+from harness.analysis.gates import ON_ANSWERS, GateResult
 from harness.report.answers import Answer
 from harness.report.blocks import Table
 from harness.report.contents import Entry, Report, Section
 from harness.report.labels import describe_deadlines, describe_placement, format_metric, format_ratio, verdict_word
+from harness.report.versions import agreement_word
 from harness.results.metrics import METRICS
 from harness.runtimes.delegate_kinds import kind_of
-from harness.units import UNKNOWN, count, format_bytes, format_interval_ns, format_ns
+from harness.units import UNKNOWN, count, format_bytes, format_interval_ns, format_ns, format_share
 
 _STATES = {"pass": "pass", "fail": "FAIL", "unclear": "unclear"}
 # A first screen holds this many.
@@ -41,6 +42,8 @@ def _figure_columns(report: Report, with_interval: bool) -> _Columns:
     columns["p90"] = lambda entry: format_ns(entry.figures.p90_ns)
     if any(entry.figures.missed_deadlines is not None for entry in report.entries):
         columns["deadlines missed"] = lambda entry: describe_deadlines(entry.figures)
+    if any(entry.summary.accuracy for entry in report.entries):
+        columns["top-1"] = lambda entry: format_share(accuracy.top1 if (accuracy := entry.summary.accuracy) else None)
     return columns
 
 
@@ -48,6 +51,7 @@ def _gates_by_name(report: Report) -> dict[str, dict[int | None, GateResult]]:
     gates: dict[str, dict[int | None, GateResult]] = {}
     for gate in report.gates:
         header = gate.gate.removeprefix("--limit ").removeprefix("--").replace("=", " within ")
+        header = header.replace("-", " ") if gate.gate.startswith(ON_ANSWERS) else header
         gates.setdefault(header, {})[gate.cell] = gate
     return gates
 
@@ -119,6 +123,8 @@ def best_table(report: Report, answers: Sequence[Answer]) -> Table:
         olds = {report.entries[own.baseline].model.label for own in changes.values()}
         header = "vs first model" if olds == {report.entries[0].model.label} else "vs old model"
         columns[header] = lambda entry: _ratio(changes.get(entry.id), entry.analysis.judging.metric)
+    if len({report.entries[own.candidate].cell.model for own in changes.values()}) > 1:
+        columns["answers"] = lambda entry: agreement_word(own.agreement if (own := changes.get(entry.id)) else None)
     gates = _gates_by_name(report)
     rows = [
         [

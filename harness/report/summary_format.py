@@ -5,15 +5,17 @@ from dataclasses import replace
 
 from harness.report.answers import all_answers
 from harness.report.blocks import Block, Lines
-from harness.report.contents import Report
+from harness.report.contents import Report, make_report
 from harness.report.gate_lines import gate_line
 from harness.report.headline import headline
+from harness.report.history import history_headline, latest_run, trend_table
 from harness.report.layout import PLAIN, Screen, terminal_blocks
 from harness.report.overview import run_notes
 from harness.report.remarks import absent_line, failure_lines, warning_lines
 from harness.report.shortlist import best_table, configuration_table, partial_note
 from harness.units import count
 
+_MOST_RUN_NOTES = 3
 _MOST_LINES_FOR_ONE = 16
 _MOST_LINES_FOR_SEVERAL = 40
 _ROWS_WITHIN_THOSE_LINES = 4
@@ -53,7 +55,19 @@ def _footer(report: Report, left_out: dict[str, int]) -> str:
     return f"Stored in {report.analyses[0].name}. {command}"
 
 
+def _history_blocks(report: Report) -> Iterator[Block]:
+    latest = make_report([latest_run(report)], report.drift)
+    yield Lines(run_notes(report)[-_MOST_RUN_NOTES:], "alert")
+    yield Lines([history_headline(report)], "answer", joined=True)
+    yield trend_table(report)
+    gates = gate_line(latest)
+    yield replace(gates, lines=[f"In the latest run: {line}" for line in gates.lines])
+    yield Lines(["The figures are each row's latest. For every run: tflite-harness report -v DIR, or -o trend.html"])
+
+
 def render_summary(report: Report, screen: Screen = PLAIN) -> str:
+    if report.trends:
+        return terminal_blocks(_history_blocks(report), screen)
     sections = len(report.sections)
     most_lines = _MOST_LINES_FOR_SEVERAL + max(sections - _ROWS_WITHIN_THOSE_LINES, 0)
     most_lines = most_lines if sections > 1 else _MOST_LINES_FOR_ONE

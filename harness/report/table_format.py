@@ -4,13 +4,15 @@ from harness.report.answers import all_answers
 from harness.report.blocks import Lines
 from harness.report.contents import Report
 from harness.report.gate_lines import gate_sentences
+from harness.report.history import history_headline, in_full_note, run_by_run, shown_in_full
 from harness.report.layout import PLAIN, Screen, terminal_blocks
 from harness.report.model_changes import model_changes
 from harness.report.overview import overview_blocks, run_notes
 from harness.report.parts import text_blocks
 
 
-def render_table(report: Report, screen: Screen = PLAIN) -> str:
+def render_table(whole: Report, screen: Screen = PLAIN) -> str:
+    report = shown_in_full(whole)
     blocks = [
         *text_blocks(report),
         Lines(run_notes(report), "alert"),
@@ -18,4 +20,10 @@ def render_table(report: Report, screen: Screen = PLAIN) -> str:
         Lines([*(answer.text for answer in all_answers(report)), *model_changes(report)], "answer"),
         Lines(gate_sentences(report.gates, report.names)),
     ]
+    if whole.trends:
+        blocks += [
+            Lines(in_full_note(whole)),
+            *run_by_run(whole),
+            Lines([history_headline(whole, brief=False)], "answer"),
+        ]
     return terminal_blocks(blocks, screen)

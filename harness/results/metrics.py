@@ -9,7 +9,7 @@ from harness.units import format_bytes, format_ns
 
 @dataclass(frozen=True)
 class Metric:
-    field: str  # among a cell's figures, in analysis/summary.py
+    field: str  # what CellSummary.figure calls it, in analysis/summary.py
     label: str
     best: str = "is fastest"  # what is said of the cell that has the lowest
     is_time: bool = True  # or else it is in bytes
@@ -47,5 +47,6 @@ METRICS = {
         is_time=False,
         of_process=lambda own: own.peak_rss_bytes,
     ),
+    "size": Metric("model_bytes", "size", is_time=False, comparable=False),
 }
 COMPARABLE = [name for name, metric in METRICS.items() if metric.comparable]

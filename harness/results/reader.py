@@ -137,4 +137,5 @@ def find_runs(path: Path) -> list[Path]:
 
 
 def load_runs(path: Path) -> list[StoredRun]:
-    return list(map(load_run, find_runs(path)))
+    """In the order in which they were measured."""
+    return sorted(map(load_run, find_runs(path)), key=lambda stored: stored.run.measured_at)

@@ -1,6 +1,7 @@
 """What a run stores. docs/results.md describes each field. A new field needs a default, so that old runs open."""
 
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any, Literal
 
 from harness.notices import Notice
@@ -13,10 +14,14 @@ SAVED_MODEL = "savedmodel"
 RANDOM_CALIBRATION = "random_calibration"
 DATA_DEPENDENT = "data_dependent"
 DISTURBED = "disturbed"
+LABELS_OFF_BY_ONE = "labels_off_by_one"
 # As the index of a profile's op.
 UNKNOWN_NODE = -1
 Status = Literal["ok", "fallback", "mismatch", "unavailable", "failed", "crashed", "timeout"]
 CheckResult = Literal["match", "mismatch", "inconclusive"]
+AgreementResult = Literal["agree", "differ", "inconclusive", "not_compared"]
+# Where a sample's true class stood among the scores.
+TOP_1, TOP_5, MISS, NO_LABEL = "1", "5", "0", "-"
 
 
 @dataclass(frozen=True)
@@ -175,6 +180,28 @@ class Deviation:
 
 
 @dataclass(frozen=True)
+class Agreement:
+    """Whether two models give the same answers to the same real values."""
+
+    result: AgreementResult
+    top1: float | None = None  # the share of the samples on which both pick the same class
+    max_abs_error: float | None = None
+    samples: int = 0
+    real_inputs: bool = False
+    message: str | None = None  # why they were not compared, or what to bear in mind
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """A classifier's answers to the user's samples. They are text, because run.json gives each number a line."""
+
+    samples_sha256: str  # of the samples and their order
+    classes: int | None  # None where the model gives the class itself, and no scores
+    top1: str  # each sample's class, with spaces between; -1 where its scores were not numbers
+    hits: str | None = None  # a letter for each sample: TOP_1, TOP_5, MISS or NO_LABEL
+
+
+@dataclass(frozen=True)
 class OpTime:
     subgraph: int
     partition: int | None  # the delegates' partitions, in the order in which they ran; None for the CPU's ops
@@ -184,6 +211,28 @@ class OpTime:
     mean_ns: int  # in one inference
     first_ns: int | None = None  # of its first call in the profile
     calls: int | None = None  # in one inference; an op in a loop has several
+    median_ns: int | None = None  # over the profiled inferences
+    # Of the layer that it computes. All are None where that cannot be known.
+    name: str | None = None
+    nodes: tuple[int, ...] | None = None  # of its subgraph, with any that were fused into it; the layer's own is first
+    output_shape: tuple[int, ...] | None = None
+    macs: int | None = None
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A node of a model, as much as tells it from another version's."""
+
+    subgraph: int
+    graph: str  # the name of its subgraph
+    node: int
+    op: str
+    name: str  # that of its output tensor, or else its op and node
+    dtype: str  # of its output
+    output_shape: tuple[int, ...] | None
+    weights_shape: tuple[int, ...] | None
+    weights_dtype: str | None
+    macs: int | None
 
 
 @dataclass(frozen=True)
@@ -193,6 +242,7 @@ class Profile:
     inference_ns: int  # the mean, with the profiler's own cost
     ops: tuple[OpTime, ...]
     totals_ns: tuple[int, ...] = ()  # the sum of the ops in each run
+    layers: tuple[Layer, ...] = ()  # all that the signature can run
 
     @property
     def ops_ns(self) -> int:
@@ -263,6 +313,8 @@ class Outcome:
     notices: tuple[Notice, ...] = ()
     deviation: Deviation | None = None
     start_memory: MemoryUse | None = None  # of a cell that was started and not run
+    agreements: tuple[tuple[int, Agreement], ...] = ()  # each with the id of the other model's cell
+    predictions: Predictions | None = None
 
 
 @dataclass(frozen=True)
@@ -365,6 +417,13 @@ class Judging:
     limits: tuple[Limit, ...] = ()
     limit_scope: Literal["all", "best"] = "all"
     unrelated: bool = False  # the models are no versions of each other
+    min_agreement: float | None = None
+    max_accuracy_drop: float | None = None
+
+    @property
+    def gates_versions(self) -> bool:
+        """Whether a gate holds a new model against an old one."""
+        return any(gate is not None for gate in (self.fail_if_slower, self.min_agreement, self.max_accuracy_drop))
 
 
 @dataclass(frozen=True)
@@ -373,6 +432,14 @@ class Request:
 
     models: tuple[str, ...]
     options: dict[str, list[str]]
+
+
+def _seconds(time: str) -> float:
+    """Since 1970, so that times of different zones compare. It is 0 for text that is no time."""
+    try:
+        return datetime.fromisoformat(time).timestamp()
+    except (ValueError, OverflowError, OSError):
+        return 0
 
 
 @dataclass
@@ -397,6 +464,12 @@ class Run:
     stopped_at_look: dict[str, int] = field(default_factory=dict)  # by device; it sets the intervals' level
     replaces_disturbed: bool = False  # it takes more rounds in the place of those
     sample_names: dict[str, list[str]] = field(default_factory=dict)  # by folder: each sample's file in it
+    label: str | None = None  # names it in a history
+
+    @property
+    def measured_at(self) -> tuple[float, float]:
+        """For putting runs in order. Two can start within a second, and then their first rounds tell."""
+        return _seconds(self.started), _seconds(self.rounds[0].started if self.rounds else "")
 
     @property
     def has_several_samples(self) -> bool:

@@ -51,6 +51,9 @@ def require_consistent(run: Run) -> None:
         raise ValueError("a limit names no figure")
     if not all(0 < look < 100 for look in run.stopped_at_look.values()):
         raise ValueError("stopped_at_look is out of range")
+    for own in (outcome.predictions for outcome in run.outcomes if outcome.predictions):
+        if not own.top1 or (own.hits is not None and len(own.hits) != len(own.top1.split())):
+            raise ValueError("a classifier's answers are incomplete")
     if len({(record.cell, record.index) for record in run.rounds}) < len(run.rounds):
         raise ValueError("a round is listed twice")
     for record in run.rounds:

@@ -20,6 +20,7 @@ from harness.targets.base import Target
 LONGEST_BURST_NS = 1_000_000_000
 # To time its kernels, a GPU delegate runs each of them many times in one inference.
 _PROFILED_GPU_PATIENCE = 10
+MOST_OUTPUTS_AT_ONCE = 2_000
 _OWN_OPTIONS = ("path", "libs", LEFTOVERS, COMPUTES)
 
 
@@ -70,6 +71,13 @@ class Job:
         """Run one sample from reset state."""
         self._connection.send(*_order([sample]), ("outputs",))
         return [self._connection.expect(Output, timeout_s=timeout_s) for _ in self.description.signature.outputs]
+
+    def all_outputs(self, samples: int) -> Iterator[list[Output]]:
+        """Of the first samples. Asking for all at once spares a round trip for each; so few lines fit in a pipe."""
+        assert samples <= MOST_OUTPUTS_AT_ONCE
+        self._connection.send(*(line for sample in range(samples) for line in (("order", sample), ("outputs",))))
+        for _ in range(samples):
+            yield [self._connection.expect(Output) for _ in self.description.signature.outputs]
 
     def ops(self, sample: int = 0) -> Ops:
         self._connection.send(*_order([sample]), ("ops",))

@@ -1,6 +1,7 @@
 """Make sense of the ops that a profiler reports. Pure functions."""
 
 import re
+import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -97,9 +98,19 @@ def summarise_ops(
 ) -> tuple[tuple[OpTime, ...], tuple[int, ...]]:
     """Each op's times, and each inference's total. `xnnpack_helps` says that XNNPACK took what the delegate left."""
     by_inference = [list(_calls(model, signature, delegate, xnnpack_helps, inference)) for inference in inferences]
-    by_op: dict[_OpKey, list[int]] = {}
-    for key, spent_ns in (call for calls in by_inference for call in calls):
-        by_op.setdefault(key, []).append(spent_ns)
-    runs = len(inferences)
-    ops = (OpTime(*key, round(sum(own) / runs), own[0], max(round(len(own) / runs), 1)) for key, own in by_op.items())
+    # For each op and each inference, the times of its calls.
+    by_op: dict[_OpKey, list[list[int]]] = {}
+    for number, calls in enumerate(by_inference):
+        for key, spent_ns in calls:
+            by_op.setdefault(key, [[] for _ in inferences])[number].append(spent_ns)
+    ops = (
+        OpTime(
+            *key,
+            mean_ns=round(statistics.mean(map(sum, own))),
+            first_ns=next(calls[0] for calls in own if calls),
+            calls=max(round(statistics.mean(map(len, own))), 1),
+            median_ns=round(statistics.median(map(sum, own))),
+        )
+        for key, own in by_op.items()
+    )
     return tuple(ops), tuple(sum(spent_ns for _, spent_ns in calls) for calls in by_inference)

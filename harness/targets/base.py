@@ -91,6 +91,9 @@ class Target(ABC):
     def expect(self, bundles: Sequence[Sequence[HashedFile]]) -> None:  # noqa: B027 - only remote targets act
         """Say what will be staged, so that none of it is evicted to make room for the rest."""
 
+    def unstage(self, files: Sequence[HashedFile]) -> None:  # noqa: B027 - only remote targets act
+        """Free the room of files that will not be needed again."""
+
     def clean(self) -> int:
         """Remove what runs have left on the target, and return the bytes freed."""
         return 0

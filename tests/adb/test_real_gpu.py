@@ -7,6 +7,7 @@ import pytest
 
 from harness.builder import ModelBuilder
 from tests import stand_ins, toy_models
+from tests.planted_layers import heaviest, planted
 from tests.rig.software_gpu import ARCHIVES, litert_2_for_glibc
 from tests.support import TINY_CNN, asset, codes, shared
 
@@ -113,3 +114,10 @@ def test_a_plugin_that_computes_in_fp16_is_not_condemned_unless_it_claims_fp32(o
     model = shared("models/tiny_pretrainedResnet.tflite")
     cells = on_gpu(model, "--delegate", f"{plugin},{plugin}:computes=fp16,{plugin}:computes=fp32").cells
     assert [cell["output_check"]["result"] for cell in cells] == ["inconclusive", "match", "mismatch"]
+
+
+def test_opencls_kernels_are_traced_to_their_nodes(on_gpu, cli):
+    models = [planted(heavy) for heavy in (1, 4)]
+    paths = [cli.write(f"{at}.tflite", content) for at, (content, _) in enumerate(models)]
+    cells = on_gpu(*paths, "--delegate", "gpu:backend=opencl,xnnpack", "--profile", "--no-check").cells
+    assert [heaviest(cell)["nodes"][0] for cell in cells] == [node for _, node in models for _ in range(2)]

@@ -35,7 +35,7 @@ class CheckInputs:
         return replace(self, samples=self.samples[:count], own=min(self.own, count))
 
 
-def _output_bytes(workload: Workload) -> int:
+def output_bytes(workload: Workload) -> int:
     size_bytes = 0
     for port in workload.signature.outputs:
         with suppress(UnsupportedTypeError):
@@ -51,11 +51,11 @@ def choose_check_inputs(workload: Workload, seed: int, folder: Path) -> CheckInp
     assert workload.data
     feeds = workload.inputs.feeds
     if workload.samples >= LEAST_SAMPLES:
-        most = min(max(_MOST_BYTES // max(_output_bytes(workload), 1), 2), MOST_SAMPLES)
+        most = min(max(_MOST_BYTES // max(output_bytes(workload), 1), 2), MOST_SAMPLES)
         # In this order, what is left out for want of room or time is spread over the folder.
         samples = even_order(workload.samples, seed)[:most].tolist()
         return CheckInputs(feeds, workload.data, samples, len(samples))
-    size_bytes = _output_bytes(workload) + sum(feed.need.dtype.size_bytes(feed.need.shape) for feed in feeds)
+    size_bytes = output_bytes(workload) + sum(feed.need.dtype.size_bytes(feed.need.shape) for feed in feeds)
     count = min(max(_MOST_BYTES // max(size_bytes, 1), 2), LEAST_SAMPLES)
     varied = [check_feed(feed, count) for feed in feeds]
     data = write_data(varied, range(count), folder / "check.bin")

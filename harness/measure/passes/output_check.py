@@ -5,10 +5,11 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 from harness.inputs.sharing import doubt_about_inputs
-from harness.measure.passes.check_inputs import CheckInputs, choose_check_inputs
+from harness.measure.passes.check_inputs import LEAST_SAMPLES, CheckInputs, choose_check_inputs
 from harness.measure.passes.golden_outputs import expected_answers, save_answers
 from harness.measure.passes.judging_outputs import Judge, output_rules
 from harness.measure.passes.precision import FP16_NOT_APPLIED, excuse_by_fp16, shows_fp32
+from harness.measure.passes.predictions import PredictionLog
 from harness.measure.passes.references import (
     Answers,
     FirstReference,
@@ -154,6 +155,15 @@ class OutputChecker:
         first = self._first[1]
         return checked.first(max(len(first.answers), 1)), first
 
+    def _note_predictions(self, cell: Cell, checked: CheckInputs, got: Answers) -> None:
+        """By these, a later run of another version can be compared with this one. Labels have a pass of their own."""
+        workload = cell.workload
+        is_whole_set = workload.every_sample and LEAST_SAMPLES <= workload.samples == workload.every_sample.samples
+        if is_whole_set and workload.class_output and not workload.labels:
+            log = PredictionLog(workload, self._session.settings.seed)
+            log.add(checked.samples, got)
+            self._session.outcomes.update(cell, predictions=log.predictions())
+
     def _check_against_kernels(self, cell: Cell, positions: Sequence[int]) -> _Finding:
         checked, first = self._first_reference(cell)
         for source, failure in first.failures:
@@ -161,6 +171,7 @@ class OutputChecker:
                 raise failure
         if (got := self._answers(cell, checked)) is None:
             return _Finding("nothing")
+        self._note_predictions(cell, checked, got)
         reference = first.reference
         if reference is None or (reference.name == "xnnpack" and cell.configuration.delegate == Delegate("xnnpack")):
             ports = cell.workload.signature.outputs

@@ -5,11 +5,13 @@ from itertools import cycle
 
 from harness.inputs.even_order import even_order
 from harness.measure.session import DeviceSession
+from harness.model.layers import list_layers
 from harness.notices import Notice
 from harness.plan.cells import Cell
 from harness.results.records import Profile
 from harness.runner.job import start_job
 from harness.runner.op_times import summarise_ops
+from harness.runner.op_tracing import trace_ops
 
 _MOST_RUNS = 30
 _LIMIT_S = 1.0
@@ -39,4 +41,8 @@ def profile_cell(session: DeviceSession, cell: Cell) -> None:
         cell.workload.model, cell.workload.signature, cell.configuration.delegate.name, xnnpack_helps, inferences
     )
     mean_ns = round(sum(inference.latency_ns for inference in inferences) / len(inferences))
-    session.outcomes.update(cell, profile=Profile(runner.record.runner, len(inferences), mean_ns, ops, totals_ns))
+    model, feeds = cell.workload.model, cell.job.inputs.feeds
+    is_resized = any(feed.need.shape != feed.port.tensor.shape for feed in feeds)
+    layers = list_layers(model, model.subgraphs_run_by(cell.workload.signature), is_resized)
+    profile = Profile(runner.record.runner, len(inferences), mean_ns, trace_ops(model, layers, ops), totals_ns, layers)
+    session.outcomes.update(cell, profile=profile)

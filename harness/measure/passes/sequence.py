@@ -1,11 +1,11 @@
-"""What happens to each cell before its timed rounds: staging, a cold start, the output check, a profile."""
+"""What happens to each cell before its timed rounds: staging, a cold start, the output check, a profile, accuracy."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from harness.measure.passes.accuracy import measure_accuracy
 from harness.measure.passes.cold_start import fill_cache, start_only
-from harness.measure.passes.deviation import measure_deviation
 from harness.measure.passes.leftovers import name_leftovers, only_counts_leftovers
 from harness.measure.passes.output_check import OutputChecker
 from harness.measure.passes.profile import profile_cell
@@ -57,11 +57,6 @@ def _passes(session: DeviceSession, cells: Sequence[Cell]) -> list[Pass]:
         else Pass(fill_cache, lambda cell: cell.configuration.delegate.caches),
         Pass(lambda _, cell: checker.check(cell)),
         Pass(
-            measure_deviation,
-            lambda cell: cell.workload.original is not None and outcome_of(cell).deviation is None,
-            Notice("no_deviation", "the pass for the error against float32 failed"),
-        ),
-        Pass(
             name_leftovers,
             only_counts_leftovers,
             Notice("leftovers_unknown", "the pass for the ops left on the CPU failed"),
@@ -82,3 +77,5 @@ def prepare_cells(session: DeviceSession, cells: Sequence[Cell]) -> None:
             if session.outcomes.is_alive(cell) and step.applies(cell):
                 session.progress.advance(cell.device.name, 0, None, doing)
                 session.attempt(cell, partial(step.run, session, cell))
+    if not session.settings.effort.start_only:
+        measure_accuracy(session, cells)

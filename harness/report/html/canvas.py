@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 _MOST_TICKS = 5
+_CAPTION_PX = 20
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class Chart:
     captions: list[Caption] = field(default_factory=list)
     ticks: list[tuple[float, str]] = field(default_factory=list)  # the share of the width, and the label
     legend: list[tuple[str, str]] = field(default_factory=list)  # a style of mark, and what it means
+    tags: list[tuple[float, float, str]] = field(default_factory=list)  # beside a mark: its share, top and text
     in_rows: bool = False  # where there is room, its captions stand beside their marks
     svg: str = ""  # set by draw
     _paths: defaultdict[str, list[NDArray[np.float64]]] = field(default_factory=lambda: defaultdict(list))
@@ -84,6 +86,16 @@ class Chart:
         ticks = scale.ticks() if ticks is None else ticks
         self.ticks = list(zip(scale.share(ticks).tolist(), map(label, ticks), strict=True))
         self.strokes("grid", scale.share(ticks), 0, self.height_px)
+
+    def levels(self, scale: Scale, label: Callable[[float], str]) -> None:
+        """An upright axis. Each level's label stands on its line."""
+        for tick in scale.ticks():
+            self.line("grid", [0, 1], top_px := float(self.tops_px(scale, [tick])[0]))
+            if top_px >= _CAPTION_PX:
+                self.captions.append(Caption(top_px - _CAPTION_PX, label(tick)))
+
+    def tops_px(self, scale: Scale, values: ArrayLike) -> NDArray[np.float64]:
+        return self.height_px * (1 - scale.share(values))
 
     def paths(self) -> dict[str, NDArray[np.float64]]:
         return {style: np.concatenate(parts) for style, parts in self._paths.items()}

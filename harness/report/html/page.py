@@ -13,10 +13,11 @@ from harness.report.contents import Report
 from harness.report.details import latency_table
 from harness.report.gate_lines import gate_line, gate_sentences
 from harness.report.headline import headline
+from harness.report.history import history_headline, in_full_note, shown_in_full, trend_table
 from harness.report.html import tables
 from harness.report.html.svg import draw
 from harness.report.model_changes import model_changes
-from harness.report.parts import list_parts
+from harness.report.parts import history_parts, list_parts
 from harness.report.remarks import absent_line, failure_lines, remark_lines, warning_lines
 from harness.report.shortlist import best_table, configuration_table, partial_note
 from harness.report.text import printable
@@ -50,25 +51,26 @@ def _title(report: Report) -> str:
 
 def _facts(report: Report) -> str:
     statuses = Counter(entry.summary.status for entry in report.entries)
-    days = dict.fromkeys(analysis.run.started[:10] for analysis in report.analyses)
+    days = sorted(analysis.run.started[:10] for analysis in report.analyses)
     runs = count(sum(entry.figures.runs for entry in report.entries), "timed run")
     cells = ", ".join(f"{number:,} {status}" for status, number in statuses.most_common())
-    return (
-        f"{', '.join(days)} \N{MIDDLE DOT} {count(len(report.entries), 'configuration')}: {cells} \N{MIDDLE DOT} {runs}"
-    )
+    span = " to ".join(dict.fromkeys((days[0], days[-1])))
+    return " \N{MIDDLE DOT} ".join([span, f"{count(len(report.entries), 'configuration')}: {cells}", runs])
 
 
-def render_html(report: Report) -> str:
-    filled = [(part, list(filter(None, part.charts())), list(part.blocks())) for part in list_parts(report)]
+def render_html(whole: Report) -> str:
+    report = shown_in_full(whole)
+    every_part = [*history_parts(whole), *list_parts(report)]
+    filled = [(part, list(filter(None, part.charts())), list(part.blocks())) for part in every_part]
     parts = [(part, charts, blocks) for part, charts, blocks in filled if charts or not all(map(is_empty, blocks))]
     draw([chart for _, charts, _ in parts for chart in charts])
     answers = all_answers(report)
     return _template("page.html").render(
-        title=_title(report),
-        facts=_facts(report),
+        title=_title(whole),
+        facts=_facts(whole),
         run_notes=overview.run_notes(report),
-        headline=headline(report, answers),
-        best=[best_table(report, answers)],
+        headline=history_headline(whole) if whole.trends else headline(report, answers),
+        best=[trend_table(whole), Lines(in_full_note(whole))] if whole.trends else [best_table(report, answers)],
         gate_line=gate_line(report, with_example=False),
         gates=gate_sentences(sorted(report.gates, key=lambda gate: gate.result == "pass"), report.names),
         failures=failure_lines(report),
@@ -76,6 +78,7 @@ def render_html(report: Report) -> str:
         configurations=[] if answers[1:] else [configuration_table(report, report.sections[0])],
         answers=[*(answer.text for answer in answers), *model_changes(report)] if answers[1:] else [],
         overview=list(overview.overview_blocks(report)),
+        is_history=bool(whole.trends),
         parts=parts,
         version=__version__,
     )

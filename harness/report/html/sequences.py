@@ -20,7 +20,6 @@ _TOP_PERCENTILE = 99.9
 _LEAST_CELSIUS_SHOWN = 5
 _SENSORS = {"cpu_celsius": "CPU", "skin_celsius": "skin", "battery_celsius": "battery"}
 _SCALING_PX = 170
-_CAPTION_PX = 20
 _SERIES = ("first", "second", "third", "fourth")
 
 
@@ -112,13 +111,10 @@ def _scaling_chart(title: str, series: Sequence[dict[int, Entry]]) -> Chart:
         medians_ns = np.array([entries[number].figures.median_ns or 1 for number in sorted(entries)])
         lines.append((sorted(entries), medians_ns[0] / medians_ns))
     up = Scale(0, 1.3 * max(gains.max() for _, gains in lines))
-    for tick in up.ticks():
-        top_px = _SCALING_PX * (1 - up.share([tick])[0])
-        chart.line("unity" if tick == 1 else "grid", [0, 1], top_px)
-        if top_px >= _CAPTION_PX:
-            chart.captions.append(Caption(top_px - _CAPTION_PX, f"{tick:g}\N{MULTIPLICATION SIGN}"))
+    chart.levels(up, lambda gain: f"{gain:g}\N{MULTIPLICATION SIGN}")
+    chart.line("unity", [0, 1], chart.tops_px(up, [1])[0])
     for style, entries, (numbers, gains) in zip(_SERIES, series, lines, strict=False):
-        shares, tops_px = across.share(numbers), _SCALING_PX * (1 - up.share(gains))
+        shares, tops_px = across.share(numbers), chart.tops_px(up, gains)
         chart.line(f"series {style}", shares, tops_px)
         chart.strokes(f"dot small {style}", shares, tops_px, tops_px)
         most = entries[numbers[-1]]

@@ -19,13 +19,12 @@ from harness.report.labels import (
     describe_error,
     describe_placement,
     describe_ratio,
-    describe_share,
     describe_verdict,
     list_leftovers,
 )
 from harness.report.remarks import all_remarks
 from harness.runtimes.delegate_kinds import kind_of
-from harness.units import UNKNOWN, format_bytes, format_core_list
+from harness.units import UNKNOWN, format_bytes, format_core_list, format_share
 
 
 def stacked(report: Report, table_of: Callable[[Section], Table]) -> Table:
@@ -95,7 +94,7 @@ def output_errors(report: Report) -> Table:
                 samples_checked(entry),
                 *map(describe_error, (output.max_abs_error, output.tolerance)),
                 UNKNOWN if output.cosine_similarity is None else f"{output.cosine_similarity:.5f}",
-                describe_share(output.top1_agreement),
+                format_share(output.top1_agreement),
             ]
             for output in check.outputs
         ]

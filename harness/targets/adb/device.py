@@ -106,6 +106,9 @@ class AdbTarget(Target):
     def stage(self, files: Sequence[HashedFile]) -> list[str]:
         return self.cache.stage(files)
 
+    def unstage(self, files: Sequence[HashedFile]) -> None:
+        self.cache.unstage(files)
+
     def scratch_folder(self) -> str:
         folder = f"{self._own_scratch}/{secrets.token_hex(4)}"
         # A killed run leaves its scratch behind.

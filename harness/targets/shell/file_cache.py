@@ -122,11 +122,19 @@ class DeviceCache:
         for key in spare:
             if excess_bytes <= 0:
                 break
-            self._shell.run(f"rm -rf {quote(f'{self._files}/{key}')}")
-            self._sizes = {path: size for path, size in self._sizes.items() if path.partition("/")[0] != key}
+            self._remove(key)
             excess_bytes -= held[key]
+
+    def unstage(self, files: Sequence[HashedFile]) -> None:
+        self._in_use.discard(key := _key(files))
+        self._remove(key)
+
+    def _remove(self, key: str) -> None:
+        self._shell.run(f"rm -rf {quote(f'{self._files}/{key}')}")
+        for path in [path for path in self._sizes if path.partition("/")[0] == key]:
+            size_bytes = self._sizes.pop(path)
             if self._free_bytes is not None:
-                self._free_bytes += held[key]
+                self._free_bytes += size_bytes
 
     def clean(self) -> int:
         """Remove everything, and return the bytes freed."""

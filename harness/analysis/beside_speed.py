@@ -1,0 +1,39 @@
+"""Add to a comparison of speed what else its two cells show: their agreement, accuracy, and the layers behind it."""
+
+from dataclasses import replace
+
+from harness.analysis.accuracy import accuracy_drop
+from harness.analysis.agreement import from_predictions, within_a_run
+from harness.analysis.causes import Cause, Profiled, find_causes
+from harness.analysis.comparisons import Comparison
+from harness.analysis.summary import CellSummary
+from harness.results.records import Run
+
+Side = tuple[Run, CellSummary]
+
+
+def _profiled(summary: CellSummary) -> Profiled | None:
+    profile, median_ns = summary.outcome.profile, summary.figures.median_ns
+    if profile is None or median_ns is None or not profile.layers:
+        return None
+    return Profiled(profile.whole(median_ns), summary.outcome.placement, median_ns)
+
+
+def _causes(comparison: Comparison, old: Side, new: Side, metric: str) -> tuple[Cause, ...] | None:
+    before, after = _profiled(old[1]), _profiled(new[1])
+    if before is None or after is None or metric != "median":
+        return None
+    contents = {(run.models[own.cell.model].sha256, repr(own.cell.configuration)) for run, own in (old, new)}
+    # Without a verdict there is nothing to explain, and a file against itself can differ only by noise.
+    if comparison.verdict not in ("faster", "slower") or not comparison.ratio or len(contents) == 1:
+        return ()
+    return find_causes(before, after, comparison.ratio)
+
+
+def beside_speed(comparison: Comparison, old: Side, new: Side, metric: str) -> Comparison:
+    before, after = old[1].outcome, new[1].outcome
+    comparison = replace(comparison, accuracy_drop=accuracy_drop(before.predictions, after.predictions))
+    if comparison.kind == "configuration":
+        return comparison
+    agreement = within_a_run(before, after) if comparison.paired else from_predictions(before, after)
+    return replace(comparison, agreement=agreement, causes=_causes(comparison, old, new, metric))

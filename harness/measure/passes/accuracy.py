@@ -1,0 +1,155 @@
+"""Is it still right? Each cell's accuracy on labelled samples, and its agreement with the old version of its model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from harness.analysis.baselines import conversions, counterparts, resolve_baselines
+from harness.analysis.comparisons import model_pairs
+from harness.inputs.even_order import even_order
+from harness.inputs.feeds import Feed
+from harness.inputs.same_values import CommonFeeds, Pairing, common_feeds, pair_ports
+from harness.measure.passes.check_inputs import LEAST_SAMPLES, MOST_SAMPLES
+from harness.measure.passes.predictions import PredictionLog
+from harness.measure.passes.streaming import FedCells, Stream
+from harness.measure.passes.version_pairs import VersionPair
+from harness.measure.session import DeviceSession
+from harness.notices import Notice
+from harness.plan.cells import Cell
+from harness.plan.workloads import Workload
+from harness.results.records import Agreement
+from harness.units import list_names
+
+_PAIRED_BY_ORDER = "Tensors of one shape have other names in the two models, so they were paired in order."
+
+
+@dataclass
+class _Task:
+    """What one stream of samples is for."""
+
+    samples: int
+    pairs: list[VersionPair] = field(default_factory=list)
+    logs: dict[int, PredictionLog] = field(default_factory=dict)  # by cell id
+    cells: dict[int, Cell] = field(default_factory=dict)
+    feeds: dict[int, Sequence[Feed]] = field(default_factory=dict)  # by the id() of a workload
+
+    def feed(self, cell: Cell, feeds: Sequence[Feed]) -> None:
+        self.cells[cell.id] = cell
+        self.feeds.setdefault(id(cell.workload), feeds)
+
+    @property
+    def groups(self) -> list[FedCells]:
+        return [
+            FedCells([cell for cell in self.cells.values() if id(cell.workload) == key], feeds)
+            for key, feeds in self.feeds.items()
+        ]
+
+
+def _pairings(old: Workload, new: Workload) -> tuple[Pairing | None, Pairing | None]:
+    """Of the inputs, and of the outputs."""
+    assert old.inputs
+    assert new.inputs
+    inputs = ([(feed.port, feed.need.shape) for feed in side.feeds] for side in (old.inputs, new.inputs))
+    outputs = ([(port, port.tensor.shape) for port in side.signature.outputs] for side in (old, new))
+    return pair_ports(*inputs), pair_ports(*outputs)
+
+
+def _unlike_inputs(names: Sequence[str], old: Cell) -> Notice:
+    return Notice(
+        "inputs_differ",
+        f"Its own files give input {list_names([repr(name) for name in names])} other real values than "
+        f"{old.workload.model.name} gets. Agreement is on that model's values, and accuracy on each one's own. For "
+        "pictures, say how both scale them with --normalize; save other data as floats.",
+    )
+
+
+class _Tasks:
+    """Pairs that get their own samples share a stream with the labels, so that each sample is decoded once."""
+
+    def __init__(self, session: DeviceSession) -> None:
+        self._session = session
+        self.by_key: dict[object, _Task] = {}
+        self._common: dict[tuple[int, int], CommonFeeds] = {}
+
+    def add_labelled(self, cell: Cell) -> None:
+        inputs = cell.workload.every_sample
+        assert inputs
+        task = self.by_key.setdefault(inputs.samples, _Task(inputs.samples))
+        task.feed(cell, inputs.feeds)
+        task.logs[cell.id] = PredictionLog(cell.workload, self._session.settings.seed)
+
+    def add_pair(self, old: Cell, new: Cell) -> None:
+        inputs, outputs = _pairings(old.workload, new.workload)
+        if inputs is None or outputs is None:
+            message = f"their {'outputs' if inputs else 'inputs'} differ in number or shape"
+            _store(self._session, old, new, Agreement("not_compared", message=message))
+            return
+        before, after, key = old.workload.every_sample, new.workload.every_sample, (id(old.workload), id(new.workload))
+        assert before
+        assert after
+        if key not in self._common:
+            self._common[key] = common_feeds(before, after, inputs, LEAST_SAMPLES)
+        common, samples = self._common[key], max(before.samples, LEAST_SAMPLES)
+        if common.unlike:
+            self._session.outcomes.warn(new, _unlike_inputs(common.unlike, old))
+        task = self.by_key.setdefault(samples if common.are_own else key, _Task(samples))
+        task.feed(old, common.old)
+        task.feed(new, common.new)
+        remark = _PAIRED_BY_ORDER if inputs.is_guess or outputs.is_guess else None
+        own_samples = before.samples if before.has_real_inputs else None
+        task.pairs.append(VersionPair(old, new, outputs.old_positions, remark, own_samples))
+
+
+def _store(session: DeviceSession, old: Cell, new: Cell, agreement: Agreement) -> None:
+    session.outcomes.update(new, agreements=(*session.outcomes.of(new).agreements, (old.id, agreement)))
+
+
+def _pairs_to_compare(session: DeviceSession, alive: Sequence[Cell]) -> Iterator[tuple[Cell, Cell]]:
+    run, by_id = session.writer.run, {cell.id: cell for cell in alive}
+    judging, against = run.judging, [conversions(run.models)]
+    if not judging.unrelated and (session.settings.check or judging.min_agreement is not None):
+        against.append(counterparts(run.models, resolve_baselines(judging.baselines, run).model))
+    for old, new in dict.fromkeys(pair for own in against for pair in model_pairs(run.cells, own)):
+        if old in by_id and new in by_id and old not in dict(run.outcomes[new].agreements):
+            yield by_id[old], by_id[new]
+
+
+def _count_samples(session: DeviceSession, task: _Task) -> int:
+    """Labels and gates get them all. Otherwise it is as many as the output check had time for."""
+    if task.logs or session.writer.run.judging.min_agreement is not None:
+        return task.samples
+    checks = (session.outcomes.of(cell).output_check for cell in task.cells.values())
+    checked = min((check.samples for check in checks if check and check.samples), default=MOST_SAMPLES)
+    return min(max(checked, LEAST_SAMPLES), task.samples)
+
+
+def _carry_out(session: DeviceSession, task: _Task) -> None:
+    # The user's own samples come first where made-up ones fill them up.
+    is_filled_up = any((pair.own_samples or 0) < task.samples for pair in task.pairs)
+    order = list(range(task.samples)) if is_filled_up else even_order(task.samples, session.settings.seed).tolist()
+    stream = Stream(session, task.groups)
+    for samples, answers in stream.batches(order[: _count_samples(session, task)]):
+        for cell_id in task.logs.keys() & answers.keys():
+            task.logs[cell_id].add(samples, answers[cell_id])
+        for pair in task.pairs:
+            if pair.old.id in answers and pair.new.id in answers:
+                pair.add(answers[pair.old.id], answers[pair.new.id])
+    for cell_id in task.logs.keys() - stream.failed:
+        session.outcomes.update(task.cells[cell_id], predictions=task.logs[cell_id].predictions())
+        session.outcomes.warn(task.cells[cell_id], *task.logs[cell_id].notices())
+    originals = conversions(session.writer.run.models)
+    for pair in task.pairs:
+        if stream.failed.isdisjoint((pair.old.id, pair.new.id)):
+            _store(session, pair.old, pair.new, pair.agreement())
+            if originals.get(pair.new.workload.model_index) == pair.old.workload.model_index:
+                session.outcomes.update(pair.new, deviation=pair.deviation())
+
+
+def measure_accuracy(session: DeviceSession, cells: Sequence[Cell]) -> None:
+    alive, tasks = list(filter(session.outcomes.is_alive, cells)), _Tasks(session)
+    for cell in alive:
+        if cell.workload.labels and session.outcomes.of(cell).predictions is None:
+            tasks.add_labelled(cell)
+    for old, new in _pairs_to_compare(session, alive):
+        tasks.add_pair(old, new)
+    for task in tasks.by_key.values():
+        _carry_out(session, task)

@@ -1,0 +1,111 @@
+"""Align the layers of two versions of a model, and say what changed in each."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+
+from harness.model.layers import unnamed
+from harness.results.records import Layer
+from harness.units import format_shape
+
+_CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
+# What two layers have in common if they are the same one, from the surest sign to the weakest.
+_LIKENESSES: Sequence[Callable[[Layer], Hashable]] = (
+    lambda own: (own.op, own.weights_shape, own.output_shape, own.weights_dtype, own.dtype),
+    lambda own: (own.op, own.weights_shape, own.output_shape),
+    lambda own: (own.op, own.weights_shape),
+    lambda own: (own.op, own.output_shape),
+    lambda own: own.op,
+)
+
+
+@dataclass(frozen=True)
+class LayerPair:
+    """One of them is None for a layer that was added or removed."""
+
+    old: Layer | None
+    new: Layer | None
+
+    @property
+    def layer(self) -> Layer:
+        layer = self.new or self.old
+        assert layer
+        return layer
+
+    @property
+    def change(self) -> str | None:
+        """It follows the layer's name in a sentence."""
+        if self.old is None or self.new is None:
+            return "was added" if self.new else "was removed"
+        changes = [f"from {before} to {after}" for before, after in _changes(self.old, self.new) if before != after]
+        return f"went {', and '.join(changes[:2])}" if changes else None
+
+
+def _changes(old: Layer, new: Layer) -> Iterator[tuple[str, str]]:
+    before, after = old.weights_shape, new.weights_shape
+    if before and after and new.op in _CONVOLUTIONS and len(before) == len(after) == 4:
+        yield f"{before[1]}x{before[2]}", f"{after[1]}x{after[2]}"
+        yield f"{before[3]} input channels", f"{after[3]} input channels"
+        yield f"{before[0]} filters", f"{after[0]} filters"
+    elif before and after:
+        yield f"weights {format_shape(before)}", f"weights {format_shape(after)}"
+    # Other weights give another last axis, which has been said.
+    sizes = slice(None, -1 if before != after else None)
+    if old.output_shape and new.output_shape and old.output_shape[sizes] != new.output_shape[sizes]:
+        yield f"output {format_shape(old.output_shape)}", f"output {format_shape(new.output_shape)}"
+    if old.dtype != new.dtype:
+        yield old.dtype, new.dtype
+    elif before and after:
+        yield f"{old.weights_dtype} weights", f"{new.weights_dtype} weights"
+
+
+def _by_structure(old: Sequence[Layer], new: Sequence[Layer], level: int = 0) -> Iterator[LayerPair]:
+    if level == len(_LIKENESSES) or not old or not new:
+        yield from (LayerPair(layer, None) for layer in old)
+        yield from (LayerPair(None, layer) for layer in new)
+        return
+    before, after = (list(map(_LIKENESSES[level], side)) for side in (old, new))
+    # Among repeated blocks, the longest match is often a shifted one. The common ends are matched first.
+    start = next(
+        (at for at, pair in enumerate(zip(before, after, strict=False)) if pair[0] != pair[1]), min(len(old), len(new))
+    )
+    room = min(len(old), len(new)) - start
+    end = next((at for at in range(room) if before[-1 - at] != after[-1 - at]), room)
+    yield from map(LayerPair, old[:start], new[:start])
+    middles = slice(start, len(old) - end), slice(start, len(new) - end)
+    old_middle, new_middle = old[middles[0]], new[middles[1]]
+    if [layer.op for layer in old_middle] == [layer.op for layer in new_middle]:
+        yield from map(LayerPair, old_middle, new_middle)
+    else:
+        for kind, *ends in SequenceMatcher(None, before[middles[0]], after[middles[1]], autojunk=False).get_opcodes():
+            sides = old_middle[ends[0] : ends[1]], new_middle[ends[2] : ends[3]]
+            yield from map(LayerPair, *sides) if kind == "equal" else _by_structure(*sides, level + 1)
+    yield from map(LayerPair, old[len(old) - end :], new[len(new) - end :])
+
+
+def _by_name(old: Sequence[Layer], new: Sequence[Layer]) -> list[LayerPair]:
+    def unique(side: Sequence[Layer]) -> dict[tuple[str, str], Layer]:
+        uses = Counter(layer.name for layer in side)
+        # A name that was made of the node's number says nothing.
+        return {
+            (own.name, own.op): own for own in side if uses[own.name] == 1 and own.name != unnamed(own.op, own.node)
+        }
+
+    before, after = unique(old), unique(new)
+    named = before.keys() & after.keys()
+    old_rest, new_rest = ([layer for layer in side if (layer.name, layer.op) not in named] for side in (old, new))
+    pairs = [*(LayerPair(before[key], after[key]) for key in named), *_by_structure(old_rest, new_rest)]
+    return sorted(pairs, key=lambda pair: (pair.layer.subgraph, pair.layer.node, pair.new is not None))
+
+
+def align_layers(old: Sequence[Layer], new: Sequence[Layer]) -> list[LayerPair]:
+    """Frameworks number their layers, so one added layer can rename all after it. Names count unless they do worse."""
+    return min(
+        _by_name(old, new), list(_by_structure(old, new)), key=lambda pairs: sum(bool(own.change) for own in pairs)
+    )
+
+
+def short_name(layer_name: str) -> str:
+    """A converter joins the names of all that it has fused with semicolons."""
+    return layer_name.split(";")[0] or layer_name

@@ -1,0 +1,52 @@
+"""Describe each node of a model as a layer: its name, its shapes and its work."""
+
+from collections.abc import Iterable, Iterator
+
+from harness.model.arithmetic import count_macs, understated_tensors
+from harness.model.graph import Contents, Operator, Subgraph, Tensor
+from harness.results.records import Layer
+
+
+def unnamed(op: str, node: int) -> str:
+    return f"{op} at node {node}"
+
+
+def _weights(subgraph: Subgraph, operator: Operator, macs: int | None, stored_as: dict[int, int]) -> Tensor | None:
+    if not macs or len(operator.inputs) < 2 or (at := operator.inputs[1]) < 0:
+        return None
+    tensor = subgraph.tensors[stored_as.get(at, at)]
+    return tensor if tensor.weights or operator.name != "BATCH_MATMUL" else None
+
+
+def _of_subgraph(subgraph: Subgraph, index: int, is_resized: bool) -> Iterator[Layer]:
+    unsure = understated_tensors(subgraph)
+    # float16 weights reach their layer through a node of their own.
+    stored_as = {
+        own.outputs[0]: own.inputs[0]
+        for own in subgraph.operators
+        if own.name == "DEQUANTIZE" and own.inputs and own.outputs
+    }
+    for node, operator in enumerate(subgraph.operators):
+        output = next((subgraph.tensors[at] for at in operator.outputs if at >= 0), None)
+        macs = None if operator.calls else count_macs(subgraph, operator)
+        weights = _weights(subgraph, operator, macs, stored_as)
+        is_sure = not is_resized and unsure.isdisjoint((*operator.inputs, *operator.outputs))
+        # A runtime works out the shapes behind a custom op, and a file then stores none.
+        has_shape = output is not None and (bool(output.shape) or not operator.custom)
+        yield Layer(
+            subgraph=index,
+            graph=subgraph.name,
+            node=node,
+            op=operator.name,
+            name=(output.name if output else "") or unnamed(operator.name, node),
+            dtype=output.dtype if output else "",
+            output_shape=output.shape if output and has_shape and is_sure else None,
+            weights_shape=weights.shape if weights else None,
+            weights_dtype=weights.dtype if weights else None,
+            macs=macs if is_sure or not macs else None,
+        )
+
+
+def list_layers(model: Contents, subgraphs: Iterable[int], is_resized: bool = False) -> tuple[Layer, ...]:
+    """The file's shapes say nothing of a model whose inputs are resized."""
+    return tuple(layer for at in subgraphs for layer in _of_subgraph(model.subgraphs[at], at, is_resized))

@@ -1,0 +1,26 @@
+"""Labels and vocabularies travel in a zip archive at the end of a model's file."""
+
+import zipfile
+import zlib
+from contextlib import suppress
+from pathlib import Path
+
+# Most models have no archive, and one whose archive is damaged still runs.
+_NO_ARCHIVE = (zipfile.BadZipFile, NotImplementedError, ValueError, OverflowError, OSError, RuntimeError, zlib.error)
+_LARGEST_TEXT_BYTES = 4_000_000
+_MOST_TEXTS = 50
+
+
+def list_packed_files(path: Path) -> list[zipfile.ZipInfo]:
+    with suppress(*_NO_ARCHIVE), zipfile.ZipFile(path) as archive:
+        return archive.infolist()
+    return []
+
+
+def read_packed_texts(path: Path) -> list[str]:
+    """Those that are named as labels come first."""
+    entries = [own for own in list_packed_files(path) if own.file_size <= _LARGEST_TEXT_BYTES]
+    entries.sort(key=lambda own: "label" not in own.filename.lower())
+    with suppress(*_NO_ARCHIVE), zipfile.ZipFile(path) as archive:
+        return [archive.read(own).decode("utf-8-sig", "replace") for own in entries[:_MOST_TEXTS]]
+    return []

@@ -1,0 +1,53 @@
+"""A set of samples with their true classes. It can be far larger than what timing needs, or than a device can hold."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from harness.errors import HarnessError
+from harness.inputs.bound_inputs import BoundInputs
+from harness.inputs.class_names import Labels, resolve_labels
+from harness.inputs.even_order import even_order
+from harness.inputs.feeds import some_of
+from harness.inputs.label_files import read_labels
+from harness.inputs.request import LabelSource
+from harness.notices import Notice
+from harness.outputs.class_scores import ClassOutput
+
+_MOST_TIMED_BYTES = 64_000_000
+_LEAST_TIMED = 6
+_NO_CLASS_SCORES = Notice(
+    "no_class_scores",
+    "This model has no output that is one score for each class, so --labels gives it no accuracy. To see whether a "
+    "new version is still right, run it beside the old one: their agreement needs no labels.",
+)
+
+
+def most_for_timing(every: Sequence[BoundInputs]) -> int:
+    """One count for all workloads, because cells that are compared must time the same samples."""
+    largest_bytes = max((inputs.sample_bytes for inputs in every if inputs.samples > 1), default=1)
+    return max(_MOST_TIMED_BYTES // max(largest_bytes, 1), _LEAST_TIMED)
+
+
+def for_timing(inputs: BoundInputs, most: int | None, seed: int) -> BoundInputs:
+    if most is None or inputs.samples <= most:
+        return inputs
+    kept = tuple(sorted(even_order(inputs.samples, seed)[:most].tolist()))
+    return replace(inputs, feeds=tuple(some_of(feed, kept) for feed in inputs.feeds))
+
+
+def bind_labels(
+    source: LabelSource | None, inputs: BoundInputs, output: ClassOutput | None
+) -> tuple[Labels | None, tuple[Notice, ...]]:
+    if source is None:
+        return None, ()
+    files = next((feed.files for feed in inputs.feeds if feed.files and feed.samples == inputs.samples), None)
+    if files is None:
+        raise HarnessError("--labels are for your own samples, and its inputs are made up. Give a folder with --input.")
+    if output is None:
+        return None, (_NO_CLASS_SCORES,)
+    folder = files.origin if files.is_folder and isinstance(files.origin, Path) else None
+    names = [files.origin.name] if isinstance(files.origin, Path) and not folder else files.names
+    texts = read_labels(source, names, inputs.samples)
+    labels = resolve_labels(texts, names, output.classes, inputs.model.file.path, folder)
+    return labels, labels.notices

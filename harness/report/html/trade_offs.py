@@ -1,0 +1,72 @@
+"""The chart of accuracy, or agreement, against latency."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+
+from harness.report.contents import Entry, Report
+from harness.report.html.canvas import Chart, Scale
+from harness.report.html.charts import plain
+from harness.report.versions import shown_top1
+from harness.units import format_ns, format_share
+
+_HEIGHT_PX = 220
+_LEAST_SPAN = 0.02
+
+
+@dataclass(frozen=True)
+class _Point:
+    entry: Entry
+    median_ns: int
+    share: float
+
+    def beats(self, other: "_Point") -> bool:
+        is_no_worse = self.median_ns <= other.median_ns and self.share >= other.share
+        return is_no_worse and (self.median_ns, self.share) != (other.median_ns, other.share)
+
+
+def _chart(title: str, points: Sequence[_Point]) -> Chart:
+    chart = Chart(title, _HEIGHT_PX)
+    points = sorted(points, key=lambda point: point.median_ns)
+    shares = [point.share for point in points]
+    room = 0.2 * max(max(shares) - min(shares), _LEAST_SPAN)
+    across, up = Scale.around([point.median_ns for point in points]), Scale(min(shares) - room, max(shares) + room)
+    chart.axis(across, plain(format_ns))
+    chart.levels(up, lambda share: f"{100 * share:g}%" if 0 <= share <= 1 else "")
+    unbeaten = [point for point in points if not any(other.beats(point) for other in points)]
+    chart.line(
+        "series faster",
+        across.share([own.median_ns for own in unbeaten]),
+        chart.tops_px(up, [own.share for own in unbeaten]),
+    )
+    for number, point in enumerate(points, 1):
+        is_unbeaten = any(point is own for own in unbeaten)
+        share, top_px = across.share([point.median_ns]), chart.tops_px(up, [point.share])
+        chart.strokes("dot faster" if is_unbeaten else "dot small same", share, top_px, top_px)
+        chart.tags.append((float(share[0]), float(top_px[0]), str(number)))
+        figures = f"{format_share(point.share)} in {format_ns(point.median_ns)}"
+        text = f"{number}: {point.entry.model_name}, {point.entry.label}, {figures}"
+        chart.legend.append(("point faster", f"{text}, unbeaten") if is_unbeaten else ("point same", text))
+    return chart
+
+
+def _agreements(report: Report) -> dict[int, float]:
+    """By entry. The old model is what the others are held against."""
+    shares: dict[int, float] = {}
+    for own in report.comparisons:
+        if own.kind == "model" and (top1 := shown_top1(own.agreement)) is not None:
+            shares.setdefault(own.baseline, 1.0)
+            shares[own.candidate] = top1
+    return shares
+
+
+def charts(report: Report) -> Iterator[Chart]:
+    accuracies = {entry.id: accuracy.top1 for entry in report.entries if (accuracy := entry.summary.accuracy)}
+    shares = accuracies or _agreements(report)
+    groups: dict[Hashable, list[_Point]] = {}
+    for entry in (report.entries[at] for at in shares):
+        if entry.summary.status == "ok" and entry.figures.median_ns:
+            model = entry.cell.model if entry.analysis.judging.unrelated else None
+            key = entry.device_name, entry.cell.sweep_step, model
+            groups.setdefault(key, []).append(_Point(entry, entry.figures.median_ns, shares[entry.id]))
+    for points in (own for own in groups.values() if own[1:]):
+        yield _chart(f"Top-1 {'accuracy' if accuracies else 'agreement'} on {points[0].entry.device_name}", points)

@@ -1,0 +1,98 @@
+"""Labels as people save them."""
+
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harness.errors import HarnessError
+from harness.inputs.class_names import resolve_labels
+from harness.inputs.label_files import read_labels
+from tests.classifiers import picker
+
+FILES = ["a/0.png", "a/1.png", "b/my cat.png"]
+
+
+def classes(folder, content, name="labels.csv", files=FILES, names=None):
+    (path := folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    (model := folder / "m.tflite").write_bytes(picker(names=names))
+    labels = resolve_labels(read_labels(path, files, len(files)), files, 8, model, None)
+    return [own[0] if own else None for own in labels.classes], [notice.code for notice in labels.notices]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "2\n0\n7",
+        "label\r\n2\r\n0\r\n7\r\n\r\n",
+        "2,0,7\n",
+        "2.000000000000000000e+00\n0.000000000000000000e+00\n7.000000000000000000e+00\n",
+        ",label\n0,2\n1,0\n2,7\n",
+        "b/my cat.png,7\na/0.png,2\na/1.png,0\n",
+        "file;label\n0.png;2,0\n1.png;0,0\nmy cat.png;7,0\n".encode("utf-16"),
+        "\ufeffMy test set\n\nlabel\timage\n2\t0\n0\t1\n7\tmy cat\n",
+        'C:\\data\\a\\0.png 2\nC:\\data\\a\\1.png 0\n"b/my cat.png" 7\n',
+        ",path,label\n0,./a/1.png,0\n1,./a/0.png,2\n2,./b/my cat.png,7\n",
+        "file,width,Class,note\n0.png,5,2,\n1.png,5,0,x\nmy cat.png,5,7,\n,,,\n",
+    ],
+)
+def test_every_form_gives_the_same_labels(tmp_path, content):
+    assert classes(tmp_path, content) == ([2, 0, 7], [])
+
+
+def test_json_and_numpy_files_do_too(tmp_path):
+    assert classes(tmp_path, "[2, 0, 7]", "l.json") == ([2, 0, 7], [])
+    assert classes(tmp_path, json.dumps({"my cat.png": 7, "0.png": 2, "1.png": 0}), "l.json") == ([2, 0, 7], [])
+    for values in (np.array([2, 0, 7], np.uint8), np.eye(8)[[2, 0, 7]]):
+        np.save(tmp_path / "saved.npy", values)
+        assert classes(tmp_path, (tmp_path / "saved.npy").read_bytes(), "l.npy") == ([2, 0, 7], [])
+
+
+def test_names_come_from_the_models_packed_list(tmp_path):
+    names = ["n01440764 tench, Tinca tinca", "x", "Great white shark", "y", "z", "v", "w", "caf\u00e9"]
+    assert classes(tmp_path, "great_white_shark\nn01440764\nCAF\u00c9".encode("cp1252"), names=names) == ([2, 0, 7], [])
+    assert classes(tmp_path, "Great white shark\nTinca tinca\ncaf\u00e9", names=names) == ([2, 0, 7], [])
+    with pytest.raises(HarnessError, match="no class 'great white shork'. Did you mean 'Great white shark'"):
+        classes(tmp_path, "great white shork\nx\ny", names=names)
+
+
+def test_a_sample_without_a_label_and_a_row_without_a_sample_are_told(tmp_path):
+    assert classes(tmp_path, "0.png,2\n9.png,1\nmy cat.png,7") == ([2, None, 7], ["labels_missing"])
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("1\n2", "2 labels for 3 samples"),
+        ("x.png,1\ny.png,2\nz.png,3", "names none of their files"),
+        ("0.png,1\n0.png,2\n1.png,3", "both '1' and '2'"),
+        ("0.png,1,5\n1.png,2,5", "which column"),
+        ("1\n2\n99", "go up to 99"),
+        ("cat\ndog\nemu", "does not name its classes"),
+        ("1\n2.5\n3", "'2.5' is not a number"),
+    ],
+)
+def test_what_cannot_be_read_surely_is_refused(tmp_path, content, cause):
+    with pytest.raises(HarnessError, match=cause):
+        classes(tmp_path, content)
+
+
+@given(st.text('01,; \t\n"a/.png#', max_size=40))
+def test_any_text_gives_labels_or_a_message(tmp_path, text):
+    try:
+        found, _ = classes(tmp_path, text)
+    except HarnessError as error:
+        assert "--labels" in str(error)  # noqa: PT017
+    else:
+        assert len(found) == len(FILES)
+
+
+@given(st.lists(st.integers(0, 7), min_size=2, max_size=12), st.sampled_from(",;\t "), st.randoms(), st.booleans())
+def test_rows_in_any_order_go_to_their_own_files(tmp_path, labels, delimiter, random, headed):
+    files = [f"{at}.png" for at in range(len(labels))]
+    rows = [f"{file}{delimiter}{label}" for file, label in zip(files, labels, strict=True)]
+    random.shuffle(rows)
+    header = [f"file{delimiter}label"] if headed else []
+    assert classes(tmp_path, "\n".join([*header, *rows]), files=files) == (labels, [])
