@@ -22,7 +22,7 @@ def main() -> None:
         lone = write_run(folder / "lone", _CELLS, _ROUNDS, _RUNS, settings=1)
         reading = [sys.executable, "-c", "import pandas, sys; pandas.read_csv(sys.argv[1])", large / "samples.csv"]
         for title, run, format_name in [
-            *((name, large, name) for name in FORMATS),
+            *((name, large, name) for name in FORMATS if name != "model-explorer"),
             ("html, a cell a model", lone, "html"),
         ]:
             commands = [

@@ -191,10 +191,10 @@ def test_a_delegate_that_loses_accuracy_shows_it_and_fails_the_gate(cli, native_
         np.save(cli.write(f"set/{at}.npy", ""), -value)
     cli.write("labels.txt", " ".join(map(str, labels)))
     model = cli.write("m.tflite", toy_models.unary("NEG", shape=(1, CLASSES)))
-    delegates = f"builtin,external:path={plugin}:mode=zeros"
+    delegates = f"builtin,external:path={plugin}:mode=flip"
     flags = ("--runtime", native_runtime, "--delegate", delegates, "--no-check", "--max-accuracy-drop", "5%")
     result = cli.once(model, *LABELLED, *flags)
-    assert [cell["accuracy"]["top1"] for cell in result.cells] == [0.9, labels.count(0) / len(labels)]
+    assert [cell["accuracy"]["top1"] for cell in result.cells] == [0.9, np.mean(values.argmin(-1).ravel() == labels)]
     assert result.status == 1
 
 

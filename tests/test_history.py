@@ -144,3 +144,7 @@ def test_the_file_for_github_has_the_latest_of_each_name_and_nothing_that_is_not
         ("m.tflite: size", 0.001, "MB"),
     ]
     assert all(own.keys() <= {"name", "unit", "value", "range", "extra"} for own in results)
+
+
+def test_one_wild_run_does_not_hide_a_step():
+    assert find_steps([10, 10.1, 30, 9.9, 10, 12, 12.1, 12, 11.9, 12], 0.1, 0.05) == [5]

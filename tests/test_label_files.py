@@ -54,7 +54,7 @@ def test_names_come_from_the_models_packed_list(tmp_path):
     names = ["n01440764 tench, Tinca tinca", "x", "Great white shark", "y", "z", "v", "w", "caf\u00e9"]
     assert classes(tmp_path, "great_white_shark\nn01440764\nCAF\u00c9".encode("cp1252"), names=names) == ([2, 0, 7], [])
     assert classes(tmp_path, "Great white shark\nTinca tinca\ncaf\u00e9", names=names) == ([2, 0, 7], [])
-    with pytest.raises(HarnessError, match="no class 'great white shork'. Did you mean 'Great white shark'"):
+    with pytest.raises(HarnessError, match=r"no class 'great white shork'\. Did you mean 'Great white shark'"):
         classes(tmp_path, "great white shork\nx\ny", names=names)
 
 
@@ -66,7 +66,7 @@ def test_a_sample_without_a_label_and_a_row_without_a_sample_are_told(tmp_path):
     ("content", "cause"),
     [
         ("1\n2", "2 labels for 3 samples"),
-        ("x.png,1\ny.png,2\nz.png,3", "names none of their files"),
+        ("x.png,1\ny.png,2\nz.png,3", "names none of the samples, such as a/0.png"),
         ("0.png,1\n0.png,2\n1.png,3", "both '1' and '2'"),
         ("0.png,1,5\n1.png,2,5", "which column"),
         ("1\n2\n99", "go up to 99"),

@@ -70,7 +70,7 @@ def test_a_fused_activation_is_among_its_ops_nodes(tmp_path):
 
 def test_the_files_shapes_are_not_given_for_a_resized_model(cli):
     litert_library()
-    (own,) = cli.once(TINY_CNN, *PROFILED, "--shape", "1,48,48,3").cells
+    (own,) = cli.once(TINY_CNN, *PROFILED, "--shape", "2,96,96,3").cells
     assert (heaviest(own)["macs"], heaviest(own)["output_shape"]) == (None, None)
 
 

@@ -71,7 +71,8 @@ def test_format_1_opens_and_reports_as_it_did(monkeypatch, name):
 def test_format_1_opens_whole():
     result = harness.load(STORED / "finished")
     stored = pd.read_csv(STORED / "finished" / "samples.csv").sort_values(["cell", "round"], kind="stable")
-    pd.testing.assert_frame_equal(result.samples.astype(stored.dtypes), stored.reset_index(drop=True))
+    samples = result.samples.drop(columns=["label", "started", "folder"])
+    pd.testing.assert_frame_equal(samples.astype(stored.dtypes), stored.reset_index(drop=True))
     medians = stored[stored.phase == "timed"].groupby(["cell", "round"]).latency_ns.median().groupby("cell").median()
     assert result.summary.median_ns.dropna().to_dict() == medians.round().to_dict()
 
@@ -220,7 +221,7 @@ def test_a_damaged_record_is_refused_or_reported(tmp_path, name):
         except harness.HarnessError:
             refused += 1
             continue
-        for format_name in FORMATS if number % 4 == 0 else ("table", "json"):
+        for format_name in sorted(set(FORMATS) - {"model-explorer"}) if number % 4 == 0 else ("table", "json"):
             result.save(tmp_path / "report", format_name)
     assert 0 < refused < number
 

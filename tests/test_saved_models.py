@@ -41,7 +41,7 @@ def test_precisions_are_converted_once_and_held_against_float32(cli):
         error = np.abs(np.subtract(own, scores[0])).max()
         assert 0 < cell["deviation"]["max_abs_error"] == pytest.approx(error, abs=1e-5)
     assert cells["float16"]["deviation"]["max_abs_error"] < 0.01 < cells["int8"]["deviation"]["max_abs_error"] < 0.3
-    assert all("same top-1" in cli("report", "out", "--format", name).stdout for name in ("table", "html"))
+    assert all("same top-1" in cli("report", "out", "--format", name).stdout for name in ("markdown", "html"))
 
 
 def test_other_calibration_data_is_another_conversion_and_random_data_is_a_warning(cli):

@@ -107,6 +107,13 @@ def _from_list(labels: Sequence[str], size: int) -> LabelTexts:
     return LabelTexts(labels)
 
 
+def _file_columns(rows: Sequence[Sequence[str]], names: Sequence[str]) -> list[int]:
+    """Beside a column of files, a column of labels must not pass for the names of 1.png and 2.png."""
+    columns = list(range(min(max(map(len, rows)), len(_LABEL_HEADINGS))))
+    suffixes = tuple({PurePosixPath(name).suffix for name in names} - {""})
+    return [at for at, text in zip(columns, rows[-1], strict=False) if text.endswith(suffixes)] or columns
+
+
 def _from_rows(tables: Sequence[Sequence[Sequence[str]]], names: Sequence[str], size: int) -> LabelTexts | None:
     """Each table is one way to split the file. That whose column names the most samples is the right one."""
     find = _sample_finder(names)
@@ -114,7 +121,7 @@ def _from_rows(tables: Sequence[Sequence[Sequence[str]]], names: Sequence[str], 
         (rows, [find(row[column]) if column < len(row) else None for row in rows], column)
         for rows in tables
         if sum(len(row) > 1 for row in rows) > max(len(rows) // 2, size > 1)
-        for column in range(min(max(map(len, rows)), len(_LABEL_HEADINGS)))
+        for column in _file_columns(rows, names)
     ]
 
     def fit(reading: tuple[Sequence[Sequence[str]], Sequence[int | None], int]) -> tuple[int, bool]:
@@ -129,13 +136,17 @@ def _from_rows(tables: Sequence[Sequence[Sequence[str]]], names: Sequence[str], 
 def _from_text(text: str, names: Sequence[str], size: int) -> LabelTexts:
     lines = [line for line in text.splitlines() if line.strip() and not line.startswith(("#", "sep="))]
     tables = [_split(lines, delimiter) for delimiter in _DELIMITERS]
+    # pandas writes a list with its row numbers, under an empty name. They are not the names of 0.png and 1.png.
+    for rows in tables:
+        is_numbered = [row[0] for row in rows[1:] if len(row) == 2] == list(map(str, range(size)))
+        if is_numbered and (not rows[0][0] or not _from_rows([rows], names, size)):
+            return _from_list([row[1] for row in rows[1:] if row[1:]], size)
     if by_name := _from_rows(tables, names, size):
         return by_name
+    if lines and names and (suffix := PurePosixPath(names[0]).suffix) and suffix in lines[-1]:
+        raise HarnessError(f"it names none of the samples, such as {names[0]}. Check its paths, and --input.")
     if len(lines) == 1 and size > 1:
         return _from_list(max((rows[0] for rows in tables if rows), key=len, default=[]), size)
-    numbered = (rows for rows in tables if [row[0] for row in rows[1:] if row[1:]] == list(map(str, range(size))))
-    if rows := next(numbered, None):
-        return _from_list([row[1] for row in rows[1:]], size)
     return _from_list([own for line in lines if (own := line.strip(_DELIMITERS).strip('"'))], size)
 
 

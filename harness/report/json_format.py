@@ -1,7 +1,7 @@
 """The --json document. docs/report.schema.json describes it."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
 from harness.analysis.comparisons import Comparison
@@ -11,9 +11,15 @@ from harness.report.contents import Entry, Report
 from harness.results.records import FORMAT
 
 
+def _fields(record: Any) -> dict[str, Any]:
+    """Not asdict, whose deep copies are slow for a long history."""
+    return {field.name: getattr(record, field.name) for field in fields(record)}
+
+
 def _cell(entry: Entry) -> dict[str, Any]:
-    summary, cell, model, outcome = entry.summary, entry.cell, entry.model, asdict(entry.outcome)
+    summary, cell, model, outcome = entry.summary, entry.cell, entry.model, _fields(entry.outcome)
     if profile := summary.outcome.profile:
+        outcome["profile"] = _fields(profile)
         del outcome["profile"]["layers"]
         outcome["profile"]["unattributed_ns"] = profile.unattributed_ns(summary.figures.median_ns)
         outcome["profile"]["op_types"] = [
@@ -28,21 +34,21 @@ def _cell(entry: Entry) -> dict[str, Any]:
         "precision": model.precision,
         "signature": cell.signature,
         "shapes": {own.name: own.shape for own in cell.inputs},
-        "inputs": list(map(asdict, cell.inputs)),
+        "inputs": cell.inputs,
         "device": cell.device,
-        **asdict(cell.configuration),
+        **_fields(cell.configuration),
         "cores_in_force": summary.rounds[-1].cores if summary.rounds else None,
         "runner": cell.runner,
         "status": summary.status,
         "message": summary.message,
-        **asdict(summary.figures),
-        "accuracy": asdict(accuracy) if (accuracy := summary.accuracy) else None,
+        **_fields(summary.figures),
+        "accuracy": summary.accuracy,
         **{
             key: outcome[key]
             for key in ("placement", "effective", "output_check", "deviation", "cold_startup", "profile", "evidence")
         },
-        "sustained": asdict(summary.sustained) if summary.sustained else None,
-        "warnings": [asdict(notice) for notice in summary.notices],
+        "sustained": summary.sustained,
+        "warnings": summary.notices,
     }
 
 
@@ -53,8 +59,8 @@ def _run(analysis: Analysis) -> dict[str, Any]:
         **{key: getattr(run, key) for key in ("label", "started", "complete", "harness_version", "command")},
         "metric": analysis.judging.metric,
         "margin": analysis.judging.margin,
-        "devices": list(map(asdict, run.devices)),
-        "runtimes": list(map(asdict, run.runtimes)),
+        "devices": run.devices,
+        "runtimes": run.runtimes,
     }
 
 
@@ -89,4 +95,4 @@ def render_json(report: Report) -> str:
             for trend in report.trends
         ],
     }
-    return json.dumps(document, indent=1, allow_nan=False) + "\n"
+    return json.dumps(document, indent=1, allow_nan=False, default=_fields) + "\n"

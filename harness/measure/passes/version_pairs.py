@@ -9,6 +9,7 @@ from harness.analysis.agreement import conclude
 from harness.inputs.dtypes import Array
 from harness.measure.passes.judging_outputs import output_rules
 from harness.measure.passes.references import Answers
+from harness.model.graph import Port
 from harness.outputs.comparison import combine, compare_output
 from harness.outputs.rules import Rules
 from harness.outputs.values import real_values
@@ -22,6 +23,10 @@ def _values(cell: Cell, position: int, answers: Answers) -> list[Array] | None:
     port = cell.workload.signature.outputs[position]
     values = [real_values(port, own) for answer in answers if (own := answer[position]) is not None]
     return values if len(values) == len(answers) else None
+
+
+def _inputs(cell: Cell) -> Sequence[Port]:
+    return cell.workload.signature.inputs
 
 
 def _largest_error(old: Sequence[Array], new: Sequence[Array]) -> float:
@@ -84,8 +89,9 @@ class VersionPair:
     def agreement(self) -> Agreement:
         by_values = _RESULTS[combine(self._differences, "").result]
         rounds = any(self._rules(at, 1).traits.quantised for at in range(len(self.old_positions)))
+        old, new = ({port.tensor.quantisation for port in _inputs(own)} for own in (self.old, self.new))
         # Made-up values lie outside what a sound model was calibrated on, and can lie inside what a bad one was.
-        if self.own_samples is None and rounds and self._error:
+        if self.own_samples is None and (old != new or (rounds and self._error)):
             by_values = "inconclusive"
         samples = min(self.own_samples or self._samples, self._samples)
         known = Agreement(by_values, None, self._error, samples, self.own_samples is not None, self.remark)

@@ -72,7 +72,8 @@ min: 170 ns
 p90: 250 ns
 p99: -
 per second: 3,570,000
-against old.tflite, paired: ratio 0.352 (0.283-0.476), faster</system-out>
+against old.tflite, paired: ratio 0.352 (0.283-0.476), faster
+Their answers were not compared, because this run did not measure that.</system-out>
     </testcase>
     <testcase classname="new.tflite on Rig Phone 1 (127.0.0.1:5601) (run 1)" name="xnnpack cache x1">
       <system-out>runs: 96
@@ -85,6 +86,7 @@ p99: -
 per second: 3,740,000
 against builtin (1 thread), paired: ratio 0.952 (0.734-1.13), unclear
 against old.tflite, paired: ratio 0.583 (0.536-0.701), faster
+Their answers were not compared, because this run did not measure that.
 partly delegated: left 1 node on the CPU: 1 SIGN.</system-out>
     </testcase>
     <testcase classname="new.tflite on Rig Phone 1 (127.0.0.1:5601) (run 1)" name="external libstand_in.so mode=wrong x1">
