@@ -57,7 +57,7 @@ def test_bytes_and_arrays_go_in_and_frames_come_out_in_silence(capfd):
     assert samples.groupby(["cell", "phase"], observed=True).size().tolist() == [6, 18, 6, 18]
     assert result.comparisons[["baseline", "candidate", "paired"]].to_numpy().tolist() == [[0, 1, True]]
     assert (summary.p99_ns.dtype, result.exit_status) == (np.float64, 0)
-    assert harness.load(result.directory).summary.equals(summary)
+    assert harness.load(summary.folder[0]).summary.equals(summary)
     assert "<table>" in result._repr_html_()
     with pytest.raises(harness.HarnessError, match="not started by `run` from files"):
         harness.run(resume=result.directory)

@@ -24,7 +24,7 @@ COMPARISON_COLUMNS = (
 
 
 def run_values(entry: Entry) -> tuple[str | None, str, str]:
-    return entry.analysis.run.label, entry.analysis.run.started, str(entry.analysis.directory.resolve())
+    return entry.analysis.run.label, entry.analysis.run.started, entry.analysis.name
 
 
 def comparison_row(report: Report, comparison: Comparison) -> Row:

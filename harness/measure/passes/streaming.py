@@ -1,6 +1,7 @@
 """Run samples through cells a batch at a time, so that neither the host nor the device ever holds them all."""
 
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 
@@ -45,19 +46,27 @@ class Stream:
     def batches(self, order: Sequence[int]) -> Iterator[tuple[Sequence[int], dict[int, Answers]]]:
         """Each batch's samples, with the answers of the cells that have not failed, by id."""
         session, size = self._session, _batch_size(self._groups)
-        for start in range(0, len(order), size):
-            doing = f"running sample {start + 1:,} of {len(order):,}"
-            session.progress.advance(session.target.facts.name, start / len(order), None, doing)
-            samples, self._answers = order[start : start + size], {}
-            for group in self._groups:
-                self._run_group(group, samples)
-            yield samples, self._answers
+        starts = range(0, len(order), size)
+        with ThreadPoolExecutor(1) as decoder:
+            ahead = decoder.submit(self._decode, order[:size], 0)
+            for number, start in enumerate(starts):
+                doing = f"running sample {start + 1:,} of {len(order):,}"
+                session.progress.advance(session.target.facts.name, start / len(order), None, doing)
+                samples, files, self._answers = order[start : start + size], ahead.result(), {}
+                # Nothing is timed here, so the host decodes the next batch while the target runs this one.
+                ahead = decoder.submit(self._decode, order[start + size : start + 2 * size], (number + 1) % 2)
+                for group, data in zip(self._groups, files, strict=True):
+                    self._run_group(group, data, samples)
+                yield samples, self._answers
 
-    def _run_group(self, group: FedCells, samples: Sequence[int]) -> None:
+    def _decode(self, samples: Sequence[int], slot: int) -> list[HashedFile]:
+        paths = (self._session.folder / f"batch-{slot}-{at}.bin" for at in range(len(self._groups)))
+        return [write_batch(group.feeds, samples, path) for group, path in zip(self._groups, paths, strict=True)]
+
+    def _run_group(self, group: FedCells, data: HashedFile, samples: Sequence[int]) -> None:
         session = self._session
         if not (cells := [cell for cell in group.cells if cell.id not in self.failed]):
             return
-        data = write_batch(group.feeds, samples, session.folder / "batch.bin")
         for cell in cells:
             session.attempt(cell, partial(self._run_cell, cell, data, len(samples)))
             if cell.id not in self._answers:
