@@ -36,7 +36,9 @@ def furnish(folder, page):
     shutil.copytree(ROOT / "models", folder / "models")
     for name in ("model", "old", "new"):
         shutil.copy(TINY_CNN, folder / f"{name}.tflite")
-    (folder / "photos").mkdir()
-    Image.fromarray(np.random.default_rng(0).integers(0, 255, (40, 60, 3), np.uint8)).save(folder / "photos" / "1.jpg")
+    random = np.random.default_rng(0)
+    for label in ("0", "1"):
+        (folder / "photos" / label).mkdir(parents=True)
+        Image.fromarray(random.integers(0, 255, (40, 60, 3), np.uint8)).save(folder / "photos" / label / "1.jpg")
     for suite in blocks(page, "toml"):
         (folder / "suite.toml").write_text(suite)

@@ -148,7 +148,10 @@ def test_a_real_change_is_explained_in_words_and_by_inspect_without_running(cli)
     assert [own["new"]["node"] for own in cli("inspect", *models, "--json").json["changes"]] == [3]
     assert "has the same layers" in cli("inspect", models[0], models[0]).stdout
     assert "float32[16,9,9,16]" in cli("inspect", models[1], "--nodes").stdout
-    (graph,) = json.loads(cli("report", "out", "--format", "model-explorer", "--baseline", "b.tflite").stdout).values()
+    ((name, graph),) = json.loads(
+        cli("report", "out", "--format", "model-explorer", "--baseline", "b.tflite").stdout
+    ).items()
+    assert name == "serving_default"
     assert max(graph["results"], key=lambda node: graph["results"][node]["value"]) == "3"
 
 

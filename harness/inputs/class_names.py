@@ -33,7 +33,7 @@ def _key(name: str) -> str:
 
 def _index(text: str) -> int | None:
     """Spreadsheets and NumPy write 7 as 7.0, 7,0 or 7.000e+00."""
-    if not re.fullmatch(r"[0-9]{1,9}([.,][0-9]*)?(e\+?0[0-9])?", text):
+    if not re.fullmatch(r"[0-9]{1,9}([.,][0-9]*)?([eE]\+?0[0-9])?", text):
         return None
     number = float(text.replace(",", "."))
     return int(number) if number.is_integer() else None

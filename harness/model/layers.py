@@ -18,7 +18,14 @@ def _weights(subgraph: Subgraph, operator: Operator, macs: int | None, stored_as
     return tensor if tensor.weights or operator.name != "BATCH_MATMUL" else None
 
 
-def _of_subgraph(subgraph: Subgraph, index: int, is_resized: bool) -> Iterator[Layer]:
+def _graph_name(model: Contents, index: int) -> str:
+    """As Model Explorer names it, so that its node data can refer to it."""
+    keys = (signature.key for signature in model.signatures if signature.subgraph == index and signature.key)
+    return model.subgraphs[index].name or next(keys, f"subgraph_{index}" if index else "main")
+
+
+def _of_subgraph(model: Contents, index: int, is_resized: bool) -> Iterator[Layer]:
+    subgraph, graph_name = model.subgraphs[index], _graph_name(model, index)
     unsure = understated_tensors(subgraph)
     # float16 weights reach their layer through a node of their own.
     stored_as = {
@@ -35,7 +42,7 @@ def _of_subgraph(subgraph: Subgraph, index: int, is_resized: bool) -> Iterator[L
         has_shape = output is not None and (bool(output.shape) or not operator.custom)
         yield Layer(
             subgraph=index,
-            graph=subgraph.name,
+            graph=graph_name,
             node=node,
             op=operator.name,
             name=(output.name if output else "") or unnamed(operator.name, node),
@@ -49,4 +56,4 @@ def _of_subgraph(subgraph: Subgraph, index: int, is_resized: bool) -> Iterator[L
 
 def list_layers(model: Contents, subgraphs: Iterable[int], is_resized: bool = False) -> tuple[Layer, ...]:
     """The file's shapes say nothing of a model whose inputs are resized."""
-    return tuple(layer for at in subgraphs for layer in _of_subgraph(model.subgraphs[at], at, is_resized))
+    return tuple(layer for at in subgraphs for layer in _of_subgraph(model, at, is_resized))

@@ -34,9 +34,8 @@ def _tally(comparisons: Sequence[Comparison], metric: str, noun: str) -> str:
     for verdict in sorted(verdicts, key=lambda verdict: (verdict == "unclear", -verdicts[verdict])):
         where = f"{verdicts[verdict]:,}"
         if not parts:
-            where = (
-                f"{where} of {count(len(comparisons), noun)}" if verdicts.keys() - {verdict} else f"all {where} {noun}s"
-            )
+            every = f"both {noun}s" if len(comparisons) == 2 else f"all {where} {noun}s"
+            where = f"{where} of {count(len(comparisons), noun)}" if verdicts.keys() - {verdict} else every
         part = f"{'not yet settled' if verdict == 'unclear' else verdict_word(verdict, metric)} in {where}"
         if verdict in ("faster", "slower"):
             ratios = sorted(own.ratio for own in comparisons if own.verdict == verdict and own.ratio)
@@ -91,7 +90,8 @@ def _pair(report: Report, comparisons: Sequence[Comparison]) -> str:
     )
     if comparisons[1:]:
         tally = _tally(comparisons, new.analysis.judging.metric, "configuration")
-        speed = f"Against {old_name}, {new_name} is {tally}."
+        subject = f"the speed of {new_name}" if tally.startswith("not yet") else new_name
+        speed = f"Against {old_name}, {subject} is {tally}."
     elif comparisons[0].paired:
         speed = f"With {new.label}, {new_name} {_one(comparisons[0], new, old_name)}."
     else:
