@@ -19,6 +19,7 @@ from harness.measure.passes.check_inputs import choose_check_inputs
 from harness.measure.passes.judging_outputs import Judge, output_rules
 from harness.measure.passes.references import Reference, find_reference
 from harness.model.graph import Quantisation
+from harness.plan.cells import ModelCell
 from harness.plan.planner import make_plan
 from harness.progress import Progress
 
@@ -88,9 +89,10 @@ def trials(models: Sequence[str], seed: int) -> Iterator[tuple[str, str, str]]:
     with ExitStack() as stack:
         plan = make_plan(settings_for(models, {"delegate": "xnnpack", "seed": seed}), [], Progress(), stack)
         (launcher,) = plan.launchers
-        for cell in plan.cells:
+        cells = [cell for cell in plan.cells if isinstance(cell, ModelCell)]
+        for cell in cells:
             checked, ports = choose_check_inputs(cell.workload, seed, plan.folder), cell.workload.signature.outputs
-            first = find_reference(launcher, cell, plan.cells, checked)
+            first = find_reference(launcher, cell, cells, checked)
             right = Reference("xnnpack", launcher, cell.workload, cell.configuration).answers(checked)
             at = seed % len(ports)
             judge = Judge(cell, {at: output_rules(cell, at, None, checked.own, golden=False)}, checked, plan.folder)

@@ -34,6 +34,9 @@ for name in tensorflow-lite tensorflow-lite-gpu; do
         mvn --quiet --batch-mode dependency:copy "-Dartifact=org.tensorflow:$name:2.16.1:aar" -DoutputDirectory=.
 done
 
+# For its writer of .task bundles.
+[ -d mediapipe ] || uv pip install --quiet --python tflite-runtime --no-deps --target mediapipe mediapipe==0.10.21
+
 # What Intel's NPU plug-ins compute with. They link this release's soname, which the next one changes.
 [ -d openvino ] || uv pip install --quiet --python tflite-runtime --no-deps --target openvino openvino==2026.5.0
 

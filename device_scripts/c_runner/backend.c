@@ -1,4 +1,4 @@
-/* The events that both back ends send. */
+/* The events that the back ends share. */
 #include "backend.h"
 
 #include "events.h"
@@ -34,6 +34,9 @@ void emit_ready(void) {
     event_add_number("delegate_ns", spent_ns[STEP_DELEGATE]);
     event_add_number("allocate_ns", spent_ns[STEP_ALLOCATE]);
     event_end();
+    /* For the next stage. */
+    spent_ns[STEP_LOAD] = spent_ns[STEP_ALLOCATE] = 0;
+    spent_ns[STEP_DELEGATE] = -1;
 }
 
 void emit_runtime(const Job *job, const char *version, const char *capabilities) {

@@ -11,6 +11,8 @@ typedef struct {
 typedef struct {
     /* Loads the library and emits the runtime event. */
     void (*open)(const Job *job);
+    /* The calls that follow are about this stage. */
+    void (*select)(const Job *stage);
     /* Loads the model, applies the delegates and allocates, each between step_begin and step_end. */
     void (*start)(void);
     void (*set_input)(size_t position, Bytes value);
@@ -21,9 +23,12 @@ typedef struct {
     /* Called with true before a profiled inference and false after it, by when record_op has had its ops. */
     void (*profile)(bool on);
     void (*report_placement)(void);
+    /* Untimed work before and after each inference, or NULL. */
+    void (*before_invoke)(void);
+    void (*after_invoke)(void);
 } Backend;
 
-extern const Backend tflite_backend, litert_backend;
+extern const Backend tflite_backend, litert_backend, language_backend;
 
 typedef enum { STEP_LOAD, STEP_DELEGATE, STEP_ALLOCATE, STEP_INVOKE } Step;
 void step_begin(Step step);

@@ -83,7 +83,7 @@ static bool apply_text(Job *job, const Line *line) {
         {"model", &job->model},             {"delegate", &job->delegate},
         {"gpu_library", &job->gpu_library}, {"delegate_library", &job->delegate_library},
         {"npu_folder", &job->npu_folder},   {"custom_ops", &job->custom_ops},
-        {"cache", &job->cache_folder},
+        {"cache", &job->cache_folder},      {"prompt", &job->prompt},
     };
     for (size_t at = 0; at < sizeof fields / sizeof *fields; at++) {
         if (line_is(line, fields[at].key, 1)) {
@@ -106,6 +106,10 @@ static void apply(Job *job, const Line *line) {
     } else if (line_is(line, "pace", 2)) {
         job->period_ns = parse_number(words[1], 0, INT64_MAX);
         job->delay_ns = parse_number(words[2], 0, INT64_MAX);
+    } else if (line_is(line, "tokens", 3)) {
+        job->prefill_tokens = parse_int(words[1], 0);
+        job->decode_tokens = parse_int(words[2], 1);
+        job->context_tokens = parse_int(words[3], 1);
     } else if (line_is(line, "option", 2)) {
         job->option_keys = resize(job->option_keys, job->option_count + 1, sizeof(char *));
         job->option_values = resize(job->option_values, job->option_count + 1, sizeof(char *));
@@ -124,15 +128,30 @@ static void apply(Job *job, const Line *line) {
     else fail("job", "unknown or incomplete line: %s", words[0]);
 }
 
-void read_job(Job *job) {
-    *job = (Job){.backend = "tflite", .delegate = "builtin", .signature = "", .threads = 1, .samples = 1};
+static Job stage_after(const Job *last, size_t index) {
+    return (Job){.index = index, .times = 1, .delegate = "builtin", .signature = "", .prompt = "", .threads = 1, .samples = 1,
+                 .runtime = last->runtime, .backend = last->backend, .gpu_library = last->gpu_library};
+}
+
+size_t read_job(Job stages[MOST_STAGES]) {
+    Job *job = stages;
+    *job = stage_after(&(Job){.backend = "tflite"}, 0);
     Line line;
     if (!read_line(&line) || !line_is(&line, "job", 1) || !same(line.words[1], format_text("%d", PROTOCOL))) {
         fail("job", "a job starts with the line: job %d", PROTOCOL);
     }
     while (read_line(&line)) {
-        if (line_is(&line, "start", 0)) return;
-        apply(job, &line);
+        if (line_is(&line, "start", 0)) return job->index + 1;
+        if (!line_is(&line, "stage", 1)) {
+            apply(job, &line);
+            continue;
+        }
+        if (job->model) {
+            if (job->index + 1 == MOST_STAGES) fail("job", "a job has %d stages at most", MOST_STAGES);
+            job[1] = stage_after(job, job->index + 1);
+            job++;
+        }
+        job->times = parse_int(line.words[1], 1);
     }
     fail("job", "the job ended before: start");
 }

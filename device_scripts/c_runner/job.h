@@ -3,7 +3,7 @@
 
 #include "libc.h"
 
-enum { MOST_DIMENSIONS = 16, MOST_CORES = 1024 };
+enum { MOST_DIMENSIONS = 16, MOST_CORES = 1024, MOST_STAGES = 32 };
 
 typedef struct {
     char **words;
@@ -17,10 +17,15 @@ typedef struct {
     int dimensions[MOST_DIMENSIONS];
 } Port;
 
+/* One stage of a job. The first also has what holds for the whole process, such as its cores and its pace. */
 typedef struct {
+    size_t index;
+    int times; /* that it runs in one frame */
     const char *runtime, *backend, *model, *signature, *data;
     const char *delegate, *delegate_library, *gpu_library, *npu_folder, *custom_ops, *cache_folder;
     int subgraph, threads, samples;
+    const char *prompt; /* this and the counts are a language model's */
+    int prefill_tokens, decode_tokens, context_tokens;
     int64_t period_ns, delay_ns;
     bool lifeline, profile, plain_leftovers;
     int *cores;
@@ -36,7 +41,8 @@ bool read_line(Line *line);
 bool line_is(const Line *line, const char *key, size_t values);
 int64_t parse_number(const char *word, int64_t lowest, int64_t highest);
 
-void read_job(Job *job);
+/* Returns how many stages there are. */
+size_t read_job(Job stages[MOST_STAGES]);
 /* NULL if the job does not set it. */
 const char *job_option(const Job *job, const char *key);
 bool same(const char *text, const char *other);

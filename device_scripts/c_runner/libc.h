@@ -64,6 +64,7 @@ int close(int descriptor);
 DIR *opendir(const char *path);
 struct dirent *readdir(DIR *folder);
 int closedir(DIR *folder);
+int pipe(int descriptors[2]);
 int dup(int descriptor);
 int dup2(int descriptor, int number);
 int flock(int descriptor, int operation);

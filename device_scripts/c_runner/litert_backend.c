@@ -14,20 +14,29 @@ typedef struct {
     bool *on_host;
 } Side;
 
+typedef struct {
+    void *environment, *compiled, *signature;
+    size_t signature_index;
+    Side inputs, outputs;
+} Loaded;
+
 static const Job *job;
-static void *environment, *compiled, *signature;
-static size_t signature_index;
-static Side inputs, outputs;
+static Loaded stages[MOST_STAGES], *own;
+
+static void select_stage(const Job *stage) {
+    job = stage;
+    own = &stages[stage->index];
+}
 
 static void open_runtime(const Job *given) { open_litert(job = given); }
 
 static void find_signature(void *model) {
     size_t count;
     LRT(GetNumModelSignatures, model, &count);
-    for (signature_index = 0; signature_index < count; signature_index++) {
+    for (own->signature_index = 0; own->signature_index < count; own->signature_index++) {
         const char *key;
-        LRT(GetModelSignature, model, signature_index, &signature);
-        LRT(GetSignatureKey, signature, &key);
+        LRT(GetModelSignature, model, own->signature_index, &own->signature);
+        LRT(GetSignatureKey, own->signature, &key);
         /* The runtime makes up a signature for a model that has none. */
         if (!job->signature[0] || same(key, job->signature)) return;
     }
@@ -37,7 +46,7 @@ static void find_signature(void *model) {
 static Side match_ports(const Port *ports, size_t count, int (*get_count)(void *, size_t *),
                         int (*get_name)(void *, size_t, const char **)) {
     Side side = {0};
-    lrt_require(get_count(signature, &side.count), "GetNumSignatureInputs");
+    lrt_require(get_count(own->signature, &side.count), "GetNumSignatureInputs");
     if (count != side.count) fail("job", "the job's inputs and outputs are not the model's");
     side.indices = resize(NULL, count, sizeof *side.indices);
     side.layouts = resize(NULL, count, sizeof *side.layouts);
@@ -47,11 +56,12 @@ static Side match_ports(const Port *ports, size_t count, int (*get_count)(void *
     side.on_host = resize(NULL, count, sizeof *side.on_host);
     for (size_t position = 0; position < count; position++) {
         const char *dtype = ports[position].dtype;
-        if (same(dtype, "string") || same(dtype, "complex128")) fail("unavailable", "LiteRT 2's C API has no %s tensors.", dtype);
+        if (same(dtype, "string") || same(dtype, "complex128")) fail("unavailable",
+            "LiteRT 2's C API has no %s tensors.", dtype);
         side.indices[position] = position;
         for (size_t index = 0; index < count && ports[position].name[0]; index++) {
             const char *name;
-            lrt_require(get_name(signature, index, &name), "GetSignatureInputName");
+            lrt_require(get_name(own->signature, index, &name), "GetSignatureInputName");
             if (same(name, ports[position].name)) side.indices[position] = index;
         }
     }
@@ -60,9 +70,9 @@ static Side match_ports(const Port *ports, size_t count, int (*get_count)(void *
 
 static void resize_input(size_t position) {
     const Port *port = &job->inputs[position];
-    size_t index = inputs.indices[position];
-    LrtLayout *layout = &inputs.layouts[index];
-    LRT(GetCompiledModelInputTensorLayout, compiled, signature_index, index, layout);
+    size_t index = own->inputs.indices[position];
+    LrtLayout *layout = &own->inputs.layouts[index];
+    LRT(GetCompiledModelInputTensorLayout, own->compiled, own->signature_index, index, layout);
     bool equal = layout->rank == port->rank;
     for (int axis = 0; equal && axis < port->rank; axis++) equal = layout->dimensions[axis] == port->dimensions[axis];
     if (equal) return;
@@ -71,8 +81,9 @@ static void resize_input(size_t position) {
         fail("unavailable", "LiteRT 2 compiles for the %s at the model's own shapes: convert the model at this shape.",
              job->delegate);
     }
-    LRT(CompiledModelResizeInputTensorNonStrict, compiled, signature_index, index, port->dimensions, (size_t)port->rank);
-    LRT(GetCompiledModelInputTensorLayout, compiled, signature_index, index, layout);
+    LRT(CompiledModelResizeInputTensorNonStrict, own->compiled, own->signature_index, index, port->dimensions,
+        (size_t)port->rank);
+    LRT(GetCompiledModelInputTensorLayout, own->compiled, own->signature_index, index, layout);
 }
 
 static void create_buffers(Side *side, int (*get_tensor)(void *, size_t, void **),
@@ -81,12 +92,12 @@ static void create_buffers(Side *side, int (*get_tensor)(void *, size_t, void **
         void *tensor, *requirements;
         LrtTensorType type = {0};
         int kind;
-        lrt_require(get_tensor(signature, index, &tensor), "GetSignatureInputTensorByIndex");
+        lrt_require(get_tensor(own->signature, index, &tensor), "GetSignatureInputTensorByIndex");
         LRT(GetRankedTensorType, tensor, &type);
         /* The model's own type has -1 for each dynamic dimension. */
         type.layout = side->layouts[index];
-        lrt_require(get_requirements(compiled, signature_index, index, &requirements), "GetBufferRequirements");
-        LRT(CreateManagedTensorBufferFromRequirements, environment, &type, requirements, &side->buffers[index]);
+        lrt_require(get_requirements(own->compiled, own->signature_index, index, &requirements), "GetBufferRequirements");
+        LRT(CreateManagedTensorBufferFromRequirements, own->environment, &type, requirements, &side->buffers[index]);
         LRT(GetTensorBufferType, side->buffers[index], &kind);
         side->on_host[index] = kind == LRT_HOST_MEMORY;
     }
@@ -96,27 +107,28 @@ static void start(void) {
     void *model;
     bool delegated = !same(job->delegate, "builtin") && !same(job->delegate, "reference");
     step_begin(delegated ? STEP_DELEGATE : STEP_LOAD);
-    environment = create_environment(job);
+    own->environment = create_environment(job);
     step_end();
     step_begin(STEP_LOAD);
-    LRT(CreateModelFromFile, environment, job->model, &model);
+    LRT(CreateModelFromFile, own->environment, job->model, &model);
     find_signature(model);
-    inputs = match_ports(job->inputs, job->input_count, lrt.GetNumSignatureInputs, lrt.GetSignatureInputName);
-    outputs = match_ports(job->outputs, job->output_count, lrt.GetNumSignatureOutputs, lrt.GetSignatureOutputName);
+    own->inputs = match_ports(job->inputs, job->input_count, lrt.GetNumSignatureInputs, lrt.GetSignatureInputName);
+    own->outputs = match_ports(job->outputs, job->output_count, lrt.GetNumSignatureOutputs, lrt.GetSignatureOutputName);
     step_end();
     step_begin(delegated ? STEP_DELEGATE : STEP_LOAD);
-    LRT(CreateCompiledModel, environment, model, create_options(job), &compiled);
+    LRT(CreateCompiledModel, own->environment, model, create_options(job), &own->compiled);
     step_end();
     step_begin(STEP_ALLOCATE);
-    for (size_t position = 0; position < inputs.count; position++) resize_input(position);
-    LRT(GetCompiledModelOutputTensorLayouts, compiled, signature_index, outputs.count, outputs.layouts, true);
-    create_buffers(&inputs, lrt.GetSignatureInputTensorByIndex, lrt.GetCompiledModelInputBufferRequirements);
-    create_buffers(&outputs, lrt.GetSignatureOutputTensorByIndex, lrt.GetCompiledModelOutputBufferRequirements);
+    for (size_t position = 0; position < own->inputs.count; position++) resize_input(position);
+    LRT(GetCompiledModelOutputTensorLayouts, own->compiled, own->signature_index, own->outputs.count,
+        own->outputs.layouts, true);
+    create_buffers(&own->inputs, lrt.GetSignatureInputTensorByIndex, lrt.GetCompiledModelInputBufferRequirements);
+    create_buffers(&own->outputs, lrt.GetSignatureOutputTensorByIndex, lrt.GetCompiledModelOutputBufferRequirements);
     step_end();
 }
 
 static void set_input(size_t position, Bytes value) {
-    void *buffer = inputs.buffers[inputs.indices[position]], *memory;
+    void *buffer = own->inputs.buffers[own->inputs.indices[position]], *memory;
     size_t bytes;
     LRT(GetTensorBufferPackedSize, buffer, &bytes);
     if (bytes != value.bytes) fail("job", "input %zu takes %zu bytes and the data has %zu", position, bytes, value.bytes);
@@ -126,13 +138,14 @@ static void set_input(size_t position, Bytes value) {
 }
 
 static int invoke(void) {
-    int status = lrt.RunCompiledModel(compiled, signature_index, inputs.count, inputs.buffers, outputs.count, outputs.buffers);
+    int status = lrt.RunCompiledModel(own->compiled, own->signature_index, own->inputs.count, own->inputs.buffers,
+        own->outputs.count, own->outputs.buffers);
     /* That call returns as soon as the GPU has been given its work. Only locking an output waits for the result. */
-    for (size_t index = 0; status == 0 && index < outputs.count; index++) {
+    for (size_t index = 0; status == 0 && index < own->outputs.count; index++) {
         void *memory;
-        if (outputs.on_host[index]) continue;
-        status = lrt.LockTensorBuffer(outputs.buffers[index], &memory, LRT_LOCK_READ);
-        if (status == 0) status = lrt.UnlockTensorBuffer(outputs.buffers[index]);
+        if (own->outputs.on_host[index]) continue;
+        status = lrt.LockTensorBuffer(own->outputs.buffers[index], &memory, LRT_LOCK_READ);
+        if (status == 0) status = lrt.UnlockTensorBuffer(own->outputs.buffers[index]);
     }
     return status;
 }
@@ -141,19 +154,19 @@ static int invoke(void) {
 static void reset_state(void) {}
 
 static void report_output(size_t position) {
-    size_t index = outputs.indices[position], bytes;
+    size_t index = own->outputs.indices[position], bytes;
     void *memory;
-    LRT(GetTensorBufferPackedSize, outputs.buffers[index], &bytes);
-    LRT(LockTensorBuffer, outputs.buffers[index], &memory, LRT_LOCK_READ);
-    emit_output(position, outputs.layouts[index].rank, outputs.layouts[index].dimensions, (Bytes){memory, bytes});
-    LRT(UnlockTensorBuffer, outputs.buffers[index]);
+    LRT(GetTensorBufferPackedSize, own->outputs.buffers[index], &bytes);
+    LRT(LockTensorBuffer, own->outputs.buffers[index], &memory, LRT_LOCK_READ);
+    emit_output(position, own->outputs.layouts[index].rank, own->outputs.layouts[index].dimensions, (Bytes){memory, bytes});
+    LRT(UnlockTensorBuffer, own->outputs.buffers[index]);
 }
 
 static void profile(bool on) {
     static LrtProfileEvent *events;
     void *profiler;
     int count;
-    LRT(CompiledModelGetProfiler, compiled, &profiler);
+    LRT(CompiledModelGetProfiler, own->compiled, &profiler);
     if (on) {
         LRT(StartProfiler, profiler);
         return;
@@ -175,7 +188,8 @@ static void report_placement(void) {
     void *metrics;
     size_t count;
     int nodes;
-    if (!lrt.CompiledModelGetDelegationMetrics || lrt.CompiledModelGetDelegationMetrics(compiled, &metrics) != 0) return;
+    if (!lrt.CompiledModelGetDelegationMetrics || lrt.CompiledModelGetDelegationMetrics(own->compiled,
+        &metrics) != 0) return;
     LRT(GetDelegationMetricsTotalNodeCount, metrics, &nodes);
     LRT(GetNumDelegationMetricsAccelerators, metrics, &count);
     for (size_t at = 0; at < count; at++) {
@@ -196,5 +210,5 @@ static void report_placement(void) {
 }
 
 const Backend litert_backend = {
-    open_runtime, start, set_input, invoke, reset_state, report_output, profile, report_placement,
+    open_runtime, select_stage, start, set_input, invoke, reset_state, report_output, profile, report_placement, NULL, NULL,
 };

@@ -3,9 +3,9 @@
 
 #include "backend.h"
 
-void open_samples(const Job *job);
-/* The value of each input. They last until another sample is loaded. */
-const Bytes *load_sample(int sample);
+void open_samples(const Job *stage);
+/* The value of each input. They last until another sample of that stage is loaded. */
+const Bytes *load_sample(const Job *stage, int sample);
 
 /* The command `order`: the inferences from now on take these samples in turn. */
 void set_order(const Line *line);

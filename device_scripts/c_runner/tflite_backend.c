@@ -11,10 +11,20 @@ enum { STATUS_ERROR = 1, TYPE_STRING = 5, ALLOCATION_DYNAMIC = 4 };
 #define FIELD(required, result, name, parameters) result (*name) parameters;
 static struct { TFLITE_FUNCTIONS(FIELD) } tf;
 
+typedef struct {
+    void *interpreter;
+    /* Only for subgraphs after the first, so that runtimes older than signatures run everything else. */
+    void *signature;
+} Loaded;
+
 static const Job *job;
-static void *library, *interpreter;
-/* Only for subgraphs after the first, so that runtimes older than signatures run everything else. */
-static void *signature;
+static void *library;
+static Loaded stages[MOST_STAGES], *own;
+
+static void select_stage(const Job *stage) {
+    job = stage;
+    own = &stages[stage->index];
+}
 
 static void open_runtime(const Job *given) {
 #define SYMBOL(required, result, name, parameters) {"TfLite" #name, &tf.name, required},
@@ -41,20 +51,20 @@ static void require(int status) {
 }
 
 static TfTensor *input_tensor(size_t position) {
-    TfTensor *tensor = signature ? tf.SignatureRunnerGetInputTensor(signature, job->inputs[position].name)
-                                 : tf.InterpreterGetInputTensor(interpreter, (int32_t)position);
+    TfTensor *tensor = own->signature ? tf.SignatureRunnerGetInputTensor(own->signature, job->inputs[position].name)
+                                 : tf.InterpreterGetInputTensor(own->interpreter, (int32_t)position);
     if (!tensor) fail("job", "the model has no input %zu", position);
     return tensor;
 }
 
 static void resize_input(size_t position) {
     const Port *port = &job->inputs[position];
-    const TfIntArray *own = input_tensor(position)->dims;
-    bool equal = own->size == port->rank;
-    for (int axis = 0; equal && axis < port->rank; axis++) equal = own->data[axis] == port->dimensions[axis];
+    const TfIntArray *shape = input_tensor(position)->dims;
+    bool equal = shape->size == port->rank;
+    for (int axis = 0; equal && axis < port->rank; axis++) equal = shape->data[axis] == port->dimensions[axis];
     if (equal) return;
-    require(signature ? tf.SignatureRunnerResizeInputTensor(signature, port->name, port->dimensions, port->rank)
-                      : tf.InterpreterResizeInputTensor(interpreter, (int32_t)position, port->dimensions, port->rank));
+    require(own->signature ? tf.SignatureRunnerResizeInputTensor(own->signature, port->name, port->dimensions, port->rank)
+                      : tf.InterpreterResizeInputTensor(own->interpreter, (int32_t)position, port->dimensions, port->rank));
 }
 
 static void register_custom_ops(void *options) {
@@ -77,14 +87,14 @@ static void load(void) {
     void *model = tf.ModelCreateFromFileWithErrorReporter
                       ? tf.ModelCreateFromFileWithErrorReporter(job->model, report_error, NULL)
                       : tf.ModelCreateFromFile(job->model);
-    interpreter = model ? tf.InterpreterCreate(model, options) : NULL;
-    if (!interpreter) fail("failed", "the runtime refused the model.");
+    own->interpreter = model ? tf.InterpreterCreate(model, options) : NULL;
+    if (!own->interpreter) fail("failed", "the runtime refused the model.");
     if (job->subgraph != 0) {
         if (!tf.InterpreterGetSignatureRunner) fail("unavailable", "this runtime runs only a model's first signature.");
-        signature = tf.InterpreterGetSignatureRunner(interpreter, job->signature);
-        if (!signature) fail("job", "the model has no signature %s", job->signature);
-    } else if (job->input_count != (size_t)tf.InterpreterGetInputTensorCount(interpreter) ||
-               job->output_count > (size_t)tf.InterpreterGetOutputTensorCount(interpreter)) {
+        own->signature = tf.InterpreterGetSignatureRunner(own->interpreter, job->signature);
+        if (!own->signature) fail("job", "the model has no signature %s", job->signature);
+    } else if (job->input_count != (size_t)tf.InterpreterGetInputTensorCount(own->interpreter) ||
+               job->output_count > (size_t)tf.InterpreterGetOutputTensorCount(own->interpreter)) {
         fail("job", "the job's inputs and outputs are not the model's");
     }
     for (size_t position = 0; position < job->input_count; position++) resize_input(position);
@@ -95,7 +105,7 @@ static void apply(const char *name) {
     step_begin(STEP_DELEGATE);
     void *delegate = create_delegate(library, job, name);
     /* After any other status the runtime has restored the graph, and the plan will show it. */
-    if (delegate && tf.InterpreterModifyGraphWithDelegate(interpreter, delegate) == STATUS_ERROR) require(STATUS_ERROR);
+    if (delegate && tf.InterpreterModifyGraphWithDelegate(own->interpreter, delegate) == STATUS_ERROR) require(STATUS_ERROR);
     step_end();
 }
 
@@ -106,11 +116,12 @@ static void start(void) {
     /* Unlike the Java and Python APIs, this one applies no delegate by itself. */
     if (!same(job->delegate, "builtin")) apply(job->delegate);
     if (!same(job->delegate, "builtin") && !same(job->delegate, "xnnpack")) {
-        report_plan(tf.InterpreterModifyGraphWithDelegate, interpreter, job->delegate);
+        report_plan(tf.InterpreterModifyGraphWithDelegate, own->interpreter, job->delegate);
         if (!job->plain_leftovers) apply("xnnpack");
     }
     step_begin(STEP_ALLOCATE);
-    require(signature ? tf.SignatureRunnerAllocateTensors(signature) : tf.InterpreterAllocateTensors(interpreter));
+    require(own->signature ? tf.SignatureRunnerAllocateTensors(own->signature)
+                           : tf.InterpreterAllocateTensors(own->interpreter));
     step_end();
 }
 
@@ -128,21 +139,23 @@ static void set_input(size_t position, Bytes value) {
     if (value.bytes) memcpy(tensor->data, value.data, value.bytes);
 }
 
-static int invoke(void) { return signature ? tf.SignatureRunnerInvoke(signature) : tf.InterpreterInvoke(interpreter); }
+static int invoke(void) {
+    return own->signature ? tf.SignatureRunnerInvoke(own->signature) : tf.InterpreterInvoke(own->interpreter);
+}
 
 static void reset_state(void) {
-    if (tf.InterpreterResetVariableTensors) tf.InterpreterResetVariableTensors(interpreter);
+    if (tf.InterpreterResetVariableTensors) tf.InterpreterResetVariableTensors(own->interpreter);
 }
 
 static void report_output(size_t position) {
-    const TfTensor *tensor = signature ? tf.SignatureRunnerGetOutputTensor(signature, job->outputs[position].name)
-                                       : tf.InterpreterGetOutputTensor(interpreter, (int32_t)position);
+    const TfTensor *tensor = own->signature ? tf.SignatureRunnerGetOutputTensor(own->signature, job->outputs[position].name)
+                                       : tf.InterpreterGetOutputTensor(own->interpreter, (int32_t)position);
     if (!tensor || !tensor->dims) emit_output(position, 0, NULL, (Bytes){0});
     else emit_output(position, tensor->dims->size, tensor->dims->data, (Bytes){tensor->data, tensor->bytes});
 }
 
-static void report_placement(void) { report_plan(tf.InterpreterModifyGraphWithDelegate, interpreter, "all"); }
+static void report_placement(void) { report_plan(tf.InterpreterModifyGraphWithDelegate, own->interpreter, "all"); }
 
 const Backend tflite_backend = {
-    open_runtime, start, set_input, invoke, reset_state, report_output, set_profiling, report_placement,
+    open_runtime, select_stage, start, set_input, invoke, reset_state, report_output, set_profiling, report_placement, NULL, NULL,
 };

@@ -6,8 +6,8 @@ It needs only NumPy and one runtime, and imports nothing from the harness. docs/
 import os
 import sys
 
-if sys.version_info < (3, 10):  # noqa: UP036 - python:PATH can name any Python
-    sys.exit("the runner needs Python 3.10 or later.")
+if sys.version_info < (3, 9):  # noqa: UP036 - python:PATH can name any Python
+    sys.exit("the runner needs Python 3.9 or later.")
 
 # Before NumPy loads: its thread pool would compete with the model's, and a process with threads cannot fork.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"

@@ -48,6 +48,10 @@ class Tensor:
 
 @dataclass
 class Job:
+    """One stage of a job. The first also has what holds for the whole process, such as its cores and its pace."""
+
+    index: int = 0
+    times: int = 1  # that it runs in one frame
     runtime: str = "auto"
     model: str | None = None
     subgraph: int = 0
@@ -84,41 +88,46 @@ def number(word: str, lowest: int = 0) -> int:
     return int(word)
 
 
-def _apply(job: Job, words: list[str]) -> None:
-    match words:
-        case [("runtime" | "model" | "delegate" | "delegate_library") as key, value]:
-            setattr(job, key, value)
-        case ["signature", index, key]:
-            job.subgraph, job.signature = number(index), _name(key)
-        case ["threads", value]:
-            job.threads = number(value, 1)
-        case ["cores", *cores]:
-            job.cores = [number(core) for core in cores]
-        case ["option", key, value]:
-            job.options[key] = value
-        case ["input", index, name, dtype, *sizes]:
-            job.inputs.append(Tensor(number(index), _name(name), dtype, tuple(number(size) for size in sizes)))
-        case ["output", index, name, dtype]:
-            job.outputs.append(Tensor(number(index), _name(name), dtype))
-        case ["data", path, samples]:
-            job.data, job.samples = path, number(samples, 1)
-        case ["pace", period_ns, delay_ns]:
-            job.period_ns, job.delay_ns = number(period_ns), number(delay_ns)
-        case [("lifeline" | "plain_leftovers") as key]:
-            setattr(job, key, True)
-        case _:
-            raise RunnerError("job", f"unknown or incomplete line: {words[0]}")
+def _apply(job: Job, key: str, values: list[str]) -> None:
+    form = key, len(values)
+    if key in ("runtime", "model", "delegate", "delegate_library") and len(values) == 1:
+        setattr(job, key, values[0])
+    elif key in ("lifeline", "plain_leftovers") and not values:
+        setattr(job, key, True)
+    elif form == ("signature", 2):
+        job.subgraph, job.signature = number(values[0]), _name(values[1])
+    elif form == ("stage", 1):
+        job.times = number(values[0], 1)
+    elif form == ("threads", 1):
+        job.threads = number(values[0], 1)
+    elif key == "cores":
+        job.cores = [number(core) for core in values]
+    elif form == ("option", 2):
+        job.options[values[0]] = values[1]
+    elif (key == "input" and len(values) >= 3) or form == ("output", 3):
+        index, name, dtype, *sizes = values
+        tensor = Tensor(number(index), _name(name), dtype, tuple(number(size) for size in sizes))
+        (job.inputs if key == "input" else job.outputs).append(tensor)
+    elif form == ("data", 2):
+        job.data, job.samples = values[0], number(values[1], 1)
+    elif form == ("pace", 2):
+        job.period_ns, job.delay_ns = number(values[0]), number(values[1])
+    else:
+        raise RunnerError("job", f"unknown or incomplete line: {key}")
 
 
-def read_job() -> Job:
+def read_job() -> list[Job]:
+    """Its stages."""
     lines = _lines()
     if next(lines, None) != ["job", str(PROTOCOL)]:
         raise RunnerError("job", f"a job starts with the line: job {PROTOCOL}")
-    job = Job()
-    for words in lines:
-        if words == ["start"]:
-            return job
-        _apply(job, words)
+    stages = [Job()]
+    for key, *values in lines:
+        if key == "start" and not values:
+            return stages
+        if key == "stage" and stages[-1].model is not None:
+            stages.append(Job(len(stages)))
+        _apply(stages[-1], key, values)
     raise RunnerError("job", "the job ended before: start")
 
 

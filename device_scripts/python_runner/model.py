@@ -13,7 +13,7 @@ from channel import Events, Job, RunnerError
 from observer import Observer
 from samples import Samples
 from tensors import to_bytes
-from timing import TimedModel
+from timing import Timed
 
 _RESOLVERS = {
     "builtin": "BUILTIN_WITHOUT_DEFAULT_DELEGATES",
@@ -25,7 +25,7 @@ _RESOLVERS = {
 _NO_SUCH_SUBGRAPH = 1 << 30
 
 
-class LoadedModel(TimedModel):
+class LoadedModel(Timed):
     def __init__(self, module: Any, job: Job, samples: Samples, events: Events) -> None:
         if job.delegate not in _RESOLVERS or (job.options and job.delegate != "external"):
             raise RunnerError("unavailable", f"the Python runner cannot run {job.delegate} as asked")
@@ -93,13 +93,16 @@ class LoadedModel(TimedModel):
 
     def _set_inputs(self) -> None:
         self._samples.advance()
-        for tensor, values in zip(self._job.inputs, self._samples.values, strict=True):
+        self.copy_inputs()
+
+    def copy_inputs(self) -> None:
+        for tensor, values in zip(self._job.inputs, self._samples.values):
             if tensor.dtype == "string" and not tensor.shape:
                 # The binding takes a scalar's memory for the string, and that of an object is a pointer.
                 values = np.array(values.item())
             self._interpreter._interpreter.SetTensor(tensor.index, values, self._job.subgraph)
 
-    def _invoker(self) -> Callable[[], None]:
+    def invoker(self) -> Callable[[], None]:
         interpreter, subgraph = self._interpreter, self._job.subgraph
 
         def invoke() -> None:

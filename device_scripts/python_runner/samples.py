@@ -17,8 +17,10 @@ _SIZE = struct.Struct("<Q")
 
 
 class Samples:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, frames: int) -> None:
+        """`frames` is the most samples that any stage has. One with fewer starts over."""
         self._job = job
+        self._frames = frames
         self._order = array("i")
         self._turn = 0
         self.current = 0
@@ -57,14 +59,14 @@ class Samples:
         return memoryview(self._stream.read(*_SIZE.unpack(self._stream.read(_SIZE.size))))
 
     def set_order(self, order: list[int]) -> None:
-        if not order or max(order) >= self._job.samples:
-            raise RunnerError("job", f"an order needs samples from 0 to {self._job.samples - 1}")
+        if not order or max(order) >= self._frames:
+            raise RunnerError("job", f"an order needs samples from 0 to {self._frames - 1}")
         self._order, self._turn = array("i", order), 0
 
     def advance(self) -> bool:
         """Load the next sample, and say whether it is another than before."""
         order = self._order
-        sample = order[self._turn % len(order)] if order else self._turn % self._job.samples
+        sample = (order[self._turn % len(order)] if order else self._turn % self._frames) % self._job.samples
         self._turn += 1
         if sample == self.current or not self.values:
             return False

@@ -11,7 +11,7 @@ import numpy as np
 from channel import Events, Job
 from samples import Samples
 from tensors import to_bytes
-from timing import TimedModel
+from timing import Timed
 
 
 def import_tensorflow() -> Any:
@@ -21,7 +21,7 @@ def import_tensorflow() -> Any:
     return importlib.import_module("tensorflow")
 
 
-class LoadedSavedModel(TimedModel):
+class LoadedSavedModel(Timed):
     # TensorFlow's errors share no class.
     _failures = (Exception,)
 
@@ -47,7 +47,7 @@ class LoadedSavedModel(TimedModel):
         self._report_ready()
 
     def _tensors(self) -> dict[str, Any]:
-        values = zip(self._job.inputs, self._samples.values, strict=True)
+        values = zip(self._job.inputs, self._samples.values)
         return {tensor.name: self._tf.constant(own) for tensor, own in values}
 
     def _set_inputs(self) -> None:
@@ -56,7 +56,7 @@ class LoadedSavedModel(TimedModel):
             self._inputs.clear()
             self._inputs = self._tensors()
 
-    def _invoker(self) -> Callable[[], None]:
+    def invoker(self) -> Callable[[], None]:
         def invoke() -> None:
             self._function(**self._inputs)
 

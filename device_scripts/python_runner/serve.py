@@ -6,11 +6,14 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import system
 from channel import PROTOCOL, Events, Job, RunnerError, number, read_commands, read_job
 from runtimes import Runtime, import_runtime
+
+if TYPE_CHECKING:
+    from timing import Timed
 
 _CAPABILITIES = ["builtin", "xnnpack", "reference", "external"]
 _MOST_RUNS_IN_A_BURST = 100_000
@@ -19,7 +22,7 @@ _MOST_RUNS_IN_A_BURST = 100_000
 def _import_ahead(events: Events, runtime: str) -> None:
     events.emit("step", name="import")
     import_runtime(runtime)
-    import model  # noqa: F401 - once here, and not in every job
+    import pipeline  # noqa: F401 - once here, and not in every job
 
 
 def serve_loaded(events: Events, runtime: str) -> NoReturn:
@@ -46,7 +49,8 @@ def serve_forked(events: Events, runtime: str) -> None:
 def serve_job(events: Events) -> None:
     events.emit("hello", protocol=PROTOCOL, runner="python", pid=os.getpid())
     system.hide_stdin()
-    job = read_job()
+    stages = read_job()
+    job = stages[0]
     system.pin(job.cores)
     events.emit("step", name="import")
     runtime = import_runtime(job.runtime)
@@ -61,39 +65,50 @@ def serve_job(events: Events) -> None:
         "runtime", name=runtime.name, version=runtime.version, library=runtime.library, capabilities=capabilities
     )
     if job.model is not None:
-        _serve_model(events, job, runtime, read_commands(job.lifeline))
+        _serve_models(events, stages, runtime, read_commands(job.lifeline))
     events.emit("done")
 
 
-def _serve_model(events: Events, job: Job, runtime: Runtime, commands: Iterator[list[str]]) -> None:
+def _serve_commands(timed: Timed, commands: Iterator[list[str]]) -> None:
+    for command, *values in commands:
+        if command == "burst" and len(values) == 3:
+            warmups, runs, limit_ns = map(number, values)
+            if warmups + runs > _MOST_RUNS_IN_A_BURST:
+                raise RunnerError("job", f"a burst has {_MOST_RUNS_IN_A_BURST} runs at most")
+            timed.burst(warmups, runs, limit_ns)
+        elif command == "order":
+            timed.set_order(list(map(number, values)))
+        elif command == "outputs" and not values:
+            timed.report_outputs()
+        elif command == "finish" and not values:
+            return
+        else:
+            raise RunnerError("job", f"unknown or incomplete command: {command}")
+    raise RunnerError("job", "the commands ended before: finish")
+
+
+def _serve_models(events: Events, stages: list[Job], runtime: Runtime, commands: Iterator[list[str]]) -> None:
     # Only now is NumPy known to be there.
     from model import LoadedModel
+    from pipeline import Pipeline
     from samples import Samples
     from saved_model import LoadedSavedModel, import_tensorflow
 
-    samples = Samples(job)
+    job = stages[0]
+    samples = [Samples(stage, max(own.samples for own in stages)) for stage in stages]
     unconverted = job.delegate == "savedmodel" and runtime.name == "tensorflow"
     tensorflow = import_tensorflow() if unconverted else None
     baseline_rss_bytes, baseline_threads = system.peak_rss_bytes(), system.thread_count()
     suspended_ns = system.suspended_ns()
-    model = (LoadedSavedModel if unconverted else LoadedModel)(tensorflow or runtime.module, job, samples, events)
-    ready_rss_bytes = system.peak_rss_bytes()
-    for words in commands:
-        match words:
-            case ["burst", warmups, runs, limit_ns]:
-                if number(warmups) + number(runs) > _MOST_RUNS_IN_A_BURST:
-                    raise RunnerError("job", f"a burst has {_MOST_RUNS_IN_A_BURST} runs at most")
-                model.burst(number(warmups), number(runs), number(limit_ns))
-            case ["order", *order]:
-                samples.set_order(list(map(number, order)))
-            case ["outputs"]:
-                model.report_outputs()
-            case ["finish"]:
-                break
-            case _:
-                raise RunnerError("job", f"unknown or incomplete command: {words[0]}")
+    model: Timed
+    if stages[1:] or job.times > 1:
+        model = Pipeline(runtime.module, stages, samples, events)
     else:
-        raise RunnerError("job", "the commands ended before: finish")
+        model = (LoadedSavedModel if unconverted else LoadedModel)(
+            tensorflow or runtime.module, job, samples[0], events
+        )
+    ready_rss_bytes = system.peak_rss_bytes()
+    _serve_commands(model, commands)
     threads = system.thread_count()
     events.emit(
         "usage",

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import math
 import struct
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,7 @@ def to_array(data: memoryview, tensor: Tensor) -> NDArray[Any]:
     size = math.prod(tensor.shape)
     if tensor.dtype == "string":
         offsets = struct.unpack_from(f"<{size + 1}i", data, 4)
-        values = np.array([bytes(data[start:end]) for start, end in pairwise(offsets)], dtype=object)
+        values = np.array([bytes(data[start:end]) for start, end in zip(offsets, offsets[1:])], dtype=object)
     elif tensor.dtype in _NIBBLES:
         packed = np.frombuffer(data, _NIBBLES[tensor.dtype])
         values = np.stack([packed << 4 >> 4, packed >> 4], axis=1).ravel()[:size]

@@ -1,4 +1,4 @@
-"""Time a loaded model, whatever runs it."""
+"""Time a loaded model or a pipeline, whatever runs it."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from channel import Events, Job, RunnerError
 from samples import Samples
 
 
-class TimedModel(ABC):
+class Timed(ABC):
     _failures: tuple[type[Exception], ...] = (RuntimeError, ValueError, MemoryError)
 
     def __init__(self, job: Job, samples: Samples, events: Events) -> None:
@@ -30,7 +30,7 @@ class TimedModel(ABC):
         """Each call takes the next sample."""
 
     @abstractmethod
-    def _invoker(self) -> Callable[[], None]:
+    def invoker(self) -> Callable[[], None]:
         """All that is timed."""
 
     @abstractmethod
@@ -38,6 +38,16 @@ class TimedModel(ABC):
 
     @abstractmethod
     def report_plan(self, after: str) -> None: ...
+
+    def set_order(self, order: list[int]) -> None:
+        self._samples.set_order(order)
+
+    def _running_stage(self) -> int:
+        return self._job.index
+
+    def _more_of_burst(self) -> dict[str, object]:
+        """Further fields for the event of the burst that has just ended."""
+        return {}
 
     @contextlib.contextmanager
     def _step(self, name: str) -> Iterator[None]:
@@ -47,7 +57,8 @@ class TimedModel(ABC):
             yield
         except self._failures as error:
             if name == "invoke":
-                self._events.emit("stopped", finished=self._finished_inferences, sample=self._samples.current)
+                where = {"sample": self._samples.current, "stage": self._running_stage()}
+                self._events.emit("stopped", b"", finished=self._finished_inferences, **where)
             raise RunnerError("failed", str(error) or type(error).__name__) from error
         self._spent_ns[name] = self._spent_ns.get(name, 0) + perf_counter_ns() - started_ns
 
@@ -70,7 +81,7 @@ class TimedModel(ABC):
         return self._job.period_ns > 0 and end_ns > deadline_ns
 
     def burst(self, warmups: int, runs: int, limit_ns: int) -> None:
-        set_inputs, invoke = self._set_inputs, self._invoker()
+        set_inputs, invoke = self._set_inputs, self.invoker()
         clock = perf_counter_ns
         starts, latencies = array("q"), array("q")
         paced = bool(self._job.period_ns or self._job.delay_ns)
@@ -106,4 +117,5 @@ class TimedModel(ABC):
             latency_ns=latencies.tolist(),
             missed=missed,
             **spent,
+            **self._more_of_burst(),
         )

@@ -1,7 +1,7 @@
 """The --baseline flag: which model and which configuration the others are set against."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -27,15 +27,23 @@ class Baselines:
         return self.words <= _words(cell)
 
 
+def kinship(model: ModelRecord) -> Hashable:
+    """Only models that share this can be versions of each other. Two bundles are compared member by member."""
+    return None if model.is_stage else (model.kind, model.member)
+
+
 def counterparts(models: Sequence[ModelRecord], baseline: int) -> dict[int, int]:
     """The model that each other one is set against. Two SavedModels are compared precision by precision."""
-    family = models[baseline].original
-    like = {model.precision: at for at, model in enumerate(models) if model.precision and model.original == family}
-    return {
-        at: baseline if model.original == family else like.get(model.precision or "", baseline)
-        for at, model in enumerate(models)
-        if at != baseline
-    }
+    first = {kinship(model): at for at, model in reversed(list(enumerate(models)))}
+    first[kinship(models[baseline])] = baseline
+    against = {}
+    for at, model in enumerate(models):
+        if model.is_stage or at == (old := first[kinship(model)]):
+            continue
+        family = models[old].original
+        like = {own.precision: place for place, own in enumerate(models) if own.precision and own.original == family}
+        against[at] = old if model.original == family else like.get(model.precision or "", old)
+    return against
 
 
 def conversions(models: Sequence[ModelRecord]) -> dict[int, int]:

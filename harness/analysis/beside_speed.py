@@ -7,7 +7,8 @@ from harness.analysis.agreement import from_predictions, within_a_run
 from harness.analysis.causes import Cause, Profiled, find_causes
 from harness.analysis.comparisons import Comparison
 from harness.analysis.summary import CellSummary
-from harness.results.records import Run
+from harness.notices import Notice
+from harness.results.records import Agreement, Run
 
 Side = tuple[Run, CellSummary]
 
@@ -30,10 +31,29 @@ def _causes(comparison: Comparison, old: Side, new: Side, metric: str) -> tuple[
     return find_causes(before, after, comparison.ratio)
 
 
+def other_tokens(old: CellSummary, new: CellSummary, metric: str) -> Notice | None:
+    """A language model that wrote less has not written faster."""
+    if not old.language or not new.language or metric in ("decode", "startup"):
+        return None
+    before, after = ((own.prefill_tokens, own.decode_tokens) for own in (old.language, new.language))
+    if before == after:
+        return None
+    return Notice(
+        "tokens_differ",
+        "It read {:,} tokens and wrote {:,}, against {:,} and {:,}, so their times are not compared. Give both a "
+        "--prefill and a --decode that fit, or use --metric decode.".format(*after, *before),
+    )
+
+
 def beside_speed(comparison: Comparison, old: Side, new: Side, metric: str) -> Comparison:
     before, after = old[1].outcome, new[1].outcome
+    if other_tokens(old[1], new[1], metric):
+        comparison = replace(comparison, ratio=None, interval=None, verdict="unclear", rounds_needed=None)
     comparison = replace(comparison, accuracy_drop=accuracy_drop(before.predictions, after.predictions))
     if comparison.kind == "configuration":
         return comparison
+    if new[1].cell.stages or new[1].cell.reply:
+        message = "that is done for .tflite models, and not for pipelines or language models"
+        return replace(comparison, agreement=Agreement("not_compared", message=message))
     agreement = within_a_run(before, after) if comparison.paired else from_predictions(before, after)
     return replace(comparison, agreement=agreement, causes=_causes(comparison, old, new, metric))

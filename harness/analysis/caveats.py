@@ -47,7 +47,8 @@ def _cores_and_threads(cell: CellRecord, device: DeviceFacts, rounds: Sequence[R
             f"{count(len(refused), 'round')}. The system keeps the others offline or for itself: change --cores.",
         )
     started = [record.threads_started for record in rounds if record.threads_started is not None]
-    if started and kind_of(cell.configuration.delegate).on_cpu:
+    # Each stage of a pipeline has a pool, and a language model's engine has threads of its own.
+    if started and not cell.part_columns and kind_of(cell.configuration.delegate).on_cpu:
         # The builtin kernels may keep two pools, so more threads than asked for means nothing unless one was asked.
         used_threads = max(started) + 1
         if used_threads < threads or (threads == 1 < used_threads):

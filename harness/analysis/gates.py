@@ -67,6 +67,8 @@ def caveats(*sides: CellSummary) -> str:
 
 
 def _slowdown(old: CellSummary, new: CellSummary, comparison: Comparison, allowed: float) -> Finding:
+    if comparison.ratio is None and old.language and comparison.rounds:
+        return "unclear", "they processed other numbers of tokens"
     if comparison.interval is None:
         forked = old.is_warned_of(FORKED_ROUNDS) or new.is_warned_of(FORKED_ROUNDS)
         rounds = "new processes (give run the same --metric)" if forked else "rounds"

@@ -96,5 +96,6 @@ def check_limits(
     cells = list(_best_cells(summaries, rankings, judging.metric)) if only_best else _every_cell(summaries)
     for limit in judging.limits:
         for held in cells:
-            if applies(limit, held.summary.cell.model, old_models):
+            can_have_it = held.summary.cell.reply or not METRICS[limit.figure].reply_column
+            if can_have_it and applies(limit, held.summary.cell.model, old_models):
                 yield gate_result(gate_name(limit), held.summary.cell.id, *_judge(limit, held, judging), judging)

@@ -8,8 +8,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 from harness.analysis.summary import CellSummary
-from harness.results.records import CellRecord, Run
-from harness.units import format_shape
+from harness.results.records import CellRecord, Run, StageRecord
+from harness.units import count, format_shape
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def identify(run: Run, cell: CellRecord) -> Identity:
         model_content=model.sha256,
         signature=cell.signature,
         sweep_step=cell.sweep_step,
-        work=(tuple(entry.shape for entry in cell.inputs), run.pacing),
+        work=(tuple(entry.shape for entry in cell.inputs), run.pacing, cell.reply),
         device_name=cell.device,
         hardware=(device.identity or device.name, device.soc),
         runtime=own.runtime,
@@ -53,7 +53,7 @@ def what_twins_share(runs: Sequence[Run]) -> list[str]:
     renamed = len(set(labels)) > 1 and not frozenset.intersection(*labels)
     by_place = renamed or all(len(run.models) == 1 for run in runs)
     shared = ["model_place" if by_place else "model_label", "sweep_step", "setting"]
-    if any(len({cell.signature for cell in run.cells}) > 1 for run in runs):
+    if any(len({cell.signature for cell in run.cells if not cell.part_columns}) > 1 for run in runs):
         shared.append("signature")
     if any(len(run.devices) > 1 for run in runs):
         shared.append("device_name")
@@ -72,6 +72,12 @@ def likenesses(run: Run) -> Iterator[list[str]]:
     yield [*task, "model_content", "setting"]  # on another device
     if len(run.models) == 1:
         yield [*task, "hardware", "setting"]  # another model
+
+
+def _stage(run: Run, stage: StageRecord, alone: int) -> str:
+    setting = run.cells[alone].configuration
+    options = "".join(f":{key}={value}" for key, value in setting.options.items())
+    return f"{stage.times} of {stage.name} on {setting.delegate}{options} with {count(setting.threads, 'thread')}"
 
 
 def _facts(run: Run, summary: CellSummary) -> dict[str, str]:
@@ -93,6 +99,8 @@ def _facts(run: Run, summary: CellSummary) -> dict[str, str]:
         "input values": (cell.inputs_sha256 or "none")[:8],
         "libraries": " ".join(f"{name} ({sha256[:8]})" for name, sha256 in cell.libraries.items()) or "none",
         "pacing": str(run.pacing or "back to back"),
+        "stages": ", ".join(_stage(run, *own) for own in zip(cell.stages, summary.outcome.stage_cells, strict=False)),
+        "context": f"{cell.reply.context_tokens:,} tokens" if cell.reply else "none",
     }
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from harness.analysis.disturbance import count_threads, undisturbed_mean_ns, undisturbed_share
 from harness.results.layout import Samples
 from harness.results.metrics import METRICS
-from harness.results.records import RoundRecord
+from harness.results.records import DECODE, PREFILL, RoundRecord
 from harness.stats import histogram
 from harness.stats.intervals import median
 
@@ -69,12 +69,20 @@ class PairedRatio:
 def _own_share(metric: str, record: RoundRecord, samples: Samples, value: float) -> float:
     if not record.disturbed or not METRICS[metric].is_time or (metric == "cpu" and count_threads(record) == 1):
         return 1
-    if metric == "cpu" or METRICS[metric].needs_new_processes:
+    if metric == "cpu" or METRICS[metric].needs_new_processes or METRICS[metric].reply_column:
         # Workers spin while one of them waits, and start-up met the same programs as the runs did.
         return max(undisturbed_share(record), _LEAST_SHARE)
     # Short runs mostly fit between two waits, so their median can be right in a disturbed round.
     share = undisturbed_mean_ns(record, float(samples.timed_ns.mean())) / value
     return share if share < 1 - _NEGLIGIBLE else 1
+
+
+def reply_part_ns(column: str, record: RoundRecord, samples: Samples) -> float | None:
+    """A round's median. Reading and writing are for one token."""
+    if record.tokens is None:
+        return None
+    tokens = {PREFILL: record.tokens.prefill, DECODE: record.tokens.decode}.get(column, 1)
+    return median(samples.parts_ns[column][samples.timed]) / tokens
 
 
 def round_value(metric: str, record: RoundRecord, samples: Samples) -> RoundValue | None:
@@ -86,6 +94,8 @@ def round_value(metric: str, record: RoundRecord, samples: Samples) -> RoundValu
 def _measured_value(metric: str, record: RoundRecord, samples: Samples) -> RoundValue | None:
     if metric == "cpu":
         return RoundValue(record.cpu_ns) if record.cpu_ns else None
+    if column := METRICS[metric].reply_column:
+        return RoundValue(value_ns) if (value_ns := reply_part_ns(column, record, samples)) else None
     if of_process := METRICS[metric].of_process:
         return RoundValue(value) if (value := of_process(record)) and not record.forked else None
     timed_ns = samples.timed_ns

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.analysis.answer_gates import check_answers
-from harness.analysis.baselines import Baselines, gated_counterparts, resolve_baselines
-from harness.analysis.beside_speed import beside_speed
+from harness.analysis.baselines import Baselines, gated_counterparts, kinship, resolve_baselines
+from harness.analysis.beside_speed import beside_speed, other_tokens
 from harness.analysis.comparisons import (
     Comparison,
     Pair,
@@ -85,14 +85,18 @@ def check_judging(run: Run, judging: Judging) -> Baselines:
         raise HarnessError(
             "--max-accuracy-drop has nothing to compare. Give two models or delegates, or use `compare`."
         )
+    kinds = {model.kind for model in run.models}
+    if METRICS[judging.metric].reply_column and kinds != {"language"}:
+        raise HarnessError(f"--metric {judging.metric} is for language models. Leave it out, or run those alone.")
+    for limit in judging.limits:
+        if METRICS[limit.figure].reply_column and "language" not in kinds:
+            raise HarnessError(f"--limit {limit.figure} is for a language model. Limit another figure, such as p90.")
     return baselines
 
 
-def device_alphas(run: Run) -> dict[str, float]:
-    return {
-        device.name: ALPHA * alpha_share(run.may_stop_early, run.stopped_at_look.get(device.name))
-        for device in run.devices
-    }
+def schedule_alphas(run: Run) -> list[float]:
+    """By cell id: the level of the intervals of those that it took turns with."""
+    return [ALPHA * alpha_share(run.may_stop_early, run.stopped_at_look.get(run.schedule_of(own))) for own in run.cells]
 
 
 def gated_pairs(run: Run, ok: set[int], against: Mapping[int, int]) -> list[Pair]:
@@ -105,12 +109,11 @@ def _compare(run: Run, cells: Sequence[CellSummary], pair: Pair, alpha: float, j
 
 
 def _twins(
-    run: Run, cells: Sequence[CellSummary], against: Mapping[int, int], alphas: Mapping[str, float], judging: Judging
+    run: Run, cells: Sequence[CellSummary], against: Mapping[int, int], alphas: Sequence[float], judging: Judging
 ) -> list[Twins]:
     gated = gated_pairs(run, {summary.cell.id for summary in cells if summary.status == "ok"}, against)
     compared = {
-        pair[1:]: _compare(run, cells, pair, gate_alpha(alphas[run.cells[pair[1]].device], len(gated)), judging)
-        for pair in gated
+        pair[1:]: _compare(run, cells, pair, gate_alpha(alphas[pair[1]], len(gated)), judging) for pair in gated
     }
     pairs = list(model_pairs(run.cells, against))
     twins = [Twins(cells[old], cells[new], compared.get((old, new))) for old, new in pairs]
@@ -154,22 +157,31 @@ def analyse(stored: StoredRun, judging: Judging | None = None) -> Analysis:
     run = stored.run
     judging = judging or run.judging
     baselines = check_judging(run, judging)
-    alphas = device_alphas(run)
+    alphas = schedule_alphas(run)
     cells = summarise(stored, judging.metric, alphas)
     ok = {summary.cell.id for summary in cells if summary.status == "ok"}
     values = [summary.values for summary in cells]
     pairs = list_pairs(run, ok, baselines, judging.unrelated)
     # Bonferroni: the chance that any of these intervals misses stays at ALPHA.
-    comparisons = [_compare(run, cells, p, alphas[run.cells[p[1]].device] / len(pairs), judging) for p in pairs]
+    comparisons = [_compare(run, cells, p, alphas[p[1]] / len(pairs), judging) for p in pairs]
     groups = contests(run.cells, ok)
-    for at, notice in _comparison_notices(run, comparisons, groups, judging):
+    unlike = [
+        (own.candidate, other_tokens(cells[own.baseline], cells[own.candidate], judging.metric)) for own in comparisons
+    ]
+    for at, notice in (
+        *_comparison_notices(run, comparisons, groups, judging),
+        *((at, own) for at, own in unlike if own),
+    ):
         cells[at] = replace(cells[at], notices=(*cells[at].notices, notice))
     all_pairs = max(count_pairs(groups), 1)
-    ranked = (rank(group, values, alphas[group[0].device] / all_pairs, judging.margin) for group in groups)
+    ranked = (rank(group, values, alphas[group[0].id] / all_pairs, judging.margin) for group in groups)
     rankings = list(filter(None, ranked))
     gated = judging.gates_versions and not judging.unrelated and bool(run.models[1:])
     against = gated_counterparts(run.models, baselines.model)
-    old_models = set(range(len(run.models))) - against.keys() if gated else set()
+    versioned = {kinship(run.models[at]) for at in against} if gated else set()
+    old_models = {at for at, model in enumerate(run.models) if kinship(model) in versioned} - against.keys()
+    # A run's limits are for a pipeline's frame, and not for each of its stages.
+    let_off = old_models | {at for at, model in enumerate(run.models) if model.is_stage}
     twins = _twins(run, cells, against, alphas, judging) if gated else []
     configurations = [
         Twins(cells[own.baseline], cells[own.candidate], own)
@@ -179,7 +191,7 @@ def analyse(stored: StoredRun, judging: Judging | None = None) -> Analysis:
     gates = [
         *check_slowdown(twins, judging),
         *check_answers(twins, configurations, judging),
-        *check_limits(cells, judging, rankings, old_models),
+        *check_limits(cells, judging, rankings, let_off),
     ]
     return Analysis(
         stored.directory,

@@ -11,7 +11,7 @@ from harness.analysis.gates import GateResult, Twins, check_slowdown, gate_alpha
 from harness.analysis.limits import check_limits
 from harness.analysis.matching import identify, list_differences, what_twins_share
 from harness.analysis.round_values import RoundValue
-from harness.analysis.run_analysis import device_alphas, lacking_a_result
+from harness.analysis.run_analysis import lacking_a_result, schedule_alphas
 from harness.analysis.summary import CellSummary, summarise
 from harness.errors import HarnessError
 from harness.results.layout import StoredRun
@@ -107,7 +107,7 @@ def compare_sides(
 def _gather(stored_runs: Sequence[StoredRun], shared: Sequence[str], metric: str) -> _Side:
     side: _Side = {}
     for stored in stored_runs:
-        for summary in summarise(stored, metric, device_alphas(stored.run)):
+        for summary in summarise(stored, metric, schedule_alphas(stored.run)):
             side.setdefault(identify(stored.run, summary.cell).key(shared), []).append((stored.run, summary))
     return side
 

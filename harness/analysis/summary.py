@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from harness.analysis.accuracy import Accuracy, accuracy_of, chance_notices
 from harness.analysis.caveats import round_notices
 from harness.analysis.disturbance import counted_rounds, disturbance_notices, undisturbed_mean_ns
+from harness.analysis.parts import LanguageFigures, StageFigures, language_figures, language_notices, stage_figures
 from harness.analysis.round_values import LEAST_RUNS_FOR, RoundValue, round_value
 from harness.analysis.sample_coverage import count_timed, coverage_notices, why_latency_varies
 from harness.analysis.sustained import Sustained, summarise_timeline
@@ -71,6 +72,8 @@ class CellSummary:
     # By field of the figures: how low one might be without the time that other programs took, where that is lower.
     undisturbed: dict[str, float] = field(default_factory=dict)
     model_bytes: int | None = None
+    stages: tuple[StageFigures, ...] = ()
+    language: LanguageFigures | None = None
 
     @property
     def accuracy(self) -> Accuracy | None:
@@ -78,6 +81,8 @@ class CellSummary:
         return None if self.status in ("fallback", "unavailable") else accuracy_of(self.outcome.predictions)
 
     def figure(self, metric: str) -> float | None:
+        if column := METRICS[metric].reply_column:
+            return self.language.time_ns(column) if self.language else None
         name = METRICS[metric].field
         return self.model_bytes if name == "model_bytes" else getattr(self.figures, name)
 
@@ -207,6 +212,7 @@ def _summarise_cell(
         *disturbance_notices(rounds, counted),
         *round_notices(cell, device, rounds, [timed_ns[own.index] for own in counted], varies_by_sample=bool(varies)),
         *coverage_notices(cell, figures.samples_timed, varies),
+        *language_notices(cell, rounds),
         *outcome.notices,
     ]
     # One of each code. Made-up values and a folder can each steer the same model, and both must be told.
@@ -225,13 +231,17 @@ def _summarise_cell(
         )
     sustained = summarise_timeline(rounds[0].timeline) if rounds[0].timeline else None
     undisturbed = _undisturbed(rounds, counted, by_index) if figures.disturbed_rounds else {}
-    return CellSummary(
+    summary = CellSummary(
         cell, outcome, status, message, figures, tuple(rounds), values, tuple(notices.values()), sustained, undisturbed
     )
+    if not cell.part_columns:
+        return summary
+    own = [(record, by_index[record.index]) for record in counted]
+    return replace(summary, stages=tuple(stage_figures(cell, own)), language=language_figures(cell, own, alpha))
 
 
-def summarise(stored: StoredRun, metric: str, alphas: Mapping[str, float]) -> list[CellSummary]:
-    """`alphas` has the level of each device's intervals."""
+def summarise(stored: StoredRun, metric: str, alphas: Sequence[float]) -> list[CellSummary]:
+    """`alphas` has the level of each cell's intervals."""
     run = stored.run
     rounds: dict[int, list[RoundRecord]] = {cell.id: [] for cell in run.cells}
     for record in run.rounds:
@@ -240,5 +250,5 @@ def summarise(stored: StoredRun, metric: str, alphas: Mapping[str, float]) -> li
             rounds[record.cell].append(record)
     # A round that an interrupt cut short stands only until a whole one has been taken.
     rounds = {cell: [record for record in own if not record.cut_short] or own[-1:] for cell, own in rounds.items()}
-    summaries = (_summarise_cell(stored, cell, rounds[cell.id], metric, alphas[cell.device]) for cell in run.cells)
+    summaries = (_summarise_cell(stored, cell, rounds[cell.id], metric, alphas[cell.id]) for cell in run.cells)
     return [replace(own, model_bytes=run.models[own.cell.model].size_bytes) for own in summaries]

@@ -51,6 +51,9 @@ class RunOptions(JudgingOptions, total=False):
     range: _Pair | Mapping[str, _Pair]
     normalize: _Pair | Mapping[str, _Pair]
     labels: Location | Sequence[int] | Sequence[str] | NDArray[Any]
+    prefill: int | str | Sequence[int]
+    decode: int
+    prompt: Location
     seed: int
     convert: Texts
     tag: Texts

@@ -24,7 +24,7 @@ def convert(directory: Path, to: tuple[str, ...], output: Path | None, **options
     from harness.api.running import settings_for
     from harness.files import new_file, require_writable, write_whole
     from harness.model.saved_model import FLOAT32, is_saved_model, parse_precisions
-    from harness.plan.models import resolve_model
+    from harness.plan.models import resolve_models
     from harness.report.text import printable
     from harness.scratch import scratch_folder
 
@@ -51,7 +51,7 @@ def convert(directory: Path, to: tuple[str, ...], output: Path | None, **options
         require_writable(path)
     with ExitStack() as stack:
         progress = stack.enter_context(open_progress())
-        for entry in resolve_model(request, scratch_folder(stack), progress):
+        for entry in resolve_models([request], scratch_folder(stack), progress)[0]:
             for notice in entry.notices:
                 progress.say(f"warning: {notice.message}")
             if entry.precision in paths:

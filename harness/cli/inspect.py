@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -13,19 +13,45 @@ from harness.cli.printing import print_blocks, print_report
 from harness.errors import HarnessError
 from harness.progress import Progress
 
-if TYPE_CHECKING:
-    from harness.model.inspection import Inspection
 
-
-def _read(text: str, folder: Path, progress: Progress) -> tuple[Path, "Inspection"]:
-    from harness.model.inspection import inspect_model
+def _locate(text: str, folder: Path, progress: Progress) -> tuple[Path, str | None]:
+    """Its file, and its name where that is not the file's."""
+    from harness.model.bundles import bundle_around, find_member
     from harness.model.saved_model import is_saved_model
     from harness.model.sources import materialise, parse_source, source_name
 
     path = materialise(source := parse_source(text), folder, progress.transfer)
     if is_saved_model(path):
         raise HarnessError(f"{path} is a SavedModel. Make a .tflite file first: tflite-harness convert {path}")
-    return path, inspect_model(path, source_name(source))
+    if bundle := bundle_around(path):
+        member = find_member(path, bundle)
+        return member.path or path, f"{bundle.name}/{member.name}"
+    return path, source_name(source)
+
+
+def _show_container(path: Path, name: str, as_json: bool) -> None:
+    from harness.model.bundles import unpack
+    from harness.model.inspection import inspect_model
+    from harness.model.language_model import is_language_model, read_language_model
+    from harness.report import container_inspection as shown
+
+    size_bytes = path.stat().st_size
+    if is_language_model(path):
+        model = read_language_model(path, name)
+        text, blocks = shown.language_json(name, size_bytes, model), shown.language_blocks(name, size_bytes, model)
+    else:
+        members = unpack(path, name)
+        contents = (
+            name,
+            size_bytes,
+            members,
+            [inspect_model(own.path, f"{name}/{own.name}") for own in members if own.path],
+        )
+        text, blocks = shown.bundle_json(*contents), shown.bundle_blocks(*contents)
+    if as_json:
+        print_report(text, "json")
+    else:
+        print_blocks(blocks)
 
 
 @click.command()
@@ -38,9 +64,13 @@ def _read(text: str, folder: Path, progress: Progress) -> tuple[Path, "Inspectio
 def inspect(model: str, new: str | None, nodes: bool, as_json: bool, **options: Any) -> int:
     """Describe a model from its file, or show what changed in a NEW version, without running anything.
 
-    MODEL is a .tflite file, synth:RECIPE or URL#sha256=DIGITS. The flags from --delegate to --shape are for placement.
+    MODEL is a .tflite, .task or .litertlm file, synth:RECIPE or URL#sha256=DIGITS. The flags from --delegate to
+    --shape are for placement.
     """
     from harness.api.console import open_progress
+    from harness.model.bundles import is_bundle
+    from harness.model.inspection import inspect_model
+    from harness.model.language_model import is_language_model
     from harness.report.inspection import inspection_blocks, render_inspection_json
     from harness.report.layer_tables import change_blocks, node_table, render_changes_json
     from harness.scratch import scratch_folder
@@ -52,8 +82,17 @@ def inspect(model: str, new: str | None, nodes: bool, as_json: bool, **options: 
         raise click.UsageError("--nodes and placement are for one model. Inspect each by itself.")
     with ExitStack() as stack:
         folder, progress = scratch_folder(stack), stack.enter_context(open_progress())
-        path, inspection = _read(model, folder / "model", progress)
-        other = None if new is None else _read(new, folder / "new", progress)[1]
+        path, name = _locate(model, folder / "model", progress)
+        if is_bundle(path) or is_language_model(path):
+            if new or nodes or options:
+                raise HarnessError(
+                    f"{model} holds several files, and that is for one .tflite model. Name one of a bundle as "
+                    "BUNDLE.task/MODEL.tflite."
+                )
+            _show_container(path, name or path.name, as_json)
+            return exit_status.DONE
+        inspection = inspect_model(path, name)
+        other = None if new is None else inspect_model(*_locate(new, folder / "new", progress))
         placed = None
         if options:
             from harness.api.running import settings_for

@@ -21,6 +21,7 @@ from harness.report.formats import FOR_A_TERMINAL, format_of
 _FLAGS_BY_TASK = {
     "Choose where and how it runs": "device delegate threads cores runtime custom_ops",
     "Give it inputs": "input labels signature shape range normalize seed",
+    "Prompt a language model": "prefill decode prompt",
     "Compare models and configurations": "baseline metric margin unrelated",
     "Pass or fail a build": (
         "limit limit_scope fail_if_slower min_agreement max_accuracy_drop fail_if_unclear require_full_delegation"
@@ -66,9 +67,12 @@ def run(models: tuple[str, ...], dry_run: bool, reports: tuple[Path, ...], **opt
         tflite-harness run old.tflite new.tflite --fail-if-slower 5% --profile
       Is the quantised model still right?
         tflite-harness run float.tflite int8.tflite --input photos --labels folders
+      How fast is a language model?
+        tflite-harness run model.litertlm --device all --prefill 32,256 --decode 64
 
-    A MODEL is a .tflite file, a folder of them, a SavedModel, synth:RECIPE, URL#sha256=DIGITS, or a suite.toml, whose
-    keys the flags override. NAME is an input's name or index. A configuration is a delegate with its threads and cores.
+    A MODEL is a .tflite, .task or .litertlm file, a folder of .tflite files, a SavedModel, synth:RECIPE,
+    URL#sha256=DIGITS, or a suite.toml, whose keys the flags override. NAME is an input's name or index. A
+    configuration is a delegate with its threads and cores.
     """
     format_name = flags.take_format(options) or "summary"
     options = flags.given(options)

@@ -9,13 +9,22 @@ from harness.inputs.feeds import Feed
 from harness.inputs.steering import describe_value
 from harness.model.flow.roles import Reach, find_reach
 from harness.model.graph import Model, Signature
+from harness.plan.cells import Cell, ModelCell
+from harness.plan.language_cells import LanguageCell
+from harness.plan.pipelines import PipelineCell
+from harness.results.records import Status
 from harness.runner.connection import RunnerFailure
-from harness.runner.logs import condense
+from harness.runner.logs import condense, delegate_reason
 from harness.units import format_shape
 
 _MOST_INPUTS_NAMED = 4
 _FAILED_NODE = re.compile(r"Node number ([0-9]{1,9}) \(([^()]+)\) failed to")
 _UNRESOLVED = re.compile(r"unresolved custom op|Select TensorFlow op|Didn't find op for custom", re.IGNORECASE)
+# LiteRT-LM's errors list each place in its source that passed them on.
+_ENGINE_TRACE = re.compile(
+    r"\u2514 |(ERROR: )?\[?third_party/\S+|=== Source Location Trace: ===|^.*Failed to create engine: \w+:",
+    re.MULTILINE,
+)
 # The runtime registers these itself.
 _STOCK_CUSTOM_OPS = ("TFLite_Detection_PostProcess", "AudioSpectrogram", "Mfcc", "NumericVerify")
 _CUSTOM_OPS = (
@@ -125,7 +134,7 @@ def _advice(failure: RunnerFailure, inputs: BoundInputs) -> str:
     )
 
 
-def diagnose(failure: RunnerFailure, inputs: BoundInputs) -> str:
+def _diagnose(failure: RunnerFailure, inputs: BoundInputs) -> str:
     message = str(failure)
     looping = [feed for feed in inputs.feeds if feed.steers and "WHILE" in feed.steers]
     if failure.status == "timeout" and failure.step == "invoke" and looping:
@@ -135,3 +144,29 @@ def diagnose(failure: RunnerFailure, inputs: BoundInputs) -> str:
     if _UNRESOLVED.search(message + failure.evidence) and (custom := _custom_ops(inputs.model, inputs.signature)):
         return custom
     return f"{failure.step} failed: {condense(message)} {_advice(failure, inputs)}"
+
+
+def _of_language_model(cell: LanguageCell, failure: RunnerFailure) -> tuple[Status, str]:
+    if failure.status != "failed":
+        return failure.status, str(failure)
+    message = condense(_ENGINE_TRACE.sub("", str(failure)))
+    if "too long" in message:
+        return "failed", f"the prompt does not fit its context of {cell.reply.context_tokens:,} tokens. Shorten it."
+    delegate = cell.configuration.delegate
+    if failure.step == "load" and not delegate.kind.on_cpu:
+        reason = delegate_reason(_ENGINE_TRACE.sub("", failure.evidence)) or message
+        return "unavailable", f"the engine cannot start on the {delegate.name.upper()}. {reason}"
+    return "failed", f"{failure.step} failed: {message} Check that the file is whole, or try a newer --runtime."
+
+
+def explain(cell: Cell, failure: RunnerFailure) -> tuple[Status, str]:
+    if isinstance(cell, LanguageCell):
+        return _of_language_model(cell, failure)
+    if isinstance(cell, PipelineCell):
+        if failure.stage is None:
+            return failure.status, f"{failure} Each stage runs alone, so the fault is in running them together."
+        status, message = explain(cell.chosen[failure.stage], failure)
+        return status, f"in stage '{cell.pipeline.stages[failure.stage].name}', {message}"
+    assert isinstance(cell, ModelCell)
+    assert cell.workload.inputs
+    return failure.status, _diagnose(failure, cell.workload.inputs)

@@ -6,10 +6,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.errors import HarnessError, reason
+from harness.measure.passes.language_models import prepare_language_cells
+from harness.measure.passes.pipelines import prepare_pipelines
 from harness.measure.passes.sequence import prepare_cells
 from harness.measure.schedule import Schedule
 from harness.measure.session import DeviceSession
-from harness.plan.cells import Cell
+from harness.plan.cells import Cell, ModelCell
+from harness.plan.language_cells import LanguageCell
+from harness.plan.pipelines import PipelineCell
 from harness.plan.planner import Plan, make_plan
 from harness.plan.resume import take_up
 from harness.plan.settings import Effort, Settings
@@ -29,15 +33,28 @@ class Measured:
     error: HarnessError | None = None  # it came after the rounds that are stored
 
 
+def _measure_cells(session: DeviceSession, cells: Sequence[Cell]) -> None:
+    run, effort = session.writer.run, session.settings.effort
+    prepare_cells(session, [cell for cell in cells if isinstance(cell, ModelCell)])
+    prepare_language_cells(session, [cell for cell in cells if isinstance(cell, LanguageCell)])
+    if effort.start_only:
+        return
+    stages = {cell.id: cell for cell in cells if run.models[run.cells[cell.id].model].is_stage}
+    # They are measured alone only to choose their configurations, and --sustain is for the frame.
+    briefly = replace(effort, sustain_s=None, rounds=None) if effort.sustain_s else effort
+    Schedule(session.with_effort(briefly), list(stages.values())).run()
+    others = [cell for cell in cells if cell.id not in stages and not isinstance(cell, PipelineCell)]
+    pipelines = prepare_pipelines(session, [cell for cell in cells if isinstance(cell, PipelineCell)])
+    Schedule(session, [*others, *pipelines]).run()
+
+
 def _measure_device(session: DeviceSession, cells: Sequence[Cell]) -> None:
     try:
-        prepare_cells(session, cells)
-        if not session.settings.effort.start_only:
-            Schedule(session, cells).run()
+        _measure_cells(session, cells)
     except DeviceGoneError as error:
         last = ""
         if cell := session.current:
-            last = f" It was last running {cell.configuration.delegate} on {cell.workload.model.name}."
+            last = f" It was last running {cell.configuration.delegate} on {cell.name}."
         message = f"{error}{last} Finish the run with: tflite-harness run --resume {session.writer.directory}"
         for cell in filter(session.outcomes.is_alive, cells):
             session.outcomes.update(cell, status="failed", message=message, unfinished=True)

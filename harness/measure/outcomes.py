@@ -1,12 +1,14 @@
 """Keep each cell's outcome: its status, its warnings, and where its model ran."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from harness.flag_spelling import spelt
-from harness.measure.diagnosis import diagnose
+from harness.measure.diagnosis import explain
 from harness.notices import Notice
 from harness.plan.cells import Cell
+from harness.plan.pipelines import PipelineCell
 from harness.results.records import Outcome, Placement
 from harness.results.writer import RunWriter
 from harness.runner.connection import RunnerFailure
@@ -39,12 +41,31 @@ class Outcomes:
         self.update(cell, notices=tuple(merged.values()))
 
     def fail(self, cell: Cell, failure: RunnerFailure) -> None:
-        assert cell.workload.inputs
-        message = diagnose(failure, cell.workload.inputs)
-        self.update(cell, status=failure.status, message=message, evidence=failure.evidence or None)
+        status, message = explain(cell, failure)
+        self.update(cell, status=status, message=message, evidence=failure.evidence or None)
+
+    def _note_stages(self, cell: PipelineCell, placements: Sequence[Placement | None]) -> None:
+        """A delegate that took a model alone can give way beside the others, as when its memory runs out."""
+        counted = []
+        for stage, alone, seen in zip(cell.pipeline.stages, cell.chosen, placements, strict=True):
+            delegate = alone.configuration.delegate
+            if not delegate.kind.delegates or not (placement := seen or self.of(alone).placement):
+                continue
+            counted.append(placement)
+            took = f"in stage '{stage.name}', {delegate.name} took {placement.delegated} of {placement.nodes} nodes"
+            if not placement.delegated:
+                self.update(cell, status="fallback", message=f"{took}, so this mix has no time of its own.")
+            elif placement.is_partial and self._require_full_delegation:
+                self.update(cell, status="failed", message=f"{took}, and --require-full-delegation is set.")
+        if counted:
+            nodes, delegated = sum(own.nodes for own in counted), sum(own.delegated for own in counted)
+            self.update(cell, placement=Placement(nodes, delegated, None, None))
 
     def note(self, cell: Cell, result: JobResult) -> bool:
         """Record what a finished job showed, and say whether its times may be credited to the cell."""
+        if isinstance(cell, PipelineCell):
+            self._note_stages(cell, result.placements)
+            return self.is_alive(cell)
         delegate = cell.configuration.delegate.name
         self.update(cell, effective={**effective_settings(delegate, result.log), **self.of(cell).effective})
         self.warn(cell, *log_notices(result.log))
@@ -84,7 +105,9 @@ class Outcomes:
             self.update(cell, status="failed", message=f"{took}, and {spelt('--require-full-delegation')} is set.")
 
     def require_placement(self, cell: Cell) -> None:
-        """Once every way of observing it has been tried."""
+        """Once every way of observing it has been tried. A pipeline has its stages' warnings."""
+        if isinstance(cell, PipelineCell):
+            return
         if self.is_alive(cell) and not self.of(cell).placement and cell.configuration.delegate.kind.delegates:
             self.warn(cell, _PLACEMENT_UNKNOWN)
             if self._require_full_delegation:

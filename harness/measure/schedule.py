@@ -44,13 +44,12 @@ class Schedule:
         )
 
     def run(self) -> None:
-        device = self._session.target.facts.name
-        while (alive := self._alive()) and device not in self._run.stopped_at_look:
+        while (alive := self._alive()) and (name := self._name(alive[0])) not in self._run.stopped_at_look:
             self._goal = self._stopping.goal(alive)
             if not (due := [cell for cell in alive if self._stopping.rounds(cell) < self._goal]):
                 return
             if look := self._stopping.is_done_at_look(alive):
-                self._session.writer.stop_at_look(device, look)
+                self._session.writer.stop_at_look(name, look)
                 return
             generator = random.Random(f"{self._session.settings.seed}/{self._turn.index}")
             groups = self._group(self._survey(due))
@@ -67,6 +66,9 @@ class Schedule:
                     self._session.outcomes.require_placement(cell)
             self._turn.index += 1
 
+    def _name(self, cell: Cell) -> str:
+        return self._run.schedule_of(self._run.cells[cell.id])
+
     def _alive(self) -> list[Cell]:
         return list(filter(self._session.outcomes.is_alive, self._cells))
 
@@ -76,13 +78,13 @@ class Schedule:
 
         def survey(cell: Cell) -> None:
             with ExitStack() as stack:
-                measured = self._turn.start(stack, cell, self._draws.order(cell.workload.samples))
+                measured = self._turn.start(stack, cell, self._draws.order(cell.samples))
                 calibrate(self._turn, measured)
                 self._session.outcomes.note(cell, measured.job.finish())
 
         for cell in due:
             counted = effort.runs or effort.sustain_s or effort.phases or cell.id in self._stopping.counts_by_cell
-            if cell.workload.samples > 1 and not counted:
+            if cell.samples > 1 and not counted:
                 self._session.attempt(cell, partial(survey, cell))
         return list(filter(self._session.outcomes.is_alive, due))
 
@@ -94,14 +96,14 @@ class Schedule:
             if len(group) > 1
         }
         # One draw of samples has to divide into the slices of every group.
-        shared = any(cell.workload.samples > 1 for group in groups for cell in group)
+        shared = any(cell.samples > 1 for group in groups for cell in group)
         return dict.fromkeys(slices, min(slices.values(), default=1)) if shared else slices
 
     def _draw(self, due: Sequence[Cell], slices: int) -> None:
-        several = [cell for cell in due if cell.workload.samples > 1]
+        several = [cell for cell in due if cell.samples > 1]
         if self._effort.sustain_s or self._effort.phases:
             # These end by the clock. However far each cell gets, it has been evenly over the folder.
-            self._turn.draws = {cell.id: self._draws.order(cell.workload.samples) for cell in several}
+            self._turn.draws = {cell.id: self._draws.order(cell.samples) for cell in several}
         else:
             runs = {cell.id: self._effort.runs or self._stopping.counts_by_cell[cell.id].runs for cell in several}
             self._turn.draws = self._draws.for_turn(several, runs, slices)
@@ -139,7 +141,7 @@ class Schedule:
         seconds_left = (
             None if None in costs_s else sum((c or 0) * n for c, n in zip(costs_s, left.values(), strict=True))
         )
-        doing = f"round {stopping.rounds(cell) + 1}: {cell.workload.model.name}, {cell.configuration.delegate.name}"
+        doing = f"round {stopping.rounds(cell) + 1}: {cell.name}, {cell.configuration.delegate.name}"
         self._session.progress.advance(
             cell.device.name, 1 - sum(left.values()) / (self._goal * len(alive)), seconds_left, doing
         )

@@ -1,13 +1,15 @@
 """One device during a run: each piece of work for a cell ends in a result or in that cell's status."""
 
+import copy
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from harness.errors import HarnessError
 from harness.measure.outcomes import Outcomes
 from harness.plan.cells import Cell
-from harness.plan.settings import Settings
+from harness.plan.settings import Effort, Settings
 from harness.results.writer import RunWriter, StorageError
 from harness.runner.connection import RunnerFailure
 from harness.runner.job import JobOptions
@@ -26,6 +28,11 @@ class DeviceSession:
         self.folder = folder  # on the host, for files that last as long as the run
         self.current: Cell | None = None
         self.cache_folders: dict[int, str] = {}
+
+    def with_effort(self, effort: Effort) -> "DeviceSession":
+        other = copy.copy(self)
+        other.settings = replace(self.settings, effort=effort)
+        return other
 
     def job_options(self, cell: Cell, **changes: Any) -> JobOptions:
         # A profiled job compiles with other options. LiteRT would drop the rounds' entry from the cache for its own.

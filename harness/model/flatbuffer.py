@@ -7,7 +7,7 @@ import mmap
 import struct
 from typing import Any
 
-Buffer = bytes | mmap.mmap
+Buffer = bytes | mmap.mmap | memoryview
 
 # Weights are never read, so these bound the graph alone. The longest real vectors hold a scale for each word of a
 # vocabulary. Without them, one damaged length in a large file would turn its weights into gigabytes of numbers.
@@ -40,7 +40,7 @@ class Source:
     def read(self, position: int, size_bytes: int) -> bytes:
         self.require(position, size_bytes)
         self.spend(size_bytes)
-        return self._data[position : position + size_bytes]
+        return bytes(self._data[position : position + size_bytes])
 
     def number(self, code: str, position: int) -> Any:
         return struct.unpack("<" + code, self.read(position, struct.calcsize("<" + code)))[0]

@@ -14,7 +14,9 @@ def describe_foreign(head: bytes, suffix: str) -> str:
         return "is a Git LFS pointer, not the model itself. Run `git lfs pull` in its repository."
     if head.startswith(b"\x89HDF"):
         return _KERAS
-    if head.startswith(b"PK\x03\x04"):
+    if head.startswith(b"LITERTLM"):
+        return "is a language model, which this command cannot take. Use run or inspect."
+    if head.lstrip(b"\0").startswith(b"PK\x03\x04"):
         if suffix == ".keras" or b"keras_version" in head or head[30:43] == b"metadata.json":
             return _KERAS
         if b"data.pkl" in head or suffix in (".pt", ".pth"):

@@ -129,7 +129,7 @@ def _metadata(data: Buffer, name: str, extent: Extent | None) -> Attachment:
     if name == METADATA_NAME:
         text = read_metadata(data, extent).description
     elif extent.size_bytes <= _LONGEST_TEXT_BYTES:
-        text = data[extent.start : extent.start + extent.size_bytes].rstrip(b"\0").decode(errors="replace")
+        text = bytes(data[extent.start : extent.start + extent.size_bytes]).rstrip(b"\0").decode(errors="replace")
         text = text if text.isascii() and text.isprintable() else None
     return Attachment(name, extent.size_bytes, text or None)
 

@@ -8,7 +8,9 @@ from typing import Any
 from harness.errors import HarnessError, suggest
 from harness.files import HERE, exists, locate
 from harness.inputs.request import parse_file, parse_labels, parse_normalisation, parse_range, parse_shape
-from harness.limits import MAX_ROUNDS, MAX_RUNS_PER_ROUND
+from harness.inputs.sources import blaming
+from harness.inputs.text import read_text
+from harness.limits import MAX_PROMPT_BYTES, MAX_ROUNDS, MAX_RUNS_PER_ROUND, MAX_TOKENS
 from harness.model.saved_model import parse_precisions
 from harness.options.quantities import (
     parse_count,
@@ -26,6 +28,7 @@ from harness.results.metrics import COMPARABLE
 from harness.runtimes.delegates import parse_delegates
 from harness.runtimes.specs import find_python, parse_runtime
 from harness.targets.cores import parse_cores_flag
+from harness.units import format_bytes
 
 # Checked values by option name. One that is absent was not given.
 Checked = dict[str, Any]
@@ -43,6 +46,16 @@ def _library(flag: str, text: str, base: Path) -> str:
     return str(path)
 
 
+def _prompt(flag: str, text: str, base: Path) -> str:
+    with blaming(f"{flag} {text}"):
+        if (path := locate(text, base)).stat().st_size > MAX_PROMPT_BYTES:
+            raise HarnessError(f"it is past the limit of {format_bytes(MAX_PROMPT_BYTES)}. Shorten it.")
+        prompt = "\n".join(read_text(path).splitlines()).strip()
+        if not prompt or "\0" in prompt or len(prompt.encode()) > MAX_PROMPT_BYTES:
+            raise HarnessError(f"a prompt is text, of 1 B to {format_bytes(MAX_PROMPT_BYTES)}. Check the file.")
+    return prompt
+
+
 # A parser gets the flag, the text, and the folder that paths are relative to.
 _Parser = Callable[[str, str, Path], Any]
 
@@ -57,6 +70,9 @@ PARSERS: dict[str, _Parser] = {
     "rounds": _anywhere(partial(parse_count, lowest=1, highest=MAX_ROUNDS)),
     "runs": _anywhere(partial(parse_count, lowest=1, highest=MAX_RUNS_PER_ROUND)),
     "runs_or_none": _anywhere(partial(parse_count, lowest=0, highest=MAX_RUNS_PER_ROUND)),
+    "tokens": _anywhere(partial(parse_count, lowest=1, highest=MAX_TOKENS)),
+    "token_counts": lambda flag, text, _: [parse_count(flag, part, 1, MAX_TOKENS) for part in text.split(",")],
+    "prompt": _prompt,
     "seconds": _anywhere(parse_seconds),
     "wait": _anywhere(partial(parse_seconds, zero_allowed=True)),
     "percent": _anywhere(parse_percent),

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import HarnessError
@@ -77,18 +78,22 @@ def _gather(named: Sequence[SuiteModel]) -> Suite:
             models.append(model)
     if not models:
         raise HarnessError(f"{named[0].source} lists no model. Add a [[model]] table." if named else "Name a model.")
-    return Suite(models, suite.options, suite.exclusions) if suite else Suite(models)
+    return replace(suite, models=models) if suite else Suite(models)
 
 
 def make_settings(named: Sequence[SuiteModel], flags: Checked) -> Settings:
     suite = _gather(named)
     options = _overlay(suite.options, flags)
+    # A flag replaces its key, in the pipelines' tables too.
+    pipelines = tuple(replace(own, limits=()) if "limit" in flags else own for own in suite.pipelines)
+    has_limits = any("limit" in model.options for model in suite.models) or any(own.limits for own in pipelines)
     return Settings(
+        pipelines=pipelines,
         models=tuple(model_request(model, options, flags) for model in suite.models),
         exclusions=suite.exclusions,
         effort=_effort(options),
         pacing=_pacing(options),
-        judging=make_judging(options, has_model_limits=any("limit" in model.options for model in suite.models)),
+        judging=make_judging(options, has_model_limits=has_limits),
         patience=Patience(**fields_for("patience", options)),
         check=not options.get("no_check"),
         **fields_for("run", options),

@@ -7,14 +7,17 @@ from typing import Any
 
 from harness.errors import HarnessError, suggest
 from harness.files import exists
+from harness.model.bundles import bundle_around
 from harness.model.sources import ModelSource, is_url, parse_download, parse_source
 from harness.options.parsing import Checked, parse_option, spell_option
 from harness.options.spelling import as_text, spell
+from harness.options.stages import parse_stages
 from harness.options.table import FOR_EACH_MODEL, FOR_RUNS, ONLY_FLAGS, flag_of
 from harness.options.toml_file import Table, TomlFile
 from harness.plan.exclusions import AXES, Exclusion
+from harness.plan.settings import PipelineRequest
 
-_TOP_KEYS = ("model", "exclude", *(name for name in FOR_RUNS if name != "resume"))
+_TOP_KEYS = ("model", "pipeline", "exclude", *(name for name in FOR_RUNS if name != "resume"))
 _SOURCE_KEYS = ("path", "url", "sha256", "name")
 
 
@@ -30,6 +33,7 @@ class Suite:
     models: Sequence[SuiteModel]
     options: Checked = field(default_factory=dict)
     exclusions: tuple[Exclusion, ...] = ()
+    pipelines: tuple[PipelineRequest, ...] = ()
 
 
 def _entries(
@@ -77,7 +81,7 @@ def _source(texts: Mapping[str, str], base: Path) -> ModelSource:
     if not is_url(text) and ("url" in texts or "sha256" in texts):
         raise HarnessError("url and sha256 are for an address that starts with https:// or http://. Use path.")
     source = parse_download(text, texts["sha256"]) if "sha256" in texts else parse_source(text, base)
-    if isinstance(source, Path) and not exists(source):
+    if isinstance(source, Path) and not exists(source) and not bundle_around(source):
         raise HarnessError(f"there is no file or folder '{source}'. Paths are relative to the suite.")
     return source
 
@@ -105,6 +109,17 @@ def _exclusion(file: TomlFile, table: Table, values: Mapping[str, Any]) -> Exclu
         return Exclusion.checked(patterns, file.place(table))
 
 
+def _pipeline(file: TomlFile, table: Table, values: Mapping[str, Any]) -> PipelineRequest:
+    given = {name: value for name, _, value in _entries(file, table, values, ("name", "stages", "limit"))}
+    with file.blaming(table, "name", name := given.get("name")):
+        if not isinstance(name, str) or not name:
+            raise HarnessError('a pipeline needs a name. Give it one, as in name = "hands".')
+    with file.blaming(table, "stages", given.get("stages")):
+        stages = parse_stages(given.get("stages"), file.path.parent)
+    limits = _option(file, table, "limit", "limit", given["limit"]) if "limit" in given else ()
+    return PipelineRequest(name, stages, file.place(table, "stages"), limits)
+
+
 def read_suite(path: Path) -> Suite:
     file = TomlFile(path)
     options = {
@@ -116,4 +131,5 @@ def read_suite(path: Path) -> Suite:
         [_model(file, *entry) for entry in _tables(file, "model")],
         options,
         tuple(_exclusion(file, *entry) for entry in _tables(file, "exclude")),
+        tuple(_pipeline(file, *entry) for entry in _tables(file, "pipeline")),
     )

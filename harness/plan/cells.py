@@ -1,14 +1,15 @@
-"""A cell: one workload in one configuration on one device."""
+"""A cell: what is measured, in one configuration on one device. Here it is one model; two other files have the rest."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.files import HashedFile
 from harness.inputs.feeds import Feed
 from harness.notices import Notice
 from harness.plan.workloads import Workload
 from harness.results.records import CellRecord, Configuration, DeviceFacts, InputRecord, Outcome, Status
-from harness.runner.description import JobDescription
+from harness.runner.description import JobDescription, LanguageStage, ModelStage
 from harness.runner.probe import Runner, Runtime
 from harness.runtimes.delegates import Delegate
 from harness.runtimes.plugins import plugin_files
@@ -61,24 +62,32 @@ class ResolvedConfiguration:
     def custom_op_files(self) -> tuple[HashedFile, ...]:
         return plugin_files(self.custom_ops, None)
 
+    def record(self) -> Configuration:
+        return Configuration(self.runtime.label, self.delegate.name, self.delegate.options, self.threads, self.cores)
+
+    @property
+    def library_hashes(self) -> dict[str, str]:
+        return {file.name: file.sha256 for file in self.delegate_files + self.custom_op_files}
+
+    def job(self, stage: ModelStage | LanguageStage) -> JobDescription:
+        return JobDescription((stage,), self.runtime, self.capabilities, self.core_numbers)
+
 
 def describe_job(workload: Workload, configuration: ResolvedConfiguration) -> JobDescription:
     assert workload.inputs
     assert workload.data
-    return JobDescription(
+    stage = ModelStage(
         model=workload.model,
         signature=workload.signature,
         saved_model=workload.saved_model,
         inputs=workload.inputs,
         data=workload.data,
-        runtime=configuration.runtime,
-        capabilities=configuration.capabilities,
         delegate=configuration.delegate,
         threads=configuration.threads,
-        core_numbers=configuration.core_numbers,
         delegate_files=configuration.delegate_files,
         custom_op_files=configuration.custom_op_files,
     )
+    return configuration.job(stage)
 
 
 def _input_record(feed: Feed) -> InputRecord:
@@ -88,38 +97,95 @@ def _input_record(feed: Feed) -> InputRecord:
 
 
 @dataclass(frozen=True)
-class Cell:
+class Cell(ABC):
+    """All that the rounds need to know."""
+
     id: int
-    workload: Workload
     configuration: ResolvedConfiguration
     device: DeviceFacts
+
+    @property
+    @abstractmethod
+    def name(self) -> str: ...
+
+    @property
+    @abstractmethod
+    def job(self) -> JobDescription: ...
+
+    @abstractmethod
+    def record(self) -> CellRecord: ...
+
+    @property
+    def samples(self) -> int:
+        """How many sets of inputs it has."""
+        return 1
+
+    @property
+    def cpu_threads(self) -> int | None:
+        """How many work at once. None where an accelerator or an engine adds its own."""
+        return None
+
+    @property
+    def unavailable(self) -> Unavailable | None:
+        return self.configuration.unavailable
+
+    def first_outcome(self) -> Outcome:
+        if unavailable := self.unavailable:
+            return Outcome(self.id, unavailable.status, unavailable.message, evidence=unavailable.evidence)
+        return Outcome(self.id, notices=tuple(self._notices()))
+
+    def _notices(self) -> Iterator[Notice]:
+        delegate = self.configuration.delegate
+        yield from delegate.kind.notices(delegate.options, self.device)
+        if self.device.emulator:
+            yield _EMULATOR
+
+    def _plain_record(self, model_index: int) -> CellRecord:
+        configuration = self.configuration
+        return CellRecord(
+            id=self.id,
+            model=model_index,
+            signature=None,
+            sweep_step=0,
+            inputs=(),
+            inputs_sha256=None,
+            device=self.device.name,
+            configuration=configuration.record(),
+            runner=configuration.runner.record.runner if configuration.runner else None,
+            automatic=configuration.automatic,
+            cores_asked=configuration.core_numbers,
+            libraries=configuration.library_hashes,
+        )
+
+
+@dataclass(frozen=True)
+class ModelCell(Cell):
+    workload: Workload
+
+    @property
+    def name(self) -> str:
+        return self.workload.model.name
 
     @property
     def job(self) -> JobDescription:
         return describe_job(self.workload, self.configuration)
 
+    @property
+    def samples(self) -> int:
+        return self.workload.samples
+
+    @property
+    def cpu_threads(self) -> int | None:
+        return self.configuration.threads if self.configuration.delegate.kind.on_cpu else None
+
     def record(self) -> CellRecord:
-        workload, configuration = self.workload, self.configuration
-        feeds = workload.inputs.feeds if workload.inputs else ()
-        return CellRecord(
-            id=self.id,
-            model=workload.model_index,
+        workload = self.workload
+        return replace(
+            self._plain_record(workload.model_index),
             signature=workload.signature.key,
             sweep_step=workload.sweep_step,
-            inputs=tuple(map(_input_record, feeds)),
+            inputs=tuple(map(_input_record, workload.inputs.feeds if workload.inputs else ())),
             inputs_sha256=workload.data.sha256 if workload.data else None,
-            device=self.device.name,
-            configuration=Configuration(
-                configuration.runtime.label,
-                configuration.delegate.name,
-                configuration.delegate.options,
-                configuration.threads,
-                configuration.cores,
-            ),
-            runner=configuration.runner.record.runner if configuration.runner else None,
-            automatic=configuration.automatic,
-            cores_asked=configuration.core_numbers,
-            libraries={file.name: file.sha256 for file in configuration.delegate_files + configuration.custom_op_files},
         )
 
     @property
@@ -129,20 +195,12 @@ class Cell:
         may_be_opencl = runner is not None and (runner.record.runner == "c-tflite" or self.device.api_level is not None)
         if may_be_opencl and delegate.kind.needs_gpu and delegate.caches and len(self.workload.model.signatures) > 1:
             return _CACHE_MIXES_SIGNATURES
+        if self.workload.unavailable and not self.configuration.unavailable:
+            return Unavailable(self.workload.unavailable, "failed")
         return self.configuration.unavailable
-
-    def first_outcome(self) -> Outcome:
-        if unavailable := self.unavailable:
-            return Outcome(self.id, unavailable.status, unavailable.message, evidence=unavailable.evidence)
-        if self.workload.unavailable:
-            return Outcome(self.id, "failed", self.workload.unavailable)
-        return Outcome(self.id, notices=tuple(self._notices()))
 
     def _notices(self) -> Iterator[Notice]:
         if inputs := self.workload.inputs:
             yield from inputs.notices
             yield from (notice for feed in inputs.feeds for notice in feed.need.notices)
-        delegate = self.configuration.delegate
-        yield from delegate.kind.notices(delegate.options, self.device)
-        if self.device.emulator:
-            yield _EMULATOR
+        yield from super()._notices()

@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.model.builder import ModelBuilder
 from harness.model.sources import InMemory
 from harness.plan.cells import ResolvedConfiguration, Unavailable, describe_job
-from harness.plan.models import resolve_model
+from harness.plan.models import resolve_models
 from harness.plan.settings import ModelRequest, Settings
 from harness.plan.workloads import Workload, make_workloads
 from harness.progress import Progress
@@ -25,13 +25,14 @@ from harness.targets.cores import resolve_cores
 from harness.targets.platforms import platforms_of
 
 NO_RUNTIME = "none"
-_TRIED_BY_AUTO = [Delegate(name, options) for name, kind in KINDS.items() for options in kind.auto_tries]
-_CPU = [delegate for delegate in _TRIED_BY_AUTO if delegate.kind.on_cpu]
+TRIED_BY_AUTO = [Delegate(name, options) for name, kind in KINDS.items() for options in kind.auto_tries]
+_CPU = [delegate for delegate in TRIED_BY_AUTO if delegate.kind.on_cpu]
 
 
 def wanted_capabilities(settings: Settings) -> list[set[str]]:
     """What each request may need of a runner, before it is known what the target has."""
-    delegates = [d for request in settings.delegates for d in (_TRIED_BY_AUTO if request.name == AUTO else [request])]
+    requests = [*settings.delegates, *(stage.delegate for stage in settings.stages if stage.delegate)]
+    delegates = [d for request in requests for d in (TRIED_BY_AUTO if request.name == AUTO else [request])]
     extras = {name for name in ("profile", "custom_ops") if getattr(settings, name)}
     return [delegate.capabilities | extras for delegate in delegates]
 
@@ -48,7 +49,7 @@ def _automatic(runtime: Runtime, device: DeviceFacts) -> list[Delegate]:
         missed = delegate.kind.needs_gpu and runtime.unavailable
         return bool(missed or runtime.runner_for(delegate.capabilities))
 
-    return [delegate for delegate in _TRIED_BY_AUTO if delegate.kind.on_cpu or present(delegate)]
+    return [delegate for delegate in TRIED_BY_AUTO if delegate.kind.on_cpu or present(delegate)]
 
 
 def _requests(settings: Settings, runtime: Runtime, runtimes: Sequence[Runtime]) -> list[Delegate]:
@@ -60,7 +61,7 @@ def _requests(settings: Settings, runtime: Runtime, runtimes: Sequence[Runtime])
     return others if any(other.runner_for({SAVED_MODEL}) for other in runtimes) else unconverted + others
 
 
-def _delegates(requested: Sequence[Delegate], automatic: Sequence[Delegate]) -> list[tuple[Delegate, bool]]:
+def each_delegate(requested: Sequence[Delegate], automatic: Sequence[Delegate]) -> list[tuple[Delegate, bool]]:
     """Each delegate once, and whether auto alone asked for it."""
     chosen: list[Delegate] = []
     for request in requested:
@@ -73,7 +74,7 @@ def gpu_trial_workload(folder: Path) -> Workload:
     builder = ModelBuilder()
     graph = builder.signature()
     graph.output("sum", graph.add(*(graph.input(name, (1, 8, 8, 4)) for name in "ab")))
-    models = list(resolve_model(ModelRequest(InMemory(builder.to_bytes())), folder, Progress()))
+    models = resolve_models([ModelRequest(InMemory(builder.to_bytes()))], folder, Progress())[0]
     return make_workloads(models, 1, folder)[0]
 
 
@@ -91,7 +92,7 @@ def _try_gpu(launcher: Launcher, configuration: ResolvedConfiguration, trial: Wo
     return Unavailable(cause)
 
 
-class _GpuTrials:
+class GpuTrials:
     """On one target. Each configuration is tried once."""
 
     def __init__(self, launcher: Launcher, workload: Callable[[], Workload]) -> None:
@@ -106,7 +107,7 @@ class _GpuTrials:
         return self._refusals[key]
 
 
-def _why_no_gpu(configuration: ResolvedConfiguration, trials: _GpuTrials) -> Unavailable | None:
+def _why_no_gpu(configuration: ResolvedConfiguration, trials: GpuTrials) -> Unavailable | None:
     refusal = trials.refusal(configuration)
     if refusal is None or refusal.status != "unavailable":
         return refusal
@@ -117,9 +118,7 @@ def _why_no_gpu(configuration: ResolvedConfiguration, trials: _GpuTrials) -> Una
     return Unavailable(f"no usable GPU was found. {refusal.message}")
 
 
-def _why_unavailable(
-    launcher: Launcher, configuration: ResolvedConfiguration, trials: _GpuTrials
-) -> Unavailable | None:
+def _why_unavailable(launcher: Launcher, configuration: ResolvedConfiguration, trials: GpuTrials) -> Unavailable | None:
     runtime, delegate, runner = configuration.runtime, configuration.delegate, configuration.runner
     if runner is None:
         known = {capability for other in runtime.runners for capability in other.capabilities}
@@ -139,14 +138,13 @@ def _why_unavailable(
 
 
 def make_configurations(
-    launcher: Launcher, settings: Settings, runtimes: Sequence[Runtime], trial: Callable[[], Workload]
+    launcher: Launcher, settings: Settings, runtimes: Sequence[Runtime], trials: GpuTrials
 ) -> list[ResolvedConfiguration]:
     device = launcher.target.facts
     core_sets = resolve_core_sets(settings, device)
     configurations = []
-    trials = _GpuTrials(launcher, trial)
     for runtime in runtimes:
-        for delegate, automatic in _delegates(_requests(settings, runtime, runtimes), _automatic(runtime, device)):
+        for delegate, automatic in each_delegate(_requests(settings, runtime, runtimes), _automatic(runtime, device)):
             configuration = ResolvedConfiguration(
                 runtime, delegate, custom_ops=settings.custom_ops, automatic=automatic
             )
@@ -165,5 +163,5 @@ def unusable_configurations(settings: Settings, cause: str) -> list[ResolvedConf
     runtime, unavailable = Runtime(NO_RUNTIME, ()), Unavailable(cause)
     return [
         ResolvedConfiguration(runtime, delegate, unavailable=unavailable)
-        for delegate, _ in _delegates(settings.delegates, _CPU)
+        for delegate, _ in each_delegate(settings.delegates, _CPU)
     ]

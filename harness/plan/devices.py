@@ -7,21 +7,25 @@ from functools import cache, partial
 from typing import TypeVar
 
 from harness.errors import HarnessError
+from harness.files import HashedFile
 from harness.plan.cells import ResolvedConfiguration
 from harness.plan.configurations import (
     NO_RUNTIME,
+    GpuTrials,
     gpu_trial_workload,
     make_configurations,
     resolve_core_sets,
     unusable_configurations,
     wanted_capabilities,
 )
-from harness.plan.runtimes import Choice, probe_default, probe_given
+from harness.plan.language_cells import language_configurations
+from harness.plan.runtimes import Choice, probe_default, probe_engines, probe_given
 from harness.plan.settings import Settings
 from harness.plan.workloads import Workload
 from harness.progress import Progress
 from harness.results.records import DeviceFacts, Run
 from harness.runner.launcher import Launcher
+from harness.runner.probe import UnfitRuntimeError
 from harness.scratch import scratch_folder
 from harness.targets.discovery import open_targets
 from harness.targets.parallel import on_each
@@ -38,6 +42,9 @@ class PlannedDevice:
     problem: str | None = None
     choice: Choice = field(default_factory=Choice)
     configurations: list[ResolvedConfiguration] = field(default_factory=list)
+    # For each of the settings' stages, with its own delegate and threads.
+    stage_configurations: list[list[ResolvedConfiguration]] = field(default_factory=list)
+    language_configurations: list[ResolvedConfiguration] = field(default_factory=list)
 
     def attempt(self, settings: Settings, work: Callable[[Launcher], T]) -> T | None:
         if self.launcher is None or self.problem:
@@ -65,12 +72,10 @@ def _open_devices(settings: Settings, resumed: Run | None, progress: Progress, s
     return [devices.get(facts.name) or PlannedDevice(facts, problem="it is left out.") for facts in resumed.devices]
 
 
-def _take(devices: Sequence[PlannedDevice], settings: Settings, workloads: Sequence[Workload]) -> None:
+def _take(devices: Sequence[PlannedDevice], settings: Settings, files: Sequence[HashedFile]) -> None:
     def take(launcher: Launcher) -> None:
         resolve_core_sets(settings, launcher.target.facts)
-        launcher.target.expect(
-            [[file] for workload in workloads for file in (workload.model.file, workload.data) if file]
-        )
+        launcher.target.expect([[file] for file in files])
         launcher.target.lock(settings.patience.lock_s)
 
     # Every run takes locks in the same order, so that two runs never hold one each and wait for the other's.
@@ -94,27 +99,50 @@ def _choose_runtimes(devices: Sequence[PlannedDevice], settings: Settings, progr
             progress.say(f"{device.facts.name}: leaving out --runtime {spec.text}: {cause}")
 
 
-def _configurations(
-    device: PlannedDevice, settings: Settings, trial: Callable[[], Workload]
-) -> list[ResolvedConfiguration]:
-    def work(launcher: Launcher) -> list[ResolvedConfiguration]:
-        runtimes = device.choice.runtimes or [probe_default(launcher, device.choice.gpu, wanted_capabilities(settings))]
-        return make_configurations(launcher, settings, runtimes, trial)
+def _configure_models(device: PlannedDevice, settings: Settings, trial: Callable[[], Workload]) -> None:
+    every = [settings, *map(settings.for_stage, settings.stages)]
 
-    return device.attempt(settings, work) or unusable_configurations(settings, device.problem or "")
+    def work(launcher: Launcher) -> list[list[ResolvedConfiguration]]:
+        runtimes = device.choice.runtimes or [probe_default(launcher, device.choice.gpu, wanted_capabilities(settings))]
+        trials = GpuTrials(launcher, trial)
+        return [make_configurations(launcher, own, runtimes, trials) for own in every]
+
+    found = device.attempt(settings, work) or [unusable_configurations(own, device.problem or "") for own in every]
+    device.configurations, *device.stage_configurations = found
+
+
+def _configure_language_models(device: PlannedDevice, settings: Settings, has_others: bool) -> None:
+    def work(launcher: Launcher) -> list[ResolvedConfiguration]:
+        try:
+            engines = probe_engines(launcher, settings.runtimes, has_others)
+        except UnfitRuntimeError as error:
+            if not has_others:
+                raise
+            return unusable_configurations(settings, str(error))
+        return list(language_configurations(settings, engines, device.facts))
+
+    found = device.attempt(settings, work)
+    device.language_configurations = found or unusable_configurations(settings, device.problem or "")
 
 
 def prepare_devices(
-    settings: Settings, workloads: Sequence[Workload], resumed: Run | None, progress: Progress, stack: ExitStack
+    settings: Settings,
+    workloads: Sequence[Workload],
+    language_files: Sequence[HashedFile],
+    resumed: Run | None,
+    progress: Progress,
+    stack: ExitStack,
 ) -> list[PlannedDevice]:
     devices = _open_devices(settings, resumed, progress, stack)
-    _take(devices, settings, workloads)
-    _choose_runtimes(devices, settings, progress)
-    # Each device makes its own, and only if it has a GPU to try.
-    trials = {device.facts.name: cache(partial(gpu_trial_workload, scratch_folder(stack))) for device in devices}
-    found = on_each(devices, lambda device: _configurations(device, settings, trials[device.facts.name]), progress)
-    for device, configurations in zip(devices, found, strict=True):
-        device.configurations = configurations
+    files = [file for workload in workloads for file in (workload.model.file, workload.data) if file]
+    _take(devices, settings, [*files, *language_files])
+    if workloads:
+        _choose_runtimes(devices, settings, progress)
+        # Each device makes its own, and only if it has a GPU to try.
+        trials = {device.facts.name: cache(partial(gpu_trial_workload, scratch_folder(stack))) for device in devices}
+        on_each(devices, lambda device: _configure_models(device, settings, trials[device.facts.name]), progress)
+    if language_files:
+        on_each(devices, lambda device: _configure_language_models(device, settings, bool(workloads)), progress)
     broken = next((device for device in devices if device.launcher and device.problem), None)
     if broken and (resumed or all(device.problem for device in devices)):
         raise HarnessError(f"{broken.facts.name}: {broken.problem}")

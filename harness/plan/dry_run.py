@@ -30,15 +30,18 @@ def _costs(launcher: Launcher, cells: Sequence[Cell], settings: Settings) -> lis
     start_s = {}
     costs = []
     for cell in cells:
-        assert cell.configuration.runner
-        program = cell.configuration.runner.program
-        if cell.configuration.runner.record not in start_s:
+        # A pipeline's runner is chosen with its stages' configurations.
+        runner = cell.configuration.runner or next(iter(cell.configuration.runtime.runners), None)
+        if runner is None:
+            continue
+        program = runner.program
+        if runner.record not in start_s:
             started = time.monotonic()
             ask(launcher, program)
-            start_s[cell.configuration.runner.record] = time.monotonic() - started
+            start_s[runner.record] = time.monotonic() - started
         forks = bool(program.fork_command) and not METRICS[settings.judging.metric].needs_new_processes
         passes = settings.check + settings.profile + settings.save_outputs
-        costs.append(CellCost(start_s[cell.configuration.runner.record], NEW_PROCESS_ROUNDS if forks else None, passes))
+        costs.append(CellCost(start_s[runner.record], NEW_PROCESS_ROUNDS if forks else None, passes))
     return costs
 
 

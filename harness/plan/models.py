@@ -1,16 +1,19 @@
 """From what was named as models to files that have been read: folders, recipes, downloads and conversions."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
-from harness.files import readable_name
+from harness.files import HashedFile, hash_file, readable_name
 from harness.flag_spelling import spelt
 from harness.inputs.bound_inputs import InputBinder
 from harness.inputs.data_file import write_data
+from harness.model.bundles import bundle_around, find_member, is_bundle, unpack
 from harness.model.folders import list_models
 from harness.model.graph import Model
+from harness.model.language_model import LanguageModel, is_language_model, read_language_model
 from harness.model.reader import read_model
 from harness.model.saved_model import FLOAT32, Calibration, SavedModel, is_saved_model
 from harness.model.sources import materialise, source_name
@@ -29,9 +32,33 @@ class ResolvedModel:
     precision: str | None = None
     saved_model: SavedModel | None = None  # on its float32 conversion, which the others follow
     notices: tuple[Notice, ...] = ()
+    member: str | None = None  # its name in its bundle
+
+    @property
+    def file(self) -> HashedFile:
+        return self.model.file
 
     def labelled(self, label: str) -> "ResolvedModel":
         return replace(self, label=label, model=replace(self.model, name=label))
+
+
+@dataclass(frozen=True)
+class ResolvedLanguageModel:
+    request: ModelRequest
+    contents: LanguageModel
+    file: HashedFile
+    label: str
+    source: str | None = None
+
+    def labelled(self, label: str) -> "ResolvedLanguageModel":
+        return replace(self, label=label)
+
+    def record(self) -> ModelRecord:
+        file = self.file
+        return ModelRecord(self.label, str(file.path), file.sha256, file.size_bytes, self.source, kind="language")
+
+
+Entry = TypeVar("Entry", ResolvedModel, ResolvedLanguageModel)
 
 
 def _calibrate(model: Model, request: ModelRequest, folder: Path) -> tuple[list[Calibration], tuple[Notice, ...]]:
@@ -66,14 +93,38 @@ def convert(path: Path, request: ModelRequest, folder: Path, progress: Progress)
             yield ResolvedModel(request, model, f"{name} ({precision})", str(path), precision, notices=notices)
 
 
-def resolve_model(request: ModelRequest, folder: Path, progress: Progress) -> Iterator[ResolvedModel]:
+def _language_model(request: ModelRequest, path: Path) -> ResolvedLanguageModel:
+    name = source_name(request.source)
+    contents = read_language_model(path, name or path)
+    # The engine tells the two formats by their content.
+    file = hash_file(path, "model.task" if is_bundle(path) else "model.litertlm")
+    label = request.label or name or readable_name(path)
+    return ResolvedLanguageModel(request, contents, file, label, str(request.source) if name else None)
+
+
+def _of_bundle(request: ModelRequest, path: Path) -> Iterator[ResolvedModel]:
+    name = source_name(request.source)
+    for member in unpack(path, name or path):
+        if member.path:
+            label = f"{request.label or name or readable_name(path)}/{member.name}"
+            source = f"{request.source}/{member.name}"
+            yield ResolvedModel(request, read_model(member.path, label), label, source, member=member.name)
+
+
+def _resolve_model(request: ModelRequest, path: Path, folder: Path, progress: Progress) -> Iterator[ResolvedModel]:
     """`folder` is this request's own, and may not exist yet."""
     source = request.source
-    path = materialise(source, folder, progress.transfer)
     if path.name == "saved_model.pb" and path.is_file():
         path = path.parent
     if is_saved_model(path):
         yield from convert(path, request, folder, progress)
+    elif is_bundle(path):
+        yield from _of_bundle(request, path)
+    elif bundle := bundle_around(path):
+        member = find_member(path, bundle)
+        assert member.path
+        name = request.label or f"{readable_name(bundle)}/{member.name}"
+        yield ResolvedModel(request, read_model(member.path, name), name, str(path), member=member.name)
     elif isinstance(source, Path):
         files, notices = list_models(path)
         for file in files:
@@ -86,9 +137,9 @@ def resolve_model(request: ModelRequest, folder: Path, progress: Progress) -> It
         yield ResolvedModel(request, read_model(path, label), label or path.name, str(source))
 
 
-def label_apart(models: Sequence[ResolvedModel]) -> list[ResolvedModel]:
+def _label_apart(models: Sequence[Entry]) -> list[Entry]:
     """A label gets the path, or a number, where the name alone would be ambiguous."""
-    paths = Counter(label for label, _ in {(entry.label, entry.model.file.path) for entry in models})
+    paths = Counter(label for label, _ in {(entry.label, entry.file.path) for entry in models})
     seen: Counter[str] = Counter()
     labelled = []
     for entry in models:
@@ -101,15 +152,30 @@ def label_apart(models: Sequence[ResolvedModel]) -> list[ResolvedModel]:
     return labelled
 
 
-def model_records(models: Sequence[ResolvedModel]) -> list[ModelRecord]:
+def resolve_models(
+    requests: Sequence[ModelRequest], folder: Path, progress: Progress, admit: Callable[[int], None] = lambda _: None
+) -> tuple[list[ResolvedModel], list[ResolvedLanguageModel]]:
+    """`admit` is told how many there are so far, and can refuse too many before more are read."""
+    models: list[ResolvedModel] = []
+    languages = []
+    for number, request in enumerate(requests):
+        path = materialise(request.source, folder / str(number), progress.transfer)
+        if is_language_model(path):
+            languages.append(_language_model(request, path))
+            continue
+        for entry in _resolve_model(request, path, folder / str(number), progress):
+            models.append(entry)
+            admit(len(models))
+    return _label_apart(models), _label_apart(languages)
+
+
+def model_records(models: Sequence[ResolvedModel], stages: Collection[int]) -> list[ModelRecord]:
+    """`stages` are the places of those that a pipeline has."""
     records = []
     original = None
     for index, entry in enumerate(models):
         original = index if entry.saved_model else original if entry.precision else None
-        file = entry.model.file
-        records.append(
-            ModelRecord(
-                entry.label, str(file.path), file.sha256, file.size_bytes, entry.source, entry.precision, original
-            )
-        )
+        file = entry.file
+        record = ModelRecord(entry.label, str(file.path), file.sha256, file.size_bytes, entry.source, entry.precision)
+        records.append(replace(record, original=original, member=entry.member, is_stage=index in stages))
     return records

@@ -5,22 +5,23 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, is_dataclass, replace
 from datetime import datetime
-from itertools import product
 from pathlib import Path
 
 from harness.analysis.run_analysis import check_judging
 from harness.errors import HarnessError
 from harness.model.saved_model import FLOAT32
 from harness.model.sources import InMemory
-from harness.plan.cells import Cell, ResolvedConfiguration
+from harness.plan.cell_list import CellList
+from harness.plan.cells import Cell
 from harness.plan.devices import prepare_devices
 from harness.plan.missing_verdicts import missing_verdicts
-from harness.plan.models import ResolvedModel, label_apart, model_records, resolve_model
+from harness.plan.models import ResolvedLanguageModel, ResolvedModel, model_records, resolve_models
+from harness.plan.pipelines import resolve_pipeline
 from harness.plan.run_label import current_commit
 from harness.plan.settings import Settings
 from harness.plan.workloads import Workload, make_workloads, require_cell_count
 from harness.progress import Progress
-from harness.results.records import FORMAT, SAVED_MODEL, DeviceFacts, Judging, ModelRecord, Run
+from harness.results.records import FORMAT, SAVED_MODEL, Judging, Limit, ModelRecord, Run
 from harness.runner.launcher import Launcher
 from harness.runtimes.plugins import plugin_files
 from harness.scratch import scratch_folder
@@ -35,20 +36,32 @@ class Plan:
     folder: Path  # for scratch files
 
 
-def _resolve_models(settings: Settings, folder: Path, progress: Progress) -> list[ResolvedModel]:
-    models: list[ResolvedModel] = []
-    require_cell_count(len(settings.models) * _least_cells(settings))
-    for number, request in enumerate(settings.models):
-        for entry in resolve_model(request, folder / str(number), progress):
-            models.append(entry)
-            require_cell_count(len(models) * _least_cells(settings))
+def _require_fitting_flags(
+    settings: Settings, models: Sequence[ResolvedModel], languages: Sequence[ResolvedLanguageModel]
+) -> None:
     unconverted = any(delegate.name == SAVED_MODEL for delegate in settings.delegates)
     converting = any(
         request.conversion.precisions != (FLOAT32,) or request.conversion.tags for request in settings.models
     )
     if (unconverted or converting) and not any(entry.saved_model for entry in models):
         raise HarnessError(f"--convert, --tag and --delegate {SAVED_MODEL} are for a SavedModel. Name its folder.")
-    return label_apart(models)
+    if not languages and any(own.prefill_tokens or own.decode_tokens or own.prompt for own in settings.models):
+        raise HarnessError("--prefill, --decode and --prompt are for a language model. Name a .litertlm file.")
+    if languages and (settings.effort.phases or settings.effort.start_only):
+        raise HarnessError(f"{languages[0].label} is a language model, which this command cannot start. Use `run`.")
+    requests = [entry.request for entry in languages]
+    for_tensors = {
+        "--input": any(own.inputs.files for own in requests),
+        "--shape": any(own.inputs.shapes for own in requests),
+        "--range": any(own.inputs.ranges for own in requests),
+        "--signature": any(own.signatures for own in requests),
+        "--labels": any(own.labels is not None for own in requests),
+        "--expect": any(own.expected for own in requests),
+        "--save-outputs": settings.save_outputs,
+        "--profile": settings.profile,
+    }
+    if not models and (flag := next((flag for flag, is_given in for_tensors.items() if is_given), None)):
+        raise HarnessError(f"{flag} is not for a language model, which takes --prompt and --prefill. Leave it out.")
 
 
 def _least_cells(settings: Settings) -> int:
@@ -56,43 +69,14 @@ def _least_cells(settings: Settings) -> int:
     return 1 if settings.exclusions else len(settings.delegates) * len(settings.threads) * len(settings.cores)
 
 
-def _make_cells(
-    workloads: Sequence[Workload],
-    configurations: Sequence[tuple[DeviceFacts, ResolvedConfiguration]],
-    models: Sequence[ModelRecord],
-    settings: Settings,
-    progress: Progress,
-) -> list[Cell]:
-    cells: list[Cell] = []
-    used = set()
-    for workload, (device, configuration) in product(workloads, configurations):
-        if configuration.delegate.name == SAVED_MODEL and not workload.saved_model:
-            continue
-        cell = Cell(len(cells), workload, configuration, device)
-        covering = {
-            e.place for e in settings.exclusions if e.covers(cell.record(), models[workload.model_index], device)
-        }
-        used |= covering
-        if not covering:
-            cells.append(cell)
-            require_cell_count(len(cells))
-    for exclusion in settings.exclusions:
-        if exclusion.place not in used:
-            progress.say(f"warning: {exclusion.place}: this matches nothing. Check it against --dry-run.")
-    if not cells:
-        raise HarnessError("The suite's exclusions leave nothing to measure. Remove one.")
-    if settings.single_cell and cells[1:]:
-        raise HarnessError("This command prints one result. Name one device and one runtime, or use `run`.")
-    return cells
-
-
-def _judging(settings: Settings, models: Sequence[ResolvedModel]) -> Judging:
-    own = [replace(limit, models=(at,)) for at, entry in enumerate(models) for limit in entry.request.limits]
+def _judging(settings: Settings, models: Sequence[ModelRecord], own_limits: Sequence[Sequence[Limit]]) -> Judging:
+    own = [replace(limit, models=(at,)) for at, limits in enumerate(own_limits) for limit in limits]
     # A model's own limit replaces the run's for that figure.
     shared = []
     for limit in settings.judging.limits:
-        rest = [at for at, entry in enumerate(models) if all(o.figure != limit.figure for o in entry.request.limits)]
-        shared.append(limit if len(rest) == len(models) else replace(limit, models=tuple(rest)))
+        rest = [at for at, limits in enumerate(own_limits) if all(o.figure != limit.figure for o in limits)]
+        wholes = tuple(at for at in rest if not models[at].is_stage)
+        shared.append(limit if len(rest) == len(models) else replace(limit, models=wholes))
     return replace(settings.judging, limits=(*shared, *own))
 
 
@@ -111,18 +95,38 @@ def make_plan(
 ) -> Plan:
     """The stack holds the targets' locks, their processes and the input files."""
     folder = scratch_folder(stack)
-    resolved = _resolve_models(settings, folder, progress)
-    if resumed and len(resumed.models) == len(resolved):
+    least_cells = _least_cells(settings)
+    require_cell_count(len(settings.models) * least_cells)
+    resolved, languages = resolve_models(
+        settings.models, folder, progress, lambda models: require_cell_count(models * least_cells)
+    )
+    _require_fitting_flags(settings, resolved, languages)
+    if resumed and len(resumed.models) == len(resolved) + len(languages) + len(settings.pipelines):
         # A label can hold a path as it was written, and baselines and exclusions name models by their labels.
-        resolved = [entry.labelled(stored.label) for entry, stored in zip(resolved, resumed.models, strict=True)]
-    workloads = make_workloads(resolved, _least_cells(settings), folder, settings.streams_samples, settings.seed)
-    models = model_records(resolved)
-    for delegate in settings.delegates:
+        labels = (stored.label for stored in resumed.models)
+        resolved = [entry.labelled(next(labels)) for entry in resolved]
+        languages = [entry.labelled(next(labels)) for entry in languages]
+    workloads = make_workloads(resolved, least_cells, folder, settings.streams_samples, settings.seed)
+    pipelines = [resolve_pipeline(request, workloads) for request in settings.pipelines]
+    stages = {stage.workload.model_index for pipeline in pipelines for stage in pipeline.stages}
+    models = [
+        *model_records(resolved, stages),
+        *(own.record() for own in languages),
+        *(own.record() for own in pipelines),
+    ]
+    own_limits = [*(own.request.limits for own in resolved), *(own.request.limits for own in languages)]
+    own_limits += [own.limits for own in settings.pipelines]
+    for delegate in (*settings.delegates, *(stage.delegate for stage in settings.stages if stage.delegate)):
         plugin_files(delegate.options.get("path"), delegate.options.get("libs"))
-    devices = prepare_devices(settings, workloads, resumed, progress, stack)
+    devices = prepare_devices(settings, workloads, [entry.file for entry in languages], resumed, progress, stack)
     launchers = [planned.launcher for planned in devices if planned.launcher and not planned.problem]
-    placed = [(planned.facts, configuration) for planned in devices for configuration in planned.configurations]
-    cells = _make_cells(workloads, placed, models, settings, progress)
+    listed = CellList(settings, models, devices)
+    listed.add_models(workloads, pipelines)
+    for index, entry in enumerate(languages, len(resolved)):
+        listed.add_language_model(entry, index)
+    for index, pipeline in enumerate(pipelines, len(resolved) + len(languages)):
+        listed.add_pipeline(pipeline, index)
+    cells = listed.finished(progress)
     run = Run(
         format=FORMAT,
         harness_version=__version__,
@@ -132,12 +136,10 @@ def make_plan(
         settings=json.loads(json.dumps(settings, default=_plain)),
         models=models,
         devices=[planned.facts for planned in devices],
-        runtimes=list(
-            dict.fromkeys(runner.record for _, configuration in placed for runner in configuration.runtime.runners)
-        ),
+        runtimes=list(dict.fromkeys(runner.record for cell in cells for runner in cell.configuration.runtime.runners)),
         cells=[cell.record() for cell in cells],
         outcomes=[cell.first_outcome() for cell in cells],
-        judging=_judging(settings, resolved),
+        judging=_judging(settings, models, own_limits),
         pacing=settings.pacing,
         may_stop_early=settings.effort.may_stop_early,
         replaces_disturbed=settings.effort.rounds is None and settings.effort.sustain_s is None,

@@ -11,7 +11,7 @@ from harness.results.records import Run
 from harness.results.writer import RunWriter
 
 # How long to wait is no part of what is measured, and a change to the models is told more exactly below.
-_FREE_TO_CHANGE = ("patience", "out", "models", "exclusions")
+_FREE_TO_CHANGE = ("patience", "out", "models", "exclusions", "pipelines")
 
 
 def _as_written(value: Any, folder: str) -> Any:

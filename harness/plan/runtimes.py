@@ -8,10 +8,10 @@ from pathlib import Path
 from harness.errors import HarnessError
 from harness.runner.launcher import Launcher
 from harness.runner.probe import Runtime, UnfitRuntimeError, probe_native, probe_python
-from harness.runtimes import download
+from harness.runtimes import download, litert_lm_wheel
 from harness.runtimes.delegate_kinds import kind_of
 from harness.runtimes.libraries import NativeFiles, find_native
-from harness.runtimes.specs import DEFAULT_LOCAL, NativeRuntime, RuntimeSpec
+from harness.runtimes.specs import DEFAULT_LOCAL, LITERT_LM, NativeRuntime, RuntimeSpec
 from harness.targets.platforms import platforms_of
 
 
@@ -22,9 +22,15 @@ class Choice:
     gpu: NativeFiles | None = None  # from a --runtime that holds only a GPU library
 
 
-def _find(launcher: Launcher, path: Path) -> NativeFiles:
+def _label(spec: NativeRuntime) -> str:
+    return spec.path.name if spec.path else f"{spec.text} {litert_lm_wheel.VERSION}"
+
+
+def _find(launcher: Launcher, path: Path | None) -> NativeFiles:
+    """None is LiteRT-LM's wheel."""
+    platforms = platforms_of(launcher.target.facts)
     try:
-        return find_native(path, platforms_of(launcher.target.facts))
+        return find_native(path or litert_lm_wheel.fetch_wheel(platforms, launcher.target.progress.say), platforms)
     except HarnessError as error:
         raise UnfitRuntimeError(str(error)) from error
 
@@ -49,17 +55,46 @@ def probe_given(launcher: Launcher, specs: Sequence[RuntimeSpec], wanted: Sequen
             if not isinstance(spec, NativeRuntime):
                 choice.runtimes.append(probe_python(launcher, spec, wanted))
             elif spec in found and found[spec].runtime:
-                choice.runtimes.append(
-                    probe_native(launcher, spec.path.name, _with_gpu(found[spec], choice.gpu), wanted)
-                )
+                choice.runtimes.append(probe_native(launcher, _label(spec), _with_gpu(found[spec], choice.gpu), wanted))
         except UnfitRuntimeError as error:
             choice.unfit[spec] = str(error)
-    seen: Counter[str] = Counter()
-    for at, runtime in enumerate(choice.runtimes):
-        seen[runtime.label] += 1
-        if seen[runtime.label] > 1:
-            choice.runtimes[at] = runtime.relabelled(f"{runtime.label} #{seen[runtime.label]}")
+    choice.runtimes = _labelled_apart(choice.runtimes)
     return choice
+
+
+def _labelled_apart(runtimes: Sequence[Runtime]) -> list[Runtime]:
+    seen: Counter[str] = Counter()
+    labelled = []
+    for runtime in runtimes:
+        seen[runtime.label] += 1
+        labelled.append(
+            runtime.relabelled(f"{runtime.label} #{seen[runtime.label]}") if seen[runtime.label] > 1 else runtime
+        )
+    return labelled
+
+
+def probe_engines(launcher: Launcher, specs: Sequence[RuntimeSpec], are_for_others: bool) -> list[Runtime]:
+    """For language models. Where --runtime may be meant for the run's other models, the default serves for these."""
+    if not platforms_of(launcher.target.facts):
+        raise UnfitRuntimeError(
+            "language models need our C runner, which is built for 64-bit Linux and for Android. Here, phones work "
+            "and local runs do not: add --device."
+        )
+
+    def probe(spec: RuntimeSpec) -> Runtime:
+        if not isinstance(spec, NativeRuntime):
+            raise UnfitRuntimeError(f"--runtime {spec.text} cannot run a language model. Leave it out.")
+        return probe_native(launcher, _label(spec), _find(launcher, spec.path), [], for_language=True)
+
+    engines, failures = [], []
+    for spec in specs:
+        try:
+            engines.append(probe(spec))
+        except UnfitRuntimeError as error:
+            failures.append(UnfitRuntimeError(f"cannot use --runtime {spec.text}: {error}"))
+    if failures and not engines and not are_for_others:
+        raise failures[0]
+    return _labelled_apart(engines) or [probe(LITERT_LM)]
 
 
 def _fetch(launcher: Launcher, artifact: download.Artifact) -> NativeFiles:

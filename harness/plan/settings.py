@@ -1,6 +1,6 @@
 """A run's checked settings."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.inputs.request import Given, InputRequest, LabelSource
@@ -93,6 +93,27 @@ class ModelRequest:
     labels: LabelSource | None = None
     conversion: Conversion = field(default_factory=Conversion)
     limits: tuple[Limit, ...] = ()  # its own, beside the run's
+    prefill_tokens: tuple[int, ...] = ()  # this and the rest are for a language model
+    decode_tokens: int | None = None
+    prompt: str | None = None
+
+
+@dataclass(frozen=True)
+class StageRequest:
+    model: str  # a name in the run
+    name: str | None = None
+    signature: str | None = None
+    times: int = 1
+    delegate: Delegate | None = None  # None is the run's
+    threads: int | None = None
+
+
+@dataclass(frozen=True)
+class PipelineRequest:
+    name: str
+    stages: tuple[StageRequest, ...]
+    place: str  # in its suite
+    limits: tuple[Limit, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -118,6 +139,15 @@ class Settings:
     single_cell: bool = False  # refuse a plan that has more
     out: Path | None = None
     label: str | None = None
+    pipelines: tuple[PipelineRequest, ...] = ()
+
+    def for_stage(self, stage: StageRequest) -> "Settings":
+        delegates = (stage.delegate,) if stage.delegate else self.delegates
+        return replace(self, delegates=delegates, threads=(stage.threads,) if stage.threads else self.threads)
+
+    @property
+    def stages(self) -> list[StageRequest]:
+        return [stage for pipeline in self.pipelines for stage in pipeline.stages]
 
     @property
     def streams_samples(self) -> bool:

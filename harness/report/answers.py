@@ -11,9 +11,12 @@ from harness.analysis.summary import SAMPLES_CHANGED
 from harness.limits import MAX_ROUNDS
 from harness.report.contents import Entry, Report, Section
 from harness.report.labels import describe_deadlines, describe_placement, format_metric, times_as_much
+from harness.report.language import rates_clause, sustained_rates
+from harness.report.pipelines import NOT_MODELLED, pipeline_opening
 from harness.report.versions import ANSWER_WORDS
 from harness.results.metrics import METRICS
 from harness.results.records import DISTURBED
+from harness.runtimes.delegates import AUTO
 from harness.units import count, format_ns, format_share, list_names
 
 _MOST_RIVALS_NAMED = 3
@@ -81,6 +84,10 @@ def _figure(best: Entry) -> str:
     metric = best.analysis.judging.metric
     figure = format_metric(metric, best.summary)
     text = f"It takes {figure}" if metric == "median" else f"Its {METRICS[metric].label} is {figure}"
+    if best.summary.language:
+        text = rates_clause(best.summary.language) + ("" if metric in ("median", "decode") else f". {text}")
+    elif best.cell.stages and metric == "median":
+        text = f"A frame takes {figure}"
     if best.partly_delegated:
         text += f", with {describe_placement(best.outcome.placement)} nodes delegated"
     if best.has_other_threads:
@@ -91,7 +98,9 @@ def _figure(best: Entry) -> str:
 def _over_time(best: Entry) -> Iterator[str]:
     if best.figures.missed_deadlines is not None:
         yield f"It missed {describe_deadlines(best.figures)} deadlines."
-    if sustained := best.summary.sustained:
+    if best.summary.language and best.summary.sustained:
+        yield sustained_rates(best.summary.language, best.summary.sustained)
+    elif sustained := best.summary.sustained:
         yield f"In its last {sustained.window_s} s, a run took {sustained.ratio:.2f} times as long as in its first."
 
 
@@ -109,6 +118,8 @@ def _rightness(report: Report, section: Section, best: Entry) -> Iterator[str]:
 def _advice(report: Report, section: Section, best: Entry) -> str:
     results = {gate.result for gate in report.gates if gate.cell == best.id}
     but = ", but fails a gate" if "fail" in results else ", but a gate cannot tell" if "unclear" in results else ""
+    if section.ranking is None and best.cell.stages and best.cell.configuration.delegate == AUTO:
+        return f"its stages' best configurations give {best.label}{but}."
     if section.ranking is None:
         return f"only {best.label} {'gave a result' if section.entries[1:] else 'was measured'}{but}."
     if section.ranking.undecided:
@@ -127,10 +138,13 @@ def answer_for(report: Report, section: Section) -> Answer:
         return Answer(section, "open", [f"too few runs gave the {label} to rank by it. Measure for longer."])
     best = report.entries[ranking.best] if ranking else ok[0]
     sentences = [_advice(report, section, best), _figure(best), *_rightness(report, section, best), *_over_time(best)]
+    if best.cell.stages:
+        sentences = [*pipeline_opening(report, best, sentences[0], sentences[1]), *sentences[2:], NOT_MODELLED]
     if ranking is None:
         return Answer(section, "alone", sentences, best)
     return Answer(section, "open" if ranking.undecided else "decided", [*sentences, *_rivals(report, ranking)], best)
 
 
 def all_answers(report: Report) -> list[Answer]:
-    return [answer_for(report, section) for section in report.sections]
+    """A pipeline answers for its stages."""
+    return [answer_for(report, section) for section in report.sections if not section.is_stage]

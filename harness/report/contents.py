@@ -16,7 +16,8 @@ from harness.analysis.summary import CellSummary, Figures
 from harness.analysis.trends import Trend, find_trends
 from harness.report.labels import configuration_labels
 from harness.results.records import CellRecord, DeviceFacts, ModelRecord, Outcome, Profile
-from harness.units import format_shape
+from harness.runtimes.delegate_kinds import kind_of
+from harness.units import format_shape, list_names
 
 
 @dataclass(frozen=True)
@@ -74,8 +75,16 @@ class Entry:
         return self.outcome.profile.whole(self.figures.median_ns) if self.outcome.profile else None
 
     @property
+    def delegates(self) -> bool:
+        """Or else it only chooses among the runtime's own kernels."""
+        return bool(self.outcome.placement) if self.cell.stages else kind_of(self.cell.configuration.delegate).delegates
+
+    @property
     def partly_delegated(self) -> bool:
         placement = self.outcome.placement
+        # What XNNPACK leaves of a language model is on the CPU as the rest is, and no one can choose otherwise.
+        if self.cell.reply and self.cell.configuration.delegate == "xnnpack":
+            return False
         return placement is not None and placement.is_partial
 
 
@@ -94,6 +103,10 @@ class Section:
     @property
     def measured(self) -> list[Entry]:
         return [entry for entry in self.entries if entry.figures.runs]
+
+    @property
+    def is_stage(self) -> bool:
+        return self.entries[0].model.is_stage
 
     @property
     def leaders(self) -> set[int]:
@@ -131,9 +144,29 @@ class Report:
         paired = [comparison for section in self.sections for comparison in section.comparisons]
         return sorted(paired, key=lambda entry: entry.kind) + [entry.comparison for entry in self.unpaired]
 
+    def stage_entries(self, pipeline: Entry) -> list[Entry]:
+        """For each stage, its model alone in the configuration that it has there."""
+        first_id = pipeline.id - pipeline.cell.id
+        return [self.entries[first_id + at] for at in pipeline.outcome.stage_cells]
+
     @property
     def names(self) -> dict[int, str]:
         return {entry.id: entry.name for entry in self.entries}
+
+
+def _mix_labels(analysis: Analysis, pipelines: Sequence[CellSummary]) -> dict[int, str]:
+    """By cell id. A pipeline is named by what its stages ran on, and not by what was asked for."""
+    cells = analysis.run.cells
+    alone = configuration_labels([cells[at] for own in pipelines for at in own.outcome.stage_cells])
+    labels: dict[int, str] = {}
+    for own in (own for own in pipelines if own.outcome.stage_cells):
+        used = [alone[at] for at in own.outcome.stage_cells]
+        usual = max(used, key=used.count)
+        stages = zip(own.cell.stages, used, strict=True)
+        others = [f"{stage.name} on {label}" for stage, label in stages if label != usual]
+        label = f"{usual} with {list_names(others)}" if others else usual
+        labels[own.cell.id] = f"{label}, again" if label in labels.values() else label
+    return labels
 
 
 def _sections(analysis: Analysis, run_index: int, first_id: int, suffix: str) -> Iterator[Section]:
@@ -150,8 +183,10 @@ def _sections(analysis: Analysis, run_index: int, first_id: int, suffix: str) ->
         words = [analysis.run.models[cell.model].label]
         words += [f"({cell.signature})"] if len(signatures[cell.model]) > 1 else []
         words += [format_shape(entry.shape) for entry in cell.inputs] if cell.model in swept else []
+        words += [f"({cell.reply.prefill_tokens}-token prompt)"] if cell.reply and cell.model in swept else []
         names = " ".join(words), devices[cell.device] + suffix, (devices | short)[cell.device] + suffix
         plain, terse = (configuration_labels([summary.cell for summary in group], form) for form in (False, True))
+        plain |= _mix_labels(analysis, group) if cell.stages else {}
         yield Section(
             [
                 Entry(first_id + own.cell.id, run_index, analysis, own, *names, plain[own.cell.id], terse[own.cell.id])

@@ -16,7 +16,6 @@ from harness.report.labels import (
     describe_verdict,
 )
 from harness.results.records import Profile
-from harness.runtimes.delegate_kinds import kind_of
 from harness.units import (
     UNKNOWN,
     format_bytes,
@@ -107,11 +106,11 @@ def _top1_on_real_inputs(entry: Entry) -> float | None:
 
 def _proof_row(entry: Entry) -> list[str]:
     placement, check = entry.outcome.placement, entry.outcome.output_check
-    undelegated = not kind_of(entry.cell.configuration.delegate).delegates
+    undelegated = not entry.delegates
     return [
         entry.label,
         UNKNOWN if undelegated else describe_placement(placement),
-        UNKNOWN if undelegated or not placement else str(placement.partitions),
+        UNKNOWN if undelegated or not placement or placement.partitions is None else str(placement.partitions),
         check.result if check else "not checked",
         samples_checked(entry),
         describe_error(check.max_abs_error if check else None),

@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 from harness.report.blocks import Block, Lines, Table
 from harness.report.labels import configuration_labels
-from harness.results.records import FORMAT, Run
+from harness.results.records import FORMAT, CellRecord, Run
 from harness.stats.forecast import INFERENCE_S, Forecast
 from harness.units import count, format_duration, format_ns, format_shape
 
@@ -20,6 +20,12 @@ def _total_s(forecasts: Sequence[Forecast]) -> list[float]:
     return [max(forecast.seconds[end] for forecast in forecasts) for end in (0, 1)]
 
 
+def _inputs(cell: CellRecord) -> str:
+    if cell.reply:
+        return count(cell.reply.prefill_tokens, "token") if cell.reply.prefill_tokens else "the prompt"
+    return " ".join(format_shape(entry.shape) for entry in cell.inputs)
+
+
 def dry_run_blocks(run: Run, forecasts: Sequence[Forecast]) -> Iterator[Block]:
     labels: dict[int, str] = {}
     for device in run.devices:
@@ -28,7 +34,7 @@ def dry_run_blocks(run: Run, forecasts: Sequence[Forecast]) -> Iterator[Block]:
         [
             run.models[cell.model].label,
             cell.signature or "",
-            " ".join(format_shape(entry.shape) for entry in cell.inputs),
+            _inputs(cell),
             cell.device,
             labels[cell.id] + ("" if outcome.status == "ok" else f": {outcome.status.upper()}"),
         ]

@@ -11,7 +11,7 @@ from harness.results.layout import Samples
 
 _NUMBERS = (
     r"(_ns|_bytes|baseline|_needed|outliers|deadlines|_timed|nodes|delegated|partitions"
-    r"|ratio|_low|_high|_error|_per_s|_samples|top[15]|top1_agreement|_drop|disturbed_rounds)$"
+    r"|ratio|_low|_high|_error|_per_s|_samples|_tokens|top[15]|top1_agreement|_drop|disturbed_rounds)$"
 )
 
 
@@ -58,6 +58,8 @@ def samples_frame(report: Report) -> pd.DataFrame:
         files = {entry.id: _sample_files(entry) for entry in report.entries}
         named = [files[entry.id].get(number) for (entry, _), own in zip(rounds, numbers, strict=True) for number in own]
         frame["sample_file"] = pd.Categorical(named)
+    for name in dict.fromkeys(name for analysis in report.analyses for name in analysis.run.part_columns):
+        frame[name] = joined([part.parts_ns.get(name, np.full(part.timed.size, np.nan)) for part in parts])
     # As categories, which take a byte or two for each of millions of rows.
     of_cells = pd.DataFrame(map(run_values, report.entries), columns=list(RUN_COLUMNS), dtype="category")
     for name in RUN_COLUMNS:

@@ -6,9 +6,11 @@ from collections.abc import Iterator, Sequence
 from harness.report.answers import Answer
 from harness.report.contents import Report
 from harness.report.model_changes import model_changes
+from harness.report.pipelines import NOT_MODELLED
 from harness.units import list_names
 
 _MOST_WINNERS_NAMED = 2
+_MOST_TOLD = 3
 
 
 def _configurations(answers: Sequence[Answer]) -> Iterator[str]:
@@ -31,5 +33,13 @@ def _configurations(answers: Sequence[Answer]) -> Iterator[str]:
 def headline(report: Report, answers: Sequence[Answer]) -> str:
     if len(answers) == 1:
         return answers[0].text
+    first = [answer.section.entries[0].cell for answer in answers]
+    # A table cannot say that a frame fits, nor what its rates mean.
+    if len(answers) <= _MOST_TOLD and all(cell.part_columns for cell in first):
+        told = [f"{own.section.subject}: {' '.join(own.sentences[:2])}" for own in answers]
+        caveat = [NOT_MODELLED] if any(cell.stages for cell in first) else []
+        return " ".join([*model_changes(report, brief=True), *told, *caveat])
     sentences = [*model_changes(report, brief=True), *_configurations(answers)]
+    if any(cell.stages for cell in first):
+        sentences.append(NOT_MODELLED)
     return " ".join(sentences) or f"Each of the {len(answers):,} rows below has a result in one configuration."

@@ -43,6 +43,12 @@ def _cell(entry: Entry) -> dict[str, Any]:
         "message": summary.message,
         **_fields(summary.figures),
         "accuracy": summary.accuracy,
+        "stages": [
+            {**_fields(stage), "cell": entry.id - cell.id + alone}
+            for stage, alone in zip(summary.stages, summary.outcome.stage_cells, strict=False)
+        ]
+        or None,
+        "llm": summary.language,
         **{
             key: outcome[key]
             for key in ("placement", "effective", "output_check", "deviation", "cold_startup", "profile", "evidence")

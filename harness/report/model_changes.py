@@ -16,6 +16,8 @@ _LEAST_CHANGE_OF_SIZE = 0.01
 
 def _one(comparison: Comparison, new: Entry, old: str) -> str:
     metric = new.analysis.judging.metric
+    if comparison.ratio is None and new.summary.language and comparison.rounds:
+        return f"processed other numbers of tokens than {old}"
     if comparison.interval is None:
         return f"has too few rounds to be compared with {old}"
     if comparison.verdict in ("faster", "slower"):

@@ -6,13 +6,15 @@ from functools import partial
 from itertools import groupby
 
 from harness.analysis.comparisons import Comparison
-from harness.report import details, versions
+from harness.report import details, language, versions
 from harness.report.blocks import Block, Lines, Table
 from harness.report.contents import Entry, Report, Section
 from harness.report.history import run_by_run
 from harness.report.html import charts, sequences, tables, trade_offs
 from harness.report.html.canvas import Chart
+from harness.report.html.token_charts import token_charts
 from harness.report.html.trend_charts import trend_charts
+from harness.report.pipelines import NOT_MODELLED, stage_table
 from harness.report.remarks import remark_lines
 from harness.report.timeline import timeline_blocks
 from harness.results.metrics import METRICS
@@ -55,7 +57,8 @@ def _speed_ups(report: Report) -> Iterator[Chart | None]:
 
 
 def _timeline(entry: Entry, name: str) -> Iterable[Block]:
-    return timeline_blocks(name, entry.summary.sustained) if entry.summary.sustained else ()
+    sustained = entry.summary.sustained
+    return (language.timeline_table(entry, name), *timeline_blocks(name, sustained)) if sustained else ()
 
 
 def _profile(entry: Entry) -> Iterable[Block]:
@@ -76,6 +79,27 @@ def list_parts(report: Report) -> Iterator[Part]:
     sections = report.sections
     columns = min(max(_ALL_COLUMNS // len(report.entries), _LEAST_COLUMNS), _MOST_COLUMNS)
     metrics = dict.fromkeys(analysis.judging.metric for analysis in report.analyses)
+    yield Part(
+        "stages",
+        "Stages",
+        f"Each pipeline's frame, and its stages' shares of it. They run in order, in one process. {NOT_MODELLED}",
+        lambda: map(charts.stages, sections),
+        lambda: [tables.stacked(report, lambda section: stage_table(report, section.measured))],
+        section_text=lambda section: [stage_table(report, [entry]) for entry in section.measured],
+        place_in_text=1,
+    )
+    yield Part(
+        "tokens",
+        "Tokens",
+        "A language model first reads its prompt, which is called prefill, and then writes its reply a token at a "
+        "time, which is called decode. Elsewhere on this page, a run is one whole reply.",
+        lambda: token_charts(report),
+        lambda: [
+            tables.stacked(report, lambda section: language.rate_table(section.measured)),
+            tables.stacked(report, lambda section: language.count_table(section.measured)),
+        ],
+        section_text=lambda section: [language.rate_table(section.measured), language.count_table(section.measured)],
+    )
     yield Part(
         "speed-ups",
         "Speed-ups" if any(METRICS[metric].is_time for metric in metrics) else "Savings",

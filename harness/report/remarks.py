@@ -9,6 +9,7 @@ from harness.analysis.summary import SAMPLES_CHANGED
 from harness.report.answers import Answer
 from harness.report.contents import Entry, Report
 from harness.report.labels import describe_leftovers
+from harness.report.pipelines import NOT_MODELLED
 from harness.results.records import DATA_DEPENDENT, DISTURBED, LABELS_OFF_BY_ONE, SAVED_MODEL
 from harness.units import list_names
 
@@ -26,6 +27,8 @@ _GRAVEST = (
     "empty_output",
     "non_finite_output",
     "placement_unknown",
+    "tokens_differ",
+    "decode_cut_short",
     DISTURBED,
     "hot",
 )
@@ -42,6 +45,8 @@ def remarks(entry: Entry) -> Iterator[tuple[str, str]]:
         yield summary.status, summary.message + logs
     if entry.cell.configuration.delegate == SAVED_MODEL:
         yield "unconverted", "this is the SavedModel itself, in TensorFlow; its time includes the call from Python."
+    if entry.cell.stages and summary.figures.runs:
+        yield "pipeline", NOT_MODELLED
     if outcome.effective and summary.figures.runs:
         yield "in effect", ", ".join(f"{key} {value}" for key, value in outcome.effective.items())
     if (check := outcome.output_check) and summary.figures.runs:
@@ -144,7 +149,10 @@ def warning_lines(report: Report, answers: Sequence[Answer]) -> list[str]:
         left_out = [*_SAID_ELSEWHERE, *(() if entry.id in best else _ONLY_FOR_THE_BEST)]
         return {code: message for code, message in found.items() if code not in left_out}
 
-    groups = _grouped((entry for entry in report.entries if entry.summary.status == "ok"), messages)
+    # A pipeline repeats the warnings of the stages that it has.
+    groups = _grouped(
+        (own for own in report.entries if own.summary.status == "ok" and not own.model.is_stage), messages
+    )
     if DISTURBED in groups:
         groups.pop("busy_host", None)
     lines = []

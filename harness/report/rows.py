@@ -14,6 +14,10 @@ _SEPARATOR = " | "
 # Figures that came after the first release stand last, so that a script which counts columns keeps working.
 _FIGURES = [field.name for field in fields(Figures)]
 _LAST_COLUMNS = _FIGURES[_FIGURES.index("cold_ns") :]
+_LANGUAGE_COLUMNS = (
+    *("prefill_tokens", "decode_tokens", "context_tokens"),
+    *("prefill_tokens_per_s", "decode_tokens_per_s", "first_token_ns"),
+)
 RUN_COLUMNS = ("label", "started", "folder")
 COMPARISON_COLUMNS = (
     *("kind", "paired", "metric", "baseline", "candidate", "baseline_name", "candidate_name"),
@@ -119,4 +123,6 @@ def summary_rows(report: Report) -> list[Row]:
         row |= {name: getattr(entry.figures, name) for name in _LAST_COLUMNS}
         row |= _accuracy_columns(entry, compared.get(("model", entry.id)))
         row |= zip(RUN_COLUMNS, run_values(entry), strict=True)
+        row["stages"] = _SEPARATOR.join(f"{stage.name}={stage.median_ns}" for stage in entry.summary.stages)
+        row |= {name: getattr(entry.summary.language, name, None) for name in _LANGUAGE_COLUMNS}
     return rows

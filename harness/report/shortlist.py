@@ -5,14 +5,14 @@ from functools import partial
 
 from harness.analysis.comparisons import Comparison
 from harness.analysis.gates import ON_ANSWERS, GateResult
+from harness.analysis.parts import LanguageFigures
 from harness.report.answers import Answer
 from harness.report.blocks import Table
 from harness.report.contents import Entry, Report, Section
 from harness.report.labels import describe_deadlines, describe_placement, format_metric, format_ratio, verdict_word
 from harness.report.versions import agreement_word
 from harness.results.metrics import METRICS
-from harness.runtimes.delegate_kinds import kind_of
-from harness.units import UNKNOWN, count, format_bytes, format_interval_ns, format_ns, format_share
+from harness.units import UNKNOWN, count, format_bytes, format_interval_ns, format_ns, format_share, significant
 
 _STATES = {"pass": "pass", "fail": "FAIL", "unclear": "unclear"}
 # A first screen holds this many.
@@ -33,9 +33,26 @@ def _metric_of(metric: str, entry: Entry) -> str:
     return format_metric(metric, entry.summary)
 
 
+_LANGUAGE_COLUMNS: dict[str, Callable[[LanguageFigures], str]] = {
+    "tokens read/s": lambda own: significant(own.prefill_tokens_per_s),
+    "tokens written/s": lambda own: significant(own.decode_tokens_per_s),
+    "first token": lambda own: format_ns(own.first_token_ns),
+}
+
+
+def _of_language(text_of: Callable[[LanguageFigures], str], entry: Entry) -> str:
+    return text_of(entry.summary.language) if entry.summary.language else UNKNOWN
+
+
 def _figure_columns(report: Report, with_interval: bool) -> _Columns:
     metrics = [analysis.judging.metric for analysis in report.analyses if analysis.judging.metric != "median"]
     columns: _Columns = {METRICS[metric].label: partial(_metric_of, metric) for metric in metrics}
+    if any(entry.cell.reply for entry in report.entries):
+        columns |= {header: partial(_of_language, text_of) for header, text_of in _LANGUAGE_COLUMNS.items()}
+    if all(entry.cell.reply for entry in report.entries):
+        columns["start-up"] = partial(_metric_of, "startup")
+        columns["memory"] = partial(_metric_of, "memory")
+        return columns
     columns["median"] = lambda entry: format_ns(entry.figures.median_ns)
     if with_interval:
         columns["95% interval"] = lambda entry: format_interval_ns(entry.figures.interval_ns)
@@ -126,18 +143,20 @@ def best_table(report: Report, answers: Sequence[Answer]) -> Table:
     if len({report.entries[own.candidate].cell.model for own in changes.values()}) > 1:
         columns["answers"] = lambda entry: agreement_word(own.agreement if (own := changes.get(entry.id)) else None)
     gates = _gates_by_name(report)
+    # A language model's own columns leave no room for it.
+    size = [] if all(entry.cell.reply for entry in report.entries) else ["size"]
     rows = [
         [
             answer.section.entries[0].model_name,
             answer.section.entries[0].short_device_name,
             _best_label(answer),
             *(text_of(answer.best) if answer.best else UNKNOWN for text_of in columns.values()),
-            format_bytes(answer.section.entries[0].model.size_bytes),
+            *(format_bytes(answer.section.entries[0].model.size_bytes) for _ in size),
             *(_gate_state(own, [answer]) for own in gates.values()),
         ]
         for answer in answers
     ]
-    return Table(["model", "device", "best configuration", *columns, "size", *gates], rows, 3)
+    return Table(["model", "device", "best configuration", *columns, *size, *gates], rows, 3)
 
 
 def configuration_table(report: Report, section: Section) -> Table:
@@ -153,9 +172,7 @@ def configuration_table(report: Report, section: Section) -> Table:
             for other in ranking.others
         }
         columns["vs best"] = lambda entry: texts.get(entry.id, "leads" if ranking.undecided else "best")
-    columns["delegated"] = lambda entry: (
-        describe_placement(entry.outcome.placement) if kind_of(entry.cell.configuration.delegate).delegates else UNKNOWN
-    )
+    columns["delegated"] = lambda entry: describe_placement(entry.outcome.placement) if entry.delegates else UNKNOWN
     columns["outputs"] = lambda entry: (
         entry.outcome.output_check.result if entry.outcome.output_check else "not checked"
     )

@@ -11,6 +11,7 @@ from harness.report.headline import headline
 from harness.report.history import history_headline, latest_run, trend_table
 from harness.report.layout import PLAIN, Screen, terminal_blocks
 from harness.report.overview import run_notes
+from harness.report.pipelines import stage_table
 from harness.report.remarks import absent_line, failure_lines, warning_lines
 from harness.report.shortlist import best_table, configuration_table, partial_note
 from harness.units import count
@@ -29,9 +30,11 @@ def _blocks(report: Report, most_rows: int, most_remarks: int) -> Iterator[Block
     answers = all_answers(report)
     yield Lines(run_notes(report), "alert")
     yield Lines([headline(report, answers)], "answer", joined=True)
-    table = best_table(report, answers) if answers[1:] else configuration_table(report, report.sections[0])
+    table = best_table(report, answers) if answers[1:] else configuration_table(report, answers[0].section)
     rows = table.rows if answers[1:] else table.rows[:most_rows]
     yield replace(table, rows=rows)
+    if not answers[1:] and answers[0].best:
+        yield stage_table(report, [answers[0].best])
     yield Lines([*partial_note(answers if answers[1:] else ()), *absent_line(report)], joined=True)
     failures, warnings = failure_lines(report), warning_lines(report, answers)
     shown = failures[:most_remarks], warnings[: max(most_remarks - len(failures), 1)]

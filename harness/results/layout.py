@@ -1,6 +1,7 @@
 """The files of a run folder, and a run as it is held in memory."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ class Samples:
     start_ns: NDArray[np.int64]
     latency_ns: NDArray[np.int64]
     sample: NDArray[np.int64] | None = None  # which of the cell's inputs each had, where there are several
+    parts_ns: Mapping[str, NDArray[np.int64]] = field(default_factory=dict)  # by the cell's part_columns
 
     @property
     def timed_ns(self) -> NDArray[np.int64]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from harness.results.records import RoundRecord
+from harness.results.records import DECODE, FIRST_TOKEN, PREFILL, RoundRecord
 from harness.units import format_bytes, format_ns
 
 
@@ -16,6 +16,7 @@ class Metric:
     comparable: bool = True  # or else it can only have a limit
     # For a figure that a process has once. A fork has skipped the work, so only new processes give it.
     of_process: Callable[[RoundRecord], int | None] | None = None
+    reply_column: str | None = None  # for a figure that only a language model has
 
     @property
     def needs_new_processes(self) -> bool:
@@ -47,6 +48,9 @@ METRICS = {
         is_time=False,
         of_process=lambda own: own.peak_rss_bytes,
     ),
+    "prefill": Metric("prefill_token_ns", "time to read a token", "reads fastest", reply_column=PREFILL),
+    "decode": Metric("decode_token_ns", "time to write a token", "writes fastest", reply_column=DECODE),
+    "first_token": Metric("first_token_ns", "time to the first token", "answers soonest", reply_column=FIRST_TOKEN),
     "size": Metric("model_bytes", "size", is_time=False, comparable=False),
 }
 COMPARABLE = [name for name, metric in METRICS.items() if metric.comparable]

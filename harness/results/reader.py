@@ -4,7 +4,7 @@ import contextlib
 import csv
 import json
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import cattrs
@@ -86,7 +86,8 @@ def read_samples(path: Path, run: Run, written_bytes: int) -> dict[tuple[int, in
         return _split_samples(path, run)
 
 
-def _read_columns(path: Path, names: Sequence[str], rows: int) -> NDArray[np.void]:
+def _read_columns(path: Path, names: Sequence[str], rows: int, parts: Sequence[str]) -> NDArray[np.void]:
+    """`parts` are the names that a row may leave empty. They then read as -1."""
     # One letter longer than the longest phase, so that no other word is cut down to one.
     dtype = [(name, "S7" if name == "phase" else "int64") for name in names]
     with path.open(encoding="utf-8-sig") as stream:
@@ -97,12 +98,18 @@ def _read_columns(path: Path, names: Sequence[str], rows: int) -> NDArray[np.voi
             # NumPy remarks on a file with no rows, and on blank lines.
             warnings.simplefilter("ignore", UserWarning)
             places = [header.index(name) for name in names]
-            return np.loadtxt(stream, dtype, delimiter=",", quotechar='"', usecols=places, max_rows=rows, ndmin=1)
+            optional: dict[int | str, Callable[[str], int]] = {
+                header.index(name): lambda text: int(text or -1) for name in parts
+            }
+            return np.loadtxt(
+                stream, dtype, delimiter=",", quotechar='"', usecols=places, max_rows=rows, ndmin=1, converters=optional
+            )
 
 
 def _split_samples(path: Path, run: Run) -> dict[tuple[int, int], Samples]:
     names = [name for name in COLUMNS if name != "index"] + ([SAMPLE_COLUMN] if run.has_several_samples else [])
-    frame = _read_columns(path, names, sum(record.warmups + record.runs for record in run.rounds))
+    parts = run.part_columns
+    frame = _read_columns(path, names + parts, sum(record.warmups + record.runs for record in run.rounds), parts)
     cells, indices = frame["cell"], frame["round"]
     # Copies, so that the rest of the table can be freed.
     start_ns, latency_ns = frame["start_ns"].copy(), frame["latency_ns"].copy()
@@ -118,13 +125,16 @@ def _split_samples(path: Path, run: Run) -> dict[tuple[int, int], Samples]:
         own = None if numbers is None else numbers[rows]
         if own is not None and not 0 <= own.min() <= own.max() < (run.cells[record.cell].samples or 1):
             raise ValueError(f"round {record.index} of cell {record.cell} names a sample that it did not have")
-        samples[record.cell, record.index] = Samples(timed[rows], start_ns[rows], latency_ns[rows], own)
+        parts_ns = {name: frame[name][rows].copy() for name in run.cells[record.cell].part_columns}
+        if any(part.min() < 0 for part in parts_ns.values()):
+            raise ValueError(f"round {record.index} of cell {record.cell} lacks the time of a part")
+        samples[record.cell, record.index] = Samples(timed[rows], start_ns[rows], latency_ns[rows], own, parts_ns)
     return samples
 
 
 def find_runs(path: Path) -> list[Path]:
     """A run, or every run in a folder."""
-    if path.suffix.lower() == ".tflite" and not path.is_dir():
+    if path.suffix.lower() in (".tflite", ".task", ".litertlm") and not path.is_dir():
         raise HarnessError(
             f"{path} is a model, and not the folder of a stored run. Measure it with: tflite-harness run"
         )

@@ -15,9 +15,12 @@ RANDOM_CALIBRATION = "random_calibration"
 DATA_DEPENDENT = "data_dependent"
 DISTURBED = "disturbed"
 LABELS_OFF_BY_ONE = "labels_off_by_one"
+# The columns of samples.csv that hold the parts of a language model's reply.
+REPLY_COLUMNS = PREFILL, DECODE, FIRST_TOKEN = "prefill_ns", "decode_ns", "first_token_ns"
 # As the index of a profile's op.
 UNKNOWN_NODE = -1
 Status = Literal["ok", "fallback", "mismatch", "unavailable", "failed", "crashed", "timeout"]
+ModelKind = Literal["tflite", "pipeline", "language"]
 CheckResult = Literal["match", "mismatch", "inconclusive"]
 AgreementResult = Literal["agree", "differ", "inconclusive", "not_compared"]
 # Where a sample's true class stood among the scores.
@@ -70,6 +73,9 @@ class ModelRecord:
     source: str | None = None  # the recipe, URL or SavedModel that the file came from
     precision: str | None = None  # of a converted SavedModel
     original: int | None = None  # the float32 conversion of the same SavedModel, as an index into Run.models
+    kind: ModelKind = "tflite"  # a pipeline has no path, and the hash and size of its stages together
+    member: str | None = None  # its name in the bundle that it came from
+    is_stage: bool = False  # of a pipeline; it is then measured alone only for that pipeline's sake
 
 
 @dataclass(frozen=True)
@@ -104,6 +110,22 @@ class Configuration:
 
 
 @dataclass(frozen=True)
+class StageRecord:
+    name: str
+    times: int  # that it runs in one frame
+    candidates: tuple[int, ...]  # the cells that measure its model alone, of which it takes the best
+
+
+@dataclass(frozen=True)
+class ReplyRecord:
+    """What a language model is asked for."""
+
+    prefill_tokens: int | None  # None is as many as the prompt has
+    decode_tokens: int
+    context_tokens: int
+
+
+@dataclass(frozen=True)
 class CellRecord:
     """What was asked for."""
 
@@ -119,6 +141,13 @@ class CellRecord:
     automatic: bool  # chosen by --delegate auto
     cores_asked: tuple[int, ...] = ()
     libraries: dict[str, str] = field(default_factory=dict)  # plug-ins and their companions: name to SHA-256
+    stages: tuple[StageRecord, ...] = ()  # of a pipeline
+    reply: ReplyRecord | None = None
+
+    @property
+    def part_columns(self) -> tuple[str, ...]:
+        """Those of samples.csv that hold the parts of each of its inferences."""
+        return REPLY_COLUMNS if self.reply else tuple(f"stage_{at + 1}_ns" for at in range(len(self.stages)))
 
     @property
     def samples(self) -> int | None:
@@ -315,6 +344,7 @@ class Outcome:
     start_memory: MemoryUse | None = None  # of a cell that was started and not run
     agreements: tuple[tuple[int, Agreement], ...] = ()  # each with the id of the other model's cell
     predictions: Predictions | None = None
+    stage_cells: tuple[int, ...] = ()  # of a pipeline: the candidate whose configuration each stage has
 
 
 @dataclass(frozen=True)
@@ -350,6 +380,15 @@ class Readings:
 
 
 @dataclass(frozen=True)
+class Tokens:
+    """What a language model really processed in each reply of a round."""
+
+    prefill: int
+    decode: int
+    replies_by_clock: int = 0  # the engine's own times for these did not fit the clock, which took their place
+
+
+@dataclass(frozen=True)
 class RoundRecord:
     cell: int
     index: int  # cells on one device with the same index took turns, so they can be paired
@@ -382,6 +421,7 @@ class RoundRecord:
     cpu_ns: int | None = None  # the processor time of all its threads, for one timed run
     wait_ns: int | None = None  # the time that they waited for a core, likewise
     disturbed: bool = False  # other programs made them wait enough to matter
+    tokens: Tokens | None = None
 
     @property
     def memory(self) -> MemoryUse:
@@ -461,7 +501,7 @@ class Run:
     judging: Judging = field(default_factory=Judging)
     pacing: Pacing | None = None
     may_stop_early: bool = False
-    stopped_at_look: dict[str, int] = field(default_factory=dict)  # by device; it sets the intervals' level
+    stopped_at_look: dict[str, int] = field(default_factory=dict)  # by schedule; it sets the intervals' level
     replaces_disturbed: bool = False  # it takes more rounds in the place of those
     sample_names: dict[str, list[str]] = field(default_factory=dict)  # by folder: each sample's file in it
     label: str | None = None  # names it in a history
@@ -474,6 +514,14 @@ class Run:
     @property
     def has_several_samples(self) -> bool:
         return any((cell.samples or 1) > 1 for cell in self.cells)
+
+    @property
+    def part_columns(self) -> list[str]:
+        return list(dict.fromkeys(column for cell in self.cells for column in cell.part_columns))
+
+    def schedule_of(self, cell: CellRecord) -> str:
+        """Cells with one schedule take turns. A pipeline's stages have their own, since they must be measured first."""
+        return f"{cell.device}, stages" if self.models[cell.model].is_stage else cell.device
 
     def device_of(self, cell: CellRecord) -> DeviceFacts:
         return next(device for device in self.devices if device.name == cell.device)

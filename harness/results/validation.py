@@ -45,6 +45,10 @@ def require_consistent(run: Run) -> None:
     for entry in (entry for cell in run.cells for entry in cell.inputs if entry.folder):
         if len(run.sample_names.get(entry.folder or "", ())) != entry.samples:
             raise ValueError(f"the samples of {entry.folder} are not all named")
+    for cell, outcome in zip(run.cells, run.outcomes, strict=True):
+        named = [*outcome.stage_cells, *(at for stage in cell.stages for at in stage.candidates)]
+        if len(outcome.stage_cells) not in (0, len(cell.stages)) or not all(0 <= at < cell.id for at in named):
+            raise ValueError("a pipeline's stage names a configuration that is not listed")
     if run.judging.metric not in COMPARABLE:
         raise ValueError("its metric is unknown")
     if any(limit.figure not in METRICS for limit in run.judging.limits):
@@ -64,5 +68,8 @@ def require_consistent(run: Run) -> None:
         amounts += [record.peak_rss_bytes or 0, *(entry.median_ns for entry in record.timeline)]
         amounts += [number - 1 for entry in record.histogram for number in entry]
         amounts.append(len(seconds) - record.cut_short)
+        amounts += [record.tokens.prefill - 1, record.tokens.decode - 1] if record.tokens else []
         if min(amounts) < 0 or not 0 <= record.cell < len(ids) or seconds != sorted(seconds):
             raise ValueError(f"round {record.index} of cell {record.cell} has an impossible figure")
+        if (record.tokens is None) != (run.cells[record.cell].reply is None):
+            raise ValueError(f"round {record.index} of cell {record.cell} lacks its counts of tokens, or can have none")

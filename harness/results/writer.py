@@ -20,7 +20,7 @@ from typing import Any
 
 from harness.errors import HarnessError, reason
 from harness.files import exists
-from harness.results.layout import COLUMNS, JOURNAL_FILE, RUN_FILE, SAMPLE_COLUMN, SAMPLES_FILE, Samples
+from harness.results.layout import COLUMNS, JOURNAL_FILE, RUN_FILE, SAMPLE_COLUMN, SAMPLES_FILE, Samples, StoredRun
 from harness.results.reader import read_records, read_samples
 from harness.results.records import Outcome, RoundRecord, Run
 
@@ -93,13 +93,14 @@ class RunWriter:
         self.run = run
         self._samples_bytes = samples_bytes
         self._has_sample_column = run.has_several_samples
+        self._part_columns = run.part_columns
         self._lock = threading.Lock()
 
     @classmethod
     def create(cls, out: Path | None, run: Run) -> "RunWriter":
         columns = [*COLUMNS, SAMPLE_COLUMN] if run.has_several_samples else COLUMNS
-        header = (",".join(columns) + "\n").encode()
-        writer = cls(_claim(out, run.models[0].label), run, len(header))
+        header = (",".join([*columns, *run.part_columns]) + "\n").encode()
+        writer = cls(_claim(out, next(own for own in run.models if not own.is_stage).label), run, len(header))
         try:
             with writing_to(writer.directory):
                 (writer.directory / SAMPLES_FILE).write_bytes(header)
@@ -123,13 +124,15 @@ class RunWriter:
         record = replace(record, total_ns=int(samples.latency_ns.sum()))
         counters = {"warmup": count(), "timed": count()}
         phases = ("timed" if timed else "warmup" for timed in samples.timed.tolist())
-        numbers = [0] * samples.timed.size if samples.sample is None else samples.sample.tolist()
-        endings = (f",{number}\n" if self._has_sample_column else "\n" for number in numbers)
+        runs = samples.timed.size
+        columns = [samples.start_ns.tolist(), samples.latency_ns.tolist()]
+        if self._has_sample_column:
+            columns.append([0] * runs if samples.sample is None else samples.sample.tolist())
+        for name in self._part_columns:
+            columns.append(samples.parts_ns[name].tolist() if name in samples.parts_ns else [""] * runs)
         rows = "".join(
-            f"{record.cell},{record.index},{phase},{next(counters[phase])},{start_ns},{latency_ns}{ending}"
-            for phase, start_ns, latency_ns, ending in zip(
-                phases, samples.start_ns.tolist(), samples.latency_ns.tolist(), endings, strict=True
-            )
+            f"{record.cell},{record.index},{phase},{next(counters[phase])},{','.join(map(str, values))}\n"
+            for phase, *values in zip(phases, *columns, strict=True)
         ).encode()
         with self._lock:
             # Samples first: a round exists once the journal says so, and rows past that point are ignored.
@@ -144,9 +147,16 @@ class RunWriter:
                 self._journal({"outcome": asdict(outcome)})
                 self.run.outcomes[outcome.cell] = outcome
 
-    def stop_at_look(self, device: str, look: int) -> None:
+    def so_far(self) -> StoredRun:
+        """Other devices may go on adding rounds, so this is a copy."""
         with self._lock:
-            self.run.stopped_at_look[device] = look
+            run = replace(self.run, rounds=list(self.run.rounds), outcomes=list(self.run.outcomes))
+            samples = read_samples(self.directory / SAMPLES_FILE, run, self._samples_bytes)
+        return StoredRun(self.directory, str(self.directory), run, samples)
+
+    def stop_at_look(self, schedule: str, look: int) -> None:
+        with self._lock:
+            self.run.stopped_at_look[schedule] = look
         self.fold()
 
     def _journal(self, entry: dict[str, Any]) -> None:

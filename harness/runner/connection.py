@@ -8,7 +8,19 @@ from typing import Any, NoReturn, TypeVar
 import cattrs
 
 from harness.results.records import Status
-from harness.runner.protocol import EVENTS, PROTOCOL, Done, Error, Hello, Line, Log, Step, Stopped, encode_lines
+from harness.runner.protocol import (
+    EVENTS,
+    PROTOCOL,
+    Done,
+    Error,
+    Hello,
+    Line,
+    Log,
+    StageMark,
+    Step,
+    Stopped,
+    encode_lines,
+)
 from harness.targets.base import DeviceLostError, Target
 from harness.targets.process import Exit, Process
 
@@ -33,13 +45,21 @@ _SIGNAL_CAUSES = {
 
 class RunnerFailure(Exception):
     def __init__(
-        self, status: Status, step: str, message: str, evidence: str = "", stopped: Stopped | None = None
+        self,
+        status: Status,
+        step: str,
+        message: str,
+        evidence: str = "",
+        stopped: Stopped | None = None,
+        stage: int | None = None,
     ) -> None:
+        """`stage` is None where it is not known which one failed."""
         super().__init__(message)
         self.status = status
         self.step = step
         self.evidence = evidence
         self.stopped = stopped
+        self.stage = stage
 
 
 class Connection:
@@ -190,4 +210,7 @@ class Connection:
         }
         evidence = "\n".join(f"--- {name}\n{text.strip()}" for name, text in sections.items() if text.strip())
         stopped = next((event for event in self.passed if isinstance(event, Stopped)), None)
-        raise RunnerFailure(status, self._step, message, evidence, stopped)
+        marks = [event.index for event in self.passed if isinstance(event, StageMark)]
+        # A burst runs every stage with no mark between them.
+        stage = stopped.stage if stopped else None if self._step == "invoke" else (marks or [0])[-1]
+        raise RunnerFailure(status, self._step, message, evidence, stopped, stage)

@@ -6,21 +6,42 @@ from harness.files import HashedFile
 from harness.inputs.bound_inputs import BoundInputs
 from harness.model.graph import Model, Signature
 from harness.model.saved_model import SavedModel
+from harness.results.records import ReplyRecord
 from harness.runner.probe import Runtime
 from harness.runtimes.delegates import Delegate
 
 
-@dataclass(frozen=True)
-class JobDescription:
+@dataclass(frozen=True, kw_only=True)
+class Stage:
+    """One model of a job, and what it runs on."""
+
+    delegate: Delegate
+    threads: int
+    delegate_files: tuple[HashedFile, ...]
+    custom_op_files: tuple[HashedFile, ...] = ()
+    times: int = 1  # that it runs in one frame
+    cache_folder: str | None = None  # on the target
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelStage(Stage):
     model: Model
     signature: Signature
     saved_model: SavedModel | None
     inputs: BoundInputs
     data: HashedFile  # the inputs' bytes
+
+
+@dataclass(frozen=True, kw_only=True)
+class LanguageStage(Stage):
+    file: HashedFile
+    prompt: str
+    reply: ReplyRecord
+
+
+@dataclass(frozen=True)
+class JobDescription:
+    stages: tuple[ModelStage | LanguageStage, ...]  # they share one process, and run in this order
     runtime: Runtime
     capabilities: set[str]  # what the runner must have declared
-    delegate: Delegate
-    threads: int
     core_numbers: tuple[int, ...]
-    delegate_files: tuple[HashedFile, ...]
-    custom_op_files: tuple[HashedFile, ...]

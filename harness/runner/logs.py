@@ -1,4 +1,4 @@
-"""Read what a runtime logged. Logs never decide where a model ran: they explain it, and name what its API does not."""
+"""Read what a runtime logged. Logs explain where a model ran, and name what its API does not."""
 
 import re
 from collections.abc import Iterator

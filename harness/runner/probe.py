@@ -11,7 +11,7 @@ from harness.results.records import RuntimeRecord
 from harness.runner.connection import RunnerFailure
 from harness.runner.launcher import Launcher, Program, folder_of
 from harness.runner.protocol import Done, Line, RuntimeInfo
-from harness.runtimes.elf import CLASSIC_API, GPU_ACCELERATOR, GPU_DELEGATE, LITERT_API, Library
+from harness.runtimes.elf import CLASSIC_API, GPU_ACCELERATOR, GPU_DELEGATE, LANGUAGE_API, LITERT_API, Library
 from harness.runtimes.libraries import NativeFiles, find_native
 from harness.runtimes.specs import PythonRuntime
 from harness.targets.platforms import MACHINES, c_runner, platforms_of, python_runner_command
@@ -19,6 +19,7 @@ from harness.targets.platforms import MACHINES, c_runner, platforms_of, python_r
 # Back end: (the entry point that shows its API, the one that shows a GPU library for it), in order of preference.
 # The classic API comes first because it runs more models.
 _BACKENDS = {"tflite": (CLASSIC_API, GPU_DELEGATE), "litert": (LITERT_API, GPU_ACCELERATOR)}
+_LANGUAGE_BACKENDS = {"language": (LANGUAGE_API, GPU_ACCELERATOR)}
 _LONGEST_LOG = 1500
 # For TensorFlow, from a cold disk.
 _IMPORT_LIMIT_S = 120
@@ -107,7 +108,9 @@ def _explain(error: UnfitRuntimeError, library: Library, platform: str) -> Unfit
     return error
 
 
-def probe_native(launcher: Launcher, label: str, native: NativeFiles, wanted: Sequence[set[str]]) -> Runtime:
+def probe_native(
+    launcher: Launcher, label: str, native: NativeFiles, wanted: Sequence[set[str]], for_language: bool = False
+) -> Runtime:
     assert native.runtime
     target = launcher.target
     for library in filter(None, (native.runtime, native.gpu)):
@@ -120,7 +123,7 @@ def probe_native(launcher: Launcher, label: str, native: NativeFiles, wanted: Se
     library_folders = (folder_of(paths[0]),) if native.companions else ()
     runners: list[Runner] = []
     failures = []
-    for backend, (api, gpu_api) in _BACKENDS.items():
+    for backend, (api, gpu_api) in (_LANGUAGE_BACKENDS if for_language else _BACKENDS).items():
         enough = runners and all(map(Runtime(label, tuple(runners)).runner_for, wanted))
         if enough or api not in native.runtime.entry_points:
             continue
@@ -144,5 +147,9 @@ def probe_native(launcher: Launcher, label: str, native: NativeFiles, wanted: Se
         )
         runners.append(Runner(program, frozenset(info.capabilities), record, MACHINES[native.platform]))
     if not runners:
-        raise failures[0]
+        if failures:
+            raise failures[0]
+        if for_language:
+            raise UnfitRuntimeError("it has no LiteRT-LM engine. Leave out --runtime, and Google's is fetched.")
+        raise UnfitRuntimeError("it runs only language models. Pass one with the TFLite or LiteRT C API.")
     return Runtime(label, tuple(runners))

@@ -57,6 +57,24 @@ class Ready:
 
 
 @dataclass(frozen=True)
+class StageMark:
+    """The events that follow are about this stage. A job of one stage has none."""
+
+    index: int
+
+
+@dataclass(frozen=True)
+class Reply:
+    """Of a language model. The first figure is the runner's own, and the rest are what the engine says."""
+
+    first_token_ns: int
+    prefill_tokens: int
+    decode_tokens: int
+    prefill_tokens_per_s: float
+    decode_tokens_per_s: float
+
+
+@dataclass(frozen=True)
 class Burst:
     warmups: int
     start_ns: list[int]
@@ -67,6 +85,8 @@ class Burst:
     span_ns: int = 0
     cpu_ns: int | None = None
     wait_ns: int | None = None  # for a core, over all its threads
+    stage_ns: tuple[int, ...] = ()  # of a pipeline: for each run in turn, each stage's time
+    replies: tuple[Reply, ...] = ()  # of a language model; they come as events of their own, before this one
 
 
 @dataclass(frozen=True)
@@ -133,6 +153,7 @@ class Stopped:
 
     finished: int  # the inferences of this process before it
     sample: int
+    stage: int = 0
 
 
 @dataclass(frozen=True)
@@ -152,6 +173,8 @@ EVENTS: dict[str, type] = {
     "step": Step,
     "log": Log,
     "ready": Ready,
+    "stage": StageMark,
+    "reply": Reply,
     "samples": Burst,
     "output": Output,
     "ops": Ops,

@@ -7,6 +7,7 @@ from harness.errors import HarnessError, reason
 
 CLASSIC_API = "TfLiteInterpreterCreate"
 LITERT_API = "LiteRtCreateCompiledModel"
+LANGUAGE_API = "litert_lm_engine_create"
 GPU_DELEGATE = "TfLiteGpuDelegateV2Create"
 GPU_ACCELERATOR = "LiteRtAcceleratorImpl"
 MAGIC = b"\x7fELF"
@@ -57,7 +58,7 @@ def read_library(path: Path) -> Library:
                 if isinstance(section, DynamicSection):
                     needs += [getattr(tag, "needed", "") for tag in section.iter_tags("DT_NEEDED")]
                 elif isinstance(section, GNUHashSection | ELFHashSection):
-                    for name in (CLASSIC_API, LITERT_API, GPU_DELEGATE, GPU_ACCELERATOR):
+                    for name in (CLASSIC_API, LITERT_API, LANGUAGE_API, GPU_DELEGATE, GPU_ACCELERATOR):
                         if (symbol := section.get_symbol(name)) and symbol["st_shndx"] != "SHN_UNDEF":
                             found.add(name)
     except (OSError, ELFError, ConstructError, ValueError, OverflowError) as error:

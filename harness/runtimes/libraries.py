@@ -16,6 +16,7 @@ from harness.runtimes.elf import (
     GPU_ACCELERATOR,
     GPU_DELEGATE,
     HEADER_BYTES,
+    LANGUAGE_API,
     LITERT_API,
     Library,
     machine_of,
@@ -119,7 +120,8 @@ def find_native(path: Path, platforms: Sequence[str]) -> NativeFiles:
         ) from error
     libraries = [library for library in map(read_library, paths) if library.machine == MACHINES[platform]]
     libraries.sort(key=lambda library: not _USUAL_NAME.fullmatch(library.path.name))
-    runtime = next((library for library in libraries if library.entry_points & {CLASSIC_API, LITERT_API}), None)
+    apis = {CLASSIC_API, LITERT_API, LANGUAGE_API}
+    runtime = next((library for library in libraries if library.entry_points & apis), None)
     gpu = next((library for library in libraries if library.entry_points & {GPU_DELEGATE, GPU_ACCELERATOR}), None)
     if runtime is None and (gpu is None or (machine and gpu.path != path)):
         raise HarnessError(

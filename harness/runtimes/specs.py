@@ -23,10 +23,11 @@ class NativeRuntime:
     """A .so, .aar, .apk or .whl file."""
 
     text: str
-    path: Path
+    path: Path | None  # None for the wheel of LiteRT-LM, which is fetched for each device
 
 
 RuntimeSpec = PythonRuntime | NativeRuntime
+LITERT_LM = NativeRuntime("litert-lm", None)
 DEFAULT_LOCAL = PythonRuntime("the default runtime", sys.executable, "auto")
 
 
@@ -46,6 +47,9 @@ def parse_runtime(text: str, base: Path = HERE) -> RuntimeSpec:
         return PythonRuntime(text, find_python(f"--runtime {text}", where, base), "auto" if name == "python" else name)
     if name in PACKAGES:
         return PythonRuntime(text, sys.executable, name)
+    if not colon and name in (LITERT_LM.text, "litert-lm-api"):
+        return LITERT_LM
     if exists(path := locate(text, base)) and path.is_file():
         return NativeRuntime(text, path.absolute())
-    raise HarnessError(f"--runtime: there is no runtime or file '{text}'. {suggest(text, (*PACKAGES, 'python:PATH'))}")
+    names = (*PACKAGES, LITERT_LM.text, "python:PATH")
+    raise HarnessError(f"--runtime: there is no runtime or file '{text}'. {suggest(text, names)}")

@@ -14,7 +14,7 @@ from harness.measure.passes.streaming import FedCells, Stream
 from harness.measure.passes.version_pairs import VersionPair
 from harness.measure.session import DeviceSession
 from harness.notices import Notice
-from harness.plan.cells import Cell
+from harness.plan.cells import ModelCell
 from harness.plan.workloads import Workload
 from harness.results.records import Agreement
 from harness.units import list_names
@@ -29,10 +29,10 @@ class _Task:
     samples: int
     pairs: list[VersionPair] = field(default_factory=list)
     logs: dict[int, PredictionLog] = field(default_factory=dict)  # by cell id
-    cells: dict[int, Cell] = field(default_factory=dict)
+    cells: dict[int, ModelCell] = field(default_factory=dict)
     feeds: dict[int, Sequence[Feed]] = field(default_factory=dict)  # by the id() of a workload
 
-    def feed(self, cell: Cell, feeds: Sequence[Feed]) -> None:
+    def feed(self, cell: ModelCell, feeds: Sequence[Feed]) -> None:
         self.cells[cell.id] = cell
         self.feeds.setdefault(id(cell.workload), feeds)
 
@@ -53,7 +53,7 @@ def _pairings(old: Workload, new: Workload) -> tuple[Pairing | None, Pairing | N
     return pair_ports(*inputs), pair_ports(*outputs)
 
 
-def _unlike_inputs(names: Sequence[str], old: Cell) -> Notice:
+def _unlike_inputs(names: Sequence[str], old: ModelCell) -> Notice:
     return Notice(
         "inputs_differ",
         f"Its own files give input {list_names([repr(name) for name in names])} other real values than "
@@ -70,14 +70,14 @@ class _Tasks:
         self.by_key: dict[object, _Task] = {}
         self._common: dict[tuple[int, int], CommonFeeds] = {}
 
-    def add_labelled(self, cell: Cell) -> None:
+    def add_labelled(self, cell: ModelCell) -> None:
         inputs = cell.workload.every_sample
         assert inputs
         task = self.by_key.setdefault(inputs.samples, _Task(inputs.samples))
         task.feed(cell, inputs.feeds)
         task.logs[cell.id] = PredictionLog(cell.workload, self._session.settings.seed)
 
-    def add_pair(self, old: Cell, new: Cell) -> None:
+    def add_pair(self, old: ModelCell, new: ModelCell) -> None:
         inputs, outputs = _pairings(old.workload, new.workload)
         if inputs is None or outputs is None:
             message = f"their {'outputs' if inputs else 'inputs'} differ in number or shape"
@@ -99,11 +99,11 @@ class _Tasks:
         task.pairs.append(VersionPair(old, new, outputs.old_positions, remark, own_samples))
 
 
-def _store(session: DeviceSession, old: Cell, new: Cell, agreement: Agreement) -> None:
+def _store(session: DeviceSession, old: ModelCell, new: ModelCell, agreement: Agreement) -> None:
     session.outcomes.update(new, agreements=(*session.outcomes.of(new).agreements, (old.id, agreement)))
 
 
-def _pairs_to_compare(session: DeviceSession, alive: Sequence[Cell]) -> Iterator[tuple[Cell, Cell]]:
+def _pairs_to_compare(session: DeviceSession, alive: Sequence[ModelCell]) -> Iterator[tuple[ModelCell, ModelCell]]:
     run, by_id = session.writer.run, {cell.id: cell for cell in alive}
     judging, against = run.judging, [conversions(run.models)]
     if not judging.unrelated and (session.settings.check or judging.min_agreement is not None):
@@ -144,7 +144,7 @@ def _carry_out(session: DeviceSession, task: _Task) -> None:
                 session.outcomes.update(pair.new, deviation=pair.deviation())
 
 
-def measure_accuracy(session: DeviceSession, cells: Sequence[Cell]) -> None:
+def measure_accuracy(session: DeviceSession, cells: Sequence[ModelCell]) -> None:
     alive, tasks = list(filter(session.outcomes.is_alive, cells)), _Tasks(session)
     for cell in alive:
         if cell.workload.labels and session.outcomes.of(cell).predictions is None:

@@ -7,11 +7,11 @@ from harness.inputs.dtypes import Array
 from harness.inputs.sharing import remember
 from harness.measure.passes.references import Answers
 from harness.outputs.values import read_expected, save_outputs
-from harness.plan.cells import Cell
+from harness.plan.cells import ModelCell
 from harness.results.writer import writing_to
 
 
-def save_answers(directory: Path, cell: Cell, answers: Answers) -> None:
+def save_answers(directory: Path, cell: ModelCell, answers: Answers) -> None:
     assert cell.workload.inputs
     place, note = directory / "outputs" / f"cell-{cell.id}", remember(cell.workload.inputs)
     with writing_to(directory):
@@ -20,7 +20,7 @@ def save_answers(directory: Path, cell: Cell, answers: Answers) -> None:
             save_outputs(path, cell.workload.signature.outputs, answer, note)
 
 
-def expected_answers(cell: Cell, got: Answers) -> tuple[Answers, dict[int, str]]:
+def expected_answers(cell: ModelCell, got: Answers) -> tuple[Answers, dict[int, str]]:
     """The golden outputs, with None for those that have none. Also, by position, why one cannot be read."""
     ports = cell.workload.signature.outputs
     expected: Answers = [[None] * len(ports) for _ in got]

@@ -14,7 +14,7 @@ from harness.outputs.comparison import compare_output, disagreement
 from harness.outputs.rules import Rules, Tolerance
 from harness.outputs.traits import output_traits
 from harness.outputs.values import real_values
-from harness.plan.cells import Cell
+from harness.plan.cells import ModelCell
 from harness.results.records import OutputDifference
 from harness.runner.connection import RunnerFailure
 
@@ -23,7 +23,12 @@ _NUDGES_OF_EACH = 4
 
 
 def output_rules(
-    cell: Cell, position: int, tolerance: Tolerance | None, own_samples: int, golden: bool, allow_half: bool = False
+    cell: ModelCell,
+    position: int,
+    tolerance: Tolerance | None,
+    own_samples: int,
+    golden: bool,
+    allow_half: bool = False,
 ) -> Rules:
     workload, half = cell.workload, allow_half or cell.configuration.delegate.precision == "fp16"
     port = workload.signature.outputs[position]
@@ -43,7 +48,7 @@ def output_rules(
 
 @dataclass(frozen=True)
 class Judge:
-    cell: Cell
+    cell: ModelCell
     rules: dict[int, Rules]  # by the position of each output to judge
     checked: CheckInputs
     folder: Path

@@ -24,7 +24,7 @@ from harness.measure.session import DeviceSession
 from harness.notices import Notice
 from harness.outputs.comparison import combine
 from harness.outputs.degenerate import degenerate_notices
-from harness.plan.cells import Cell
+from harness.plan.cells import ModelCell
 from harness.plan.workloads import Workload
 from harness.results.records import OutputDifference
 from harness.runner.connection import RunnerFailure
@@ -48,14 +48,14 @@ def _is_wrong(differences: dict[int, OutputDifference]) -> bool:
 class OutputChecker:
     """For one device. Cells come grouped by workload, so only the latest reference is held in memory."""
 
-    def __init__(self, session: DeviceSession, cells: Sequence[Cell]) -> None:
+    def __init__(self, session: DeviceSession, cells: Sequence[ModelCell]) -> None:
         self._session = session
         self._cells = cells
         self._folder = session.folder
         self._inputs: tuple[Workload, CheckInputs] | None = None
-        self._first: tuple[Cell, FirstReference] | None = None
+        self._first: tuple[ModelCell, FirstReference] | None = None
 
-    def check(self, cell: Cell) -> None:
+    def check(self, cell: ModelCell) -> None:
         session, settings = self._session, self._session.settings
         if session.outcomes.of(cell).output_check:
             # Before the run was resumed, or as the reference that another cell's second opinion outvoted.
@@ -70,7 +70,7 @@ class OutputChecker:
         if findings and session.outcomes.is_alive(cell):
             self._conclude(cell, findings)
 
-    def _conclude(self, cell: Cell, findings: Sequence[_Finding]) -> None:
+    def _conclude(self, cell: ModelCell, findings: Sequence[_Finding]) -> None:
         by_position = {at: entry for finding in findings for at, entry in finding.differences.items()}
         check = combine([by_position[at] for at in sorted(by_position)], " and ".join(own.against for own in findings))
         check = replace(
@@ -84,7 +84,7 @@ class OutputChecker:
         if check.result == "mismatch":
             self._session.outcomes.update(cell, status="mismatch", message=f"against {check.against}, {check.message}")
 
-    def _answers(self, cell: Cell, checked: CheckInputs) -> Answers | None:
+    def _answers(self, cell: ModelCell, checked: CheckInputs) -> Answers | None:
         """None where the cell turns out to have no time of its own."""
         session = self._session
         with start_job(
@@ -99,7 +99,12 @@ class OutputChecker:
         return got
 
     def _judge(
-        self, cell: Cell, positions: Sequence[int], checked: CheckInputs, golden: bool = False, allow_half: bool = False
+        self,
+        cell: ModelCell,
+        positions: Sequence[int],
+        checked: CheckInputs,
+        golden: bool = False,
+        allow_half: bool = False,
     ) -> Judge:
         tolerance = self._session.settings.tolerance
         rules = {at: output_rules(cell, at, tolerance, checked.own, golden, allow_half) for at in positions}
@@ -120,7 +125,7 @@ class OutputChecker:
             outcomes.warn(cell, FP16_NOT_APPLIED)
         return differences
 
-    def _check_own_samples(self, cell: Cell) -> _Finding | None:
+    def _check_own_samples(self, cell: ModelCell) -> _Finding | None:
         workload, session = cell.workload, self._session
         assert workload.inputs
         assert workload.data
@@ -144,7 +149,7 @@ class OutputChecker:
         doubt = doubt_about_inputs(workload.inputs, workload.golden_inputs) if _is_wrong(differences) else ""
         return _Finding("--expect", differences, len(got), len(got), doubt)
 
-    def _first_reference(self, cell: Cell) -> tuple[CheckInputs, FirstReference]:
+    def _first_reference(self, cell: ModelCell) -> tuple[CheckInputs, FirstReference]:
         """The samples are cut to those that it answered."""
         if self._inputs is None or self._inputs[0] is not cell.workload:
             self._inputs = cell.workload, choose_check_inputs(cell.workload, self._session.settings.seed, self._folder)
@@ -155,7 +160,7 @@ class OutputChecker:
         first = self._first[1]
         return checked.first(max(len(first.answers), 1)), first
 
-    def _note_predictions(self, cell: Cell, checked: CheckInputs, got: Answers) -> None:
+    def _note_predictions(self, cell: ModelCell, checked: CheckInputs, got: Answers) -> None:
         """By these, a later run of another version can be compared with this one. Labels have a pass of their own."""
         workload = cell.workload
         is_whole_set = workload.every_sample and LEAST_SAMPLES <= workload.samples == workload.every_sample.samples
@@ -164,7 +169,7 @@ class OutputChecker:
             log.add(checked.samples, got)
             self._session.outcomes.update(cell, predictions=log.predictions())
 
-    def _check_against_kernels(self, cell: Cell, positions: Sequence[int]) -> _Finding:
+    def _check_against_kernels(self, cell: ModelCell, positions: Sequence[int]) -> _Finding:
         checked, first = self._first_reference(cell)
         for source, failure in first.failures:
             if source is cell.configuration:

@@ -7,7 +7,7 @@ from harness.inputs.even_order import even_order
 from harness.measure.session import DeviceSession
 from harness.model.layers import list_layers
 from harness.notices import Notice
-from harness.plan.cells import Cell
+from harness.plan.cells import ModelCell
 from harness.results.records import Profile
 from harness.runner.job import start_job
 from harness.runner.op_times import summarise_ops
@@ -22,7 +22,7 @@ _NO_PROFILER = Notice(
 )
 
 
-def profile_cell(session: DeviceSession, cell: Cell) -> None:
+def profile_cell(session: DeviceSession, cell: ModelCell) -> None:
     runner = cell.configuration.runtime.runner_for(cell.configuration.capabilities | {"profile"})
     if runner is None:
         session.outcomes.warn(cell, _NO_PROFILER)
@@ -41,7 +41,7 @@ def profile_cell(session: DeviceSession, cell: Cell) -> None:
         cell.workload.model, cell.workload.signature, cell.configuration.delegate.name, xnnpack_helps, inferences
     )
     mean_ns = round(sum(inference.latency_ns for inference in inferences) / len(inferences))
-    model, feeds = cell.workload.model, cell.job.inputs.feeds
+    model, feeds = cell.workload.model, cell.workload.inputs.feeds if cell.workload.inputs else ()
     is_resized = any(feed.need.shape != feed.port.tensor.shape for feed in feeds)
     layers = list_layers(model, model.subgraphs_run_by(cell.workload.signature), is_resized)
     profile = Profile(runner.record.runner, len(inferences), mean_ns, trace_ops(model, layers, ops), totals_ns, layers)

@@ -9,7 +9,7 @@ from harness.errors import HarnessError
 from harness.inputs.dtypes import Array
 from harness.measure.passes.check_inputs import LEAST_SAMPLES, CheckInputs
 from harness.outputs.values import stored_values
-from harness.plan.cells import Cell, ResolvedConfiguration, describe_job
+from harness.plan.cells import ModelCell, ResolvedConfiguration, describe_job
 from harness.plan.runtimes import probe_default
 from harness.plan.workloads import Workload
 from harness.runner.connection import RunnerFailure
@@ -30,7 +30,7 @@ _LEAST_PATIENCE_S = 2
 
 
 def read_answer(job: Job, sample: int, timeout_s: float | None = None) -> list[Array | None]:
-    outputs = zip(job.description.signature.outputs, job.outputs(sample, timeout_s), strict=True)
+    outputs = zip(job.output_ports, job.outputs(sample, timeout_s), strict=True)
     return [stored_values(port, output.shape, output.data) for port, output in outputs]
 
 
@@ -74,7 +74,7 @@ class FirstReference:
     failures: list[tuple[ResolvedConfiguration, RunnerFailure]] = field(default_factory=list)
 
 
-def _kernels(cell: Cell, cells: Sequence[Cell], runtime: Runtime, delegate: str) -> ResolvedConfiguration:
+def _kernels(cell: ModelCell, cells: Sequence[ModelCell], runtime: Runtime, delegate: str) -> ResolvedConfiguration:
     """That of a cell of the run where there is one, so that a model that hangs is not waited for twice."""
     configuration = replace(cell.configuration, runtime=runtime, delegate=Delegate(delegate), unavailable=None)
     twins = (
@@ -86,12 +86,14 @@ def _kernels(cell: Cell, cells: Sequence[Cell], runtime: Runtime, delegate: str)
     return next(twins, configuration)
 
 
-def builtin_kernels(launcher: Launcher, cell: Cell, cells: Sequence[Cell]) -> Reference | None:
+def builtin_kernels(launcher: Launcher, cell: ModelCell, cells: Sequence[ModelCell]) -> Reference | None:
     source = _kernels(cell, cells, cell.configuration.runtime, "builtin")
     return Reference("builtin", launcher, cell.workload, source) if source.runner else None
 
 
-def find_reference(launcher: Launcher, cell: Cell, cells: Sequence[Cell], checked: CheckInputs) -> FirstReference:
+def find_reference(
+    launcher: Launcher, cell: ModelCell, cells: Sequence[ModelCell], checked: CheckInputs
+) -> FirstReference:
     first = FirstReference()
     for delegate in ("builtin", "xnnpack"):
         reference = Reference(
@@ -110,7 +112,7 @@ def _libraries(runtime: Runtime) -> set[str]:
 
 
 def second_references(
-    first: Reference, cell: Cell, cells: Sequence[Cell], timeout_s: float
+    first: Reference, cell: ModelCell, cells: Sequence[ModelCell], timeout_s: float
 ) -> Generator[Reference, None, None]:
     """Other kernels than the cell's and the first reference's, those that share the least with either first."""
     own = cell.configuration.runtime

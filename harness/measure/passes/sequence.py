@@ -11,18 +11,18 @@ from harness.measure.passes.output_check import OutputChecker
 from harness.measure.passes.profile import profile_cell
 from harness.measure.session import DeviceSession
 from harness.notices import Notice
-from harness.plan.cells import Cell
+from harness.plan.cells import ModelCell
 from harness.runner.connection import RunnerFailure
 
 
 @dataclass(frozen=True)
 class Pass:
-    work: Callable[[DeviceSession, Cell], None]
-    applies: Callable[[Cell], bool] = lambda _: True
+    work: Callable[[DeviceSession, ModelCell], None]
+    applies: Callable[[ModelCell], bool] = lambda _: True
     # For a pass that the timed rounds do not depend on: its failure gives this warning, with the cause added.
     warning: Notice | None = None
 
-    def run(self, session: DeviceSession, cell: Cell) -> None:
+    def run(self, session: DeviceSession, cell: ModelCell) -> None:
         try:
             self.work(session, cell)
         except RunnerFailure as failure:
@@ -34,7 +34,7 @@ class Pass:
             )
 
 
-def _stage(session: DeviceSession, cell: Cell) -> None:
+def _stage(session: DeviceSession, cell: ModelCell) -> None:
     """Now, because a push between rounds would heat the device for one cell and not for the others."""
     assert cell.workload.data
     for files in (
@@ -47,7 +47,7 @@ def _stage(session: DeviceSession, cell: Cell) -> None:
             session.target.stage(files)
 
 
-def _passes(session: DeviceSession, cells: Sequence[Cell]) -> list[Pass]:
+def _passes(session: DeviceSession, cells: Sequence[ModelCell]) -> list[Pass]:
     settings, outcome_of = session.settings, session.outcomes.of
     checker = OutputChecker(session, cells)
     return [
@@ -69,7 +69,7 @@ def _passes(session: DeviceSession, cells: Sequence[Cell]) -> list[Pass]:
     ]
 
 
-def prepare_cells(session: DeviceSession, cells: Sequence[Cell]) -> None:
+def prepare_cells(session: DeviceSession, cells: Sequence[ModelCell]) -> None:
     passes = _passes(session, cells)
     for number, cell in enumerate(cells, 1):
         doing = f"checking {number} of {len(cells)}: {cell.workload.model.name}, {cell.configuration.delegate.name}"

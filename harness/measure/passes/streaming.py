@@ -13,7 +13,7 @@ from harness.measure.passes.references import Answers
 from harness.measure.session import DeviceSession
 from harness.notices import Notice
 from harness.outputs.values import stored_values
-from harness.plan.cells import Cell
+from harness.plan.cells import ModelCell
 from harness.runner.connection import RunnerFailure
 from harness.runner.job import MOST_OUTPUTS_AT_ONCE, start_job
 
@@ -26,7 +26,7 @@ _LEAST_BATCH = 2
 class FedCells:
     """Cells of one workload, and the values that they get."""
 
-    cells: Sequence[Cell]
+    cells: Sequence[ModelCell]
     feeds: Sequence[Feed]
 
 
@@ -73,7 +73,7 @@ class Stream:
                 self.failed.add(cell.id)
         session.attempt(cells[-1], partial(session.target.unstage, [data]))
 
-    def _run_cell(self, cell: Cell, data: HashedFile, samples: int) -> None:
+    def _run_cell(self, cell: ModelCell, data: HashedFile, samples: int) -> None:
         session, ports = self._session, cell.workload.signature.outputs
         options = session.job_options(cell, fork=True, data=data, samples=samples)
         try:

@@ -13,19 +13,19 @@ from harness.model.graph import Port
 from harness.outputs.comparison import combine, compare_output
 from harness.outputs.rules import Rules
 from harness.outputs.values import real_values
-from harness.plan.cells import Cell
+from harness.plan.cells import ModelCell
 from harness.results.records import Agreement, AgreementResult, CheckResult, Deviation, OutputDifference
 
 _RESULTS: dict[CheckResult, AgreementResult] = {"match": "agree", "mismatch": "differ", "inconclusive": "inconclusive"}
 
 
-def _values(cell: Cell, position: int, answers: Answers) -> list[Array] | None:
+def _values(cell: ModelCell, position: int, answers: Answers) -> list[Array] | None:
     port = cell.workload.signature.outputs[position]
     values = [real_values(port, own) for answer in answers if (own := answer[position]) is not None]
     return values if len(values) == len(answers) else None
 
 
-def _inputs(cell: Cell) -> Sequence[Port]:
+def _inputs(cell: ModelCell) -> Sequence[Port]:
     return cell.workload.signature.inputs
 
 
@@ -46,8 +46,8 @@ def _largest_error(old: Sequence[Array], new: Sequence[Array]) -> float:
 
 @dataclass
 class VersionPair:
-    old: Cell
-    new: Cell
+    old: ModelCell
+    new: ModelCell
     old_positions: Sequence[int]  # for each of the new model's outputs
     remark: str | None
     own_samples: int | None  # how many of the first samples are the user's; None where all are made up

@@ -33,8 +33,8 @@ class Draws:
         each of `slices` equal parts too.
         """
         draws: dict[int, Draw] = {}
-        for samples in {cell.workload.samples for cell in cells} - {1}:
-            rivals = [cell.id for cell in cells if cell.workload.samples == samples]
+        for samples in {cell.samples for cell in cells} - {1}:
+            rivals = [cell.id for cell in cells if cell.samples == samples]
             size = slices * math.ceil(min(runs[cell] for cell in rivals) / slices)
             place = self._places.get(samples, self._first_place)
             self._places[samples] = place + size

@@ -34,9 +34,7 @@ _MOST_REWARMS = 20
 
 
 def can_interleave(traits: Traits, cell: Cell, counts: RoundCounts) -> bool:
-    configuration = cell.configuration
-    on_cpu = configuration.delegate.kind.on_cpu
-    return traits.is_host and on_cpu and configuration.threads == 1 and counts.run_ns <= _LONGEST_RUN_NS
+    return traits.is_host and cell.cpu_threads == 1 and counts.run_ns <= _LONGEST_RUN_NS
 
 
 def _shared_core(device: DeviceFacts, turn: int) -> tuple[int, ...]:

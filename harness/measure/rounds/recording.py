@@ -6,6 +6,7 @@ from datetime import datetime
 import numpy as np
 
 from harness.measure.rounds.draws import Draw
+from harness.measure.rounds.parts import split_into_parts
 from harness.measure.rounds.processor_time import ProcessorTime
 from harness.plan.cells import Cell
 from harness.results.layout import Samples
@@ -70,8 +71,7 @@ class Round:
         self.run(0, max(runs - self._timed_runs, 0))
 
     def _is_disturbed(self, usage: Usage, busy: bool) -> bool:
-        configuration = self.cell.configuration
-        threads = configuration.threads if configuration.delegate.kind.on_cpu else (usage.threads_started or 0) + 1
+        threads = self.cell.cpu_threads or (usage.threads_started or 0) + 1
         # More threads than cores wait for each other, with no other program to blame.
         waits_for_itself = threads > len(usage.cores or ())
         return self._processor_time.waited_much(threads) and (busy or not waits_for_itself)
@@ -79,11 +79,13 @@ class Round:
     def finish(self, index: int, busy: bool = False) -> tuple[RoundRecord, Samples, JobResult]:
         """`busy` says that other programs were seen to be running."""
         result = self.job.finish()
+        parts_ns, tokens = split_into_parts(self.cell.record().part_columns, self._bursts)
         samples = Samples(
             timed=np.concatenate([np.arange(len(burst.latency_ns)) >= burst.warmups for burst in self._bursts]),
             start_ns=np.concatenate([np.array(burst.start_ns, np.int64) for burst in self._bursts]),
             latency_ns=np.concatenate([np.array(burst.latency_ns, np.int64) for burst in self._bursts]),
             sample=None if self.draw is None else np.array(self._samples, np.int64),
+            parts_ns=parts_ns,
         )
         usage = result.usage
         runs = int(samples.timed.sum())
@@ -107,6 +109,7 @@ class Round:
             slept=usage.slept_ns > _SLEPT_NS,
             cpu_ns=cpu_ns,
             wait_ns=wait_ns,
+            tokens=tokens,
             disturbed=self._is_disturbed(usage, busy),
         )
         return record, samples, result

@@ -13,7 +13,6 @@ from harness.report.html.canvas import Caption, Chart, Scale
 from harness.report.labels import describe_placement
 from harness.results.metrics import METRICS
 from harness.results.records import Limit, Startup
-from harness.runtimes.delegate_kinds import kind_of
 from harness.units import count, format_bytes, format_ns, significant
 
 _ROW_PX = 42
@@ -22,7 +21,7 @@ _HUMP_PX = 9
 _HUMP_BINS = 40
 # A distribution is drawn between these percentiles, so that one stray run does not flatten it.
 _DRAWN_PERCENTILES = (1, 99)
-_STEP_STYLES = ("first", "second", "third", "fourth")
+STYLES = ("first", "second", "third", "fourth")
 
 
 def plain(show: Callable[[float], str]) -> Callable[[float], str]:
@@ -43,7 +42,8 @@ def _rows(title: str, captions: Sequence[tuple[str, str]]) -> Chart:
 
 def _limits(section: Section, *figures: str) -> list[Limit]:
     first = section.entries[0]
-    return [own for own in first.analysis.judging.limits if own.figure in figures and applies(own, first.cell.model)]
+    model, let_off = first.cell.model, [first.cell.model] if section.is_stage else []
+    return [own for own in first.analysis.judging.limits if own.figure in figures and applies(own, model, let_off)]
 
 
 def _draw_limits(chart: Chart, scale: Scale, limits: Sequence[Limit]) -> None:
@@ -143,10 +143,28 @@ def start_ups(section: Section) -> Chart | None:
         )
         for name, own in starts.items():
             steps_ns = (own.load_ns, own.delegate_ns, own.allocate_ns, own.first_ns)
-            parts = {style: float(step_ns or 0) for style, step_ns in zip(_STEP_STYLES, steps_ns, strict=True)}
+            parts = {style: float(step_ns or 0) for style, step_ns in zip(STYLES, steps_ns, strict=True)}
             figures = f"{format_ns(own.init_ns)}, then {format_ns(own.first_ns)}"
             rows.append((flagged_label(entry) + name, figures, parts))
     return _stacks(section.subject, rows, plain(format_ns), _limits(section, "startup", "first", "cold"))
+
+
+def stages(section: Section) -> Chart | None:
+    """Each bar is as long as the frame's median, and is parted by the stages' shares."""
+    entries = [entry for entry in section.measured if entry.summary.stages]
+    # A class of its own keeps each stage apart from an earlier one of the same colour.
+    styles = [f"{STYLES[at % len(STYLES)]} stage{at}" for at in range(len(section.entries[0].cell.stages))]
+    rows = []
+    for entry in entries:
+        frame_ns = entry.figures.median_ns or 0
+        parts = {style: stage.share * frame_ns for style, stage in zip(styles, entry.summary.stages, strict=True)}
+        rows.append((flagged_label(entry), format_ns(frame_ns), parts))
+    limits = _limits(section, "median", "mean", "p90", "p99")
+    if chart := _stacks(section.subject, rows, plain(format_ns), limits):
+        chart.legend[:0] = [
+            (f"swatch {style}", own.name) for style, own in zip(styles, entries[0].cell.stages, strict=True)
+        ]
+    return chart
 
 
 def memory(section: Section) -> Chart | None:
@@ -163,7 +181,7 @@ def memory(section: Section) -> Chart | None:
 def placements(section: Section) -> Chart | None:
     rows = []
     for entry in section.entries:
-        if (placement := entry.outcome.placement) and kind_of(entry.cell.configuration.delegate).delegates:
+        if (placement := entry.outcome.placement) and entry.delegates:
             figures = describe_placement(placement)
             figures += f", {count(placement.partitions, 'partition')}" if placement.partitions else ""
             parts = {"second": float(placement.delegated), "muted": float(placement.nodes - placement.delegated)}

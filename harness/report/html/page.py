@@ -46,7 +46,8 @@ def _title(report: Report) -> str:
         return " and ".join(distinct) if len(distinct) <= _MOST_NAMES_IN_THE_TITLE else count(len(distinct), noun)
 
     devices = (entry.device.model or entry.device.name for entry in report.entries)
-    return f"{named((entry.model.label for entry in report.entries), 'model')} on {named(devices, 'device')}"
+    models = (entry.model.label for entry in report.entries if not entry.model.is_stage)
+    return f"{named(models, 'model')} on {named(devices, 'device')}"
 
 
 def _facts(report: Report) -> str:
@@ -75,7 +76,7 @@ def render_html(whole: Report) -> str:
         gates=gate_sentences(sorted(report.gates, key=lambda gate: gate.result == "pass"), report.names),
         failures=failure_lines(report),
         remarks=[Lines([*partial_note(answers), *absent_line(report), *warning_lines(report, answers)])],
-        configurations=[] if answers[1:] else [configuration_table(report, report.sections[0])],
+        configurations=[] if answers[1:] else [configuration_table(report, answers[0].section)],
         answers=[*(answer.text for answer in answers), *model_changes(report)] if answers[1:] else [],
         overview=list(overview.overview_blocks(report)),
         is_history=bool(whole.trends),

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from harness.report.contents import Entry, Section
 from harness.report.details import flagged_label
 from harness.report.html.canvas import Caption, Chart, Scale
+from harness.report.html.charts import STYLES
 from harness.results.records import Condition
 from harness.units import count, format_interval_ns
 
@@ -20,7 +21,6 @@ _TOP_PERCENTILE = 99.9
 _LEAST_CELSIUS_SHOWN = 5
 _SENSORS = {"cpu_celsius": "CPU", "skin_celsius": "skin", "battery_celsius": "battery"}
 _SCALING_PX = 170
-_SERIES = ("first", "second", "third", "fourth")
 
 
 def _lane_px(shares: NDArray[np.float64], lane: int) -> NDArray[np.float64]:
@@ -113,7 +113,7 @@ def _scaling_chart(title: str, series: Sequence[dict[int, Entry]]) -> Chart:
     up = Scale(0, 1.3 * max(gains.max() for _, gains in lines))
     chart.levels(up, lambda gain: f"{gain:g}\N{MULTIPLICATION SIGN}")
     chart.line("unity", [0, 1], chart.tops_px(up, [1])[0])
-    for style, entries, (numbers, gains) in zip(_SERIES, series, lines, strict=False):
+    for style, entries, (numbers, gains) in zip(STYLES, series, lines, strict=False):
         shares, tops_px = across.share(numbers), chart.tops_px(up, gains)
         chart.line(f"series {style}", shares, tops_px)
         chart.strokes(f"dot small {style}", shares, tops_px, tops_px)
@@ -131,5 +131,5 @@ def thread_scaling(section: Section) -> Iterator[Chart]:
             setting = entry.cell.configuration
             by_setting.setdefault(repr(replace(setting, threads=0)), {})[setting.threads] = entry
     series = [entries for entries in by_setting.values() if len(entries) > 1]
-    for first in range(0, len(series), len(_SERIES)):
-        yield _scaling_chart(section.subject, series[first : first + len(_SERIES)])
+    for first in range(0, len(series), len(STYLES)):
+        yield _scaling_chart(section.subject, series[first : first + len(STYLES)])

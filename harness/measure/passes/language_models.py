@@ -1,0 +1,72 @@
+"""Before a language model's rounds: push it, fill its cache, and hold each back end's scores against the CPU's."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.measure.passes.cold_start import fill_cache
+from harness.measure.session import DeviceSession
+from harness.outputs.token_scores import compare_scores
+from harness.plan.language_cells import LanguageCell
+from harness.results.records import OutputCheck
+from harness.runner.connection import RunnerFailure
+from harness.runner.job import JobResult, start_job
+from harness.runtimes.delegates import Delegate
+
+_Scores = NDArray[np.float32]
+_CPU = Delegate("xnnpack")
+
+
+def _score(session: DeviceSession, cell: LanguageCell, with_cache: bool) -> tuple[_Scores, JobResult]:
+    options = session.job_options(cell)
+    with start_job(session.launcher, cell.job, options if with_cache else replace(options, cache_folder=None)) as job:
+        (output,) = job.outputs(0)
+        return np.frombuffer(output.data, np.float32), job.finish()
+
+
+class _Checker:
+    def __init__(self, session: DeviceSession) -> None:
+        self._session = session
+        self._references: dict[object, _Scores] = {}
+
+    def _reference(self, cell: LanguageCell) -> _Scores:
+        key = cell.model_index, cell.sweep_step, cell.configuration.runtime.label
+        if key not in self._references:
+            on_cpu = replace(cell, configuration=replace(cell.configuration, delegate=_CPU))
+            self._references[key] = _score(self._session, on_cpu, with_cache=False)[0]
+        return self._references[key]
+
+    def check(self, cell: LanguageCell) -> None:
+        outcomes = self._session.outcomes
+        scores, result = _score(self._session, cell, with_cache=True)
+        if not outcomes.note(cell, result):
+            return
+        try:
+            check = compare_scores(self._reference(cell), scores)
+        except RunnerFailure as failure:
+            check = OutputCheck("inconclusive", message=f"The CPU gave no scores to compare with: {failure}")
+        outcomes.update(cell, output_check=check)
+        if check.result == "mismatch":
+            outcomes.update(cell, status="mismatch", message=f"against the CPU, {check.message}")
+
+
+def _push(session: DeviceSession, cell: LanguageCell) -> None:
+    session.target.stage([cell.entry.file])
+
+
+def prepare_language_cells(session: DeviceSession, cells: Sequence[LanguageCell]) -> None:
+    checker = _Checker(session)
+    for number, cell in enumerate(cells, 1):
+        passes = [partial(_push, session, cell)]
+        if cell.configuration.delegate.caches:
+            passes.append(partial(fill_cache, session, cell))
+        if session.settings.check and not session.outcomes.of(cell).output_check:
+            passes.append(partial(checker.check, cell))
+        for work in passes:
+            if session.outcomes.is_alive(cell):
+                doing = f"checking {number} of {len(cells)}: {cell.name}, {cell.configuration.delegate.name}"
+                session.progress.advance(cell.device.name, 0, None, doing)
+                session.attempt(cell, work)

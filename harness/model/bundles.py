@@ -1,0 +1,115 @@
+"""MediaPipe's .task files: zip archives of models, and of other such archives."""
+
+import shutil
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.cache import cache_folder, making
+from harness.errors import HarnessError, reason, suggest
+from harness.files import exists, hash_file
+from harness.limits import MAX_BUNDLE_BYTES, MAX_BUNDLE_DEPTH, MAX_BUNDLE_FILES
+from harness.model.reader import IDENTIFIER
+from harness.units import format_bytes
+
+SUFFIX = ".task"
+_ZIP_MAGIC = b"PK\x03\x04"
+_HEAD_BYTES = 64
+_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError, OSError)
+
+
+@dataclass(frozen=True)
+class Member:
+    name: str  # with that of each bundle that it lies in, parted by /
+    size_bytes: int
+    path: Path | None = None  # of a model, unpacked
+
+
+def _starts_a_zip(head: bytes) -> bool:
+    """MediaPipe's writer puts zero bytes before the archive, so that the models in it are aligned."""
+    return head.lstrip(b"\0").startswith(_ZIP_MAGIC)
+
+
+def is_bundle(path: Path) -> bool:
+    """Keras and PyTorch save zip archives too, so the suffix counts."""
+    try:
+        if path.suffix.lower() != SUFFIX or not path.is_file():
+            return False
+        with path.open("rb") as stream:
+            return _starts_a_zip(stream.read(_HEAD_BYTES))
+    except OSError:
+        return False
+
+
+def bundle_around(path: Path) -> Path | None:
+    """For a path such as hands.task/detector.tflite."""
+    return None if exists(path) else next(filter(is_bundle, path.parents), None)
+
+
+@contextmanager
+def open_bundle(path: Path, shown: object) -> Iterator[zipfile.ZipFile]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            yield archive
+    except _DAMAGED as error:
+        raise HarnessError(f"{shown} is truncated or damaged: {reason(error)}. Copy or download it again.") from error
+
+
+class _Unpacker:
+    def __init__(self, path: Path, shown: object) -> None:
+        self._folder = cache_folder() / "bundles" / hash_file(path).sha256[:32]
+        self._shown = shown
+        self._files = self._size_bytes = 0
+
+    def _admit(self, entries: list[zipfile.ZipInfo], depth: int) -> None:
+        # zipfile reads no more of an entry than its stated size, so the statement can be trusted.
+        self._files += len(entries)
+        self._size_bytes += sum(entry.file_size for entry in entries)
+        for is_past, limit in (
+            (depth > MAX_BUNDLE_DEPTH, f"{MAX_BUNDLE_DEPTH} bundles inside each other"),
+            (self._files > MAX_BUNDLE_FILES, f"{MAX_BUNDLE_FILES:,} files"),
+            (self._size_bytes > MAX_BUNDLE_BYTES, f"{format_bytes(MAX_BUNDLE_BYTES)} unpacked"),
+        ):
+            if is_past:
+                raise HarnessError(f"{self._shown} is past the limit of {limit}. Unpack the models that you want.")
+
+    def members(self, path: Path, prefix: str = "", depth: int = 1) -> Iterator[Member]:
+        with open_bundle(path, f"{self._shown}/{prefix}".rstrip("/")) as archive:
+            entries, first = [entry for entry in archive.infolist() if not entry.is_dir()], self._files
+            self._admit(entries, depth)
+            for number, entry in enumerate(entries, first):
+                name = prefix + entry.filename
+                with archive.open(entry) as stream:
+                    head = stream.read(_HEAD_BYTES)
+                # One that is named as a model and is none must be refused, and not passed over.
+                is_model = head[4:8] == IDENTIFIER or name.lower().endswith(".tflite")
+                if name.rpartition("/")[2].startswith("._") or not (is_model or _starts_a_zip(head)):
+                    yield Member(name, entry.file_size)
+                    continue
+                # By number, so that no name can lead outside the folder.
+                with making(copy := self._folder / str(number)) as draft:
+                    if draft:
+                        with archive.open(entry) as source, draft.open("wb") as target:
+                            shutil.copyfileobj(source, target)
+                if is_model:
+                    yield Member(name, entry.file_size, copy)
+                else:
+                    yield from self.members(copy, f"{name}/", depth + 1)
+
+
+def unpack(path: Path, shown: object) -> list[Member]:
+    """`shown` is its name in messages."""
+    members = list(_Unpacker(path, shown).members(path))
+    if not any(member.path for member in members):
+        raise HarnessError(f"{shown} holds no TFLite model. Pass a bundle that does.")
+    return members
+
+
+def find_member(path: Path, bundle: Path) -> Member:
+    models = {member.name: member for member in unpack(bundle, bundle) if member.path}
+    if (name := path.relative_to(bundle).as_posix()) not in models:
+        raise HarnessError(f"{bundle} holds no model '{name}'. {suggest(name, models)}")
+    return models[name]

@@ -1,0 +1,144 @@
+"""Read a language model's file: a .litertlm, or a MediaPipe .task that LiteRT-LM's engine takes too."""
+
+import math
+import mmap
+import re
+import struct
+import zipfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.errors import HarnessError, reason
+from harness.model.bundles import is_bundle, open_bundle
+from harness.model.flatbuffer import DamagedError, Source, Table
+from harness.model.graph import Contents
+from harness.model.reader import parse_contents
+
+_MAGIC = b"LITERTLM"
+_VERSION = 1
+_ROOT_AT = 32
+_MODEL, _METADATA = "TFLite model", "metadata"
+_KINDS = {3: _MODEL, 4: "SentencePiece tokenizer", 5: _METADATA, 6: "Hugging Face tokenizer", 7: "weights"}
+_DECODER = "tf_lite_prefill_decode"
+# The slots of the header's tables.
+_SECTIONS, _SECTION_LIST = 1, 0
+_ITEMS, _START, _END, _KIND = range(4)
+_KEY, _VALUE_TYPE, _VALUE = range(3)
+_TEXT_VALUE = 9
+# The field of the metadata, which is a protocol buffer.
+_MAX_NUM_TOKENS = 5
+_MOST_METADATA_BYTES = 10_000_000
+# A zip entry's header, as far as the lengths of the name and the extra field that follow it.
+_ZIP_HEADER = struct.Struct("<26xHH")
+
+
+@dataclass(frozen=True)
+class Section:
+    kind: str
+    start: int
+    size_bytes: int
+    notes: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class LanguageModel:
+    sections: Sequence[Section]
+    prefill_sizes: Sequence[int]  # in tokens, of the signatures that read a prompt
+    context_tokens: int | None  # None where the file leaves it to the engine
+
+
+def is_language_model(path: Path) -> bool:
+    if is_bundle(path):
+        with open_bundle(path, path) as archive:
+            return _DECODER.upper() in archive.namelist()
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb") as stream:
+            return stream.read(len(_MAGIC)) == _MAGIC
+    except OSError:
+        return False
+
+
+def _sections(source: Source) -> Iterator[Section]:
+    if (version := source.number("I", len(_MAGIC))) != _VERSION:
+        raise DamagedError(f"it has version {version} of the format, and only {_VERSION} is known")
+    listed = Table(source, source.follow(_ROOT_AT)).table(_SECTIONS)
+    for table in listed.tables(_SECTION_LIST) if listed else ():
+        start, end, kind = table.integer(_START, "Q"), table.integer(_END, "Q"), table.integer(_KIND, "B")
+        source.require(start, max(end - start, 0))
+        notes = {
+            item.text(_KEY): value.text(0)
+            for item in table.tables(_ITEMS)
+            if item.integer(_VALUE_TYPE, "B") == _TEXT_VALUE and (value := item.table(_VALUE))
+        }
+        yield Section(_KINDS.get(kind, f"type {kind}"), start, max(end - start, 0), notes)
+
+
+def _zip_sections(path: Path, source: Source, shown: object) -> Iterator[Section]:
+    with open_bundle(path, shown) as archive:
+        entries = archive.infolist()
+    for entry in entries:
+        if entry.compress_type != zipfile.ZIP_STORED:
+            raise HarnessError(f"{shown} is compressed, and the engine cannot read that. Zip it with no compression.")
+        lengths = _ZIP_HEADER.unpack(source.read(entry.header_offset, _ZIP_HEADER.size))
+        source.require(start := entry.header_offset + _ZIP_HEADER.size + sum(lengths), entry.file_size)
+        if entry.filename.startswith("TF_LITE_"):
+            yield Section(_MODEL, start, entry.file_size, {"model_type": entry.filename.lower()})
+        else:
+            yield Section(entry.filename, start, entry.file_size)
+
+
+def _varint(data: Iterator[int]) -> int | None:
+    value = 0
+    for shift, byte in zip(range(0, 70, 7), data, strict=False):
+        value |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            return value
+    return None
+
+
+def _declared_context(metadata: bytes) -> int | None:
+    data = iter(metadata)
+    while (key := _varint(data)) is not None:
+        number, wire_type = divmod(key, 8)
+        value = (_varint(data) or 0) if wire_type in (0, 2) else 0
+        if (number, wire_type) == (_MAX_NUM_TOKENS, 0):
+            return value or None
+        for _ in zip(range({1: 8, 2: value, 5: 4}.get(wire_type, 0)), data, strict=False):
+            pass
+    return None
+
+
+def _cache_tokens(decoder: Contents) -> int | None:
+    """The length of the attention mask. A converter marks one that the engine may resize by making it a prime."""
+    masks = (port.tensor for own in decoder.signatures for port in own.inputs if port.name in ("mask", "attn_mask"))
+    length = max((mask.shape_signature[-1] for mask in masks if mask.shape_signature), default=0)
+    return length if length > 0 and any(length % factor == 0 for factor in range(2, math.isqrt(length) + 1)) else None
+
+
+def _read(path: Path, data: mmap.mmap, shown: object) -> LanguageModel:
+    source = Source(data)
+    sections = list(_sections(source) if data[: len(_MAGIC)] == _MAGIC else _zip_sections(path, source, shown))
+    models = (own for own in sections if own.kind == _MODEL)
+    if not (found := next((own for own in models if own.notes.get("model_type", _DECODER).lower() == _DECODER), None)):
+        return LanguageModel(sections, (), None)
+    # A view, because a slice would copy gigabytes of weights.
+    with memoryview(data) as whole, whole[found.start : found.start + found.size_bytes] as part:
+        decoder = parse_contents(part)
+    metadata = (own for own in sections if own.kind == _METADATA and own.size_bytes <= _MOST_METADATA_BYTES)
+    declared = [_declared_context(source.read(own.start, own.size_bytes)) for own in metadata]
+    sizes = [int(key[1]) for own in decoder.signatures if (key := re.fullmatch(r"prefill_(\d{1,7})", own.key or ""))]
+    return LanguageModel(sections, sorted(sizes), min(filter(None, (_cache_tokens(decoder), *declared)), default=None))
+
+
+def read_language_model(path: Path, shown: object) -> LanguageModel:
+    """`shown` is its name in messages."""
+    try:
+        with path.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            return _read(path, data, shown)
+    except OSError as error:
+        raise HarnessError(f"Cannot read the model {shown}: {reason(error)}. Check the path.") from error
+    except DamagedError as error:
+        raise HarnessError(f"{shown} is truncated or damaged: {error}. Copy or download it again.") from error

@@ -1,0 +1,161 @@
+"""A pipeline's cells. Each stage has candidates: the cells that measure its model alone."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from harness.errors import HarnessError, suggest
+from harness.plan.cells import Cell, ModelCell, ResolvedConfiguration
+from harness.plan.settings import PipelineRequest, StageRequest
+from harness.plan.workloads import Workload
+from harness.results.records import CellRecord, DeviceFacts, ModelRecord, StageRecord
+from harness.runner.description import JobDescription
+from harness.runtimes.delegates import AUTO, Delegate
+
+
+@dataclass(frozen=True)
+class PipelineStage:
+    name: str
+    request: StageRequest
+    workload: Workload
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    request: PipelineRequest
+    stages: Sequence[PipelineStage]
+
+    def record(self) -> ModelRecord:
+        parts = [(own.workload.model.file.sha256, own.workload.signature.key, own.request.times) for own in self.stages]
+        sizes = {own.workload.model.file.sha256: own.workload.model.file.size_bytes for own in self.stages}
+        sha256 = hashlib.sha256(ascii(parts).encode()).hexdigest()
+        return ModelRecord(self.request.name, "", sha256, sum(sizes.values()), kind="pipeline")
+
+
+def _short(label: str) -> str:
+    return label.rpartition("/")[2].removesuffix(".tflite")
+
+
+def _find_workload(stage: StageRequest, workloads: Sequence[Workload]) -> Workload:
+    labels = list(dict.fromkeys(own.model.name for own in workloads))
+    # A model of a bundle need not be named with its bundle, nor any model with its suffix.
+    endings = (f"/{stage.model}", f"/{stage.model}.tflite")
+    named = [stage.model] if stage.model in labels else [own for own in labels if f"/{own}".endswith(endings)]
+    if not named:
+        raise HarnessError(f"the run has no .tflite model '{stage.model}'. {suggest(stage.model, labels)}")
+    if named[1:]:
+        raise HarnessError(f"'{stage.model}' fits {' and '.join(named)}. Name one of them.")
+    own = [workload for workload in workloads if workload.model.name == named[0]]
+    keys = list(dict.fromkeys(workload.signature.key or "" for workload in own))
+    if stage.signature is None and keys[1:]:
+        raise HarnessError(f"'{stage.model}' has the signatures {', '.join(keys)}. Give the stage its signature.")
+    if not (own := [workload for workload in own if stage.signature in (None, workload.signature.key)]):
+        raise HarnessError(
+            f"'{stage.model}' has no signature '{stage.signature}'. {suggest(stage.signature or '', keys)}"
+        )
+    if own[1:]:
+        raise HarnessError(f"'{stage.model}' has several shapes, and a stage has one. List the model once for each.")
+    return own[0]
+
+
+def resolve_pipeline(request: PipelineRequest, workloads: Sequence[Workload]) -> Pipeline:
+    stages = []
+    seen: Counter[str] = Counter()
+    for number, stage in enumerate(request.stages, 1):
+        try:
+            workload = _find_workload(stage, workloads)
+        except HarnessError as error:
+            raise HarnessError(f"{request.place}, stage {number}: {error}") from error
+        name = stage.name or _short(stage.model) + (f" ({stage.signature})" if stage.signature else "")
+        seen[name] += 1
+        stages.append(PipelineStage(name + (f" #{seen[name]}" if seen[name] > 1 else ""), stage, workload))
+    return Pipeline(request, stages)
+
+
+@dataclass(frozen=True)
+class PipelineCell(Cell):
+    pipeline: Pipeline
+    model_index: int
+    candidates: Sequence[Sequence[ModelCell]]  # for each stage
+    # Both are for each stage, and are known once the candidates have been measured.
+    chosen: Sequence[ModelCell] = ()
+    cache_folders: Sequence[str | None] = ()
+
+    @property
+    def name(self) -> str:
+        return self.pipeline.request.name
+
+    @property
+    def capabilities(self) -> set[str]:
+        return {capability for cell in self.chosen for capability in cell.configuration.capabilities}
+
+    @property
+    def job(self) -> JobDescription:
+        stages = (
+            replace(cell.job.stages[0], times=stage.request.times, cache_folder=folder)
+            for stage, cell, folder in zip(self.pipeline.stages, self.chosen, self.cache_folders, strict=True)
+        )
+        own = self.configuration
+        return JobDescription(tuple(stages), own.runtime, self.capabilities, own.core_numbers)
+
+    @property
+    def samples(self) -> int:
+        return max(stage.workload.samples for stage in self.pipeline.stages)
+
+    @property
+    def cpu_threads(self) -> int | None:
+        threads = [cell.cpu_threads for cell in self.chosen]
+        # Each stage has a pool of its own, which spins on while the next one works.
+        return 1 if set(threads) == {1} else None
+
+    def record(self) -> CellRecord:
+        stages, alone = self.pipeline.stages, [own[0].record() for own in self.candidates]
+        inputs = (
+            replace(entry, name=f"{stage.name}: {entry.name}")
+            for stage, record in zip(stages, alone, strict=True)
+            for entry in record.inputs
+        )
+        return replace(
+            self._plain_record(self.model_index),
+            inputs=tuple(inputs),
+            inputs_sha256=hashlib.sha256(ascii([own.inputs_sha256 for own in alone]).encode()).hexdigest(),
+            runner=alone[0].runner,
+            stages=tuple(
+                StageRecord(stage.name, stage.request.times, tuple(cell.id for cell in own))
+                for stage, own in zip(stages, self.candidates, strict=True)
+            ),
+        )
+
+
+def _fits(stage: StageRequest, whole: ResolvedConfiguration, alone: ResolvedConfiguration) -> bool:
+    """One process has one runtime and one set of cores. The rest is the stage's own, or else the pipeline's."""
+    if alone.runtime is not whole.runtime or alone.cores != whole.cores:
+        return False
+    if whole.delegate.name == AUTO:
+        return stage.delegate in (None, alone.delegate) and stage.threads in (None, alone.threads)
+    return (alone.delegate, alone.threads) == (stage.delegate or whole.delegate, stage.threads or whole.threads)
+
+
+def list_mixes(
+    pipeline: Pipeline, device: DeviceFacts, configurations: Sequence[ResolvedConfiguration], cells: Sequence[ModelCell]
+) -> Iterator[tuple[ResolvedConfiguration, list[list[ModelCell]]]]:
+    """Each configuration with its stages' candidates. All that auto tries become one, which takes the best."""
+    seen = []
+    for own in configurations:
+        whole = own
+        if own.automatic:
+            whole = ResolvedConfiguration(own.runtime, Delegate(AUTO), cores=own.cores, core_numbers=own.core_numbers)
+        candidates = [
+            [
+                cell
+                for cell in cells
+                if cell.workload is stage.workload and cell.device is device
+                if _fits(stage.request, whole, cell.configuration)
+            ]
+            for stage in pipeline.stages
+        ]
+        # A suite's exclusions can leave a stage with none, and stages that name their own make mixes alike.
+        if all(candidates) and (ids := [[cell.id for cell in own] for own in candidates]) not in seen:
+            seen.append(ids)
+            yield replace(whole, unavailable=None, automatic=False), candidates
