@@ -66,6 +66,12 @@ def _signature(graph, length, context, weights):
             depth,
         )
 
+    def number(value):
+        return graph.constant(np.full(1, value, np.float32))
+
+    def arithmetic(name, first, second, rows, columns=width):
+        return op(name, [first, second], [1, rows, columns], Options(f"{name.capitalize()}Options"))
+
     def transpose(tensor, *shape):
         return op("TRANSPOSE", [tensor, whole(0, 2, 1)], shape)
 
@@ -76,35 +82,18 @@ def _signature(graph, length, context, weights):
     for matrix in layers:
         x = op("TANH", [dense(x, matrix)], [1, length, width])
     places = transpose(one_hot(positions, context), 1, context, length)
-    written = matmul(
-        places,
-        op(
-            "ADD",
-            [op("SUB", [x, x], [1, length, width], Options("SubOptions")), graph.constant(np.ones(1, "f4"))],
-            [1, length, width],
-            Options("AddOptions"),
-        ),
-        1,
-        context,
-        width,
-    )
+    ones = arithmetic("ADD", arithmetic("MUL", x, number(0), length), number(1), length)
+    written = matmul(places, ones, 1, context, width)
     caches = []
     for name in ("kv_cache_k_0", "kv_cache_v_0"):
         old = reshape(graph.input(name, [1, context, 1, width]), 1, context, width)
-        kept = op(
-            "SUB",
-            [old, op("MUL", [old, written], [1, context, width], Options("MulOptions"))],
-            [1, context, width],
-            Options("SubOptions"),
-        )
-        caches.append(
-            op("ADD", [kept, matmul(places, x, 1, context, width)], [1, context, width], Options("AddOptions"))
-        )
+        kept = arithmetic("SUB", old, arithmetic("MUL", old, written, context), context)
+        caches.append(arithmetic("ADD", kept, matmul(places, x, 1, context, width), context))
         graph.output(name, reshape(caches[-1], 1, context, 1, width))
     scores = matmul(x, transpose(caches[0], 1, width, context), 1, length, context)
-    scores = op("ADD", [scores, mask], [1, length, context], Options("AddOptions"))
-    attention = op("SOFTMAX", [scores], [1, length, context], Options("SoftmaxOptions", {0: np.float32(1 / width)}))
-    x = op("ADD", [x, matmul(attention, caches[1], 1, length, width)], [1, length, width], Options("AddOptions"))
+    scores = arithmetic("ADD", arithmetic("MUL", scores, number(1 / width), length, context), mask, length, context)
+    attention = op("SOFTMAX", [scores], [1, length, context], Options("SoftmaxOptions", {0: np.float32(1)}))
+    x = arithmetic("ADD", x, matmul(attention, caches[1], 1, length, width), length)
     if length == 1:
         graph.output("logits", dense(x, np.roll(embedding, 1, axis=0) * np.float32(4 / width**0.5)))
 

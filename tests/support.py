@@ -87,6 +87,15 @@ class Result:
         return errors[0]
 
 
+def strict_schema():
+    """The schema of --json, under which a field that it does not describe fails."""
+
+    def strict(entry):
+        return {**entry, "additionalProperties": False} if "required" in entry else entry
+
+    return json.loads((ROOT / "docs" / "report.schema.json").read_text(), object_hook=strict)
+
+
 def codes(cell):
     return {warning["code"] for warning in cell["warnings"]}
 

@@ -3,16 +3,17 @@
 import pytest
 
 from tests import toy_models
+from tests.language_models import write_litertlm
 from tests.planted_layers import heaviest, planted
 from tests.support import TINY_CNN, asset, codes, litert_library
 
 
 @pytest.fixture
-def gpu(cli):
+def gpu(cli, tmp_path_factory):
     litert_library()
     cli.env["LD_LIBRARY_PATH"] = str(asset("lavapipe/usr/lib/x86_64-linux-gnu"))
     cli.env["VK_ICD_FILENAMES"] = str(asset("lavapipe/usr/share/vulkan/icd.d/lvp_icd.json"))
-    cli.env["MESA_SHADER_CACHE_DIR"] = str(cli.folder / "shaders")
+    cli.env["MESA_SHADER_CACHE_DIR"] = str(tmp_path_factory.getbasetemp() / "shaders")
     return cli
 
 
@@ -52,7 +53,19 @@ def test_a_back_end_that_the_accelerator_ignores_is_unavailable(gpu):
 
 
 def test_the_gpus_fused_kernels_are_traced_to_their_nodes(gpu):
-    models = [planted(heavy) for heavy in (1, 4)]
+    # To time its kernels the GPU repeats them, and a slow software one would pass the accelerator's own time limit.
+    models = [planted(heavy, channels=4) for heavy in (1, 4)]
     paths = [gpu.write(f"{at}.tflite", content) for at, (content, _) in enumerate(models)]
     cells = gpu.once(*paths, "--delegate", "gpu:precision=fp32", "--profile", "--no-check").cells
     assert [heaviest(cell)["nodes"][0] for cell in cells] == [node for _, node in models]
+
+
+def test_a_language_model_runs_on_the_gpu_and_scores_as_the_cpu_does(gpu, native_runtime):
+    model = write_litertlm(gpu.folder / "chat.litertlm", width=8)
+    flags = ("--runtime", native_runtime, "--delegate", "gpu:precision=fp16", "--prefill", 16, "--decode", 4)
+    (cell,) = gpu.once(model, *flags).cells
+    assert cell["status"] == "ok", cell["message"]
+    assert cell["placement"]["delegated"] == cell["placement"]["nodes"]
+    assert cell["effective"]["backend"] == "webgpu"
+    assert cell["output_check"]["result"] == "match"
+    assert cell["output_check"]["max_abs_error"] > 0

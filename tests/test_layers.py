@@ -17,7 +17,7 @@ from harness.results.records import Layer, OpTime, Placement, Profile
 from harness.runner.op_tracing import trace_ops
 from tests import toy_models
 from tests.made_up_runs import cell, made_up
-from tests.planted_layers import CHANNELS, SHAPE, SIDE, branches, heaviest, planted
+from tests.planted_layers import SIDE, branches, heaviest, planted
 from tests.support import TINY_CNN, litert_library, shared
 
 PROFILED = ("--delegate", "xnnpack", "--profile", "--no-check", "--unrelated")
@@ -29,8 +29,8 @@ def test_a_planted_heavy_layer_is_found_wherever_it_is(cli, native_runtime, runt
     paths = [cli.write(f"{at}.tflite", content) for at, (content, _) in enumerate(models)]
     cells = cli.once(*paths, *PROFILED, "--runtime", native_runtime if runtime == "classic" else litert_library()).cells
     assert [heaviest(own)["nodes"] for own in cells] == [[node] for _, node in models]
-    assert heaviest(cells[0])["output_shape"] == SHAPE
-    assert heaviest(cells[0])["macs"] == SIDE**2 * CHANNELS**2 * 81
+    assert heaviest(cells[0])["output_shape"] == [1, SIDE, SIDE, 16]
+    assert heaviest(cells[0])["macs"] == SIDE**2 * 16**2 * 81
 
 
 def test_the_work_of_public_models_is_traced_to_the_last_multiplication(cli):

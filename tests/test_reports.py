@@ -27,17 +27,9 @@ from harness.results.records import ModelRecord
 from harness.results.writer import RunWriter
 from harness.units import format_ns
 from tests.made_up_runs import HOSTILE, cell, made_up, renamed
-from tests.support import ROOT, STORED
+from tests.support import ROOT, STORED, strict_schema
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-
-
-def without_other_fields(schema):
-    """So that a field that the schema does not describe fails."""
-    if not isinstance(schema, dict):
-        return schema
-    strict = {key: without_other_fields(value) for key, value in schema.items()}
-    return {**strict, "additionalProperties": False} if "required" in schema else strict
 
 
 def csv_rows(result):
@@ -78,9 +70,8 @@ def test_format_1_opens_whole():
 
 
 def test_the_json_is_what_its_schema_says():
-    schema = json.loads((ROOT / "docs" / "report.schema.json").read_text())
     document = json.loads(harness.load(STORED).report("json"))
-    jsonschema.validate(document, without_other_fields(schema))
+    jsonschema.validate(document, strict_schema())
     for part in ("placement", "output_check", "cold_startup", "profile", "sustained"):
         assert any(entry[part] for entry in document["cells"])
 

@@ -26,10 +26,13 @@ def test_a_job_uses_no_memory_that_is_uninitialised_or_not_its_own(in_process, m
     monkeypatch.setattr(LocalTarget, "start", start_under_valgrind)
     runtime = asset("liblitert-lm.so") if runner == "c-tflite" else litert_library()
     counts = {"rounds": 1, "runs": 2, "warmup": 1}
-    result = harness.run(toy_models.binary("ADD"), runtime=runtime, delegate="builtin", profile=True, **counts)
-    (cell,) = json.loads(result.report("json"))["cells"]
-    assert cell["runner"] == runner
-    assert cell["status"] == "ok"
+    (tmp_path / "add.tflite").write_bytes(toy_models.binary("ADD"))
+    suite = 'model = ["add.tflite"]\n[[pipeline]]\nname = "twice"\nstages = ["add", { model = "add", times = 2 }]'
+    (tmp_path / "suite.toml").write_text(suite)
+    result = harness.run("suite.toml", runtime=runtime, delegate="builtin", profile=True, **counts)
+    assert [(cell["runner"], cell["status"]) for cell in json.loads(result.report("json"))["cells"]] == [
+        (runner, "ok")
+    ] * 2
     logs = [path.read_text() for path in tmp_path.glob("valgrind-*")]
     assert len(logs) > 2
     first_words = r"== (Conditional jump|Use of uninitialised|Invalid |Syscall param)"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from harness.flag_spelling import spelt
 from harness.results.records import Agreement, Outcome
 from harness.stats.shares import share_interval
 
@@ -33,7 +34,9 @@ def conclude(by_values: Agreement, top1: Sequence[tuple[int, int]], surely_class
 def from_predictions(old: Outcome, new: Outcome) -> Agreement:
     """For cells that did not run side by side, so that only their top-1 answers were kept."""
     if not old.predictions or not new.predictions:
-        return Agreement("not_compared", message="only a classifier's answers to a folder of --input are stored")
+        return Agreement(
+            "not_compared", message=f"only a classifier's answers to a folder of {spelt('--input')} are stored"
+        )
     if old.predictions.samples_sha256 != new.predictions.samples_sha256:
         return Agreement("not_compared", message="they had other samples, or another --seed")
     if old.predictions.classes != new.predictions.classes:

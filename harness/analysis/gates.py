@@ -7,6 +7,7 @@ from typing import Literal
 
 from harness.analysis.comparisons import Comparison, changed_shapes
 from harness.analysis.summary import FORKED_ROUNDS, SAMPLES_CHANGED, CellSummary
+from harness.flag_spelling import spelt
 from harness.results.records import Judging
 
 Result = Literal["pass", "fail", "unclear"]
@@ -19,7 +20,7 @@ ON_ANSWERS = ("--min-agreement", "--max-accuracy-drop")
 
 def how_to_settle(gate: str) -> str:
     return (
-        "Give more real samples with --input"
+        f"Give more real samples with {spelt('--input')}"
         if gate.startswith(ON_ANSWERS)
         else "Measure for longer (--rigorous, --budget)"
     )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import HarnessError, suggest
+from harness.flag_spelling import spelt
 from harness.inputs.label_files import LabelTexts
 from harness.inputs.sources import blaming
 from harness.inputs.text import read_text
@@ -79,12 +80,12 @@ def _classes_of(
     if len(labels) != classes or indices:
         raise HarnessError(
             f"--labels: '{next(label for label in labels if label not in indices)}' is not a number, and the model "
-            "does not name its classes. Give numbers, or list the names in order in labels.txt in the --input folder."
+            f"does not name its classes. Give numbers, or list the names in order in labels.txt in the {spelt('--input')} folder."
         )
     ordered = sorted(labels)
     message = (
         f"The model does not name its classes, so they were taken in alphabetical order, as Keras and PyTorch do: "
-        f"{ordered[0]} is 0. For another order, list them in labels.txt in the --input folder."
+        f"{ordered[0]} is 0. For another order, list them in labels.txt in the {spelt('--input')} folder."
     )
     return {label: (index,) for index, label in enumerate(ordered)}, [Notice("labels_assumed", message)]
 

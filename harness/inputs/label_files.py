@@ -10,6 +10,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from harness.errors import HarnessError
+from harness.flag_spelling import spelt
 from harness.inputs.request import FOLDERS, Arrays, LabelSource
 from harness.inputs.sources import blaming
 from harness.inputs.text import read_text
@@ -29,7 +30,9 @@ def _from_folders(names: Sequence[str]) -> LabelTexts:
     """The class is the first folder in which the samples' paths part, so that `set/val/cat/1.jpg` is a cat."""
     folders = [PurePosixPath(name).parts[:-1] for name in names]
     if not (inside := [parts for parts in folders if parts]):
-        raise HarnessError(f"--labels {FOLDERS} needs an --input folder with a subfolder for each class. Give a file.")
+        raise HarnessError(
+            f"--labels {FOLDERS} needs an {spelt('--input')} folder with a subfolder for each class. Give a file."
+        )
     deepest = min(map(len, inside)) - 1
     depth = next((at for at in range(deepest) if len({parts[at] for parts in inside}) > 1), deepest)
     return LabelTexts([parts[depth] if parts else None for parts in folders])
@@ -144,7 +147,9 @@ def _from_text(text: str, names: Sequence[str], size: int) -> LabelTexts:
     if by_name := _from_rows(tables, names, size):
         return by_name
     if lines and names and (suffix := PurePosixPath(names[0]).suffix) and suffix in lines[-1]:
-        raise HarnessError(f"it names none of the samples, such as {names[0]}. Check its paths, and --input.")
+        raise HarnessError(
+            f"it names none of the samples, such as {names[0]}. Check its paths, and {spelt('--input')}."
+        )
     if len(lines) == 1 and size > 1:
         return _from_list(max((rows[0] for rows in tables if rows), key=len, default=[]), size)
     return _from_list([own for line in lines if (own := line.strip(_DELIMITERS).strip('"'))], size)

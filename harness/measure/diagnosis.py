@@ -134,7 +134,7 @@ def _advice(failure: RunnerFailure, inputs: BoundInputs) -> str:
     )
 
 
-def _diagnose(failure: RunnerFailure, inputs: BoundInputs) -> str:
+def diagnose(failure: RunnerFailure, inputs: BoundInputs) -> str:
     message = str(failure)
     looping = [feed for feed in inputs.feeds if feed.steers and "WHILE" in feed.steers]
     if failure.status == "timeout" and failure.step == "invoke" and looping:
@@ -169,4 +169,4 @@ def explain(cell: Cell, failure: RunnerFailure) -> tuple[Status, str]:
         return status, f"in stage '{cell.pipeline.stages[failure.stage].name}', {message}"
     assert isinstance(cell, ModelCell)
     assert cell.workload.inputs
-    return failure.status, _diagnose(failure, cell.workload.inputs)
+    return failure.status, diagnose(failure, cell.workload.inputs)

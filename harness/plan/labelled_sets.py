@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import HarnessError
+from harness.flag_spelling import spelt
 from harness.inputs.bound_inputs import BoundInputs
 from harness.inputs.class_names import Labels, resolve_labels
 from harness.inputs.even_order import even_order
@@ -43,7 +44,9 @@ def bind_labels(
         return None, ()
     files = next((feed.files for feed in inputs.feeds if feed.files and feed.samples == inputs.samples), None)
     if files is None:
-        raise HarnessError("--labels are for your own samples, and its inputs are made up. Give a folder with --input.")
+        raise HarnessError(
+            f"--labels are for your own samples, and its inputs are made up. Give a folder with {spelt('--input')}."
+        )
     if output is None:
         return None, (_NO_CLASS_SCORES,)
     folder = files.origin if files.is_folder and isinstance(files.origin, Path) else None

@@ -59,7 +59,7 @@ class LanguageCell(Cell):
         return self.entry.label
 
     @property
-    def _prompt(self) -> str:
+    def prompt(self) -> str:
         return self.entry.request.prompt or _PROMPT
 
     @property
@@ -67,7 +67,7 @@ class LanguageCell(Cell):
         own = self.configuration
         stage = LanguageStage(
             file=self.entry.file,
-            prompt=self._prompt,
+            prompt=self.prompt,
             reply=self.reply,
             delegate=own.delegate,
             threads=own.threads,
@@ -76,7 +76,7 @@ class LanguageCell(Cell):
         return own.job(stage)
 
     def record(self) -> CellRecord:
-        sha256 = hashlib.sha256(self._prompt.encode()).hexdigest()
+        sha256 = hashlib.sha256(self.prompt.encode()).hexdigest()
         record = self._plain_record(self.model_index)
         return replace(record, sweep_step=self.sweep_step, inputs_sha256=sha256, reply=self.reply)
 

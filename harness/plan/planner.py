@@ -9,6 +9,7 @@ from pathlib import Path
 
 from harness.analysis.run_analysis import check_judging
 from harness.errors import HarnessError
+from harness.flag_spelling import spelt
 from harness.model.saved_model import FLOAT32
 from harness.model.sources import InMemory
 from harness.plan.cell_list import CellList
@@ -51,10 +52,10 @@ def _require_fitting_flags(
         raise HarnessError(f"{languages[0].label} is a language model, which this command cannot start. Use `run`.")
     requests = [entry.request for entry in languages]
     for_tensors = {
-        "--input": any(own.inputs.files for own in requests),
-        "--shape": any(own.inputs.shapes for own in requests),
-        "--range": any(own.inputs.ranges for own in requests),
-        "--signature": any(own.signatures for own in requests),
+        spelt("--input"): any(own.inputs.files for own in requests),
+        spelt("--shape"): any(own.inputs.shapes for own in requests),
+        spelt("--range"): any(own.inputs.ranges for own in requests),
+        spelt("--signature"): any(own.signatures for own in requests),
         "--labels": any(own.labels is not None for own in requests),
         "--expect": any(own.expected for own in requests),
         "--save-outputs": settings.save_outputs,

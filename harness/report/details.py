@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from harness.analysis.comparisons import Comparison
+from harness.analysis.summary import Figures
 from harness.report.blocks import Heading, Lines, Table
 from harness.report.contents import Entry, Report, Section
 from harness.report.labels import (
@@ -15,7 +16,7 @@ from harness.report.labels import (
     describe_ratio,
     describe_verdict,
 )
-from harness.results.records import Profile
+from harness.results.records import Profile, Startup
 from harness.units import (
     UNKNOWN,
     format_bytes,
@@ -56,17 +57,20 @@ def latency_table(entries: Sequence[Entry]) -> Table:
     return Table(headers, list(map(row, entries)))
 
 
+def _startup_times(entry: Entry, own: Figures | Startup) -> list[str]:
+    # A language model's engine starts in one step, which counts as loading.
+    allocate_ns = None if entry.cell.reply else own.allocate_ns
+    return list(map(format_ns, (own.load_ns, own.delegate_ns, allocate_ns, own.first_ns, own.cold_ns)))
+
+
 def startup_table(measured: Sequence[Entry]) -> Table:
     rows = []
     for entry in measured:
         figures, cold = entry.figures, entry.outcome.cold_startup
-        times = map(
-            format_ns, (figures.load_ns, figures.delegate_ns, figures.allocate_ns, figures.first_ns, figures.cold_ns)
-        )
+        times = _startup_times(entry, figures)
         rows.append([flagged_label(entry) + (", cached" if cold else ""), *times])
         if cold:
-            times = map(format_ns, (cold.load_ns, cold.delegate_ns, cold.allocate_ns, cold.first_ns, cold.cold_ns))
-            rows.append([f"{entry.label}, cache empty", *times])
+            rows.append([f"{entry.label}, cache empty", *_startup_times(entry, cold)])
     return Table(["start-up", "load", "delegate", "allocate", "first run", "first result"], rows)
 
 

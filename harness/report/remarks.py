@@ -52,7 +52,8 @@ def remarks(entry: Entry) -> Iterator[tuple[str, str]]:
     if (check := outcome.output_check) and summary.figures.runs:
         if check.result == "inconclusive":
             yield "output check inconclusive", check.message or ""
-        if "xnnpack" in (check.against or "").split(" and "):
+        # A language model has no other reference, and a pipeline's stages have rows of their own.
+        if entry.model.kind == "tflite" and "xnnpack" in (check.against or "").split(" and "):
             yield "output check", "the builtin kernels cannot run this model, so XNNPACK is the reference."
     if outcome.placement and entry.partly_delegated:
         yield "partly delegated", describe_leftovers(outcome.placement)

@@ -26,7 +26,8 @@ def language_lines(target: Target, stage: LanguageStage) -> Iterator[Line]:
     yield ("model", *target.stage([stage.file]))
     yield ("prompt", stage.prompt.encode())
     yield ("tokens", stage.reply.prefill_tokens or 0, stage.reply.decode_tokens, stage.reply.context_tokens)
-    yield ("option", "scored_text", _SCORED_TEXT)
+    # It gets half of the context at most. No letter takes more than one token, and a tokenizer may add one.
+    yield ("option", "scored_text", _SCORED_TEXT[: stage.reply.context_tokens // 2 - 2])
     yield ("output", 0, "", "float32")
 
 

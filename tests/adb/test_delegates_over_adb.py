@@ -1,6 +1,7 @@
 import pytest
 
 from tests.delegate_behaviours import *  # noqa: F403
+from tests.pipeline_behaviours import *  # noqa: F403
 from tests.support import TINY_CNN, codes, litert_library
 
 

@@ -20,9 +20,18 @@ _Scores = NDArray[np.float32]
 _CPU = Delegate("xnnpack")
 
 
+def _with_room_to_score(cell: LanguageCell) -> LanguageCell:
+    """The engine does not check that a scored text fits its context, and writes past its buffers."""
+    half = cell.reply.context_tokens // 2
+    # A prompt has no more tokens than bytes, beside its start token and the mark of its first word.
+    length = cell.reply.prefill_tokens or len(cell.prompt.encode()) + 2
+    return cell if length <= half else replace(cell, reply=replace(cell.reply, prefill_tokens=half))
+
+
 def _score(session: DeviceSession, cell: LanguageCell, with_cache: bool) -> tuple[_Scores, JobResult]:
     options = session.job_options(cell)
-    with start_job(session.launcher, cell.job, options if with_cache else replace(options, cache_folder=None)) as job:
+    options = options if with_cache else replace(options, cache_folder=None)
+    with start_job(session.launcher, _with_room_to_score(cell).job, options) as job:
         (output,) = job.outputs(0)
         return np.frombuffer(output.data, np.float32), job.finish()
 
