@@ -10,7 +10,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -38,8 +38,8 @@ def _write_pictures(folder: Path, pictures: int) -> Path:
 
 def _decode_and_push_s(pictures: Path, scratch: Path, device: str) -> float:
     files = sorted(pictures.glob("*/*.jpg"))
-    (target,) = open_targets([device], Progress())
-    with closing(target):
+    with ExitStack() as stack:
+        (target,) = open_targets([device], Progress(), stack)
         started = time.perf_counter()
         for start in range(0, len(files), _BATCH):
             with scratch.open("wb") as batch:

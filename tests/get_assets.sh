@@ -68,6 +68,8 @@ unpack() {
 
 # The test rig's devices, and a Vulkan driver that needs no GPU.
 unpack debian adbd mksh toybox
+# The rig's Linux board. BusyBox is all that its user has for tools.
+unpack board openssh-server busybox python3 libstdc++6
 unpack lavapipe mesa-vulkan-drivers libvulkan1
 # OpenCL and OpenGL ES that compute on the CPU, for Android's GPU delegate. PoCL links its kernels with binutils.
 unpack software-gpu pocl-opencl-icd ocl-icd-libopencl1 binutils libegl1 libgles2 libegl-mesa0 libgl1-mesa-dri

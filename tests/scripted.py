@@ -114,6 +114,15 @@ class ScriptedTarget(Target):
     def stage(self, files):
         return [file.name for file in files]
 
+    def find_python(self, where):
+        return where
+
+    def python_runner(self):
+        return "runner"
+
+    def sha256_of(self, path):
+        return "0" * 64
+
     def scratch_folder(self):
         return "scratch"
 

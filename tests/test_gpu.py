@@ -61,7 +61,7 @@ def test_the_gpus_fused_kernels_are_traced_to_their_nodes(gpu):
 
 
 def test_a_language_model_runs_on_the_gpu_and_scores_as_the_cpu_does(gpu, native_runtime):
-    model = write_litertlm(gpu.folder / "chat.litertlm", width=8)
+    model = write_litertlm(gpu.folder / "chat.litertlm", context=64)
     flags = ("--runtime", native_runtime, "--delegate", "gpu:precision=fp16", "--prefill", 16, "--decode", 4)
     (cell,) = gpu.once(model, *flags).cells
     assert cell["status"] == "ok", cell["message"]

@@ -60,7 +60,7 @@ def test_rates_are_of_the_tokens_really_processed_and_fit_the_clock(cli, model, 
     assert "tokens a second and writes" in " ".join(cli("report", "out").stdout.split())
 
 
-def test_what_the_engine_lets_pass_is_told(cli, model, native_runtime, on_cpu):
+def test_what_the_engine_lets_pass_is_told(cli, model, native_runtime, on_cpu, plugin):
     padded, short, long = cli.once(model, *on_cpu, "--prefill", "8,112,128", "--decode", 40).cells
     assert "prefill_padded" in codes(padded)
     assert "decode_cut_short" not in codes(padded)
@@ -68,7 +68,8 @@ def test_what_the_engine_lets_pass_is_told(cli, model, native_runtime, on_cpu):
     assert short["llm"]["decode_tokens"] == 128 - 112
     assert (long["status"], long["llm"]) == ("failed", None)
     assert "no room in its context of 128" in long["message"]
-    (npu,) = cli.once(model, "--runtime", native_runtime, "--delegate", "npu").cells
+    folder = cli.write("vendor/libnothing.so", plugin.read_bytes()).parent
+    (npu,) = cli.once(model, "--runtime", native_runtime, "--delegate", f"npu:libs={folder}").cells
     assert (npu["status"], npu["llm"]) == ("fallback", None)
 
 

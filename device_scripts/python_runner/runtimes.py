@@ -7,6 +7,7 @@ import importlib.util
 import os
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from channel import RunnerError
@@ -27,8 +28,9 @@ class Runtime:
 
     @property
     def library(self) -> str:
-        """The native module behind the Interpreter."""
-        return str(self.module._interpreter_wrapper.__file__)
+        """The native code behind the Interpreter. The module can be a stub, with the runtime in a library beside it."""
+        module = Path(self.module._interpreter_wrapper.__file__).absolute()
+        return str(min(module.parent.glob("*pywrap_litert_common.*"), default=module))
 
 
 def import_runtime(wanted: str) -> Runtime:
@@ -39,7 +41,9 @@ def import_runtime(wanted: str) -> Runtime:
     install = f"{sys.executable} -m pip install"
     if name is None:
         cause = "no runtime is installed" if wanted == "auto" else f"{wanted} is not installed"
-        raise RunnerError("unavailable", f"{cause} for this Python. Run: {install} {_PACKAGES[names[0]][2]}")
+        # LiteRT has no 32-bit wheels.
+        advised = "tflite-runtime" if wanted == "auto" and sys.maxsize < 2**32 else names[0]
+        raise RunnerError("unavailable", f"{cause} for this Python. Run: {install} {_PACKAGES[advised][2]}")
     package, module, requirement = _PACKAGES[name]
     if name == "tensorflow" and importlib.util.find_spec("tf_keras"):
         # Only Keras 2 can restore the optimiser of a SavedModel that Keras 2 saved.

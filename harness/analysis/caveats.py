@@ -82,6 +82,12 @@ def _device_state(rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
         yield Notice(
             "low_battery", f"The battery was under {_LOW_BATTERY_PERCENT}%, where phones slow down. Charge it."
         )
+    if starved := sum(bool(entry.under_voltage) for entry in conditions):
+        yield Notice(
+            "under_voltage",
+            f"The board's voltage was too low in {starved} of {count(len(rounds), 'round')}, and it slows down then. "
+            "Use a stronger power supply or a shorter cable.",
+        )
     if any(entry.battery_saver for entry in conditions):
         yield Notice("battery_saver", "Battery saver was on, and it limits the processor. Turn it off.")
 

@@ -41,7 +41,7 @@ def identify(run: Run, cell: CellRecord) -> Identity:
         sweep_step=cell.sweep_step,
         work=(tuple(entry.shape for entry in cell.inputs), run.pacing, cell.reply),
         device_name=cell.device,
-        hardware=(device.identity or device.name, device.soc),
+        hardware=(run.identity_of(device), device.soc),
         runtime=own.runtime,
         setting=(own.delegate, tuple(own.options.items()), own.threads, own.cores),
     )

@@ -2,12 +2,14 @@
 
 import click
 
+from harness.cli.flags import device_flag
+
 
 @click.command()
-@click.option("--device", metavar="all|SERIAL", multiple=True, default=["all"], show_default=True, help="Repeatable.")
+@device_flag
 def clean(device: tuple[str, ...]) -> None:
     """Remove everything that tflite-harness has put on devices."""
-    from contextlib import closing
+    from contextlib import ExitStack
 
     from harness.api.console import LineProgress
     from harness.errors import HarnessError
@@ -15,8 +17,8 @@ def clean(device: tuple[str, ...]) -> None:
     from harness.targets.discovery import open_targets
     from harness.units import format_bytes
 
-    for target in open_targets(device, LineProgress()):
-        with closing(target):
+    with ExitStack() as stack:
+        for target in open_targets(device, LineProgress(), stack):
             try:
                 click.echo(printable(f"{target.facts.name}: removed {format_bytes(target.clean())}"))
             except HarnessError as error:

@@ -3,11 +3,12 @@
 import click
 
 from harness import exit_status
+from harness.cli.flags import device_flag
 
 
 @click.command()
-@click.option("--device", metavar="all|SERIAL", multiple=True, default=["all"], show_default=True, help="Repeatable.")
-@click.option("--runtime", metavar="FILE", multiple=True, help="As for run. Default: the downloaded runtime.")
+@device_flag
+@click.option("--runtime", metavar="SPEC", multiple=True, help="As for run.")
 def doctor(device: tuple[str, ...], runtime: tuple[str, ...]) -> int:
     """Check the whole path on a device, and print a report to send to the maintainers."""
     from harness.analysis.run_analysis import analyse

@@ -77,3 +77,14 @@ def take_format(flags: dict[str, Any]) -> Any:
     if len(set(chosen.values())) > 1:
         raise click.UsageError(f"{' and '.join(reversed(chosen))} contradict each other. Give one.")
     return next(iter(chosen.values()), None)
+
+
+# For the commands that only look at devices, or tidy them.
+device_flag = click.option(
+    "--device",
+    metavar="DEVICE",
+    multiple=True,
+    default=["all"],
+    show_default=True,
+    help="Repeatable: all, a serial, ssh://[USER@]HOST[:PORT] or adb://HOST:PORT[/SERIAL].",
+)

@@ -10,12 +10,12 @@ from contextlib import ExitStack, contextmanager
 def head_start(names_a_target: bool, checks_outputs: bool = True) -> Iterator[None]:
     """`names_a_target` says that the flags choose a device or a runtime, so that this runner would go unused."""
     from harness.targets.local_process import started_ahead
-    from harness.targets.platforms import python_runner_command
+    from harness.targets.platforms import python_runner
 
     with ExitStack() as stack:
         if not names_a_target and "ANDROID_SERIAL" not in os.environ:
-            stack.enter_context(started_ahead(python_runner_command(sys.executable, "--load", "auto")))
+            stack.enter_context(started_ahead((sys.executable, str(python_runner()), "--load", "auto")))
             # The output check runs in forks.
             if checks_outputs and sys.platform == "linux":
-                stack.enter_context(started_ahead(python_runner_command(sys.executable, "--fork", "auto")))
+                stack.enter_context(started_ahead((sys.executable, str(python_runner()), "--fork", "auto")))
         yield

@@ -80,7 +80,8 @@ def _classes_of(
     if len(labels) != classes or indices:
         raise HarnessError(
             f"--labels: '{next(label for label in labels if label not in indices)}' is not a number, and the model "
-            f"does not name its classes. Give numbers, or list the names in order in labels.txt in the {spelt('--input')} folder."
+            "does not name its classes. Give numbers, or list the names in order in labels.txt in the "
+            f"{spelt('--input')} folder."
         )
     ordered = sorted(labels)
     message = (

@@ -64,6 +64,9 @@ def _heat(condition: Condition | None) -> bool | None:
         return None
     if condition.thermal_status is not None:
         return condition.thermal_status > 0
+    if condition.throttled is not None:
+        # A low voltage throttles a Pi too, and no wait mends that.
+        return condition.throttled and not condition.under_voltage
     celsius = max(condition.skin_celsius or 0, condition.battery_celsius or 0)
     return celsius >= _HOT_CASE_CELSIUS if celsius else None
 
@@ -102,6 +105,8 @@ class Thermometer(Instrument):
                 if status
                 else f"it to cool below {_HOT_CASE_CELSIUS} C"
             )
+            if self._condition and self._condition.throttled:
+                goal = "its throttling to end"
             progress.say(f"{name}: it is hot; waiting up to {self._left_s:.0f} s for {goal}. --cool-wait 0 skips this")
             started = time.monotonic()
             for _ in progress.attempts(self._left_s, every_s=0.5):

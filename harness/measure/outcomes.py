@@ -56,7 +56,7 @@ class Outcomes:
             if not placement.delegated:
                 self.update(cell, status="fallback", message=f"{took}, so this mix has no time of its own.")
             elif placement.is_partial and self._require_full_delegation:
-                self.update(cell, status="failed", message=f"{took}, and --require-full-delegation is set.")
+                self.update(cell, status="failed", message=f"{took}, and {spelt('--require-full-delegation')} is set.")
         if counted:
             nodes, delegated = sum(own.nodes for own in counted), sum(own.delegated for own in counted)
             self.update(cell, placement=Placement(nodes, delegated, None, None))

@@ -31,8 +31,9 @@ _TABLE = (
     Option(
         "device",
         "name",
-        "local|all|SERIAL",
-        "Repeatable. all is every adb device. Default: local.",
+        "DEVICE",
+        "Repeatable: local, the default; all, for every adb device; an adb serial; ssh://[USER@]HOST[:PORT], for a "
+        "Linux board; or adb://HOST:PORT[/SERIAL], for the devices of another adb server.",
         "run.devices",
         "targets",
         repeated=True,

@@ -55,8 +55,7 @@ class ResolvedConfiguration:
 
     @property
     def delegate_files(self) -> tuple[HashedFile, ...]:
-        options = self.delegate.options
-        return plugin_files(options.get("path"), options.get("libs"))
+        return plugin_files(self.delegate.pushed_library, self.delegate.options.get("libs"))
 
     @property
     def custom_op_files(self) -> tuple[HashedFile, ...]:

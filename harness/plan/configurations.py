@@ -131,7 +131,7 @@ def _why_unavailable(launcher: Launcher, configuration: ResolvedConfiguration, t
             advice = "A GPU needs our C runner, which is built for Android and Linux only. Measure it with --device."
         return Unavailable(runtime.unavailable or f"{runtime.label} offers no {lacked} on this target. {advice}")
     page_bytes = launcher.target.facts.page_bytes
-    for library in (delegate.options.get("path"), configuration.custom_ops):
+    for library in (delegate.pushed_library, configuration.custom_ops):
         if library and (mismatch := wrong_processor(library, runner.machine) or wrong_alignment(library, page_bytes)):
             return Unavailable(mismatch)
     return _why_no_gpu(configuration, trials) if delegate.kind.needs_gpu else None

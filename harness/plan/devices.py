@@ -63,8 +63,7 @@ def _open_devices(settings: Settings, resumed: Run | None, progress: Progress, s
     devices = {}
     # A plug-in's own options may hold paths that are relative to it.
     working_folder = resumed.working_directory if resumed else None
-    for target in open_targets(names, progress, settings.patience.reconnect_s, working_folder):
-        stack.callback(target.close)
+    for target in open_targets(names, progress, stack, settings.patience.reconnect_s, working_folder):
         launcher = stack.enter_context(closing(Launcher(target, settings.effort.timeout_s)))
         devices[target.facts.name] = PlannedDevice(target.facts, launcher)
     if resumed is None:

@@ -24,8 +24,10 @@ from harness.plan.workloads import Workload, make_workloads, require_cell_count
 from harness.progress import Progress
 from harness.results.records import FORMAT, SAVED_MODEL, Judging, Limit, ModelRecord, Run
 from harness.runner.launcher import Launcher
+from harness.runtimes.delegates import Delegate
 from harness.runtimes.plugins import plugin_files
 from harness.scratch import scratch_folder
+from harness.targets.addresses import SSH
 from harness.version import __version__
 
 
@@ -91,6 +93,15 @@ def _plain(value: object) -> object:
     return vars(value) if is_dataclass(value) and not isinstance(value, InMemory) else str(value)
 
 
+def _check_plugin(delegate: Delegate, settings: Settings) -> None:
+    if delegate.installed_library and not any(name.startswith(SSH) for name in settings.devices):
+        raise HarnessError(
+            f"--delegate {delegate.name}: there is no file '{delegate.installed_library}'. Give the library's path on "
+            f"this machine. Only a board, with --device {SSH}HOST, can use a copy of its own."
+        )
+    plugin_files(delegate.pushed_library, delegate.options.get("libs"))
+
+
 def make_plan(
     settings: Settings, command: Sequence[str], progress: Progress, stack: ExitStack, resumed: Run | None = None
 ) -> Plan:
@@ -118,7 +129,7 @@ def make_plan(
     own_limits = [*(own.request.limits for own in resolved), *(own.request.limits for own in languages)]
     own_limits += [own.limits for own in settings.pipelines]
     for delegate in (*settings.delegates, *(stage.delegate for stage in settings.stages if stage.delegate)):
-        plugin_files(delegate.options.get("path"), delegate.options.get("libs"))
+        _check_plugin(delegate, settings)
     devices = prepare_devices(settings, workloads, [entry.file for entry in languages], resumed, progress, stack)
     launchers = [planned.launcher for planned in devices if planned.launcher and not planned.problem]
     listed = CellList(settings, models, devices)

@@ -11,7 +11,7 @@ from harness.runner.probe import Runtime, UnfitRuntimeError, probe_native, probe
 from harness.runtimes import download, litert_lm_wheel
 from harness.runtimes.delegate_kinds import kind_of
 from harness.runtimes.libraries import NativeFiles, find_native
-from harness.runtimes.specs import DEFAULT_LOCAL, LITERT_LM, NativeRuntime, RuntimeSpec
+from harness.runtimes.specs import DEFAULT_PYTHON, LITERT_LM, NativeRuntime, RuntimeSpec
 from harness.targets.platforms import platforms_of
 
 
@@ -111,12 +111,26 @@ def _fetch(launcher: Launcher, artifact: download.Artifact) -> NativeFiles:
     return _find(launcher, path)
 
 
+def _probe_board(launcher: Launcher, wanted: Sequence[set[str]]) -> Runtime:
+    has_c_runner = platforms_of(launcher.target.facts)
+    others = "Or name another Python on it with --runtime python:PATH."
+    if has_c_runner:
+        others += " Pass a .so or .whl for it with --runtime, and it needs no Python."
+    if not launcher.target.find_python(DEFAULT_PYTHON.python_on_a_board):
+        package = "ai-edge-litert" if has_c_runner else "tflite-runtime 'numpy<2'"
+        raise UnfitRuntimeError(f"it has no python3. Install that, and with its pip {package}. {others}")
+    try:
+        return probe_python(launcher, DEFAULT_PYTHON, wanted)
+    except UnfitRuntimeError as error:
+        raise UnfitRuntimeError(f"{str(error).rstrip('.')}. {others}") from error
+
+
 def probe_default(launcher: Launcher, gpu: NativeFiles | None, wanted: Sequence[set[str]]) -> Runtime:
     traits = launcher.target.traits
     if traits.is_host:
-        return probe_python(launcher, DEFAULT_LOCAL, wanted)
+        return probe_python(launcher, DEFAULT_PYTHON, wanted)
     if not traits.runs_android_libraries:
-        raise UnfitRuntimeError("a Linux board has no default runtime. Pass a .so or .whl for it with --runtime.")
+        return _probe_board(launcher, wanted)
     native = _fetch(launcher, download.RUNTIME)
     unavailable = None
     if gpu is None and any(kind_of(name).needs_gpu for capabilities in wanted for name in capabilities):

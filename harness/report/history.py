@@ -37,7 +37,7 @@ def shown_in_full(report: Report) -> Report:
 def _names(report: Report, trend: Trend) -> list[str]:
     entry = report.entries[trend.points[-1].id]
     same_model = {
-        own.device.identity or own.device.name for own in report.entries if own.device.model == entry.device.model
+        own.analysis.run.identity_of(own.device) for own in report.entries if own.device.model == entry.device.model
     }
     device = entry.device.model if entry.device.model and len(same_model) == 1 else entry.device.name
     return [entry.model_name, device, entry.label]

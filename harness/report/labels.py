@@ -72,7 +72,10 @@ def describe_conditions(conditions: Sequence[Condition]) -> str:
         return " and ".join(word for value, word in ((True, yes), (False, no)) if value in values and word) or None
 
     parts = [
-        span("thermal_status", "thermal status {}") or "thermal status unknown",
+        span("thermal_status", "thermal status {}")
+        or state("throttled", "throttled", "not throttled")
+        or "thermal status unknown",
+        state("under_voltage", "under-voltage", None),
         span("cpu_celsius", "CPU {} C"),
         span("battery_percent", "battery {}%"),
         span("battery_celsius", "battery {} C"),

@@ -31,6 +31,7 @@ _GRAVEST = (
     "decode_cut_short",
     DISTURBED,
     "hot",
+    "under_voltage",
 )
 # These cannot make a loser the winner, so the brief list has them only for the best.
 _ONLY_FOR_THE_BEST = ("nnapi_deprecated", "no_profile", "leftovers_unknown", "two_humps", "drift")

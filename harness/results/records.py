@@ -36,7 +36,7 @@ class Cluster:
 
 @dataclass(frozen=True)
 class DeviceFacts:
-    name: str  # local, or the adb serial
+    name: str  # as --device takes it
     system: str  # android, linux, darwin or windows
     abis: tuple[str, ...]  # best first
     identity: str | None = None  # the same over USB and Wi-Fi
@@ -62,6 +62,8 @@ class Condition:
     charging: bool | None = None
     battery_saver: bool | None = None
     screen_on: bool | None = None
+    throttled: bool | None = None  # a Raspberry Pi's own flag, which heat or a low voltage sets
+    under_voltage: bool | None = None
 
 
 @dataclass(frozen=True)
@@ -522,6 +524,11 @@ class Run:
     def schedule_of(self, cell: CellRecord) -> str:
         """Cells with one schedule take turns. A pipeline's stages have their own, since they must be measured first."""
         return f"{cell.device}, stages" if self.models[cell.model].is_stage else cell.device
+
+    def identity_of(self, device: DeviceFacts) -> str:
+        """Its name stands in where it has none, or shares it with another device, as cheap ones and copies do."""
+        is_shared = sum(own.identity == device.identity for own in self.devices) > 1
+        return device.identity if device.identity and not is_shared else device.name
 
     def device_of(self, cell: CellRecord) -> DeviceFacts:
         return next(device for device in self.devices if device.name == cell.device)

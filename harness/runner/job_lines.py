@@ -63,7 +63,9 @@ def with_delegate(target: Target, stage: Stage, program: Program) -> Program:
     lines += [("plain_leftovers",)] if LEFTOVERS in delegate.options else []
     environment = dict(program.environment)
     libs = folder_of(paths[-1]) if paths else ""
-    if paths:
+    if delegate.installed_library:
+        lines.append(("delegate_library", delegate.installed_library))
+    elif paths:
         lines.append(("npu_folder", libs) if delegate.kind.loads_from_folder else ("delegate_library", paths[0]))
     if "libs" in delegate.options and target.traits.dsp_folders:
         environment["ADSP_LIBRARY_PATH"] = f"{libs};{target.traits.dsp_folders}"

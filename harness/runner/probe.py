@@ -1,20 +1,19 @@
 """Ask each runtime, once on each target, whether it loads and what it can do."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.files import HashedFile, hash_file
-from harness.results.records import RuntimeRecord
+from harness.results.records import SAVED_MODEL, RuntimeRecord
 from harness.runner.connection import RunnerFailure
 from harness.runner.launcher import Launcher, Program, folder_of
 from harness.runner.protocol import Done, Line, RuntimeInfo
 from harness.runtimes.elf import CLASSIC_API, GPU_ACCELERATOR, GPU_DELEGATE, LANGUAGE_API, LITERT_API, Library
 from harness.runtimes.libraries import NativeFiles, find_native
-from harness.runtimes.specs import PythonRuntime
-from harness.targets.platforms import MACHINES, c_runner, platforms_of, python_runner_command
+from harness.runtimes.specs import PythonRuntime, no_python_at
+from harness.targets.platforms import MACHINES, c_runner, platforms_of
 
 # Back end: (the entry point that shows its API, the one that shows a GPU library for it), in order of preference.
 # The classic API comes first because it runs more models.
@@ -72,26 +71,31 @@ def ask(launcher: Launcher, program: Program) -> RuntimeInfo:
 
 def probe_python(launcher: Launcher, spec: PythonRuntime, wanted: Sequence[set[str]]) -> Runtime:
     """`wanted` has the capabilities of each request. The C runner is probed only if one of them needs it."""
-    facts = launcher.target.facts
-    if not launcher.target.traits.is_host:
-        raise UnfitRuntimeError("a Python runtime runs on this machine only. Give a .aar, .apk, .whl or .so file.")
-    command = python_runner_command(spec.python, "--load", spec.package)
+    target, facts = launcher.target, launcher.target.facts
+    if target.traits.runs_android_libraries:
+        raise UnfitRuntimeError("a Python runtime does not run on Android. Give a .aar, .apk, .whl or .so file.")
+    where = spec.python if target.traits.is_host else spec.python_on_a_board
+    if not (python := target.find_python(where)):
+        raise UnfitRuntimeError(no_python_at(where))
+    runner = python, target.python_runner()
+    command = (*runner, "--load", spec.package)
     program = Program(command, (("runtime", spec.package),), start_limit_s=_IMPORT_LIMIT_S)
     # The process that answers has done nothing but import the runtime, so it can be a round's new process too.
-    info = ask(launcher, replace(program, stays=sys.platform == "linux"))
+    info = ask(launcher, replace(program, stays=facts.system == "linux"))
     if "fork" in info.capabilities:
-        program = replace(program, fork_command=python_runner_command(spec.python, "--fork", spec.package))
+        program = replace(program, fork_command=(*runner, "--fork", spec.package))
     else:
         # Threads that it has started would keep their cores when the round pins itself.
         launcher.end_idle(command)
-        program = replace(program, command=python_runner_command(spec.python))
+        program = replace(program, command=runner)
     label = f"{info.name} {info.version}"
-    # The module that Python imports can be a stub, with the runtime in a library beside it.
-    beside = sorted(Path(info.library).parent.glob("*pywrap_litert_common.*"))
-    library = hash_file(beside[0] if beside else Path(info.library))
-    record = RuntimeRecord(label, facts.name, "python", info.version, str(library.path), library.sha256)
-    runtime = Runtime(label, (Runner(program, frozenset(info.capabilities), record),))
-    compiled_model_api = library.path.with_name("libLiteRt.so")
+    record = RuntimeRecord(label, facts.name, "python", info.version, info.library, target.sha256_of(info.library))
+    capabilities = frozenset(info.capabilities)
+    if not target.traits.is_host:
+        # A SavedModel is a folder on this machine, and the C runner loads only what this machine pushes.
+        return Runtime(label, (Runner(program, capabilities - {SAVED_MODEL}, record),))
+    runtime = Runtime(label, (Runner(program, capabilities, record),))
+    compiled_model_api = Path(info.library).with_name("libLiteRt.so")
     if all(map(runtime.runner_for, wanted)) or not compiled_model_api.is_file() or not platforms_of(facts):
         return runtime
     try:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.errors import HarnessError, suggest
-from harness.files import HERE, locate
+from harness.files import HERE, exists, locate
 from harness.runtimes import option_values as values
 from harness.runtimes.delegate_kinds import COMPUTES, KINDS, LEFTOVERS, DelegateKind, kind_of
 
@@ -17,7 +17,7 @@ PLUGIN_PREFIX = "opt."
 _KNOWN_AS = {
     ("cpu", "default"): "For the CPU, write xnnpack, which apps get by default, or builtin for the plain kernels.",
     ("none", "off"): "For no delegate, write builtin.",
-    ("edgetpu", "coral", "tpu"): "A Coral Edge TPU is a plug-in: write external:path=/path/to/libedgetpu.so.1",
+    ("edgetpu", "coral", "tpu"): "A Coral Edge TPU is a plug-in: write external:path=libedgetpu.so.1",
     ("qnn", "qualcomm", "htp", "hexagon", "dsp"): (
         "For Qualcomm's NPU, give its LiteRT 2 libraries as npu:libs=FOLDER, or its plug-in as "
         "external:path=libQnnTFLiteDelegate.so:libs=FOLDER:backend_type=htp:skel_library_dir={libs}"
@@ -44,6 +44,16 @@ class Delegate:
         asks_for_fp16 = self.options.get("precision") == "fp16" or self.options.get("fp16") == "true"
         # A plug-in's own option of either name is taken at its word too.
         return self.options.get(COMPUTES, "fp16" if asks_for_fp16 else self.kind.usual_precision)
+
+    @property
+    def installed_library(self) -> str | None:
+        """A plug-in that this machine has no copy of. The target's own loader looks for it."""
+        path = self.options.get("path")
+        return path if path and not exists(Path(path)) else None
+
+    @property
+    def pushed_library(self) -> str | None:
+        return None if self.installed_library else self.options.get("path")
 
     @property
     def caches(self) -> bool:
@@ -97,7 +107,8 @@ def make_delegate(name: str, parts: list[str], base: Path = HERE) -> Delegate:
             raise HarnessError(f"{where}: {key} is given twice. To compare values, list {name} once for each.")
         if key in known:
             if value and known[key] in (values.folder, values.library):
-                value = str(locate(value, base))
+                path = locate(value, base)
+                value = str(path) if known[key] is values.folder or exists(path) else value
             bare_switch = not equals and known[key] in (values.switch, values.switch_on_by_default)
             try:
                 given[key] = known[key]("true" if bare_switch else value)

@@ -53,6 +53,7 @@ def folder(value: str) -> str:
 
 
 def library(value: str) -> str:
-    if not Path(value).is_file():
-        raise ValueError("There is no such file. Give the library's path on this machine.")
+    """One that this machine lacks may be on a board, so the planner refuses that."""
+    if not value or Path(value).is_dir():
+        raise ValueError("Give the library's path.")
     return value

@@ -1,12 +1,12 @@
 """The --runtime flag."""
 
-import shutil
 import sys
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import HarnessError, suggest
 from harness.files import HERE, exists, locate
+from harness.targets.local import python_at
 
 PACKAGES = ("litert", "tflite-runtime", "tensorflow")
 
@@ -14,8 +14,12 @@ PACKAGES = ("litert", "tflite-runtime", "tensorflow")
 @dataclass(frozen=True)
 class PythonRuntime:
     text: str
-    python: str
+    python: str  # on this machine
     package: str  # one of PACKAGES, or auto for the first that is installed
+
+    @property
+    def python_on_a_board(self) -> str:
+        return self.text.partition(":")[2] or "python3"
 
 
 @dataclass(frozen=True)
@@ -28,23 +32,28 @@ class NativeRuntime:
 
 RuntimeSpec = PythonRuntime | NativeRuntime
 LITERT_LM = NativeRuntime("litert-lm", None)
-DEFAULT_LOCAL = PythonRuntime("the default runtime", sys.executable, "auto")
+DEFAULT_PYTHON = PythonRuntime("the default runtime", sys.executable, "auto")
+
+
+def no_python_at(where: str) -> str:
+    return f"there is no Python at '{where}'. Give an interpreter or an environment."
 
 
 def find_python(flag: str, where: str, base: Path) -> str:
-    path = locate(where, base)
-    for candidate in (path, path / "bin" / "python", path / "Scripts" / "python.exe"):
-        # Links are not resolved: a virtual environment is known by the link's own place.
-        if where and (found := shutil.which(candidate)):
-            return str(Path(found).absolute())
-    raise HarnessError(f"{flag}: there is no Python at '{where}'. Give an interpreter or an environment.")
+    if found := where and python_at(locate(where, base)):
+        return found
+    raise HarnessError(f"{flag}: {no_python_at(where)}")
 
 
 def parse_runtime(text: str, base: Path = HERE) -> RuntimeSpec:
     name, colon, where = text.partition(":")
     name = name.lower().replace("_", "-").removeprefix("ai-edge-")
     if colon and name in ("python", *PACKAGES):
-        return PythonRuntime(text, find_python(f"--runtime {text}", where, base), "auto" if name == "python" else name)
+        if not where:
+            raise HarnessError(f"--runtime {text}: {no_python_at(where)}")
+        # One that this machine lacks may be on a board.
+        path = locate(where, base)
+        return PythonRuntime(text, python_at(path) or str(path), "auto" if name == "python" else name)
     if name in PACKAGES:
         return PythonRuntime(text, sys.executable, name)
     if not colon and name in (LITERT_LM.text, "litert-lm-api"):

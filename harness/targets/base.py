@@ -76,6 +76,18 @@ class Target(ABC):
         """Make the files readable on the target, and return their paths there. Cheap when repeated."""
 
     @abstractmethod
+    def find_python(self, where: str) -> str | None:
+        """`where` is a command, an interpreter or a virtual environment on the target."""
+
+    @abstractmethod
+    def python_runner(self) -> str:
+        """The path on the target that a Python there runs."""
+
+    @abstractmethod
+    def sha256_of(self, path: str) -> str:
+        """Of a file on the target."""
+
+    @abstractmethod
     def scratch_folder(self) -> str:
         """A new, empty folder on the target that lasts until close."""
 

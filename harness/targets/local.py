@@ -4,6 +4,7 @@ import contextlib
 import os
 import platform
 import re
+import shutil
 import sys
 import tempfile
 import time
@@ -12,13 +13,14 @@ from pathlib import Path
 
 from harness.errors import HarnessError, reason
 from harness.file_lock import FileLock
-from harness.files import HashedFile
+from harness.files import HashedFile, hash_file
 from harness.progress import Progress
 from harness.results.records import Cluster, DeviceFacts
 from harness.scratch import scratch_folder
 from harness.targets.base import Target, Traits
 from harness.targets.cores import CPU_FOLDER, parse_clusters
 from harness.targets.local_process import start_process
+from harness.targets.platforms import python_runner
 from harness.targets.process import Process
 
 LOCAL = "local"
@@ -29,6 +31,14 @@ def _lock_path() -> Path:
     # Not TMPDIR: two users, or two CI jobs, must find the same file.
     folder = "/tmp" if os.access("/tmp", os.W_OK) else tempfile.gettempdir()
     return Path(os.environ.get("TFLITE_HARNESS_LOCK") or Path(folder, "tflite-harness.lock"))
+
+
+def python_at(path: Path) -> str | None:
+    for candidate in (path, path / "bin" / "python", path / "Scripts" / "python.exe"):
+        # Links are not resolved: a virtual environment is known by the link's own place.
+        if found := shutil.which(candidate):
+            return str(Path(found).absolute())
+    return None
 
 
 def _read(path: Path) -> str:
@@ -84,6 +94,15 @@ class LocalTarget(Target):
         for file in files:
             file.require_unchanged()
         return [str(file.path) for file in files]
+
+    def find_python(self, where: str) -> str | None:
+        return python_at(Path(where))
+
+    def python_runner(self) -> str:
+        return str(python_runner())
+
+    def sha256_of(self, path: str) -> str:
+        return hash_file(Path(path)).sha256
 
     def scratch_folder(self) -> str:
         return str(scratch_folder(self._folders))

@@ -57,20 +57,24 @@ class LocalProcess(Process):
 
     def send(self, data: bytes) -> None:
         assert self._child.stdin
-        with contextlib.suppress(OSError):
+        # Another thread may have closed it, which is a ValueError.
+        with contextlib.suppress(OSError, ValueError):
             self._child.stdin.write(data)
             self._child.stdin.flush()
 
-    def close(self) -> None:
+    def end_input(self) -> None:
         assert self._child.stdin
+        with contextlib.suppress(OSError):
+            self._child.stdin.close()
+
+    def close(self) -> None:
         if self._child.returncode is None:
             with contextlib.suppress(OSError):
                 if sys.platform == "win32":
                     self._child.kill()
                 else:
                     os.killpg(self._child.pid, signal.SIGKILL)
-        with contextlib.suppress(OSError):
-            self._child.stdin.close()
+        self.end_input()
         self._pump.join(_REAP_LIMIT_S)
 
 

@@ -1,8 +1,12 @@
 """Which builds of the C runner a device can run, and where the package keeps the runners."""
 
+import hashlib
+import io
+import zipfile
 from functools import cache
 from pathlib import Path
 
+from harness.cache import cache_folder, making
 from harness.errors import HarnessError
 from harness.files import HashedFile, hash_file
 from harness.results.records import DeviceFacts
@@ -41,5 +45,15 @@ def python_runner() -> Path:
     return packaged if packaged.is_dir() else _CHECKOUT / "python_runner"
 
 
-def python_runner_command(python: str, *arguments: str) -> tuple[str, ...]:
-    return python, str(python_runner()), *arguments
+def zipped_python_runner() -> HashedFile:
+    """Python runs a zip as it runs a folder, and one file is one push."""
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for source in sorted(python_runner().glob("*.py")):
+            # A ZipInfo has a fixed date, so equal sources give equal bytes.
+            archive.writestr(zipfile.ZipInfo(source.name), source.read_bytes())
+    path = cache_folder() / "runners" / hashlib.sha256(content.getvalue()).hexdigest()[:16] / "runner.pyz"
+    with making(path) as draft:
+        if draft:
+            draft.write_bytes(content.getvalue())
+    return hash_file(path)

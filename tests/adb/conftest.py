@@ -61,3 +61,21 @@ def phone(rig):
 def on_phone(phone, native_runtime):
     """The flags that put a run on the first device."""
     return "--device", phone.serial, "--runtime", native_runtime
+
+
+@pytest.fixture(scope="session")
+def booted_board(bench):
+    from tests.rig.board import Board
+
+    asset("board")
+    if not shutil.which("ssh"):
+        pytest.skip("needs OpenSSH's client")
+    return Board(bench)
+
+
+@pytest.fixture
+def board(booted_board, rig, cli):
+    """As new, but for the files that earlier tests pushed. The ssh that `cli` finds has its key."""
+    booted_board.reset()
+    cli.env.update(booted_board.environment)
+    return booted_board

@@ -9,6 +9,7 @@ import zipfile
 from contextlib import closing
 from pathlib import Path
 
+from tests.rig.board import Board
 from tests.rig.rig import Device, Rig
 from tests.rig.software_gpu import ENVIRONMENT, add_software_gpu
 from tests.rig.system_image import ABIS, add_bionic, build_image
@@ -27,6 +28,7 @@ def main():
     parser.add_argument("--bionic", type=Path, help="a folder with x86/ and arm/, each as Android's /system")
     parser.add_argument("--abi", action="append", choices=ABIS, help="one device each; ARM needs --bionic")
     parser.add_argument("--gpu", action="store_true", help="give the x86_64 devices OpenCL and OpenGL ES")
+    parser.add_argument("--board", action="store_true", help="add a Linux board, at ssh://pi@127.0.0.1:2201")
     parser.add_argument("command", nargs=argparse.REMAINDER)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name, closing(Rig(Path(name))) as rig:
@@ -41,6 +43,8 @@ def main():
             if arguments.gpu:
                 add_software_gpu(image, ASSETS)
             Device(rig, number, image, abi, ASSETS / "qemu", ENVIRONMENT if arguments.gpu else None)
+        if arguments.board:
+            rig.environment.update(Board(rig).environment)
         return subprocess.run([*rig.enter, *arguments.command], env={**os.environ, **rig.environment}).returncode
 
 

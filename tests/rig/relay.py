@@ -1,4 +1,4 @@
-"""The cable between the adb server and one adbd: it can be pulled, at once or after so many bytes."""
+"""The cable to one adbd or sshd: it can be pulled, at once or after so many bytes."""
 
 import contextlib
 import socket
@@ -8,14 +8,14 @@ import threading
 class Relay:
     def __init__(self, make_socket, port, device_port):
         self._make_socket = make_socket
-        self._device_port = device_port
+        self.device_port = device_port
         self._listener = make_socket()
         self._listener.bind(("127.0.0.1", port))
         self._listener.listen()
         self._open = []
         self.plugged = True
         self.frozen = False
-        self.bytes_to_device = 0
+        self.bytes_to_device = self.connections = 0
         self.pull_at_bytes = None
         # The cable slips, and is back at once, as the service with this number is opened or first answers.
         self.slip_at_service = None
@@ -30,7 +30,8 @@ class Relay:
                 server = self._listener.accept()[0]
                 device = self._make_socket()
                 self._open += [server, device]
-                if not self.plugged or device.connect_ex(("127.0.0.1", self._device_port)):
+                self.connections += 1
+                if not self.plugged or device.connect_ex(("127.0.0.1", self.device_port)):
                     server.close()
                     continue
                 for end in (server, device):
@@ -38,11 +39,14 @@ class Relay:
                 for pair in ((server, device, True), (device, server, False)):
                     threading.Thread(target=self._carry, args=pair, daemon=True).start()
 
+    def _packets(self, stream):
+        # adb's: a header of 24 bytes that starts with the command and holds the data's length at byte 12.
+        while len(header := stream.read(24)) == 24:
+            yield header, stream.read(int.from_bytes(header[12:16], "little"))
+
     def _carry(self, source, sink, to_device):
-        # adb's packets: a header of 24 bytes that starts with the command and holds the data's length at byte 12.
         with contextlib.suppress(OSError), source.makefile("rb") as stream:
-            while len(header := stream.read(24)) == 24:
-                data = stream.read(int.from_bytes(header[12:16], "little"))
+            for header, data in self._packets(stream):
                 if to_device:
                     self.bytes_to_device += len(data)
                     self.services += [data.rstrip(b"\0").decode()] if header.startswith(b"OPEN") else []
@@ -75,3 +79,11 @@ class Relay:
         self.pull()
         self._listener.shutdown(socket.SHUT_RDWR)
         self._listener.close()
+
+
+class PlainRelay(Relay):
+    """For a stream that it cannot read."""
+
+    def _packets(self, stream):
+        while data := stream.read1(1 << 16):
+            yield b"", data

@@ -47,7 +47,7 @@ CPU revision\t: 4
 _QEMU = {"arm64-v8a": ("qemu-aarch64", r"\x02", r"\xb7"), "armeabi-v7a": ("qemu-arm", r"\x01", r"\x28")}
 
 
-def _write(path, text):
+def write_whole(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(path.name + ".new")
     draft.write_text(text)
@@ -67,8 +67,8 @@ class Device:
         self.ours = self.data / "local/tmp/tflite-harness"
         (self.data / "local/tmp").mkdir(parents=True)
         for name in ("possible", "online", "kernel_max"):
-            _write(self.folder / _CPU / name, "7\n" if name == "kernel_max" else "0-1\n")
-        _write(self.folder / "cpuinfo", "".join(_ARM_CPU.format(core=core) for core in range(2)))
+            write_whole(self.folder / _CPU / name, "7\n" if name == "kernel_max" else "0-1\n")
+        write_whole(self.folder / "cpuinfo", "".join(_ARM_CPU.format(core=core) for core in range(2)))
         self.relay = Relay(rig.socket, 5600 + number, 5700 + number)
         rig.stack.callback(self.relay.close)
         self.reset()
@@ -79,9 +79,9 @@ class Device:
         self.relay.plugged, self.relay.frozen, self.relay.bytes_to_device = True, False, 0
         cores = {0: 2800000, 1: 1800000, **({} if self.abi in _QEMU else {999: 1800000})}
         for core, khz in cores.items():
-            _write(self.folder / _CPU / f"cpu{core}/cpufreq/cpuinfo_max_freq", f"{khz}\n")
+            write_whole(self.folder / _CPU / f"cpu{core}/cpufreq/cpuinfo_max_freq", f"{khz}\n")
         shutil.rmtree(self.folder / _CPU / "cpufreq", ignore_errors=True)
-        _write(self.folder / _CPU / "present", ",".join(map(str, cores)) + "\n")
+        write_whole(self.folder / _CPU / "present", ",".join(map(str, cores)) + "\n")
         for stale in (self.data / "rig").glob("*"):
             stale.unlink()
         self.set_properties()
@@ -96,10 +96,10 @@ class Device:
             os.chown(path, 2000, 2000)
 
     def set(self, name, text):
-        _write(self.data / "rig" / name, text)
+        write_whole(self.data / "rig" / name, text)
 
     def set_cpu_file(self, name, text):
-        _write(self.folder / _CPU / name, text)
+        write_whole(self.folder / _CPU / name, text)
 
     def set_properties(self, **changes):
         properties = {
@@ -182,8 +182,13 @@ class Rig:
         self.namespace = self._inside.submit(self._enter_namespace).result()
         self.enter = ["nsenter", f"--net={self.namespace}"]
         self.environment = {"ANDROID_ADB_SERVER_PORT": str(SERVER_PORT), "ADBUTILS_ADB_PATH": str(ADB)}
-        quiet = {"ADB_MDNS": "0", "ADB_EMU": "0", "ADB_USB": "0", "HOME": str(folder), "TMPDIR": str(folder)}
-        self.start([ADB, "-L", f"tcp:localhost:{SERVER_PORT}", "server", "nodaemon"], folder / "server.log", quiet)
+        self.start_server(SERVER_PORT)
+
+    def start_server(self, port):
+        home = str(self.folder)
+        quiet = {"ADB_MDNS": "0", "ADB_EMU": "0", "ADB_USB": "0", "HOME": home, "TMPDIR": home}
+        log = self.folder / f"server-{port}.log"
+        return self.start([ADB, "-L", f"tcp:localhost:{port}", "server", "nodaemon"], log, quiet)
 
     @staticmethod
     def _enter_namespace():
@@ -218,10 +223,10 @@ class Rig:
         process.stdin.close()
         return process
 
-    def ask(self, request):
+    def ask(self, request, port=SERVER_PORT):
         with self.socket() as stream:
             stream.settimeout(20)
-            if stream.connect_ex(("127.0.0.1", SERVER_PORT)):
+            if stream.connect_ex(("127.0.0.1", port)):
                 return ""
             stream.sendall(f"{len(request):04x}{request}".encode())
             return stream.makefile().read()
@@ -230,12 +235,12 @@ class Rig:
         with self.socket() as stream:
             return stream.connect_ex(("127.0.0.1", port)) == 0
 
-    def connect(self, serial):
+    def connect(self, serial, port=SERVER_PORT):
         deadline = time.monotonic() + 30
-        while f"{serial}\tdevice" not in self.ask("host:devices"):
+        while f"{serial}\tdevice" not in self.ask("host:devices", port):
             assert time.monotonic() < deadline, [log.read_text() for log in self.folder.rglob("*log")]
-            self.ask(f"host:disconnect:{serial}")
-            self.ask(f"host:connect:{serial}")
+            self.ask(f"host:disconnect:{serial}", port)
+            self.ask(f"host:connect:{serial}", port)
             time.sleep(0.05)
 
     def close(self):

@@ -6,6 +6,7 @@ may write only part of its data once the socket has a timeout. So the two small 
 
 import contextlib
 import os
+import re
 import socket
 import stat
 import struct
@@ -14,7 +15,6 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 import adbutils
 
@@ -23,9 +23,10 @@ from harness.files import HashedFile
 from harness.progress import Progress
 from harness.targets.adb.android_sdk import find_adb
 from harness.targets.adb.listing import Listed, parse_devices
+from harness.targets.addresses import AdbAddress
 from harness.targets.base import DeviceLostError
 from harness.targets.process import Exit, Process
-from harness.targets.shell.interface import Shell
+from harness.targets.shell.interface import Answer, Shell, exit_of
 
 _ANSWER_LIMIT_S = 10
 # A slow flash chip can stall a push for a while.
@@ -34,8 +35,7 @@ _PUSH_CHUNK_BYTES = 64 * 1024
 # Old adbd's buffer holds no more, header included.
 _STDIN_CHUNK_BYTES = 4000
 _STDIN, _STDOUT, _STDERR, _EXIT = range(4)
-# Linux's numbers, whatever the host is.
-_SIGNALS = {1: "HUP", 2: "INT", 4: "ILL", 5: "TRAP", 6: "ABRT", 7: "BUS", 8: "FPE", 9: "KILL", 11: "SEGV", 15: "TERM"}
+_NETWORK_SERIAL = re.compile(r"[\w.\[\]:-]+:[0-9]+")
 _LINK_ERRORS = (adbutils.AdbError, OSError, EOFError, ValueError, subprocess.SubprocessError)
 
 
@@ -53,13 +53,19 @@ def _server_address() -> tuple[str, int]:
 
 
 class Server:
-    def __init__(self) -> None:
-        host, port = _server_address()
-        self._remote = host not in ("127.0.0.1", "localhost")
+    def __init__(self, address: AdbAddress | None = None) -> None:
+        """Without an address it is the server that adb itself would use."""
+        self._address = address
+        host, port = (address.host, address.port) if address else _server_address()
+        self._remote = address is not None or host not in ("127.0.0.1", "localhost")
         # adbutils starts a server with the adb that this names. One of another version would restart the SDK's.
         if "ADBUTILS_ADB_PATH" not in os.environ and (adb := find_adb()):
             os.environ["ADBUTILS_ADB_PATH"] = adb
         self._client = adbutils.AdbClient(host, port, socket_timeout=_ANSWER_LIMIT_S)
+
+    def name_of(self, serial: str) -> str:
+        """As --device takes it. Two servers can each have a device with one serial."""
+        return f"{self._address}/{serial}" if self._address else serial
 
     def request(self, *commands: str) -> socket.socket:
         """A socket on which each command has been accepted."""
@@ -88,15 +94,17 @@ class Server:
                     "There is no adb on this machine. Install it (apt install adb, or brew install "
                     "android-platform-tools), or set ANDROID_HOME or ADBUTILS_ADB_PATH."
                 ) from error
+            host, port = self._client.host, self._client.port
+            command = f"adb -H {host} -P {port} devices" if self._address else "adb devices"
             raise HarnessError(
-                f"Cannot reach the adb server at {self._client.host}:{self._client.port}: {reason(error)}. "
-                "Check that `adb devices` works."
+                f"Cannot reach the adb server at {host}:{port}: {reason(error)}. Check that `{command}` works."
             ) from error
 
-    def connect(self, address: str) -> None:
-        """Whether it worked shows in the list of devices."""
-        with contextlib.suppress(*_LINK_ERRORS):
-            self._client.connect(address, timeout=_ANSWER_LIMIT_S)
+    def connect(self, serial: str) -> None:
+        """For a device on the network. Whether it worked shows in the list of devices."""
+        if _NETWORK_SERIAL.fullmatch(serial):
+            with contextlib.suppress(*_LINK_ERRORS), self.request(f"host:connect:{serial}") as stream:
+                _receive(stream, 4)
 
 
 def _receive(stream: socket.socket, size_bytes: int) -> bytes:
@@ -135,10 +143,7 @@ class ShellProcess(Process):
                 elif kind == _STDERR:
                     self._on_stderr(data)
                 elif kind == _EXIT:
-                    # adbd reports a signal as 128 plus its number.
-                    number = data[0] - 128
-                    name = f"SIG{_SIGNALS[number]}" if number in _SIGNALS else f"signal {number}"
-                    exit = Exit(signal=name) if 0 < number <= 64 else Exit(data[0])
+                    exit = exit_of(data[0])
         self._end(exit)
 
     def send(self, data: bytes) -> None:
@@ -155,18 +160,16 @@ class ShellProcess(Process):
         self._stream.close()
 
 
-@dataclass(frozen=True)
-class Answer:
-    stdout: str
-    stderr: str
-    exit: Exit | None  # None if the deadline came first
-
-
 class Link(Shell):
+    file_mode = "755"
+
     def __init__(self, server: Server, serial: str, progress: Progress) -> None:
-        self.server = server
-        self.name = self.serial = serial
-        self._progress = progress
+        super().__init__(server.name_of(serial), progress)
+        self._server = server
+        self._serial = serial
+
+    def reconnect(self) -> None:
+        self._server.connect(self._serial)
 
     @contextlib.contextmanager
     def _faults(self) -> Iterator[None]:
@@ -177,37 +180,18 @@ class Link(Shell):
 
     def _open(self, service: str) -> socket.socket:
         with self._faults():
-            return self.server.request(f"host:transport:{self.serial}", service)
+            return self._server.request(f"host:transport:{self._serial}", service)
 
     def has_shell_v2(self) -> bool:
-        with self._faults(), self.server.request(f"host-serial:{self.serial}:features") as stream:
+        with self._faults(), self._server.request(f"host-serial:{self._serial}:features") as stream:
             return b"shell_v2" in _receive(stream, int(_receive(stream, 4), 16))
 
     def start(self, script: str) -> Process:
         return ShellProcess(self._open(f"shell,v2,raw:{script}"))
 
-    def try_shell(self, script: str, limit_s: float) -> Answer:
+    def try_run(self, script: str, limit_s: float) -> Answer:
         # adbd hangs up on the shell alone, and a stuck dumpsys would outlive it.
-        process = self.start(f"trap 'kill -9 -$$' HUP; (\n{script}\n) & wait $!")
-        deadline = time.monotonic() + limit_s
-        stdout = bytearray()
-        with contextlib.closing(process):
-            while (data := process.read(0.1)) != b"" and time.monotonic() < deadline:
-                self._progress.pause()
-                stdout += data or b""
-            exit = process.exit if data == b"" else None
-        if exit and not exit.known:
-            raise DeviceLostError("the connection broke")
-        return Answer(stdout.decode(errors="replace"), process.take_stderr(), exit)
-
-    def run(self, script: str, limit_s: float = 30) -> str:
-        answer = self.try_shell(script, limit_s)
-        if answer.exit is None:
-            raise DeviceLostError(f"it did not answer within {limit_s:g} s")
-        if answer.exit.status != 0:
-            cause = answer.stderr.strip().splitlines()[-1:] or [answer.exit.signal or f"status {answer.exit.status}"]
-            raise HarnessError(f"a command failed on the device: {cause[0]}. Check its storage, or restart it.")
-        return answer.stdout
+        return super().try_run(f"trap 'kill -9 -$$' HUP; (\n{script}\n) & wait $!", limit_s)
 
     def push(self, file: HashedFile, destination: str, report: Callable[[int], None]) -> None:
         """adb's sync protocol: SEND, any number of DATA, DONE; the answer is OKAY or FAIL."""
@@ -217,7 +201,7 @@ class Link(Shell):
             stream.settimeout(_PUSH_IDLE_LIMIT_S)
             stream.sendall(_packet(b"SEND", header))
             while chunk := source.read(_PUSH_CHUNK_BYTES):
-                self._progress.pause()
+                self.progress.pause()
                 stream.sendall(_packet(b"DATA", chunk))
                 report(source.tell())
             stream.sendall(struct.pack("<4sI", b"DONE", int(time.time())))

@@ -11,18 +11,18 @@ _CPU, _SKIN = 0, 3
 _PLAUSIBLE_CELSIUS = (-40, 150)
 _SENSOR = re.compile(r"Temperature\{mValue=(-?[0-9]+\.?[0-9]*), mType=(-?[0-9]+),")
 # tsens sensors sit on Qualcomm's die, and on older chips are the only ones near the cores.
-_CPU_ZONE = re.compile(r"cpu|^tsens_tz_sensor|^(big|mid|little)$", re.IGNORECASE)
+_CPU_ZONE = re.compile(r"cpu|^tsens_tz_sensor|^(big|mid|little)$|^(soc|imx)[-_]thermal|^x86_pkg_temp", re.IGNORECASE)
+ZONES_COMMAND = files_command("/sys/class/thermal/thermal_zone*/type", "/sys/class/thermal/thermal_zone*/temp")
 
 
 def condition_script(with_zones: bool) -> str:
-    zones = files_command("/sys/class/thermal/thermal_zone*/type", "/sys/class/thermal/thermal_zone*/temp")
     return sections_script(
         {
             "battery": "dumpsys battery",
             "thermal": "dumpsys thermalservice",
             "power": "dumpsys power | grep Wakefulness",
             "saver": "settings get global low_power",
-            **({"zones": zones} if with_zones else {}),
+            **({"zones": ZONES_COMMAND} if with_zones else {}),
         }
     )
 

@@ -9,7 +9,6 @@ from shlex import quote
 
 from harness.errors import HarnessError
 from harness.files import HashedFile
-from harness.progress import Progress
 from harness.targets.shell.interface import Shell
 from harness.units import format_bytes
 
@@ -37,10 +36,9 @@ def _key(files: Sequence[HashedFile]) -> str:
 class DeviceCache:
     """Only the holder of the device's lock evicts, so the files in use are those that this object has seen."""
 
-    def __init__(self, shell: Shell, parent: str, progress: Progress) -> None:
-        self.root = f"{parent}/tflite-harness"
+    def __init__(self, shell: Shell, root: str) -> None:
+        self.root = root
         self._shell = shell
-        self._progress = progress
         self._files = f"{self.root}/files"
         self._limit_bytes = _limit_bytes()
         self._in_use: set[str] = set()
@@ -54,7 +52,7 @@ class DeviceCache:
         self._owner = owner
         clear = f"rm -f ./*/*.part; {self._touch(self._in_use)}; " if owner else ""
         text = self._shell.run(
-            f"mkdir -p {self._files} && cd {self._files} || exit 1\n{clear}"
+            f"mkdir -p {quote(self._files)} && cd {quote(self._files)} || exit 1\n{clear}"
             "stat -f -c 'free %a %S' . 2>/dev/null; stat -c '%Y %s %n' */* 2>/dev/null; true"
         )
         self._sizes, self._used_at, self._free_bytes = {}, {}, None
@@ -70,7 +68,7 @@ class DeviceCache:
         self._in_use.update(map(_key, bundles))
 
     def _touch(self, keys: Iterable[str]) -> str:
-        patterns = [f"{self._files}/{key}/*" for key in sorted(keys)[:_NAMES_IN_A_COMMAND]]
+        patterns = [f"{quote(self._files)}/{key}/*" for key in sorted(keys)[:_NAMES_IN_A_COMMAND]]
         return f"touch -c {' '.join(patterns)} 2>/dev/null" if patterns else "true"
 
     def mark_used_script(self) -> str:
@@ -92,7 +90,9 @@ class DeviceCache:
 
         def report(done_bytes: int) -> None:
             if file.size_bytes >= _SHOWN_FROM_BYTES:
-                self._progress.transfer(f"{self._shell.name}: pushing {file.path.name}", done_bytes, file.size_bytes)
+                self._shell.progress.transfer(
+                    f"{self._shell.name}: pushing {file.path.name}", done_bytes, file.size_bytes
+                )
 
         self._shell.push(file, draft, report)
         draft = quote(draft)
@@ -100,7 +100,8 @@ class DeviceCache:
         self._shell.run(
             f'[ "$(stat -c %s {draft})" = {file.size_bytes} ] || {{ echo "a pushed file is short" >&2; exit 1; }}\n'
             f"fsync {draft} 2>/dev/null || sync\n"
-            f"chmod 755 {draft} && touch {draft} && mv -f {draft} {quote(f'{self._files}/{name}')}",
+            f"chmod {self._shell.file_mode} {draft} && touch {draft} "
+            f"&& mv -f {draft} {quote(f'{self._files}/{name}')}",
             _FLUSH_LIMIT_S,
         )
         self._sizes[name] = file.size_bytes
@@ -138,6 +139,6 @@ class DeviceCache:
 
     def clean(self) -> int:
         """Remove everything, and return the bytes freed."""
-        self._shell.run(f"rm -rf {self.root}")
+        self._shell.run(f"rm -rf {quote(self.root)}")
         freed_bytes, self._sizes = sum(self._sizes.values()), {}
         return freed_bytes

@@ -1,0 +1,1 @@
+"""Linux boards reached through the system's ssh."""

@@ -1,0 +1,205 @@
+"""Shell commands and pushes through the system's ssh, over one connection where the client can share it."""
+
+import contextlib
+import secrets
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from itertools import count
+from pathlib import PurePosixPath
+from shlex import quote
+
+from harness.errors import HarnessError
+from harness.files import HashedFile
+from harness.progress import InterruptError, Progress
+from harness.targets.addresses import parse_ssh
+from harness.targets.base import DeviceLostError
+from harness.targets.local_process import LocalProcess
+from harness.targets.process import Exit, Process
+from harness.targets.shell.interface import Shell, exit_of
+from harness.targets.ssh.refusals import explain_refusal
+
+# None of these touches what decides whom to trust. That is left to the user's own configuration.
+_OPTIONS = {
+    "BatchMode": "yes",
+    "ConnectTimeout": "10",
+    "ServerAliveInterval": "5",
+    "ServerAliveCountMax": "3",
+    "LogLevel": "ERROR",
+    # What a user has set up for logins would get in the way of hundreds of commands.
+    "RemoteCommand": "none",
+    "ClearAllForwardings": "yes",
+    "PermitLocalCommand": "no",
+    "ControlPersist": "no",
+}
+_SSH_FAILED = 255
+# Through jump hosts, and with a key that must be touched.
+_CONNECT_LIMIT_S = 60
+_END_LIMIT_S = 2
+_PUSH_CHUNK_BYTES = 256 * 1024
+_PUSH_END_LIMIT_S = 120
+# Whatever a banner or the user's profile prints comes before this.
+_BEGIN = "@@tflite-harness begins"
+_MOST_CHATTER_BYTES = 10_000
+# sshd signals no process whose connection ends. So each of ours has a tag in its environment, by which it is found.
+_TAG = "TFLITE_HARNESS_PROCESS"
+
+
+def _kill_script(tag: str) -> str:
+    found = f"$(grep -l {_TAG}={tag} /proc/[0-9]*/environ 2>/dev/null | cut -d/ -f3)"
+    return f"kill -9 {found} 2>/dev/null"
+
+
+def _as_one_line(script: str) -> bytes:
+    """For printf's %b. The subshell turns a death by a signal into a status, and 255 is kept for ssh's own."""
+    whole = (
+        f"umask 077; echo {_BEGIN} >&2; echo {_BEGIN}\n(\n{script}\n)\n"
+        f"status=$?; exit $((status == {_SSH_FAILED} ? 1 : status))"
+    )
+    return whole.replace("\\", "\\\\").replace("\n", "\\n").encode() + b"\n"
+
+
+class _AfterChatter:
+    def __init__(self) -> None:
+        self.chatter = b""
+        self.has_begun = False
+
+    def pass_on(self, data: bytes) -> bytes:
+        if self.has_begun:
+            return data
+        before, mark, after = (self.chatter + data).partition(f"{_BEGIN}\n".encode())
+        self.chatter, self.has_begun = before[-_MOST_CHATTER_BYTES:], bool(mark)
+        return after
+
+
+class SshProcess(LocalProcess):
+    """A script on the board, with the streams and the exit of that script alone."""
+
+    def __init__(self, command: Sequence[str], script: str, kill: Callable[[], None] | None) -> None:
+        self._stdout_filter, self._stderr_filter = _AfterChatter(), _AfterChatter()
+        self._kill = kill
+        super().__init__(command, {})
+        self.send(_as_one_line(script))
+
+    @property
+    def chatter(self) -> str:
+        return (self._stdout_filter.chatter + self._stderr_filter.chatter).decode(errors="replace")
+
+    def _on_stdout(self, data: bytes) -> None:
+        super()._on_stdout(self._stdout_filter.pass_on(data))
+
+    def _on_stderr(self, data: bytes) -> None:
+        super()._on_stderr(self._stderr_filter.pass_on(data))
+
+    def _end(self, exit: Exit) -> None:
+        super()._end(Exit() if exit.status is None or exit.status == _SSH_FAILED else exit_of(exit.status))
+
+    def close(self) -> None:
+        kill, self._kill = self._kill, None
+        was_running = self.exit is None
+        super().close()
+        if kill and was_running:
+            kill()
+
+
+class Link(Shell):
+    file_mode = "700"
+
+    def __init__(self, name: str, progress: Progress) -> None:
+        super().__init__(name, progress)
+        self._address = parse_ssh(name)
+        if not (ssh := shutil.which("ssh")):
+            raise HarnessError(
+                "there is no ssh on this machine. Install OpenSSH's client (apt install openssh-client)."
+            )
+        self._ssh = ssh
+        self._numbers = count()
+        self._connection = contextlib.ExitStack()
+        self._tag = ""
+        self._socket = "none"
+        self._first: SshProcess | None = None
+
+    def open(self) -> None:
+        self.close()
+        self._tag = secrets.token_hex(8)
+        # OpenSSH for Windows cannot share a connection, so there each command makes its own.
+        if sys.platform != "win32":
+            # Not TMPDIR: a socket's whole path has about a hundred bytes.
+            folder = self._connection.enter_context(tempfile.TemporaryDirectory(prefix="tflite-harness-", dir="/tmp"))
+            self._socket = f"{folder}/ssh"
+        # It ends with its input, so the connection ends with this program, however that ends.
+        self._first = self._start("echo connected; read line", is_first=True)
+        self._connection.callback(self._first.close)
+        try:
+            self._await_connection(self._first)
+        except BaseException:
+            self.close()
+            raise
+
+    def _await_connection(self, first: SshProcess) -> None:
+        deadline = time.monotonic() + _CONNECT_LIMIT_S
+        while (answer := first.read(0.1)) is None:
+            self.progress.pause()
+            if time.monotonic() > deadline:
+                raise DeviceLostError(f"ssh did not connect within {_CONNECT_LIMIT_S} s")
+        if answer:
+            return
+        if first.exit and first.exit.known:
+            said = " ".join(first.chatter.split())[-200:] or "nothing"
+            raise HarnessError(f"its account runs no commands, and said: {said} Use one that has a shell.")
+        raise explain_refusal(self._address, first.chatter)
+
+    def reconnect(self) -> None:
+        try:
+            self.open()
+        except DeviceLostError:
+            raise
+        except HarnessError as error:
+            # A board that is still starting refuses logins.
+            raise DeviceLostError(str(error).rstrip(".")) from error
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _start(self, script: str, is_first: bool = False, kills_on_close: bool = False) -> SshProcess:
+        options = {**_OPTIONS, "ControlMaster": "yes" if is_first else "no", "ControlPath": self._socket}
+        tag = f"{self._tag}-{next(self._numbers)}-"
+        # The user's login shell reads this, and may be fish or csh. So the script itself goes through the input.
+        remote = f"""exec env {_TAG}={tag} sh -c 'IFS= read -r line; eval "$(printf %b "$line")"'"""
+        command = [self._ssh, "-T", "-x", *(f"-o{key}={value}" for key, value in options.items())]
+        kill = (lambda: self._kill(tag)) if kills_on_close else None
+        return SshProcess([*command, *self._address.words, remote], script, kill)
+
+    def start(self, script: str) -> Process:
+        if self._first is None or self._first.exit:
+            raise DeviceLostError("the connection broke")
+        return self._start(script, kills_on_close=True)
+
+    def _kill(self, tag: str) -> None:
+        """Before the next round starts. Where this fails, the holder of the lock does it as it ends."""
+        if self._first and not self._first.exit:
+            with contextlib.suppress(HarnessError, InterruptError), self.progress.allowing(_END_LIMIT_S):
+                self.await_answer(self._start(_kill_script(tag)), _END_LIMIT_S)
+
+    def kill_all_script(self) -> str:
+        """It ends every process of this connection, and so itself too."""
+        return _kill_script(f"{self._tag}-")
+
+    def push(self, file: HashedFile, destination: str, report: Callable[[int], None]) -> None:
+        file.require_unchanged()
+        folder, path = quote(str(PurePosixPath(destination).parent)), quote(destination)
+        process = self._start(f"mkdir -p {folder} && cat >{path} || {{ rm -f {path}; exit 1; }}")
+        with contextlib.closing(process), file.path.open("rb") as source:
+            while process.exit is None and (chunk := source.read(_PUSH_CHUNK_BYTES)):
+                self.progress.pause()
+                process.send(chunk)
+                report(source.tell())
+            process.end_input()
+            answer = self.await_answer(process, _PUSH_END_LIMIT_S)
+        if answer.exit is None:
+            raise DeviceLostError(f"it did not take {file.path.name} within {_PUSH_END_LIMIT_S} s")
+        if answer.exit.status != 0:
+            raise HarnessError(f"the device refused {file.path.name}: {answer.last_words}. Check its storage.")
+        file.require_unchanged()
