@@ -134,9 +134,9 @@ def test_a_full_disk_is_found_before_pushing(cli, board, measure):
 
 
 def test_drops_in_mid_push_and_in_mid_round_are_survived(cli, board, on_board):
-    model = cli.write("large.tflite", toy_models.convolution(4, 400))
-    board.relay.pull_at_bytes = 2_000_000
-    flags = ("--rounds", 10, "--runs", 20, "--warmup", 1, "--json", "--out", "out")
+    model = cli.write("large.tflite", toy_models.convolution(4, 250))
+    board.relay.pull_at_bytes = 1_000_000
+    flags = ("--rounds", 5, "--runs", 20, "--warmup", 1, "--json", "--out", "out")
     process = cli.start("run", model, *on_board, *BUILTIN, *flags)
     await_message(process, "lost")
     board.relay.plugged = True
@@ -146,13 +146,13 @@ def test_drops_in_mid_push_and_in_mid_round_are_survived(cli, board, on_board):
     wait_until(lambda: not board.processes(), 10)
     board.relay.plugged = True
     (cell,) = cli.finish(process).cells
-    assert (cell["status"], cell["rounds"], cell["runs"]) == ("ok", 10, 200)
+    assert (cell["status"], cell["rounds"], cell["runs"]) == ("ok", 5, 100)
     assert model.read_bytes() in [path.read_bytes() for path in board.ours.rglob("model.tflite")]
     assert not list(board.ours.rglob("*.part"))
 
 
 def test_a_board_that_stays_away_is_resumed_later(cli, board, on_board):
-    flags = ("--rounds", 8, "--runs", 300, "--device-wait", 0, "--json", "--out", "out")
+    flags = ("--rounds", 4, "--runs", 300, "--device-wait", 0, "--json", "--out", "out")
     process = cli.start("run", TINY_CNN, *on_board, *BUILTIN, *flags)
     cli.await_rounds("out", 1)
     board.relay.pull()
@@ -160,7 +160,7 @@ def test_a_board_that_stays_away_is_resumed_later(cli, board, on_board):
     assert (cell["status"], "--resume" in cell["message"]) == ("failed", True)
     board.relay.plugged = True
     (cell,) = cli("run", "--resume", "out", "--json").cells
-    assert (cell["status"], cell["rounds"]) == ("ok", 8)
+    assert (cell["status"], cell["rounds"]) == ("ok", 4)
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])

@@ -128,7 +128,7 @@ class Board:
         found = []
         for process in psutil.Process(self._process.pid).children(recursive=True):
             try:
-                if process.uids().real == USER_ID and process.name() != "sshd" and (words := process.cmdline()):
+                if process.uids().real == USER_ID and "sshd" not in process.name() and (words := process.cmdline()):
                     found.append((process, " ".join(words)))
             except psutil.NoSuchProcess:
                 continue

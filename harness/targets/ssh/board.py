@@ -48,6 +48,11 @@ echo locked
 }}"""
         return f"exec sh -c {quote(script)} {_LOCK_NAME}{secrets.token_hex(8)}"
 
+    def _release(self) -> None:
+        # The holder of the lock ends every process of the connection, so nothing more can go through that.
+        self._link.close()
+        super()._release()
+
     def condition(self) -> Condition:
         sections = parse_sections(self.shell.try_run(CONDITION_SCRIPT, QUICK_LIMIT_S).stdout)
         condition = parse_condition(sections, self._flags)

@@ -49,7 +49,9 @@ _TAG = "TFLITE_HARNESS_PROCESS"
 
 def _kill_script(tag: str) -> str:
     found = f"$(grep -l {_TAG}={tag} /proc/[0-9]*/environ 2>/dev/null | cut -d/ -f3)"
-    return f"kill -9 {found} 2>/dev/null"
+    # In a new process, because this shell may be on the list and would stop at its own place in it. A shell gives its
+    # own process to its last command, which is why that is not the last.
+    return f"""sh -c 'kill -9 "$@"' sh {found} 2>/dev/null; true"""
 
 
 def _as_one_line(script: str) -> bytes:
