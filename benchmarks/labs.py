@@ -22,6 +22,7 @@ from tests.support import ASSETS, TINY_CNN
 
 _COUNTS = (2, 4, 8, 16)
 _FEW, _MANY = 5, 35
+_EXTRA_ROUNDS = 320  # over all devices, so that each count is measured as precisely
 
 
 def _start(rig: Rig, devices: list[Device], library: str, rounds: int, out: Path) -> "subprocess.Popen[bytes]":
@@ -61,15 +62,19 @@ def _seconds_for_the_others(rig: Rig, devices: list[Device], library: str, is_st
 
 
 def main(library: str) -> None:
+    # A core is slower while its twin is busy, which would count against the many devices alone.
+    os.sched_setaffinity(0, {0})
     with tempfile.TemporaryDirectory() as name, closing(Rig(Path(name))) as rig:
         build_image(ASSETS / "debian", image := rig.folder / "image")
         devices = [Device(rig, number, image) for number in range(1, max(_COUNTS) + 1)]
         _processor_s(rig, devices, library, 1)
         costs_ms = []
         for count in _COUNTS:
-            few_s, many_s = (_processor_s(rig, devices[:count], library, rounds) for rounds in (_FEW, _MANY))
-            costs_ms.append(1e3 * (many_s - few_s) / (_MANY - _FEW) / count)
-            print(f"{count} devices: {costs_ms[-1]:.1f} ms for each round of each device; {many_s:.1f} s in all")
+            few_s, many_s = (
+                _processor_s(rig, devices[:count], library, _FEW + extra // count) for extra in (0, _EXTRA_ROUNDS)
+            )
+            costs_ms.append(1e3 * (many_s - few_s) / _EXTRA_ROUNDS)
+            print(f"{count} devices: {costs_ms[-1]:.1f} ms for each round of each device")
         growth = costs_ms[-1] / costs_ms[0]
         print(f"{_COUNTS[-1]} devices over {_COUNTS[0]}: {growth:.2f}: {verdict(growth <= 1.25)}")
         healthy_s, stuck_s = (_seconds_for_the_others(rig, devices[:4], library, stuck) for stuck in (False, True))

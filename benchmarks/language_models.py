@@ -1,6 +1,6 @@
 """Our rates against those of Google's command: python -m benchmarks.language_models LITERT_LM [MODEL]
 
-LITERT_LM is the path of the `litert-lm` command. Without a MODEL, a decoder with 25 million random weights is made.
+LITERT_LM is the path of the `litert-lm` command. Without a MODEL, a decoder with 13 million random weights is made.
 """
 
 import re
@@ -15,26 +15,28 @@ from harness.model.language_model import read_language_model
 from harness.stats.intervals import median_interval
 from tests.language_models import write_litertlm
 
-_PAIRS = 15
-_PREFILL, _DECODE = 256, 32
+_PAIRS = 25
+_PREFILL, _DECODE = 256, 64
 
 
 def _theirs(command: str, model: Path, context_tokens: int) -> list[float]:
     flags = [f"--prefill-tokens={_PREFILL}", f"--decode-tokens={_DECODE}", "--cpu-thread-count=1", "--cache=no"]
+    flags.append("--skip-warmup")
     flags.append(f"--max-num-tokens={context_tokens}")
     text = subprocess.run([command, "benchmark", model, *flags], capture_output=True, text=True, check=True).stdout
     return [float(rate) for rate in re.findall(r"([0-9.]+) tokens/s", text)]
 
 
 def _ours(model: Path) -> list[float]:
-    flags = ("--delegate", "xnnpack", "--rounds", 1, "--runs", 1, "--warmup", 1, "--no-check")
+    # Its warm-up is in another engine, so what it times is an engine's first reply.
+    flags = ("--delegate", "xnnpack", "--rounds", 1, "--runs", 1, "--warmup", 0, "--no-check")
     figures = run(model, "--prefill", _PREFILL, "--decode", _DECODE, *flags).cells[0]["llm"]
     return [figures["prefill_tokens_per_s"], figures["decode_tokens_per_s"]]
 
 
 def main(command: str, given: str | None = None) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        shape = {"declared": 512, "context": 512, "width": 1024, "layers": 24}
+        shape = {"declared": 512, "context": 512, "width": 1024, "layers": 12}
         model = Path(given) if given else write_litertlm(Path(folder, "model.litertlm"), **shape)
         context_tokens = read_language_model(model, model).context_tokens or 4096
         pairs = [(_ours(model), _theirs(command, model, context_tokens)) for _ in range(_PAIRS)]

@@ -117,6 +117,7 @@ def test_each_refusal_says_what_to_do(cli, board):
 
 def test_the_users_configuration_and_jump_host_apply(cli, board):
     jump = f"ProxyCommand ssh -W 127.0.0.1:{board.port} -p {board.port} pi@127.0.0.1"
+    board.write("etc/authorized_keys", f"no-pty {board.user_key}")
     board.configure_client(
         f"Host lab\nHostName 127.0.0.1\nPort {board.port}\nUser pi\n{jump}\nRequestTTY force\nRemoteCommand top"
     )

@@ -82,6 +82,8 @@ class Board:
             f"mkdir {own}/opt/packages; mount -o bind,ro {packages} {own}/opt/packages",
             f"mount -t proc proc {own}/proc",
             *(f"touch {own}/dev/{n}; mount --bind /dev/{n} {own}/dev/{n}" for n in ("null", "zero", "urandom")),
+            f"mkdir {own}/dev/pts; mount -t devpts -o newinstance,ptmxmode=666 pts {own}/dev/pts",
+            f"ln -s pts/ptmx {own}/dev/ptmx",
             f"chroot {own} /usr/sbin/sshd -D -e -f /etc/sshd_config & wait",
         ]
         return ["unshare", "--mount", "--pid", "--fork", "--kill-child", "sh", "-c", "; ".join(["set -e", *steps])]

@@ -1,6 +1,7 @@
 """Shell commands and pushes through the system's ssh, over one connection where the client can share it."""
 
 import contextlib
+import re
 import secrets
 import shutil
 import sys
@@ -43,6 +44,7 @@ _PUSH_END_LIMIT_S = 120
 # Whatever a banner or the user's profile prints comes before this.
 _BEGIN = "@@tflite-harness begins"
 _MOST_CHATTER_BYTES = 10_000
+_GREET_AND_WAIT = "echo connected; read line"
 # sshd signals no process whose connection ends. So each of ours has a tag in its environment, by which it is found.
 _TAG = "TFLITE_HARNESS_PROCESS"
 
@@ -71,9 +73,9 @@ class _AfterChatter:
     def pass_on(self, data: bytes) -> bytes:
         if self.has_begun:
             return data
-        before, mark, after = (self.chatter + data).partition(f"{_BEGIN}\n".encode())
-        self.chatter, self.has_begun = before[-_MOST_CHATTER_BYTES:], bool(mark)
-        return after
+        before, *after = re.split(rf"{_BEGIN}\r?\n".encode(), self.chatter + data, maxsplit=1)
+        self.chatter, self.has_begun = before[-_MOST_CHATTER_BYTES:], bool(after)
+        return b"".join(after)
 
 
 class SshProcess(LocalProcess):
@@ -121,37 +123,54 @@ class Link(Shell):
         self._connection = contextlib.ExitStack()
         self._tag = ""
         self._socket = "none"
-        self._first: SshProcess | None = None
+        self._keeper: SshProcess | None = None
 
     def open(self) -> None:
         self.close()
         self._tag = secrets.token_hex(8)
-        # OpenSSH for Windows cannot share a connection, so there each command makes its own.
-        if sys.platform != "win32":
-            # Not TMPDIR: a socket's whole path has about a hundred bytes.
-            folder = self._connection.enter_context(tempfile.TemporaryDirectory(prefix="tflite-harness-", dir="/tmp"))
-            self._socket = f"{folder}/ssh"
-        # It ends with its input, so the connection ends with this program, however that ends.
-        self._first = self._start("echo connected; read line", is_first=True)
-        self._connection.callback(self._first.close)
         try:
-            self._await_connection(self._first)
+            # OpenSSH for Windows cannot share a connection, so there each command makes its own.
+            master = None if sys.platform == "win32" else self._share_a_connection()
+            # It ends with its input, so the connection ends with this program, however that ends.
+            self._keeper = self._start(_GREET_AND_WAIT)
+            self._connection.callback(self._keeper.close)
+            self._await_greeting(self._keeper)
         except BaseException:
             self.close()
             raise
+        if master:
+            # Its own command ends, and it serves the others for as long as one of them lasts.
+            master.send(b"\n")
 
-    def _await_connection(self, first: SshProcess) -> None:
+    def _share_a_connection(self) -> SshProcess:
+        # Not TMPDIR: a socket's whole path has about a hundred bytes.
+        folder = self._connection.enter_context(tempfile.TemporaryDirectory(prefix="tflite-harness-", dir="/tmp"))
+        self._socket = f"{folder}/ssh"
+        # Both ends hold each small write for up to 40 ms, unless the connection's first command has a terminal.
+        for terminal in ("-tt", "-T"):
+            master = self._start(_GREET_AND_WAIT, as_master=terminal)
+            self._connection.callback(master.close)
+            try:
+                self._await_greeting(master)
+                break
+            except DeviceLostError:
+                if "PTY allocation request failed" not in master.chatter:
+                    raise
+        return master
+
+    def _await_greeting(self, process: SshProcess) -> None:
         deadline = time.monotonic() + _CONNECT_LIMIT_S
-        while (answer := first.read(0.1)) is None:
+        while (answer := process.read(0.1)) is None:
             self.progress.pause()
             if time.monotonic() > deadline:
                 raise DeviceLostError(f"ssh did not connect within {_CONNECT_LIMIT_S} s")
         if answer:
             return
-        if first.exit and first.exit.known:
-            said = " ".join(first.chatter.split())[-200:] or "nothing"
-            raise HarnessError(f"its account runs no commands, and said: {said} Use one that has a shell.")
-        raise explain_refusal(self._address, first.chatter)
+        if process.exit and process.exit.known:
+            # A terminal echoes what it is sent.
+            said = [line for line in process.chatter.splitlines() if _BEGIN not in line and "Connection to" not in line]
+            raise HarnessError(f"its account runs no commands. Use one with a shell. It said: {' '.join(said)[-200:]}")
+        raise explain_refusal(self._address, process.chatter)
 
     def reconnect(self) -> None:
         try:
@@ -165,23 +184,24 @@ class Link(Shell):
     def close(self) -> None:
         self._connection.close()
 
-    def _start(self, script: str, is_first: bool = False, kills_on_close: bool = False) -> SshProcess:
-        options = {**_OPTIONS, "ControlMaster": "yes" if is_first else "no", "ControlPath": self._socket}
+    def _start(self, script: str, as_master: str | None = None, kills_on_close: bool = False) -> SshProcess:
+        """`as_master` is ssh's flag for or against a terminal."""
+        options = {**_OPTIONS, "ControlMaster": "yes" if as_master else "no", "ControlPath": self._socket}
         tag = f"{self._tag}-{next(self._numbers)}-"
         # The user's login shell reads this, and may be fish or csh. So the script itself goes through the input.
         remote = f"""exec env {_TAG}={tag} sh -c 'IFS= read -r line; eval "$(printf %b "$line")"'"""
-        command = [self._ssh, "-T", "-x", *(f"-o{key}={value}" for key, value in options.items())]
+        command = [self._ssh, as_master or "-T", "-x", *(f"-o{key}={value}" for key, value in options.items())]
         kill = (lambda: self._kill(tag)) if kills_on_close else None
         return SshProcess([*command, *self._address.words, remote], script, kill)
 
     def start(self, script: str) -> Process:
-        if self._first is None or self._first.exit:
+        if self._keeper is None or self._keeper.exit:
             raise DeviceLostError("the connection broke")
         return self._start(script, kills_on_close=True)
 
     def _kill(self, tag: str) -> None:
         """Before the next round starts. Where this fails, the holder of the lock does it as it ends."""
-        if self._first and not self._first.exit:
+        if self._keeper and not self._keeper.exit:
             with contextlib.suppress(HarnessError, InterruptError), self.progress.allowing(_END_LIMIT_S):
                 self.await_answer(self._start(_kill_script(tag)), _END_LIMIT_S)
 
