@@ -1,4 +1,4 @@
-"""Benchmark TFLite and LiteRT models on Android devices and on this machine.
+"""Benchmark TFLite and LiteRT models on Android devices, Linux boards and this machine.
 
 The public interface is these names, `harness.builder`, the command line and the stored format. All else is internal.
 """

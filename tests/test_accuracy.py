@@ -14,8 +14,7 @@ from harness.model.graph import Port, Tensor
 from harness.stats.shares import drop_interval, share_interval
 from tests import toy_models
 from tests.classifiers import CLASSES, NAMES, picker, samples, write_samples
-from tests.support import ONE_ROUND, ROOT, codes, shared
-from tests.test_reports import without_other_fields
+from tests.support import ONE_ROUND, codes, shared, strict_schema
 
 BUILTIN = ("--delegate", "builtin")
 LABELLED = ("--input", "set", "--labels", "labels.txt")
@@ -80,7 +79,7 @@ def test_mnist_gives_the_accuracies_of_a_plain_interpreter_loop(cli, kind):
 def test_three_versions_on_two_delegates_each_get_their_own_figures(labelled):
     models = ("old.tflite", "int8.tflite", "swapped.tflite")
     result = labelled.once(*models, *LABELLED, "--delegate", "builtin,xnnpack", "--profile", "--out", "out")
-    jsonschema.validate(result.json, without_other_fields(json.loads((ROOT / "docs/report.schema.json").read_text())))
+    jsonschema.validate(result.json, strict_schema())
     values, labels = samples()
     untouched = values.argmax(-1).ravel() > 1
     swapped_right = np.mean(values[:, 0, SWAPPED].argmax(-1) == labels)

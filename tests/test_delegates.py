@@ -39,7 +39,6 @@ def test_options_have_one_spelling_and_values_can_be_quoted(tmp_path):
         ("xnnpack:fp16=maybe", "true or false"),
         ("builtin:fp16", "has no option"),
         ("external", "path=libfoo.so"),
-        ("external:path=missing.so", "no such file"),
         ("external:path='x", "never closed"),
         ("npu", "libs=FOLDER"),
         ("xnnpack,", "no delegate ''"),
@@ -48,6 +47,10 @@ def test_options_have_one_spelling_and_values_can_be_quoted(tmp_path):
 def test_bad_options(text, expected):
     with pytest.raises(HarnessError, match=expected):
         parse_delegates(text)
+
+
+def test_a_plugin_that_is_not_there_is_refused(cli):
+    assert "there is no file 'missing.so'" in cli.once(TINY_CNN, "--delegate", "external:path=missing.so").error
 
 
 def test_options_that_the_python_runner_lacks_go_to_the_c_runner(cli):

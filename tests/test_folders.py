@@ -46,7 +46,7 @@ def test_any_stretch_of_the_order_is_spread_over_the_folder(samples, seed, data)
 
 @given(st.integers(2, 500), st.lists(st.integers(1, 300), min_size=1, max_size=4), st.integers(1, 12))
 def test_rivals_time_the_same_samples_equally_often_in_every_slice(samples, runs, slices):
-    cells = [SimpleNamespace(id=at, workload=SimpleNamespace(samples=samples)) for at in range(len(runs))]
+    cells = [SimpleNamespace(id=at, samples=samples) for at in range(len(runs))]
     draws = Draws(seed=0).for_turn(cells, dict(enumerate(runs)), slices)
     shares = [
         [np.bincount(part, minlength=samples) / part.size for part in np.split(draw, slices)] for draw in draws.values()

@@ -39,7 +39,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, prog_name="tflite-harness")
 def cli() -> None:
-    """Benchmark TFLite and LiteRT models on Android devices and on this machine."""
+    """Benchmark TFLite and LiteRT models on Android devices, Linux boards and this machine."""
 
 
 for command in (run, report, compare, inspect, synth, convert, benchmark_model, devices, doctor, clean):
