@@ -6,6 +6,7 @@ the harness's own process.
 
 import os
 import signal
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -21,7 +22,9 @@ from tests.rig.system_image import build_image
 from tests.support import ASSETS, TINY_CNN
 
 _COUNTS = (2, 4, 8, 16)
-_FEW, _MANY = 5, 35
+_REPEATS = 3
+_FEW = 8  # enough for an interval, so that both runs work out the same things
+_MANY = 35
 _EXTRA_ROUNDS = 320  # over all devices, so that each count is measured as precisely
 
 
@@ -38,6 +41,11 @@ def _processor_s(rig: Rig, devices: list[Device], library: str, rounds: int) -> 
         _, status, usage = os.wait4(_start(rig, devices, library, rounds, Path(folder)).pid, 0)
     assert status == 0
     return usage.ru_utime + usage.ru_stime
+
+
+def _round_ms(rig: Rig, devices: list[Device], library: str) -> float:
+    few_s, many_s = (_processor_s(rig, devices, library, _FEW + extra // len(devices)) for extra in (0, _EXTRA_ROUNDS))
+    return 1e3 * (many_s - few_s) / _EXTRA_ROUNDS
 
 
 def _seconds_for_the_others(rig: Rig, devices: list[Device], library: str, is_stuck: bool) -> float:
@@ -68,13 +76,10 @@ def main(library: str) -> None:
         build_image(ASSETS / "debian", image := rig.folder / "image")
         devices = [Device(rig, number, image) for number in range(1, max(_COUNTS) + 1)]
         _processor_s(rig, devices, library, 1)
-        costs_ms = []
-        for count in _COUNTS:
-            few_s, many_s = (
-                _processor_s(rig, devices[:count], library, _FEW + extra // count) for extra in (0, _EXTRA_ROUNDS)
-            )
-            costs_ms.append(1e3 * (many_s - few_s) / _EXTRA_ROUNDS)
-            print(f"{count} devices: {costs_ms[-1]:.1f} ms for each round of each device")
+        trials = [[_round_ms(rig, devices[:count], library) for count in _COUNTS] for _ in range(_REPEATS)]
+        costs_ms = [statistics.median(own) for own in zip(*trials, strict=True)]
+        for count, cost_ms, *each in zip(_COUNTS, costs_ms, *trials, strict=True):
+            print(f"{count} devices: {cost_ms:.1f} ms for each round of each ({min(each):.1f} to {max(each):.1f})")
         growth = costs_ms[-1] / costs_ms[0]
         print(f"{_COUNTS[-1]} devices over {_COUNTS[0]}: {growth:.2f}: {verdict(growth <= 1.25)}")
         healthy_s, stuck_s = (_seconds_for_the_others(rig, devices[:4], library, stuck) for stuck in (False, True))
