@@ -26,6 +26,8 @@ class Script:
     latency_ns: object = lambda delegate, process, inference: 1_000_000
     # From the delegate and the number of its process, to the share of its time in which it waited for a core.
     waiting: object = lambda delegate, process: 0
+    threads_started: int = 0
+    cores: tuple = (0,)
     # By delegate and the number of its process: crash, fail, drop or gone.
     faults: dict = field(default_factory=dict)
     thermal_statuses: list = field(default_factory=list)  # one for each reading; the last stays
@@ -84,7 +86,8 @@ class ScriptedProcess(Process):
 
     def _on_finish(self):
         memory = ("baseline", "ready", "peak", "last", "last_anonymous")
-        self._emit("usage", **{f"{name}_rss_bytes": 10**7 for name in memory}, threads_started=0, cores=[0], slept_ns=0)
+        threads = {"threads_started": self._script.threads_started, "cores": self._script.cores}
+        self._emit("usage", **{f"{name}_rss_bytes": 10**7 for name in memory}, **threads, slept_ns=0)
         self._finish()
 
     def _finish(self):

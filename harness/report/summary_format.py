@@ -43,19 +43,19 @@ def _blocks(report: Report, most_rows: int, most_remarks: int) -> Iterator[Block
         "more failure": len(failures) - len(shown[0]),
         "more warning": len(warnings) - len(shown[1]),
     }
-    footer = Lines([_footer(report, left_out)])
+    footer = Lines(_footer(report, left_out))
     remarks = [Lines(shown[0], "alert"), Lines(shown[1], "warning"), gate_line(report), footer]
     for at, block in enumerate(block for block in remarks if block.lines):
         yield replace(block, joined=at > 0)
 
 
-def _footer(report: Report, left_out: dict[str, int]) -> str:
+def _footer(report: Report, left_out: dict[str, int]) -> list[str]:
     rest = [count(number, noun) for noun, number in left_out.items() if number] or ["start-up", "memory"]
     rest += ["profiles"] if any(entry.outcome.profile for entry in report.entries) else []
     command = f"For {', '.join(rest)} and logs: tflite-harness report -v DIR"
     if report.analyses[1:]:
-        return f"{command}..."
-    return f"Stored in {report.analyses[0].name}. {command}"
+        return [f"{command}..."]
+    return [f"Stored in {report.analyses[0].name}.", command]
 
 
 def _history_blocks(report: Report) -> Iterator[Block]:

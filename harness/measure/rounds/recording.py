@@ -71,9 +71,11 @@ class Round:
         self.run(0, max(runs - self._timed_runs, 0))
 
     def _is_disturbed(self, usage: Usage, busy: bool) -> bool:
-        threads = self.cell.cpu_threads or (usage.threads_started or 0) + 1
-        # More threads than cores wait for each other, with no other program to blame.
-        waits_for_itself = threads > len(usage.cores or ())
+        alive = (usage.threads_started or 0) + 1
+        threads = self.cell.cpu_threads or alive
+        # More threads than cores wait for each other, with no other program to blame. The builtin kernels start a pool
+        # for each of their libraries, so they have more threads than were asked for.
+        waits_for_itself = (max(threads, alive) if threads > 1 else threads) > len(usage.cores or ())
         return self._processor_time.waited_much(threads) and (busy or not waits_for_itself)
 
     def finish(self, index: int, busy: bool = False) -> tuple[RoundRecord, Samples, JobResult]:
