@@ -5,6 +5,7 @@ import signal
 
 import jsonschema
 import pytest
+from bs4 import BeautifulSoup
 
 from harness.model.writer import ModelWriter
 from tests import toy_models
@@ -53,6 +54,11 @@ def test_a_limit_that_each_stage_meets_fails_on_the_frame(cli, plugin, native_ru
     assert "second takes " in text
     assert "own code between the stages is not counted" in text
     assert "second" in (cli.folder / "page.html").read_text().partition("<svg")[2]
+    headers = [
+        own.get_text(strip=True)
+        for own in BeautifulSoup((cli.folder / "page.html").read_text(), "html.parser").select("#stages th")
+    ]
+    assert headers[:3] == ["model and device", "stage", "configuration"]
 
 
 def test_stages_that_are_right_alone_and_wrong_together_are_caught(cli, plugin):

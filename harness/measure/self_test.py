@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from harness.errors import HarnessError
 from harness.measure.engine import measure
 from harness.model.synth.recipes import Recipe
-from harness.plan.settings import Effort, ModelRequest, Settings
+from harness.plan.settings import QUICK, Effort, ModelRequest, Settings
 from harness.progress import Progress
 from harness.results.layout import StoredRun
 from harness.results.reader import load_run
@@ -29,7 +29,7 @@ def run_self_test(devices: Sequence[str], runtimes: Sequence[RuntimeSpec], progr
             devices=tuple(devices),
             threads=(1, 2),
             runtimes=tuple(runtimes),
-            effort=Effort(rounds=6),
+            effort=Effort(preset=QUICK),
             profile=True,
             out=folder / "run",
         )

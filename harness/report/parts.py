@@ -84,7 +84,7 @@ def list_parts(report: Report) -> Iterator[Part]:
         "Stages",
         f"Each pipeline's frame, and its stages' shares of it. They run in order, in one process. {NOT_MODELLED}",
         lambda: map(charts.stages, sections),
-        lambda: [tables.stacked(report, lambda section: stage_table(report, section.measured))],
+        lambda: [tables.stacked(report, lambda section: stage_table(report, section.measured), "stage")],
         section_text=lambda section: [stage_table(report, [entry]) for entry in section.measured],
         place_in_text=1,
     )

@@ -8,6 +8,7 @@ from pathlib import Path
 from harness.analysis.run_analysis import Analysis
 from harness.report.contents import make_report
 from harness.report.devices import describe_readings, device_heading
+from harness.report.labels import configuration_labels
 from harness.report.layout import terminal_blocks, wrap
 from harness.report.table_format import render_table
 from harness.report.text import printable
@@ -18,9 +19,9 @@ def _details(analysis: Analysis) -> Iterator[str]:
     for device in analysis.run.devices:
         heading = device_heading(device, None)
         runtimes = [
-            ("runtime", f"{runtime.label}, {runtime.runner} {runtime.version}, {runtime.sha256[:12]}")
-            for runtime in analysis.run.runtimes
-            if runtime.device == device.name
+            ("runtime", f"{own.label}, version {own.version or 'unknown'}, {own.runner} runner, {own.sha256[:12]}")
+            for own in analysis.run.runtimes
+            if own.device == device.name
         ]
         facts = [*heading.facts, ("build", str(device.os_build)), *runtimes]
         yield terminal_blocks([replace(heading, facts=facts)]).rstrip()
@@ -28,12 +29,13 @@ def _details(analysis: Analysis) -> Iterator[str]:
     brief = [replace(entry, outcome=replace(entry.outcome, profile=None)) for entry in analysis.cells]
     yield "\n" + render_table(make_report([replace(analysis, cells=brief)])).rstrip()
     yield f"\nProfiled {sum(bool(entry.outcome.profile) for entry in analysis.cells)} of {len(brief)} configurations."
+    labels = configuration_labels(analysis.run.cells)
     for entry in analysis.cells:
         if entry.rounds and (readings := entry.rounds[-1].readings):
-            yield wrap(f"{entry.cell.configuration.delegate} on {entry.cell.device}: {describe_readings(readings)}")
+            yield wrap(f"{labels[entry.cell.id]} on {entry.cell.device}: {describe_readings(readings)}")
     for entry in analysis.cells:
         if entry.outcome.evidence:
-            yield f"\nLogs of {entry.cell.configuration.delegate} on {printable(entry.cell.device)}:"
+            yield f"\nLogs of {labels[entry.cell.id]} on {printable(entry.cell.device)}:"
             yield from map(printable, entry.outcome.evidence.splitlines())
 
 

@@ -170,7 +170,7 @@ def version_blocks(report: Report) -> Iterator[Block]:
     for name, comparisons in by_old.items():
         with_accuracy = any(own.accuracy_drop for own in comparisons)
         headers = ["version", "configuration", "answers", "size", "times as long", "same top-1", "largest error"]
-        note = f"Against {name}, in the same configuration and on the same real values:"
+        note = f"Against {name}, in the same configuration and on the same inputs:"
         yield Lines([note])
         rows = [_version_row(report, own, with_accuracy) for own in comparisons]
         yield Table([*headers, *(["accuracy drop (95%)"] if with_accuracy else [])], rows, 3)

@@ -27,11 +27,11 @@ from harness.runtimes.delegate_kinds import kind_of
 from harness.units import UNKNOWN, format_bytes, format_core_list, format_share
 
 
-def stacked(report: Report, table_of: Callable[[Section], Table]) -> Table:
+def stacked(report: Report, table_of: Callable[[Section], Table], first_header: str = "configuration") -> Table:
     """One table from each section's, with a column that names the section where there are several."""
     tables = [(section.subject, table_of(section)) for section in report.sections]
     first = tables[0][1]
-    headers = ["configuration", *first.headers[1:]]
+    headers = [first_header, *first.headers[1:]]
     if len(tables) == 1:
         return Table(headers, first.rows, first.text_columns)
     rows = [[subject, *row] for subject, table in tables for row in table.rows]
