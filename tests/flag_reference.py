@@ -15,10 +15,10 @@ PAGE = ROOT / "docs" / "flags.md"
 OPENING = """# Flags
 
 This page lists the flags of every [command](commands.md), as `--help` shows them. It is generated from the table of
-options by `python -m tests.flag_reference`. The flags of `benchmark-model` have [a page of their own](benchmark-model.md).
+options by `python -m tests.flag_reference`. Those of `benchmark-model` have [a page of their own](benchmark-model.md).
 
-A time is in seconds unless it has a unit, as in `500ms` or `10m`. NAME stands for [an input's name](inputs.md). A flag of
-`run` is also a key of a [suite](suites.md#keys) and a keyword of the [Python API](python.md#arguments).
+A time is in seconds unless it has a unit, as in `500ms` or `10m`. NAME stands for [an input's name](inputs.md). Most
+flags of `run` are also keys of a [suite](suites.md#keys) and keywords of the [Python API](python.md#arguments).
 """
 
 

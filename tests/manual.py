@@ -3,13 +3,15 @@
 import re
 import shlex
 import shutil
+import zipfile
 
 import numpy as np
 from PIL import Image
 
 from tests.support import ROOT, TINY_CNN
 
-PAGES = [ROOT / "README.md", ROOT / "reports" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "reports" / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+MODELS = ("model", "old", "new", "float", "int8", "mobilenet", "detector", "landmarks")
 
 
 def blocks(page, language):
@@ -24,7 +26,15 @@ def commands(page):
 
 def needs(command):
     """What a command needs beyond this machine."""
-    return "tensorflow" if "saved_model" in command else "adb" if {"--device", "devices"} & {*command} else None
+    if any(word.startswith("ssh://") for word in command):
+        return "board"
+    if {"--device", "devices"} & {*command}:
+        return "adb"
+    return "tensorflow" if "saved_model" in command else "engine" if "model.litertlm" in command else None
+
+
+def needing(what):
+    return [command for page in PAGES for command in commands(page) if needs(command) == what]
 
 
 def brief(command):
@@ -32,10 +42,13 @@ def brief(command):
 
 
 def furnish(folder, page):
-    """The files that the examples name."""
+    """The files that the examples name, but for the language model."""
     shutil.copytree(ROOT / "models", folder / "models")
-    for name in ("model", "old", "new"):
+    for name in MODELS:
         shutil.copy(TINY_CNN, folder / f"{name}.tflite")
+    with zipfile.ZipFile(folder / "hands.task", "w") as bundle:
+        for name in ("detector", "landmarks"):
+            bundle.write(TINY_CNN, f"{name}.tflite")
     random = np.random.default_rng(0)
     for label in ("0", "1"):
         (folder / "photos" / label).mkdir(parents=True)

@@ -4,7 +4,9 @@ import re
 
 import pytest
 
-from tests.manual import PAGES, blocks, brief, commands, furnish, needs
+from tests import flag_reference
+from tests.language_models import write_litertlm
+from tests.manual import PAGES, blocks, brief, commands, furnish, needing, needs
 from tests.support import ROOT
 
 
@@ -28,6 +30,23 @@ def test_python(cli, in_process, capsys, page):
     for block in blocks(page, "python"):
         exec(block, {})
     assert "xnnpack" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("command", needing("engine"), ids=" ".join)
+def test_language_models(cli, native_runtime, command):
+    write_litertlm(cli.folder / "model.litertlm", declared=128)
+    result = cli(*brief(command), *(["--runtime", native_runtime] if command[0] == "run" else []))
+    assert result.status == 0
+    assert "tokens" in result.stdout
+
+
+def test_the_page_of_flags_is_current():
+    assert flag_reference.PAGE.read_text() == flag_reference.page(), "Run python -m tests.flag_reference"
+
+
+def test_the_readme_leads_to_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page for page in (ROOT / "docs").rglob("*.md") if page.relative_to(ROOT).as_posix() not in readme] == []
 
 
 def test_links():
