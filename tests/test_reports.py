@@ -145,6 +145,13 @@ def test_merged_runs_keep_their_verdicts_and_say_what_is_not_paired(tmp_path):
     assert all("not paired" in merged.report(name) for name in ("table", "markdown", "html", "junit"))
 
 
+def test_unrelated_models_of_separate_runs_are_not_compared(tmp_path):
+    for name in ("detector", "landmarks"):
+        made_up(cell([1000] * 9), folder=tmp_path / name, models=[ModelRecord(name, f"/{name}", name, 1)])
+    assert len(harness.load(tmp_path).comparisons) == 1
+    assert harness.load(tmp_path, unrelated=True).comparisons.empty
+
+
 @pytest.mark.parametrize(
     ("new_ns", "status", "more", "problems"),
     [

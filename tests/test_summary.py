@@ -157,3 +157,15 @@ def test_unrelated_models_are_not_compared_or_told_to_share_a_shape(tmp_path):
     unrelated = harness.load(related.directory, unrelated=True)
     assert unrelated.comparisons.empty
     assert list(unrelated.summary.warnings) == ["", ""]
+
+
+def test_a_model_with_one_configuration_is_not_counted_as_a_loss(tmp_path):
+    summary = stored(tmp_path, *THREE, cell([1000] * 9, model=1, threads=2), unrelated=True).report("summary")
+    assert "is best in 1 of 2 cases. In 1 of 2 cases, only one configuration has a result." in flowing(summary)
+
+
+def test_more_processor_time_is_not_called_longer(tmp_path):
+    cells = [cell([ns] * 9, threads=threads, waits_ns=[0] * 9) for threads, ns in ((1, 1000), (2, 2000))]
+    assert "takes 2.00 times as much processor time" in flowing(
+        stored(tmp_path, *cells, metric="cpu").report("summary")
+    )

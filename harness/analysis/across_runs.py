@@ -20,7 +20,8 @@ class Unpaired:
 
 def _likenesses(analysis: Analysis, summary: CellSummary) -> list[Hashable]:
     identity = identify(analysis.run, summary.cell)
-    return [(analysis.judging.metric, identity.key(shared)) for shared in likenesses(analysis.run)]
+    judging = analysis.judging
+    return [(judging.metric, identity.key(shared)) for shared in likenesses(analysis.run, judging.unrelated)]
 
 
 def compare_across(analyses: Sequence[Analysis], drift: float) -> list[Unpaired]:

@@ -62,7 +62,7 @@ def what_twins_share(runs: Sequence[Run]) -> list[str]:
     return shared
 
 
-def likenesses(run: Run) -> Iterator[list[str]]:
+def likenesses(run: Run, unrelated: bool) -> Iterator[list[str]]:
     """What a cell of this run may share with an earlier one, closest first."""
     task = ["signature", "work"]
     yield [*task, "model_content", "hardware", "setting", "runtime"]  # repeated
@@ -70,7 +70,7 @@ def likenesses(run: Run) -> Iterator[list[str]]:
     yield [*task, "model_label", "hardware", "setting"]  # a new version
     yield [*task, "model_content", "hardware"]  # in another configuration
     yield [*task, "model_content", "setting"]  # on another device
-    if len(run.models) == 1:
+    if len(run.models) == 1 and not unrelated:
         yield [*task, "hardware", "setting"]  # another model
 
 

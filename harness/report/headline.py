@@ -24,6 +24,8 @@ def _configurations(answers: Sequence[Answer]) -> Iterator[str]:
         (label, number), *others = winners.most_common()
         wins = [f"{label} is best in {cases(number)}", *(f"{label} in {number:,}" for label, number in others)]
         yield f"{list_names(wins, _MOST_WINNERS_NAMED)}."
+    if winners and standings["alone"]:
+        yield f"In {cases(standings['alone'])}, only one configuration has a result."
     if standings["open"]:
         yield f"In {cases(standings['open'])}, the rounds cannot yet tell which configuration is best."
     if standings["none"]:

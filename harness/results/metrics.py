@@ -12,6 +12,7 @@ class Metric:
     field: str  # what CellSummary.figure calls it, in analysis/summary.py
     label: str
     best: str = "is fastest"  # what is said of the cell that has the lowest
+    as_much: str = "as long"  # as in "takes 1.5 times as long"
     is_time: bool = True  # or else it is in bytes
     comparable: bool = True  # or else it can only have a limit
     # For a figure that a process has once. A fork has skipped the work, so only new processes give it.
@@ -21,10 +22,6 @@ class Metric:
     @property
     def needs_new_processes(self) -> bool:
         return self.of_process is not None
-
-    @property
-    def as_much(self) -> str:
-        return "as long" if self.is_time else "as much"
 
     def format(self, value: float | None) -> str:
         return format_ns(value) if self.is_time else format_bytes(value)
@@ -40,17 +37,18 @@ METRICS = {
     "cold": Metric(
         "cold_ns", "first result", "gives its first result soonest", of_process=lambda own: own.startup.cold_ns
     ),
-    "cpu": Metric("cpu_ns", "processor time", "uses the least processor time"),
+    "cpu": Metric("cpu_ns", "processor time", "uses the least processor time", "as much processor time"),
     "memory": Metric(
         "peak_rss_bytes",
         "peak memory",
         "uses the least memory",
+        "as much",
         is_time=False,
         of_process=lambda own: own.peak_rss_bytes,
     ),
     "prefill": Metric("prefill_token_ns", "time to read a token", "reads fastest", reply_column=PREFILL),
     "decode": Metric("decode_token_ns", "time to write a token", "writes fastest", reply_column=DECODE),
     "first_token": Metric("first_token_ns", "time to the first token", "answers soonest", reply_column=FIRST_TOKEN),
-    "size": Metric("model_bytes", "size", is_time=False, comparable=False),
+    "size": Metric("model_bytes", "size", as_much="as much", is_time=False, comparable=False),
 }
 COMPARABLE = [name for name, metric in METRICS.items() if metric.comparable]

@@ -2,6 +2,7 @@ import re
 
 from tests.language_models import write_litertlm
 from tests.manual import PAGES, brief, furnish, needing
+from tests.rig.rig import SERVER_PORT
 
 
 def test_the_manuals_commands(cli, rig, phone, native_runtime):
