@@ -253,7 +253,7 @@ def test_the_pivot_calls_no_cell_best_without_evidence(report):
         row = next(
             line for line in report(cells, form="table").stdout.splitlines() if line.startswith("m0.tflite on local  ")
         )
-        return row.count("(best"), row.count("(may be best")
+        return row.count("(best)"), row.count("(may be best,")
 
     assert marks(3) == (0, 2)
     assert marks(12) == (1, 0)

@@ -2,19 +2,19 @@ import re
 
 from tests.language_models import write_litertlm
 from tests.manual import PAGES, brief, furnish, needing
-from tests.rig.rig import SERVER_PORT
 
 
 def test_the_manuals_commands(cli, rig, phone, native_runtime):
     furnish(cli.folder, PAGES[0])
     write_litertlm(cli.folder / "model.litertlm", declared=512, context=512)
     cli.env["ANDROID_SERIAL"] = phone.serial
+    server = f"adb://127.0.0.1:{rig.environment['ANDROID_ADB_SERVER_PORT']}"
     examples = needing("adb")
     assert len(examples) >= 4
     for command in examples:
         # The rig's devices load Linux libraries, and have no GPU.
         words = [re.sub(r".*\.aar", str(native_runtime), word) for word in brief(command)]
-        words = [re.sub(r"adb://.*", f"adb://127.0.0.1:{SERVER_PORT}", word) for word in words]
+        words = [re.sub(r"adb://.*", server, word) for word in words]
         result = cli(
             *words, *(["--runtime", native_runtime] if command[0] == "run" and "--runtime" not in words else [])
         )
