@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from harness.cache import cache_folder, making
+from harness.cache import cache_entry, making
 from harness.errors import HarnessError
 from harness.files import hash_file
 from harness.units import format_bytes
@@ -19,7 +19,7 @@ Transfer = Callable[[str, int, int | None], None]
 
 def download_once(url: str, name: str, sha256: str, most_bytes: int, transfer: Transfer, advice: str) -> Path:
     """`advice` ends any message."""
-    path = cache_folder() / "downloads" / sha256[:16] / name
+    path = cache_entry("downloads", sha256[:16]) / name
     if path.is_file():
         if hash_file(path).sha256 == sha256:
             return path

@@ -77,13 +77,17 @@ def test_limits_are_held_before_anything_is_unpacked(in_process, cli, monkeypatc
     for _ in range(4):
         nested = zipped({"inner.task": nested})
     with pytest.raises(HarnessError, match="4 bundles inside each other"):
-        bundles.unpack(cli.write("deep.task", nested), "deep.task")
+        bundles.unpack(cli.write("deep.task", nested), "deep.task", cli.folder / "members")
     with pytest.raises(HarnessError, match="1,000 files"):
-        bundles.unpack(cli.write("many.task", zipped({f"{at}.txt": "" for at in range(1001)})), "many.task")
+        bundles.unpack(
+            cli.write("many.task", zipped({f"{at}.txt": "" for at in range(1001)})), "many.task", cli.folder / "members"
+        )
     monkeypatch.setattr(bundles, "MAX_BUNDLE_BYTES", 1_000_000)
     with pytest.raises(HarnessError, match="MB unpacked"):
-        bundles.unpack(cli.write("bomb.task", zipped({"m.tflite": bytes(2_000_000)})), "bomb.task")
-    assert all(path.stat().st_size < 10_000 for path in (cli.folder / "cache").rglob("*") if path.is_file())
+        bundles.unpack(
+            cli.write("bomb.task", zipped({"m.tflite": bytes(2_000_000)})), "bomb.task", cli.folder / "members"
+        )
+    assert all(path.stat().st_size < 10_000 for path in (cli.folder / "members").rglob("*") if path.is_file())
 
 
 def test_damaged_and_empty_bundles_get_one_message(cli, hands):

@@ -210,6 +210,7 @@ int main(int count, char **arguments) {
     event_begin("step");
     event_add_text("name", "import");
     event_end();
+    offer_maths_functions();
     backend->open(job);
     if (job->model) serve_model();
     event_begin("done");

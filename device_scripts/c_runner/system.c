@@ -99,6 +99,12 @@ void *open_library(const char *path, int flags) {
     return library;
 }
 
+/* Nearly every program links the maths library, so a driver that compiles shaders for the CPU looks for its functions
+   among the global symbols, and jumps to address 0 if they are not there. The names are glibc's and Android's. */
+void offer_maths_functions(void) {
+    if (!dlopen("libm.so.6", RTLD_NOW | RTLD_GLOBAL)) dlopen("libm.so", RTLD_NOW | RTLD_GLOBAL);
+}
+
 Function find_function(void *library, const char *name) {
     /* ISO C has no cast from an object pointer to a function pointer. */
     union { void *object; Function function; } symbol = {dlsym(library, name)};

@@ -41,6 +41,7 @@ typedef struct {
 } Symbol;
 
 void *open_library(const char *path, int flags);
+void offer_maths_functions(void);
 Function find_function(void *library, const char *name);
 /* Returns the name of a required symbol that is missing, or NULL. */
 const char *bind_symbols(void *library, const Symbol *symbols, size_t count);

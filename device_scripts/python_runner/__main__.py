@@ -5,6 +5,7 @@ It needs only NumPy and one runtime, and imports nothing from the harness. docs/
 
 import os
 import sys
+import traceback
 
 if sys.version_info < (3, 9):  # noqa: UP036 - python:PATH can name any Python
     sys.exit("the runner needs Python 3.9 or later.")
@@ -28,6 +29,11 @@ def main() -> int:
         serve_job(events)
     except RunnerError as error:
         events.emit("error", kind=error.kind, message=str(error))
+        return 1
+    except Exception as error:
+        # Left to Python, it would shut the runtime down, which can abort and so pass for the runtime's crash.
+        traceback.print_exc()
+        events.emit("error", kind="runner", message=f"{type(error).__name__}: {error}")
         return 1
     return 0
 

@@ -112,6 +112,16 @@ class LoadedModel(Timed):
 
         return invoke
 
+    def _shape_of(self, tensor_index: int) -> list[int]:
+        subgraph = self._job.subgraph
+        try:
+            return list(self._wrapper.TensorSize(tensor_index, subgraph).tolist())
+        except TypeError:
+            # Up to tflite-runtime 2.11 it takes no subgraph, and knows only the first.
+            if subgraph:
+                return list(self._wrapper.GetTensor(tensor_index, subgraph).shape)
+            return list(self._wrapper.TensorSize(tensor_index).tolist())
+
     def report_outputs(self) -> None:
         subgraph = self._job.subgraph
         with self._step("invoke"):
@@ -120,9 +130,10 @@ class LoadedModel(Timed):
             self._wrapper.Invoke(subgraph)
         self._finished_inferences += 1
         for position, tensor in enumerate(self._job.outputs):
-            shape, data = [], b""
+            shape: list[int] = []
+            data = b""
             # The binding refuses tensors that are empty, unallocated or opaque.
             with contextlib.suppress(ValueError):
-                shape = self._wrapper.TensorSize(tensor.index, subgraph).tolist()
+                shape = self._shape_of(tensor.index)
                 data = to_bytes(self._wrapper.GetTensor(tensor.index, subgraph), tensor.dtype)
             self._events.emit("output", data, position=position, shape=shape, size_bytes=len(data))

@@ -24,12 +24,12 @@ def _locate(text: str, folder: Path, progress: Progress) -> tuple[Path, str | No
     if is_saved_model(path):
         raise HarnessError(f"{path} is a SavedModel. Make a .tflite file first: tflite-harness convert {path}")
     if bundle := bundle_around(path):
-        member = find_member(path, bundle)
+        member = find_member(path, bundle, folder / "members")
         return member.path or path, f"{bundle.name}/{member.name}"
     return path, source_name(source)
 
 
-def _show_container(path: Path, name: str, as_json: bool) -> None:
+def _show_container(path: Path, name: str, as_json: bool, folder: Path) -> None:
     from harness.model.bundles import unpack
     from harness.model.inspection import inspect_model
     from harness.model.language_model import is_language_model, read_language_model
@@ -40,7 +40,7 @@ def _show_container(path: Path, name: str, as_json: bool) -> None:
         model = read_language_model(path, name)
         text, blocks = shown.language_json(name, size_bytes, model), shown.language_blocks(name, size_bytes, model)
     else:
-        members = unpack(path, name)
+        members = unpack(path, name, folder)
         contents = (
             name,
             size_bytes,
@@ -89,7 +89,7 @@ def inspect(model: str, new: str | None, nodes: bool, as_json: bool, **options: 
                     f"{model} holds several files, and that is for one .tflite model. Name one of a bundle as "
                     "BUNDLE.task/MODEL.tflite."
                 )
-            _show_container(path, name or path.name, as_json)
+            _show_container(path, name or path.name, as_json, folder / "members")
             return exit_status.DONE
         inspection = inspect_model(path, name)
         other = None if new is None else inspect_model(*_locate(new, folder / "new", progress))

@@ -17,9 +17,12 @@ from harness.runner.connection import RunnerFailure
 from harness.runner.logs import condense, delegate_reason
 from harness.units import format_shape
 
+# What a runtime says of a weight that it has not read.
+LACKS_DATA = "lacks data"
 _MOST_INPUTS_NAMED = 4
 _FAILED_NODE = re.compile(r"Node number ([0-9]{1,9}) \(([^()]+)\) failed to")
 _UNRESOLVED = re.compile(r"unresolved custom op|Select TensorFlow op|Didn't find op for custom", re.IGNORECASE)
+_ONLY_A_STATUS = re.compile(r"returned status -?[0-9]+\.?\s*$")
 # LiteRT-LM's errors list each place in its source that passed them on.
 _ENGINE_TRACE = re.compile(
     r"\u2514 |(ERROR: )?\[?third_party/\S+|=== Source Location Trace: ===|^.*Failed to create engine: \w+:",
@@ -123,8 +126,7 @@ def _failed_inference(failure: RunnerFailure, inputs: BoundInputs) -> str | None
 
 def _advice(failure: RunnerFailure, inputs: BoundInputs) -> str:
     message = str(failure)
-    tensors = (tensor for subgraph in inputs.model.subgraphs for tensor in subgraph.tensors)
-    if "lacks data" in message and any(tensor.weights and tensor.weights.appended for tensor in tensors):
+    if LACKS_DATA in message and inputs.model.has_appended_weights:
         return "This runtime cannot read weights that are stored after the flatbuffer: use a newer one."
     by_inputs = _failed_inference(failure, inputs) if failure.step == "invoke" else None
     by_shapes = _resized(inputs) if failure.step != "load" else None
@@ -143,6 +145,9 @@ def diagnose(failure: RunnerFailure, inputs: BoundInputs) -> str:
         return message
     if _UNRESOLVED.search(message + failure.evidence) and (custom := _custom_ops(inputs.model, inputs.signature)):
         return custom
+    # LiteRT 2 returns only a number, and logs the cause.
+    if _ONLY_A_STATUS.search(message) and (logged := delegate_reason(failure.evidence)):
+        message = f"{message}\n{logged}"
     return f"{failure.step} failed: {condense(message)} {_advice(failure, inputs)}"
 
 
@@ -160,6 +165,8 @@ def _of_language_model(cell: LanguageCell, failure: RunnerFailure) -> tuple[Stat
 
 
 def explain(cell: Cell, failure: RunnerFailure) -> tuple[Status, str]:
+    if failure.is_ours:
+        return failure.status, str(failure)
     if isinstance(cell, LanguageCell):
         return _of_language_model(cell, failure)
     if isinstance(cell, PipelineCell):

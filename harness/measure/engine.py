@@ -25,12 +25,26 @@ from harness.runner.launcher import Launcher
 from harness.targets.base import DeviceGoneError
 from harness.targets.parallel import on_each
 
+_STAGES_SHARE_OF_BUDGET = 0.5
+# A budget that is spent still gives each cell one round, where 0 would mean that none was set.
+_LEAST_BUDGET_S = 1e-3
+
 
 @dataclass(frozen=True)
 class Measured:
     directory: Path
     interrupted: bool = False
     error: HarnessError | None = None  # it came after the rounds that are stored
+
+
+def _effort_for_stages(effort: Effort) -> Effort:
+    """They are measured alone only to choose their configurations, so --sustain is for the frame."""
+    briefly = replace(effort, sustain_s=None, rounds=None) if effort.sustain_s else effort
+    return replace(briefly, budget_s=effort.budget_s and effort.budget_s * _STAGES_SHARE_OF_BUDGET)
+
+
+def _effort_left(effort: Effort, spent_s: float) -> Effort:
+    return replace(effort, budget_s=effort.budget_s and max(effort.budget_s - spent_s, _LEAST_BUDGET_S))
 
 
 def _measure_cells(session: DeviceSession, cells: Sequence[Cell]) -> None:
@@ -40,12 +54,11 @@ def _measure_cells(session: DeviceSession, cells: Sequence[Cell]) -> None:
     if effort.start_only:
         return
     stages = {cell.id: cell for cell in cells if run.models[run.cells[cell.id].model].is_stage}
-    # They are measured alone only to choose their configurations, and --sustain is for the frame.
-    briefly = replace(effort, sustain_s=None, rounds=None) if effort.sustain_s else effort
-    Schedule(session.with_effort(briefly), list(stages.values())).run()
+    Schedule(session.with_effort(_effort_for_stages(effort)), list(stages.values())).run()
     others = [cell for cell in cells if cell.id not in stages and not isinstance(cell, PipelineCell)]
     pipelines = prepare_pipelines(session, [cell for cell in cells if isinstance(cell, PipelineCell)])
-    Schedule(session, [*others, *pipelines]).run()
+    spent_s = sum(record.duration_ns for record in run.rounds if record.cell in stages) / 1e9
+    Schedule(session.with_effort(_effort_left(effort, spent_s)), [*others, *pipelines]).run()
 
 
 def _measure_device(session: DeviceSession, cells: Sequence[Cell]) -> None:

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
-from harness.cache import cache_folder, making
 from harness.errors import HarnessError, reason, suggest
-from harness.files import exists, hash_file
+from harness.files import exists
 from harness.limits import MAX_BUNDLE_BYTES, MAX_BUNDLE_DEPTH, MAX_BUNDLE_FILES
 from harness.model.reader import IDENTIFIER
 from harness.units import format_bytes
@@ -58,9 +58,21 @@ def open_bundle(path: Path, shown: object) -> Iterator[zipfile.ZipFile]:
         raise HarnessError(f"{shown} is truncated or damaged: {reason(error)}. Copy or download it again.") from error
 
 
+def _write(source: IO[bytes], path: Path) -> None:
+    """A full disk must not pass for a damaged bundle."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("wb") as target:
+            shutil.copyfileobj(source, target)
+    except OSError as error:
+        raise HarnessError(
+            f"Cannot unpack into {path.parent}: {reason(error)}. Free some space, or set TMPDIR."
+        ) from error
+
+
 class _Unpacker:
-    def __init__(self, path: Path, shown: object) -> None:
-        self._folder = cache_folder() / "bundles" / hash_file(path).sha256[:32]
+    def __init__(self, shown: object, folder: Path) -> None:
+        self._folder = folder
         self._shown = shown
         self._files = self._size_bytes = 0
 
@@ -90,26 +102,24 @@ class _Unpacker:
                     yield Member(name, entry.file_size)
                     continue
                 # By number, so that no name can lead outside the folder.
-                with making(copy := self._folder / str(number)) as draft:
-                    if draft:
-                        with archive.open(entry) as source, draft.open("wb") as target:
-                            shutil.copyfileobj(source, target)
+                with archive.open(entry) as source:
+                    _write(source, copy := self._folder / str(number))
                 if is_model:
                     yield Member(name, entry.file_size, copy)
                 else:
                     yield from self.members(copy, f"{name}/", depth + 1)
 
 
-def unpack(path: Path, shown: object) -> list[Member]:
-    """`shown` is its name in messages."""
-    members = list(_Unpacker(path, shown).members(path))
+def unpack(path: Path, shown: object, folder: Path) -> list[Member]:
+    """`shown` is its name in messages. Its models go into `folder`, which the caller removes."""
+    members = list(_Unpacker(shown, folder).members(path))
     if not any(member.path for member in members):
         raise HarnessError(f"{shown} holds no TFLite model. Pass a bundle that does.")
     return members
 
 
-def find_member(path: Path, bundle: Path) -> Member:
-    models = {member.name: member for member in unpack(bundle, bundle) if member.path}
+def find_member(path: Path, bundle: Path, folder: Path) -> Member:
+    models = {member.name: member for member in unpack(bundle, bundle, folder) if member.path}
     if (name := path.relative_to(bundle).as_posix()) not in models:
         raise HarnessError(f"{bundle} holds no model '{name}'. {suggest(name, models)}")
     return models[name]

@@ -100,6 +100,11 @@ class Contents:
     description: str
     metadata: dict[str, Extent | None]
 
+    @property
+    def has_appended_weights(self) -> bool:
+        tensors = (tensor for subgraph in self.subgraphs for tensor in subgraph.tensors)
+        return any(tensor.weights and tensor.weights.appended for tensor in tensors)
+
     def subgraphs_run_by(self, signature: Signature) -> list[int]:
         """The subgraphs that an inference can run, the signature's own first."""
         found, seen = [signature.subgraph], {signature.subgraph}

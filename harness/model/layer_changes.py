@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 
 from harness.model.layers import unnamed
+from harness.model.subsequence import common_places
 from harness.results.records import Layer
 from harness.units import format_shape
 
@@ -78,9 +78,12 @@ def _by_structure(old: Sequence[Layer], new: Sequence[Layer], level: int = 0) ->
     if [layer.op for layer in old_middle] == [layer.op for layer in new_middle]:
         yield from map(LayerPair, old_middle, new_middle)
     else:
-        for kind, *ends in SequenceMatcher(None, before[middles[0]], after[middles[1]], autojunk=False).get_opcodes():
-            sides = old_middle[ends[0] : ends[1]], new_middle[ends[2] : ends[3]]
-            yield from map(LayerPair, *sides) if kind == "equal" else _by_structure(*sides, level + 1)
+        old_from = new_from = 0
+        for old_at, new_at in common_places(before[middles[0]], after[middles[1]]):
+            yield from _by_structure(old_middle[old_from:old_at], new_middle[new_from:new_at], level + 1)
+            yield LayerPair(old_middle[old_at], new_middle[new_at])
+            old_from, new_from = old_at + 1, new_at + 1
+        yield from _by_structure(old_middle[old_from:], new_middle[new_from:], level + 1)
     yield from map(LayerPair, old[len(old) - end :], new[len(new) - end :])
 
 

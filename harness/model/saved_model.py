@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.cache import cache_folder, making
+from harness.cache import cache_entry, making
 from harness.errors import HarnessError, reason, suggest
 from harness.files import HashedFile, exists, hash_file
 
@@ -77,7 +77,7 @@ class SavedModel:
             [(entry.signature, entry.inputs, entry.data.sha256) for entry in calibrations],
         ]
         key = hashlib.sha256(json.dumps(content).encode()).hexdigest()
-        path = cache_folder() / "converted" / key[:24] / f"{precision}.tflite"
+        path = cache_entry("converted", key[:24]) / f"{precision}.tflite"
         with making(path) as draft:
             if draft:
                 say(f"converting {self.folder} to {precision}")

@@ -11,6 +11,14 @@ _JUMPING = {
     *("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"),
 }
 _RANDOM = {"RANDOM_UNIFORM", "RANDOM_UNIFORM_INT", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"}
+# Each result of these is one of their operands' values, or a mean of some. So an error of one step stays one step.
+_KEEPING_THE_STEP = {
+    *("QUANTIZE", "DEQUANTIZE", "CAST", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE", "REVERSE_V2", "TILE"),
+    *("SLICE", "STRIDED_SLICE", "SPLIT", "SPLIT_V", "UNPACK", "GATHER", "GATHER_ND", "CONCATENATION", "PACK"),
+    *("PAD", "PADV2", "MIRROR_PAD", "BROADCAST_TO", "DEPTH_TO_SPACE", "SPACE_TO_DEPTH", "RELU", "RELU6"),
+    *("REDUCE_MAX", "REDUCE_MIN", "MAX_POOL_2D", "MEAN", "AVERAGE_POOL_2D"),
+    *("RESIZE_NEAREST_NEIGHBOR", "RESIZE_BILINEAR"),
+}
 _HALF_FLOATS = ("float16", "bfloat16")
 
 
@@ -64,3 +72,22 @@ def output_traits(model: Model, signature: Signature, port: Port) -> Traits:
         for traits in _by_tensor(subgraph, Traits(), set(subgraph.inputs)).values():
             called |= traits
     return _by_tensor(model.subgraphs[signature.subgraph], called, set()).get(port.tensor_index, Traits())
+
+
+def output_step(model: Model, signature: Signature, port: Port) -> float:
+    """The gap between the values that an output can take. A float one has that of the integers which it came from."""
+    if port.tensor.quantisation:
+        return max(port.tensor.quantisation.scales)
+    if "float" not in port.tensor.dtype:
+        return 0
+    subgraph = model.subgraphs[signature.subgraph]
+    steps: dict[int, float] = {}
+    for operator in subgraph.operators:
+        # The finest, so that boxes which are joined to scores do not lend them their coarse step.
+        carried = min((steps[at] for at in operator.inputs if steps.get(at)), default=0)
+        for at in (at for at in operator.outputs if at >= 0):
+            if quantisation := subgraph.tensors[at].quantisation:
+                steps[at] = max(quantisation.scales)
+            elif operator.name in _KEEPING_THE_STEP:
+                steps[at] = carried
+    return steps.get(port.tensor_index, 0)

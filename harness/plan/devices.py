@@ -75,7 +75,10 @@ def _take(devices: Sequence[PlannedDevice], settings: Settings, files: Sequence[
     def take(launcher: Launcher) -> None:
         resolve_core_sets(settings, launcher.target.facts)
         launcher.target.expect([[file] for file in files])
-        launcher.target.lock(settings.patience.lock_s)
+        if settings.is_dry_run:
+            launcher.target.visit()
+        else:
+            launcher.target.lock(settings.patience.lock_s)
 
     # Every run takes locks in the same order, so that two runs never hold one each and wait for the other's.
     for device in sorted(devices, key=lambda device: device.launcher.target.key if device.launcher else ""):

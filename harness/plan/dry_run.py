@@ -1,14 +1,15 @@
 """A dry run: the cells that a run would have, and how long it would take. No model is run."""
 
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.analysis.rounds_needed import least_rounds_for
 from harness.plan.cells import Cell
 from harness.plan.planner import make_plan
-from harness.plan.settings import Settings
+from harness.plan.settings import Effort, Settings
 from harness.progress import Progress
 from harness.results.metrics import METRICS
 from harness.results.records import Run
@@ -45,11 +46,17 @@ def _costs(launcher: Launcher, cells: Sequence[Cell], settings: Settings) -> lis
     return costs
 
 
+def _budget_s(effort: Effort, run: Run, cells: Sequence[Cell]) -> float:
+    """A pipeline's stages and its frame share a --budget. Without one, each has the preset's."""
+    schedules = Counter(run.schedule_of(run.cells[cell.id]) for cell in cells)
+    return effort.budget_s or sum(map(effort.budget_for, schedules.values()))
+
+
 def plan_dry_run(settings: Settings, progress: Progress) -> DryRun:
     if settings.out:
         require_no_run(settings.out)
     with ExitStack() as stack:
-        plan = make_plan(settings, [], progress, stack)
+        plan = make_plan(replace(settings, is_dry_run=True), [], progress, stack)
         run, effort = plan.run, settings.effort
         forecasts = []
         for launcher in plan.launchers:
@@ -61,7 +68,7 @@ def plan_dry_run(settings: Settings, progress: Progress) -> DryRun:
                     launcher.target.traits.ramp_ns,
                     _costs(launcher, cells, settings),
                     rounds=effort.round_range(least_rounds_for(run)),
-                    budget_s=effort.budget_for(len(cells)),
+                    budget_s=_budget_s(effort, run, cells),
                     runs=effort.runs,
                     warmups=effort.warmup or 0,
                     sustain_s=effort.sustain_s,

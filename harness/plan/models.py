@@ -102,9 +102,9 @@ def _language_model(request: ModelRequest, path: Path) -> ResolvedLanguageModel:
     return ResolvedLanguageModel(request, contents, file, label, str(request.source) if name else None)
 
 
-def _of_bundle(request: ModelRequest, path: Path) -> Iterator[ResolvedModel]:
+def _of_bundle(request: ModelRequest, path: Path, folder: Path) -> Iterator[ResolvedModel]:
     name = source_name(request.source)
-    for member in unpack(path, name or path):
+    for member in unpack(path, name or path, folder / "members"):
         if member.path:
             label = f"{request.label or name or readable_name(path)}/{member.name}"
             source = f"{request.source}/{member.name}"
@@ -119,9 +119,9 @@ def _resolve_model(request: ModelRequest, path: Path, folder: Path, progress: Pr
     if is_saved_model(path):
         yield from convert(path, request, folder, progress)
     elif is_bundle(path):
-        yield from _of_bundle(request, path)
+        yield from _of_bundle(request, path, folder)
     elif bundle := bundle_around(path):
-        member = find_member(path, bundle)
+        member = find_member(path, bundle, folder / "members")
         assert member.path
         name = request.label or f"{readable_name(bundle)}/{member.name}"
         yield ResolvedModel(request, read_model(member.path, name), name, str(path), member=member.name)

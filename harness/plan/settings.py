@@ -137,6 +137,7 @@ class Settings:
     save_outputs: bool = False
     profile: bool = False
     single_cell: bool = False  # refuse a plan that has more
+    is_dry_run: bool = False
     out: Path | None = None
     label: str | None = None
     pipelines: tuple[PipelineRequest, ...] = ()

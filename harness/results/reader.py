@@ -3,9 +3,11 @@
 import contextlib
 import csv
 import json
+import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import cattrs
 import numpy as np
@@ -14,8 +16,9 @@ from numpy.typing import NDArray
 from harness.errors import HarnessError, reason
 from harness.files import exists
 from harness.results.layout import COLUMNS, JOURNAL_FILE, RUN_FILE, SAMPLE_COLUMN, SAMPLES_FILE, Samples, StoredRun
-from harness.results.records import FORMAT, Outcome, RoundRecord, Run
+from harness.results.records import FORMAT, Judging, Outcome, RoundRecord, Run
 from harness.results.validation import STRICT, require_consistent
+from harness.version import __version__
 
 
 @contextlib.contextmanager
@@ -42,14 +45,38 @@ def _reading(path: Path) -> Iterator[None]:
         raise HarnessError(f"{path} is damaged: {cause}. Restore it from a copy, or measure again.") from error
 
 
+def _release(version: object) -> tuple[int, ...]:
+    return tuple(int(number) for number in re.findall(r"[0-9]{1,9}", str(version))[:3])
+
+
+def _from_a_newer_release(directory: Path, document: dict[str, Any], cause: str) -> HarnessError:
+    return HarnessError(
+        f"{directory} was stored by a newer release of tflite-harness ({document.get('harness_version', 'unknown')}), "
+        f"and this one ({__version__}) cannot read it: {cause}. Upgrade tflite-harness."
+    )
+
+
 def read_records(directory: Path) -> tuple[Run, int]:
     with _reading(directory / RUN_FILE):
         document = json.loads((directory / RUN_FILE).read_bytes())
         if document["format"] > FORMAT:
-            raise HarnessError(
-                f"{directory} has format {document['format']}, and this release reads up to {FORMAT}. "
-                "Upgrade tflite-harness."
-            )
+            cause = f"it has format {document['format']}, and this release reads up to {FORMAT}"
+            raise _from_a_newer_release(directory, document, cause)
+        is_newer = _release(document["harness_version"]) > _release(__version__)
+        # Other unknown fields are passed over. To pass over a gate would be to pass it.
+        judging = dict(document.get("judging", {})) if is_newer else {}
+        if gates := [name for name, value in judging.items() if value is not None and not hasattr(Judging, name)]:
+            raise _from_a_newer_release(directory, document, f"it is judged by {gates[0]}, which is unknown here")
+    try:
+        return _structure(directory, document)
+    except HarnessError as error:
+        if is_newer:
+            raise _from_a_newer_release(directory, document, "it holds values that are unknown here") from error
+        raise
+
+
+def _structure(directory: Path, document: dict[str, Any]) -> tuple[Run, int]:
+    with _reading(directory / RUN_FILE):
         run, samples_bytes = STRICT.structure(document, Run), STRICT.structure(document["samples_bytes"], int)
     journal = directory / JOURNAL_FILE
     with _reading(journal):

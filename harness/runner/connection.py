@@ -41,6 +41,11 @@ _SIGNAL_CAUSES = {
     "SIGKILL": "That usually means that memory ran out: close apps, or use a smaller model or shape.",
     "SIGILL": "The runtime uses an instruction that this processor lacks: try another runtime.",
 }
+# A signal does not say whose code raised it.
+_ANY_CRASH = "Try another delegate or runtime. If the model runs in a program of your own, please report this to us."
+# The kinds of error that are about a job that we wrote, or a runner's own code.
+_OUR_ERRORS = ("job", "runner")
+_OUR_FAULT = "That is a fault of tflite-harness, and says nothing of the model or the runtime. Please report it."
 
 
 class RunnerFailure(Exception):
@@ -52,14 +57,16 @@ class RunnerFailure(Exception):
         evidence: str = "",
         stopped: Stopped | None = None,
         stage: int | None = None,
+        is_ours: bool = False,
     ) -> None:
-        """`stage` is None where it is not known which one failed."""
+        """`stage` is None where it is not known which one failed. `is_ours` says that the runtime is not to blame."""
         super().__init__(message)
         self.status = status
         self.step = step
         self.evidence = evidence
         self.stopped = stopped
         self.stage = stage
+        self.is_ours = is_ours
 
 
 class Connection:
@@ -116,6 +123,9 @@ class Connection:
         while not isinstance(event := self._next_event(), kind):
             if isinstance(event, Error):
                 self._await_exit()
+                if event.kind in _OUR_ERRORS:
+                    cause = event.message.strip().partition("\n")[0].rstrip(".")
+                    self._fail("failed", f"our runner failed while {self._doing}: {cause}. {_OUR_FAULT}", is_ours=True)
                 self._fail("unavailable" if event.kind == "unavailable" else "failed", event.message)
             elif isinstance(event, Step):
                 self._step = event.name
@@ -193,7 +203,7 @@ class Connection:
         if not exit.known:
             raise DeviceLostError(f"the connection broke while {self._doing}")
         if exit.signal:
-            cause = _SIGNAL_CAUSES.get(exit.signal, "The runtime or the delegate is at fault: try another one.")
+            cause = _SIGNAL_CAUSES.get(exit.signal, _ANY_CRASH)
             self._fail("crashed", f"killed by {exit.signal} while {self._doing}. {cause}")
         stderr = self.take_stderr()
         last_words = stderr.strip().splitlines()[-1:] or ["it printed nothing"]
@@ -201,7 +211,7 @@ class Connection:
             "crashed", f"the runner ended with status {exit.status} while {self._doing}: {last_words[0]}", stderr
         )
 
-    def _fail(self, status: Status, message: str, stderr: str = "") -> NoReturn:
+    def _fail(self, status: Status, message: str, stderr: str = "", is_ours: bool = False) -> NoReturn:
         self.close()
         sections = {
             "runtime": "\n".join(self.logs),
@@ -213,4 +223,4 @@ class Connection:
         marks = [event.index for event in self.passed if isinstance(event, StageMark)]
         # A burst runs every stage with no mark between them.
         stage = stopped.stage if stopped else None if self._step == "invoke" else (marks or [0])[-1]
-        raise RunnerFailure(status, self._step, message, evidence, stopped, stage)
+        raise RunnerFailure(status, self._step, message, evidence, stopped, stage, is_ours)

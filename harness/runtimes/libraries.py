@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from harness.cache import cache_folder, making
+from harness.cache import cache_entry, making
 from harness.errors import HarnessError, reason
 from harness.files import hash_file
 from harness.runtimes.elf import (
@@ -88,7 +88,7 @@ def _unpack(path: Path, platforms: Sequence[str]) -> tuple[str, list[Path]]:
             raise HarnessError(
                 f"its libraries pass the limit of {format_bytes(_MOST_UNPACKED_BYTES)}. Pass the .so itself."
             )
-        folder = cache_folder() / "runtimes" / f"{hash_file(path).sha256[:32]}-{platform}"
+        folder = cache_entry("runtimes", f"{hash_file(path).sha256[:32]}-{platform}")
         with making(folder) as draft:
             if draft:
                 draft.mkdir()

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from harness.cache import cache_folder, making
+from harness.cache import cache_entry, making
 from harness.errors import HarnessError
 from harness.files import hash_file
 
@@ -45,7 +45,7 @@ def fetch_wheel(platforms: Sequence[str], say: Callable[[str], None]) -> Path:
     if not (platform := next((own for own in platforms if own in _WHEELS), None)):
         raise HarnessError("LiteRT-LM has no build for this device's processor. Use a 64-bit one.")
     tag, sha256 = _WHEELS[platform]
-    path = cache_folder() / "downloads" / sha256[:16] / f"litert_lm_api-{VERSION}-py3-none-{tag}.whl"
+    path = cache_entry("downloads", sha256[:16]) / f"litert_lm_api-{VERSION}-py3-none-{tag}.whl"
     if path.is_file() and hash_file(path).sha256 == sha256:
         return path
     path.unlink(missing_ok=True)

@@ -140,6 +140,15 @@ class Target(ABC):
                 self.progress.say(f"{self.facts.name}: another run is measuring here; waiting for it to finish")
         raise DeviceBusyError(f"another run was still measuring after {limit_s:g} s. Try later, or raise --lock-wait.")
 
+    def visit(self) -> None:
+        """For a dry run, which times nothing and so need not wait for another run's lock."""
+        if not self.try_lock():
+            self.progress.say(f"{self.facts.name}: another run is measuring here, and a real run would wait for it")
+            self._start_without_lock()
+
+    def _start_without_lock(self) -> None:  # noqa: B027 - only remote targets act
+        """Let processes start beside the run that holds the lock."""
+
     def persist(self, work: Callable[[], T], patience: Patience) -> T:
         """Do the work, and again after each drop from which the device returns. Raise DeviceGoneError if not."""
         drops = 0

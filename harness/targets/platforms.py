@@ -6,7 +6,7 @@ import zipfile
 from functools import cache
 from pathlib import Path
 
-from harness.cache import cache_folder, making
+from harness.cache import cache_entry, making
 from harness.errors import HarnessError
 from harness.files import HashedFile, hash_file
 from harness.results.records import DeviceFacts
@@ -52,7 +52,7 @@ def zipped_python_runner() -> HashedFile:
         for source in sorted(python_runner().glob("*.py")):
             # A ZipInfo has a fixed date, so equal sources give equal bytes.
             archive.writestr(zipfile.ZipInfo(source.name), source.read_bytes())
-    path = cache_folder() / "runners" / hashlib.sha256(content.getvalue()).hexdigest()[:16] / "runner.pyz"
+    path = cache_entry("runners", hashlib.sha256(content.getvalue()).hexdigest()[:16]) / "runner.pyz"
     with making(path) as draft:
         if draft:
             draft.write_bytes(content.getvalue())

@@ -1,8 +1,10 @@
 """Start a cell once, with nothing in its delegate's cache."""
 
+from harness.measure.diagnosis import LACKS_DATA
 from harness.measure.session import DeviceSession
 from harness.notices import Notice
-from harness.plan.cells import Cell
+from harness.plan.cells import Cell, ModelCell
+from harness.runner.connection import RunnerFailure
 from harness.runner.job import start_job
 
 _CACHE_UNUSED = Notice("cache_unused", "The delegate wrote nothing to its cache, so every start-up here is a cold one.")
@@ -20,7 +22,20 @@ def fill_cache(session: DeviceSession, cell: Cell) -> None:
             session.outcomes.warn(cell, _CACHE_UNUSED)
 
 
-def start_only(session: DeviceSession, cell: Cell) -> None:
+def _require_readable_weights(session: DeviceSession, cell: ModelCell) -> None:
+    """A runtime that cannot read weights after the flatbuffer takes them for inputs, and objects only when it runs."""
+    try:
+        with start_job(session.launcher, cell.job, session.job_options(cell)) as job:
+            job.burst(1, 0)
+            job.finish()
+    except RunnerFailure as failure:
+        if LACKS_DATA in str(failure):
+            raise
+
+
+def start_only(session: DeviceSession, cell: ModelCell) -> None:
+    if cell.workload.model.has_appended_weights:
+        _require_readable_weights(session, cell)
     with start_job(session.launcher, cell.job, session.job_options(cell)) as job:
         result = job.finish()
     if session.outcomes.note(cell, result):

@@ -12,7 +12,7 @@ from harness.measure.passes.references import Answers, Reference
 from harness.outputs.channels import Wobble
 from harness.outputs.comparison import compare_output, disagreement
 from harness.outputs.rules import Rules, Tolerance
-from harness.outputs.traits import output_traits
+from harness.outputs.traits import output_step, output_traits
 from harness.outputs.values import real_values
 from harness.plan.cells import ModelCell
 from harness.results.records import OutputDifference
@@ -37,7 +37,7 @@ def output_rules(
     return Rules(
         name=port.name,
         traits=replace(traits, half_precision=traits.half_precision or half),
-        step=max(quantisation.scales) if quantisation else 0,
+        step=output_step(workload.model, workload.signature, port),
         exact=not quantisation and "float" not in port.tensor.dtype and "complex" not in port.tensor.dtype,
         tolerance=tolerance,
         golden=golden,

@@ -45,6 +45,7 @@ class ShellTarget(Target):
             raise HarnessError("it named no folder for our files. Check that its user has a home folder.")
         self.cache = DeviceCache(shell, folder)
         self._lock: Process | None = None
+        self._is_visiting = False
         self._scratch = f"{folder}/scratch"
         self._own_scratch = f"{self._scratch}/{secrets.token_hex(4)}"
 
@@ -91,6 +92,10 @@ class ShellTarget(Target):
         cause = (answer.decode(errors="replace") + holder.take_stderr()).strip() or (exit and exit.signal)
         raise HarnessError(f"the runner cannot start or take its lock: {cause}. Try `tflite-harness clean`.")
 
+    def _start_without_lock(self) -> None:
+        self._is_visiting = True
+        self.cache.refresh(owner=False)
+
     def expect(self, bundles: Sequence[Sequence[HashedFile]]) -> None:
         self.cache.expect(bundles)
 
@@ -123,7 +128,7 @@ class ShellTarget(Target):
 
     def start(self, command: Sequence[str], environment: Mapping[str, str]) -> Process:
         # If the device dropped and came back between rounds, another run may hold it now.
-        if not self._holds_lock:
+        if not self._holds_lock and not self._is_visiting:
             raise DeviceLostError("the connection broke")
         exports = "".join(f"export {quote(f'{name}={value}')}; " for name, value in environment.items())
         return self.shell.start(f"{exports}exec {join(command)}")
