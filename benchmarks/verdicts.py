@@ -22,7 +22,8 @@ from benchmarks import peers
 from benchmarks.known_slowdown import chain
 from benchmarks.load import bursty_load, steady_load
 from harness.analysis.run_analysis import analyse
-from harness.analysis.separate_runs import DEFAULT_DRIFT, compare_runs
+from harness.analysis.separate_runs import compare_runs
+from harness.analysis.unpaired import DEFAULT_DRIFT
 from harness.results.layout import StoredRun
 from harness.results.reader import load_run
 from harness.results.records import DISTURBED, Judging

@@ -9,7 +9,7 @@ from playwright.sync_api import sync_playwright
 import harness
 from benchmarks.made_up_run import write_run
 from harness.report.text import printable
-from harness.results.records import Predictions
+from harness.results.answer_records import Predictions
 from tests.made_up_runs import HOSTILE, cell, made_up, renamed
 from tests.support import ROOT, STORED
 from tests.test_history import history

@@ -7,8 +7,8 @@ from harness.analysis.beside_speed import beside_speed
 from harness.analysis.comparisons import Comparison
 from harness.analysis.matching import identify, likenesses, list_differences
 from harness.analysis.run_analysis import Analysis
-from harness.analysis.separate_runs import compare_sides
 from harness.analysis.summary import CellSummary
+from harness.analysis.unpaired import compare_sides
 from harness.stats.intervals import ALPHA
 
 

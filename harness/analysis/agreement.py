@@ -1,52 +1,59 @@
-"""Whether two versions of a model give the same answers."""
+"""Whether two versions of a model give the same answers, from what each of their outputs showed."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from harness.flag_spelling import spelt
-from harness.results.records import Agreement, Outcome
+from harness.outputs.versions import OutputPair
+from harness.results.answer_records import Agreement, AgreementResult, OutputAgreement
 from harness.stats.shares import share_interval
 
 # Quantising a sound classifier changes its top-1 answer for a few samples in a hundred.
-_LEAST_TOP1 = 0.95
+LEAST_TOP1 = 0.95
 # The samples must be enough to rule out less than this.
 _LEAST_TOP1_SHOWN = 0.85
+WORST_FIRST: tuple[AgreementResult, ...] = ("differ", "inconclusive", "not_compared", "agree")
 
 
-def conclude(by_values: Agreement, top1: Sequence[tuple[int, int]], surely_classes: bool) -> Agreement:
-    """`top1` has each sample's class by the old model and by the new. On real samples it outweighs the values."""
-    if not top1:
+def worst(*results: AgreementResult) -> AgreementResult:
+    return min(results, key=WORST_FIRST.index)
+
+
+def by_top1(top1: float, samples: int, by_values: AgreementResult) -> AgreementResult:
+    """Where the samples are too few for top-1 to tell, the scores' values do."""
+    low, high = share_interval(round(top1 * samples), samples)
+    if high < LEAST_TOP1:
+        return "differ"
+    if top1 < LEAST_TOP1:
+        return worst(by_values, "inconclusive")
+    return "agree" if low >= _LEAST_TOP1_SHOWN else by_values
+
+
+def _result(pair: OutputPair, output: OutputAgreement, samples: int, real_inputs: bool) -> AgreementResult:
+    by_values = pair.by_values()[0]
+    if not real_inputs:
+        # On made-up values the classes are nearly tied.
         return by_values
-    same = sum(old == new >= 0 for old, new in top1)
-    known = replace(by_values, top1=same / len(top1))
-    if not known.real_inputs:
-        return known
-    low, high = share_interval(same, len(top1))
-    if high < _LEAST_TOP1:
-        return replace(known, result="differ")
-    if same < _LEAST_TOP1 * len(top1):
-        return known if known.result == "differ" else replace(known, result="inconclusive")
-    # Two models that always give one class would agree whatever they computed.
-    is_shown = low >= _LEAST_TOP1_SHOWN and len({old for old, _ in top1}) > 1
-    return replace(known, result="agree") if is_shown and (surely_classes or known.result != "differ") else known
+    if output.top1 is not None:
+        return worst(output.result, by_top1(output.top1, samples, by_values))
+    is_in_doubt = output.same_largest is not None and output.same_largest < LEAST_TOP1
+    return worst(output.result, "inconclusive" if is_in_doubt else "agree")
 
 
-def from_predictions(old: Outcome, new: Outcome) -> Agreement:
-    """For cells that did not run side by side, so that only their top-1 answers were kept."""
-    if not old.predictions or not new.predictions:
-        return Agreement(
-            "not_compared", message=f"only a classifier's answers to a folder of {spelt('--input')} are stored"
-        )
-    if old.predictions.samples_sha256 != new.predictions.samples_sha256:
-        return Agreement("not_compared", message="they had other samples, or another --seed")
-    if old.predictions.classes != new.predictions.classes:
-        return Agreement("not_compared", message="they have other numbers of classes")
-    top1 = list(zip(*(map(int, own.top1.split()) for own in (old.predictions, new.predictions)), strict=False))
-    return conclude(Agreement("inconclusive", samples=len(top1), real_inputs=True), top1, surely_classes=True)
-
-
-def within_a_run(old: Outcome, new: Outcome) -> Agreement:
-    if measured := dict(new.agreements).get(old.cell) or dict(old.agreements).get(new.cell):
-        return measured
-    stored = from_predictions(old, new)
-    return replace(stored, message="this run did not measure that") if stored.result == "not_compared" else stored
+def conclude(pairs: Sequence[OutputPair], counted: Sequence[int], real_inputs: bool) -> Agreement:
+    """The worst output decides. `counted` has the places of the samples that count as evidence."""
+    outputs = [pair.conclusion(counted) for pair in pairs]
+    results = [_result(pair, output, len(counted), real_inputs) for pair, output in zip(pairs, outputs, strict=True)]
+    if "agree" in results:
+        # An output that is equal and never varies, such as a count, does not hold back the others.
+        for position in (position for position, pair in enumerate(pairs) if pair.is_idle):
+            outputs[position], results[position] = replace(outputs[position], result="agree", message=None), "agree"
+    largest_error = max((pair.largest_error for pair in pairs), default=math.inf)
+    return Agreement(
+        result=worst(*results) if results else "inconclusive",
+        top1=min((output.top1 for output in outputs if output.top1 is not None), default=None),
+        max_abs_error=largest_error if math.isfinite(largest_error) else None,
+        samples=len(counted),
+        real_inputs=real_inputs,
+        outputs=tuple(outputs),
+    )

@@ -28,17 +28,23 @@ class Baselines:
 
 
 def kinship(model: ModelRecord) -> Hashable:
-    """Only models that share this can be versions of each other. Two bundles are compared member by member."""
+    """Only models that share this can be versions of each other. Bundles and folders are compared member by member."""
     return None if model.is_stage else (model.kind, model.member)
+
+
+def old_collection(models: Sequence[ModelRecord], baseline: int) -> int | None:
+    """The bundle or folder that holds the old versions: the baseline's, or else the first."""
+    return next((model.collection for model in (models[baseline], *models) if model.collection is not None), None)
 
 
 def counterparts(models: Sequence[ModelRecord], baseline: int) -> dict[int, int]:
     """The model that each other one is set against. Two SavedModels are compared precision by precision."""
-    first = {kinship(model): at for at, model in reversed(list(enumerate(models)))}
+    may_be_old = (None, old_collection(models, baseline))
+    first = {kinship(model): at for at, model in reversed(list(enumerate(models))) if model.collection in may_be_old}
     first[kinship(models[baseline])] = baseline
     against = {}
     for at, model in enumerate(models):
-        if model.is_stage or at == (old := first[kinship(model)]):
+        if model.is_stage or at == (old := first.get(kinship(model), at)):
             continue
         family = models[old].original
         like = {own.precision: place for place, own in enumerate(models) if own.precision and own.original == family}
@@ -60,7 +66,7 @@ def gated_counterparts(models: Sequence[ModelRecord], baseline: int) -> dict[int
 
 
 def _named_model(text: str, models: Sequence[ModelRecord]) -> int | None:
-    """By its label, or else by the end of its path."""
+    """By its label, or else by the end of its path. The first model of a bundle or folder stands for that."""
     if text in (labels := [model.label for model in models]):
         return labels.index(text)
     parts = PurePath(text).parts
@@ -68,6 +74,10 @@ def _named_model(text: str, models: Sequence[ModelRecord]) -> int | None:
     found = [at for at, path in enumerate(paths) if parts and path.parts[-len(parts) :] == parts]
     if len({paths[at] for at in found}) > 1:
         raise HarnessError(f"--baseline {text} fits {' and '.join(labels[at] for at in found)}. Name one of them.")
+    for at, (model, path) in enumerate(zip(models, paths, strict=True)):
+        if model.collection == at and model.member:
+            collection = path.parts[: -len(PurePath(model.member).parts)]
+            found += [at] if parts and collection[-len(parts) :] == parts else []
     return found[0] if found else None
 
 

@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 from harness.analysis.accuracy import accuracy_drop
-from harness.analysis.agreement import from_predictions, within_a_run
 from harness.analysis.causes import Cause, Profiled, find_causes
 from harness.analysis.comparisons import Comparison
+from harness.analysis.same_labels import why_not_comparable
+from harness.analysis.stored_agreement import between_runs, with_class_names, within_a_run
 from harness.analysis.summary import CellSummary
 from harness.notices import Notice
-from harness.results.records import Agreement, Run
+from harness.results.answer_records import Agreement
+from harness.results.records import Run
 
 Side = tuple[Run, CellSummary]
 
@@ -22,7 +24,7 @@ def _profiled(summary: CellSummary) -> Profiled | None:
 
 def _causes(comparison: Comparison, old: Side, new: Side, metric: str) -> tuple[Cause, ...] | None:
     before, after = _profiled(old[1]), _profiled(new[1])
-    if before is None or after is None or metric != "median":
+    if before is None or after is None or metric != "median" or comparison.has_only_bounds:
         return None
     contents = {(run.models[own.cell.model].sha256, repr(own.cell.configuration)) for run, own in (old, new)}
     # Without a verdict there is nothing to explain, and a file against itself can differ only by noise.
@@ -46,14 +48,18 @@ def other_tokens(old: CellSummary, new: CellSummary, metric: str) -> Notice | No
 
 
 def beside_speed(comparison: Comparison, old: Side, new: Side, metric: str) -> Comparison:
-    before, after = old[1].outcome, new[1].outcome
+    before, after = old[1].outcome.predictions, new[1].outcome.predictions
     if other_tokens(old[1], new[1], metric):
-        comparison = replace(comparison, ratio=None, interval=None, verdict="unclear", rounds_needed=None)
-    comparison = replace(comparison, accuracy_drop=accuracy_drop(before.predictions, after.predictions))
+        comparison = replace(
+            comparison, ratio=None, interval=None, verdict="unclear", rounds_needed=None, disturbed=False
+        )
+    if before and after and not why_not_comparable(old[1], new[1]):
+        comparison = replace(comparison, accuracy_drop=accuracy_drop(before, after))
     if comparison.kind == "configuration":
         return comparison
     if new[1].cell.stages or new[1].cell.reply:
         message = "that is done for .tflite models, and not for pipelines or language models"
         return replace(comparison, agreement=Agreement("not_compared", message=message))
-    agreement = within_a_run(before, after) if comparison.paired else from_predictions(before, after)
+    agreement = within_a_run(old[1], new[1]) if comparison.paired else between_runs(old[1], new[1])
+    agreement = with_class_names(agreement, *(run.models[summary.cell.model] for run, summary in (old, new)))
     return replace(comparison, agreement=agreement, causes=_causes(comparison, old, new, metric))

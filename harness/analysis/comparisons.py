@@ -11,13 +11,15 @@ from harness.analysis.accuracy import AccuracyDrop
 from harness.analysis.baselines import Baselines, conversions, counterparts
 from harness.analysis.causes import Cause
 from harness.analysis.round_values import RoundValue, paired_ratios
-from harness.results.records import Agreement, CellRecord, Run
+from harness.results.answer_records import Agreement
+from harness.results.records import CellRecord, Run
 from harness.stats.intervals import ALPHA, least_rounds, median_interval
 from harness.units import format_shape
 
 Kind = Literal["model", "configuration", "run"]
 Verdict = Literal["faster", "slower", "same", "unclear"]
 Pair = tuple[Kind, int, int]  # with the baseline's id and the candidate's
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Comparison:
     kind: Kind
     baseline: int
     candidate: int
-    ratio: float | None  # the candidate's value over the baseline's
+    ratio: float | None  # the candidate's value over the baseline's; None where only bounds on it are known
     interval: tuple[float, float] | None
     verdict: Verdict
     rounds: int
@@ -33,6 +35,11 @@ class Comparison:
     agreement: Agreement | None = None  # None between the configurations of one model
     accuracy_drop: AccuracyDrop | None = None
     causes: tuple[Cause, ...] | None = None  # largest first; None without both sides' profiles
+    disturbed: bool = False  # it rests on rounds that other programs took time from, which widened its interval
+
+    @property
+    def has_only_bounds(self) -> bool:
+        return self.disturbed and self.ratio is None
 
     @property
     def paired(self) -> bool:
@@ -109,18 +116,27 @@ def rounds_to_settle(rounds: int, ratio: float, interval: tuple[float, float], m
     return max(math.ceil(rounds * (half_width(interval) / room) ** 2), math.ceil(1.5 * rounds))
 
 
+def ratio_within(ratio: float | None, interval: tuple[float, float] | None) -> float | None:
+    """A few clean rounds can give a ratio that all the rounds together rule out."""
+    is_ruled_out = ratio and interval and not interval[0] * (1 - _ROUNDING) <= ratio <= interval[1] * (1 + _ROUNDING)
+    return None if is_ruled_out else ratio
+
+
 def compare_pair(pair: Pair, values: Sequence[Mapping[int, RoundValue]], alpha: float, margin: float) -> Comparison:
     """`values` has each cell's rounds, by cell id. `alpha` is this comparison's own share of the error rate."""
-    ratios = paired_ratios(values[pair[1]], values[pair[2]])
-    if len(clean := [own for own in ratios if own.is_clean]) >= least_rounds(1, alpha / ALPHA):
+    ratios, least = paired_ratios(values[pair[1]], values[pair[2]]), least_rounds(1, alpha / ALPHA)
+    if len(clean := [turn for turn in ratios if turn.is_clean]) >= least:
         ratios = clean
-    ratio = math.exp(statistics.median(math.log(own.likeliest) for own in ratios)) if ratios else None
     # Where other programs took time from a round, each end of the interval assumes what is worst for it.
-    lower = median_interval([own.least for own in ratios], alpha)
-    upper = median_interval([own.most for own in ratios], alpha)
+    lower = median_interval([turn.least for turn in ratios], alpha)
+    upper = median_interval([turn.most for turn in ratios], alpha)
     interval = (lower[0], upper[1]) if lower and upper else None
-    verdict = judge(interval, margin)
-    needed = (
-        rounds_to_settle(len(ratios), ratio, interval, margin) if ratio and interval else least_rounds(1, alpha / ALPHA)
-    )
-    return Comparison(*pair, ratio, interval, verdict, len(ratios), needed if verdict == "unclear" else None)
+    # What such a round would have taken was never measured, so it has no part in the ratio.
+    ratio = math.exp(statistics.median(math.log(turn.measured) for turn in clean)) if clean else None
+    ratio, verdict = ratio_within(ratio, interval), judge(interval, margin)
+    needed = None
+    if interval is None:
+        needed = least
+    elif ratio and verdict == "unclear":
+        needed = rounds_to_settle(len(ratios), ratio, interval, margin)
+    return Comparison(*pair, ratio, interval, verdict, len(ratios), needed, disturbed=len(clean) < len(ratios))

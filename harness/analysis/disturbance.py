@@ -44,6 +44,7 @@ def disturbance_notices(rounds: Sequence[RoundRecord], counted: Sequence[RoundRe
         yield Notice(
             DISTURBED,
             f"Other programs took its cores in {len(disturbed)} of {count(len(rounds), 'round')}, in which an "
-            f"inference waited {format_ns(wait_ns)} on average. So its times may be too long; ratios, verdicts and "
-            "gates allow for that. Stop the other programs, or compare --metric cpu.",
+            f"inference waited {format_ns(wait_ns)} on average. So its times may be too long. Such rounds give "
+            "no ratio, and widen the intervals of verdicts and gates. Stop the other programs, or compare "
+            "--metric cpu.",
         )

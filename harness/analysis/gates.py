@@ -1,29 +1,30 @@
-"""Pass or fail a run. A cell that crashed or is missing never passes."""
+"""Pass or fail a run. A cell that crashed or is missing never passes, and neither does one that was not covered."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
+from harness.analysis.beside_speed import other_tokens
 from harness.analysis.comparisons import Comparison, changed_shapes
 from harness.analysis.summary import FORKED_ROUNDS, SAMPLES_CHANGED, CellSummary
-from harness.flag_spelling import spelt
 from harness.results.records import Judging
 
 Result = Literal["pass", "fail", "unclear"]
-Finding = tuple[Result, str]
+_WORST_FIRST = ("fail", "unclear", "pass")
 
 # The delegate is not there for this model. That is a fact about it, where the other statuses are faults.
 ABSENT = ("unavailable", "fallback")
 ON_ANSWERS = ("--min-agreement", "--max-accuracy-drop")
+MEASURE_LONGER = "Measure for longer (--rigorous, --budget)"
+STOP_OTHER_PROGRAMS = "Stop the other programs"
 
 
-def how_to_settle(gate: str) -> str:
-    return (
-        f"Give more real samples with {spelt('--input')}"
-        if gate.startswith(ON_ANSWERS)
-        else "Measure for longer (--rigorous, --budget)"
-    )
+@dataclass(frozen=True)
+class Finding:
+    result: Result
+    message: str
+    advice: str | None = None  # what would settle one that is unclear
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class GateResult:
     cell: int | None
     result: Result
     message: str
+    advice: str | None = None
 
 
 @dataclass(frozen=True)
@@ -53,10 +55,21 @@ def gate_alpha(alpha: float, comparisons: int) -> float:
     return 2 * alpha / max(comparisons, 1)
 
 
-def gate_result(gate: str, cell: int, result: Result, message: str, judging: Judging) -> GateResult:
-    if result == "unclear" and judging.fail_if_unclear:
-        result, message = "fail", f"{message}, so it cannot tell (--fail-if-unclear). {how_to_settle(gate)}"
-    return GateResult(gate, cell, result, message)
+def gate_result(gate: str, cell: int | None, finding: Finding, judging: Judging) -> GateResult:
+    if finding.result == "unclear" and judging.fail_if_unclear:
+        return GateResult(
+            gate, cell, "fail", f"{finding.message}, so it cannot tell (--fail-if-unclear)", finding.advice
+        )
+    return GateResult(gate, cell, finding.result, finding.message, finding.advice)
+
+
+def worst_for_each_cell(results: Iterable[GateResult]) -> list[GateResult]:
+    """One for each gate and cell. Of equally bad ones, the first."""
+    worst: dict[tuple[str, int | None], GateResult] = {}
+    for result in results:
+        known = worst.get((result.gate, result.cell), result)
+        worst[result.gate, result.cell] = min(known, result, key=lambda entry: _WORST_FIRST.index(entry.result))
+    return list(worst.values())
 
 
 def caveats(*sides: CellSummary) -> str:
@@ -67,26 +80,33 @@ def caveats(*sides: CellSummary) -> str:
     return f"{caveats}, by a samples.csv that has been changed" if edited else caveats
 
 
-def _slowdown(old: CellSummary, new: CellSummary, comparison: Comparison, allowed: float) -> Finding:
-    if comparison.ratio is None and old.language and comparison.rounds:
-        return "unclear", "they processed other numbers of tokens"
+def _slowdown(old: CellSummary, new: CellSummary, comparison: Comparison, allowed: float, metric: str) -> Finding:
+    if other_tokens(old, new, metric):
+        return Finding(
+            "unclear", "they processed other numbers of tokens", "Give both a --prefill and --decode that fit"
+        )
     if comparison.interval is None:
         forked = old.is_warned_of(FORKED_ROUNDS) or new.is_warned_of(FORKED_ROUNDS)
         rounds = "new processes (give run the same --metric)" if forked else "rounds"
         needed = f": it has {comparison.rounds} and needs {comparison.rounds_needed}" if comparison.paired else ""
-        return "unclear", f"there are too few {rounds} for an interval{needed}"
+        return Finding("unclear", f"there are too few {rounds} for an interval{needed}", MEASURE_LONGER)
     low, high = comparison.interval
-    result: Result = "fail" if low > 1 + allowed else "pass" if high <= 1 + allowed else "unclear"
-    return result, f"the change is between {low - 1:+.1%} and {high - 1:+.1%}{caveats(old, new)}"
+    message = f"the change is between {low - 1:+.1%} and {high - 1:+.1%}{caveats(old, new)}"
+    if low <= 1 + allowed < high:
+        return Finding("unclear", message, STOP_OTHER_PROGRAMS if comparison.disturbed else MEASURE_LONGER)
+    return Finding("fail" if low > 1 + allowed else "pass", message)
 
 
 def _without_a_comparison(twins: Twins) -> Finding | None:
     """None where a delegate is absent for the old model, which is no fault of the new one."""
     old, new = twins.old, twins.new
     if old and old.status == "ok":
-        return "fail", f"it was ok and is now {new.status if new else 'missing'}"
-    faulty = next((side for side in (new, old) if side and side.status not in ("ok", *ABSENT)), None)
-    return ("fail", f"the {'new' if faulty is new else 'old'} model's status is {faulty.status}") if faulty else None
+        return Finding("fail", f"it was ok and is now {new.status if new else 'missing'}")
+    if faulty := next((side for side in (new, old) if side and side.status not in ("ok", *ABSENT)), None):
+        return Finding("fail", f"the {'new' if faulty is new else 'old'} model's status is {faulty.status}")
+    if old is None and new and new.status == "ok":
+        return Finding("unclear", "it has no other version to be compared with", "Give one, or leave it out")
+    return None
 
 
 def check_twins(
@@ -99,19 +119,18 @@ def check_twins(
         old, new, comparison = twins.old, twins.new, twins.comparison
         finding = judge(old, new, comparison) if old and new and comparison else _without_a_comparison(twins)
         if finding and (side := new or old):
-            result, message = finding
             if twins.differences:
-                message += f"; the runs differ in {'; and in '.join(twins.differences)}"
-            yield gate_result(gate, side.cell.id, result, message, judging)
+                differences = "; and in ".join(twins.differences)
+                finding = replace(finding, message=f"{finding.message}; the runs differ in {differences}")
+            yield gate_result(gate, side.cell.id, finding, judging)
     if not any(twins.comparison for twins in pairs):
         yield GateResult(gate, None, "fail", "nothing could be compared")
 
 
 def check_slowdown(pairs: Sequence[Twins], judging: Judging) -> Iterator[GateResult]:
     if (allowed := judging.fail_if_slower) is not None:
-        yield from check_twins(
-            f"--fail-if-slower {100 * allowed:g}%", pairs, partial(_slowdown, allowed=allowed), judging
-        )
+        judge = partial(_slowdown, allowed=allowed, metric=judging.metric)
+        yield from check_twins(f"--fail-if-slower {100 * allowed:g}%", pairs, judge, judging)
 
 
 def gates_failed(results: Iterable[GateResult]) -> bool:

@@ -6,12 +6,22 @@ from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 from harness.analysis.comparisons import contest_key
-from harness.analysis.gates import ABSENT, GateResult, Result, caveats, gate_alpha, gate_result
+from harness.analysis.gates import (
+    ABSENT,
+    MEASURE_LONGER,
+    STOP_OTHER_PROGRAMS,
+    Finding,
+    GateResult,
+    caveats,
+    gate_alpha,
+    gate_result,
+)
 from harness.analysis.ranking import Ranking
 from harness.analysis.summary import CellSummary
 from harness.results.metrics import METRICS
-from harness.results.records import Judging, Limit
+from harness.results.records import Judging, Limit, ModelRecord
 from harness.stats.intervals import ALPHA, median_interval
+from harness.units import format_bytes
 
 
 @dataclass(frozen=True)
@@ -26,9 +36,11 @@ def gate_name(limit: Limit) -> str:
     return f"--limit {limit.figure}={METRICS[limit.figure].format(limit.most).replace(' ', '')}"
 
 
-def applies(limit: Limit, model: int, old_models: Collection[int] = ()) -> bool:
-    """The old model of a comparison cannot be mended, so it is let off, unless the limit is its own."""
-    return model not in old_models if limit.models is None else model in limit.models
+def applies(limit: Limit, model: int, exempt: Collection[int] = ()) -> bool:
+    """The old model of a comparison cannot be mended, so it is exempt, unless the limit is its own."""
+    if limit.models is not None:
+        return model in limit.models
+    return model not in exempt and model not in limit.replaced_for
 
 
 def _every_cell(summaries: Sequence[CellSummary]) -> list[_Held]:
@@ -62,40 +74,67 @@ def _luck(held: _Held) -> float | None:
     return max(values) / statistics.median(values) if len(values) >= math.log2(2 * picked_from) else None
 
 
-def _judge(limit: Limit, held: _Held, judging: Judging) -> tuple[Result, str]:
+def _judge_size(limit: Limit, model: ModelRecord) -> Finding:
+    """A bundle is shipped as one file."""
+    size_bytes = model.bundle_bytes or model.size_bytes
+    message = f"{'its bundle' if model.bundle_bytes else 'it'} is {format_bytes(size_bytes)}"
+    if model.member and model.collection is None and model.source:
+        message += " by itself, and its bundle was not checked"
+    return Finding("fail" if size_bytes > limit.most else "pass", message)
+
+
+def _judge_excess(limit: Limit, held: _Held, stated: str) -> Finding:
+    """It cannot tell if only the waiting for a core breaks the limit, for this cell or one that may be better."""
+    metric = METRICS[limit.figure]
+    for summary in (held.summary, *held.rivals):
+        if (least := summary.undisturbed.get(metric.field, math.inf)) <= limit.most:
+            whom = "it, and it" if summary is held.summary else "a close configuration, which"
+            message = f"{stated}, but other programs took time from {whom} may be {metric.format(least)}"
+            return Finding("unclear", message, STOP_OTHER_PROGRAMS)
+    return Finding("fail", stated)
+
+
+def _judge(limit: Limit, held: _Held, model: ModelRecord, judging: Judging) -> Finding:
     summary, metric = held.summary, METRICS[limit.figure]
     if summary.status != "ok":
-        return "fail", f"its status is {summary.status}"
+        return Finding("fail", f"its status is {summary.status}")
+    if limit.figure == "size":
+        return _judge_size(limit, model)
     if (value := summary.figure(limit.figure)) is None:
         advice = "this system does not tell it" if limit.figure == "cpu" else "measure more runs"
-        return "fail", f"its {limit.figure} is unknown: {advice}"
+        return Finding("fail", f"its {limit.figure} is unknown: {advice}")
     stated = f"it is {metric.format(value)}{caveats(summary)}"
     if value > limit.most:
-        if (least := summary.undisturbed.get(metric.field, value)) <= limit.most:
-            return "unclear", f"{stated}, but other programs took time from it, and it may be {metric.format(least)}"
-        return "fail", stated
+        return _judge_excess(limit, held, stated)
     # Being picked for its time says nothing of its memory, and no luck was needed where its rivals pass too.
-    picked_by_it = limit.figure != "size" and metric.is_time == METRICS[judging.metric].is_time
+    picked_by_it = metric.is_time == METRICS[judging.metric].is_time
     if not picked_by_it or all((rival.figure(limit.figure) or math.inf) <= limit.most for rival in held.rivals):
-        return "pass", stated
+        return Finding("pass", stated)
     picked = f"{stated}, but it was picked as the best of {len(held.rivals) + 1} close configurations"
     if (luck := _luck(held)) is None:
-        return "unclear", f"{picked}, from too few rounds to rule out luck"
+        return Finding("unclear", f"{picked}, from too few rounds to rule out luck", MEASURE_LONGER)
     if value * luck > limit.most:
-        return "unclear", f"{picked}, and may really be {metric.format(value * luck)}"
-    return "pass", stated
+        return Finding("unclear", f"{picked}, and may really be {metric.format(value * luck)}", MEASURE_LONGER)
+    return Finding("pass", stated)
 
 
 def check_limits(
+    models: Sequence[ModelRecord],
     summaries: Sequence[CellSummary],
     judging: Judging,
-    rankings: Sequence[Ranking] = (),
-    old_models: Collection[int] = (),
+    rankings: Sequence[Ranking],
+    old_models: Collection[int],
 ) -> Iterator[GateResult]:
     only_best = judging.limit_scope == "best"
     cells = list(_best_cells(summaries, rankings, judging.metric)) if only_best else _every_cell(summaries)
+    # A run's limits are for a pipeline's frame, and not for each of its stages.
+    exempt = {*old_models, *(at for at, model in enumerate(models) if model.is_stage)}
     for limit in judging.limits:
-        for held in cells:
-            can_have_it = held.summary.cell.reply or not METRICS[limit.figure].reply_column
-            if can_have_it and applies(limit, held.summary.cell.model, old_models):
-                yield gate_result(gate_name(limit), held.summary.cell.id, *_judge(limit, held, judging), judging)
+        can_have_it = (held for held in cells if held.summary.cell.reply or not METRICS[limit.figure].reply_column)
+        covered = [held for held in can_have_it if applies(limit, held.summary.cell.model, exempt)]
+        for held in covered:
+            finding = _judge(limit, held, models[held.summary.cell.model], judging)
+            yield gate_result(gate_name(limit), held.summary.cell.id, finding, judging)
+        if not covered and not limit.replaced_for and limit.models != ():
+            finding = Finding("unclear", "no configuration that it applies to was measured", "Check --dry-run")
+            yield gate_result(gate_name(limit), None, finding, judging)

@@ -17,7 +17,8 @@ class Identity:
     """What tells a cell from those of other runs."""
 
     model_label: str
-    model_place: int
+    model_name: str  # without its bundle's or folder's
+    model_place: Hashable
     model_content: str
     signature: str | None
     sweep_step: int
@@ -31,11 +32,30 @@ class Identity:
         return tuple((name, getattr(self, name)) for name in names)
 
 
+def _place(run: Run, index: int) -> Hashable:
+    """The members of a bundle go by their names, whatever their order in it."""
+    models = run.models
+    if (member := models[index].member) is None or len(models) == 1:
+        return index
+    return member, sum(model.member == member for model in models[:index])
+
+
+def what_names_a_model(runs: Sequence[Run]) -> str:
+    """A bundle may be renamed, unless a run has two that hold the same name."""
+    is_enough = all(len({model.member or model.label for model in run.models}) == len(run.models) for run in runs)
+    return "model_name" if is_enough else "model_label"
+
+
+def names_of_models(run: Run, name: str) -> frozenset[str]:
+    return frozenset(getattr(identify(run, cell), name) for cell in run.cells)
+
+
 def identify(run: Run, cell: CellRecord) -> Identity:
     model, device, own = run.models[cell.model], run.device_of(cell), cell.configuration
     return Identity(
         model_label=model.label,
-        model_place=cell.model,
+        model_name=model.member or model.label,
+        model_place=_place(run, cell.model),
         model_content=model.sha256,
         signature=cell.signature,
         sweep_step=cell.sweep_step,
@@ -49,10 +69,11 @@ def identify(run: Run, cell: CellRecord) -> Identity:
 
 def what_twins_share(runs: Sequence[Run]) -> list[str]:
     """A name that every run has just one of is free to change, and is then listed as a difference."""
-    labels = [frozenset(model.label for model in run.models) for run in runs]
+    name = what_names_a_model(runs)
+    labels = [names_of_models(run, name) for run in runs]
     renamed = len(set(labels)) > 1 and not frozenset.intersection(*labels)
     by_place = renamed or all(len(run.models) == 1 for run in runs)
-    shared = ["model_place" if by_place else "model_label", "sweep_step", "setting"]
+    shared = ["model_place" if by_place else name, "sweep_step", "setting"]
     if any(len({cell.signature for cell in run.cells if not cell.part_columns}) > 1 for run in runs):
         shared.append("signature")
     if any(len(run.devices) > 1 for run in runs):
@@ -68,6 +89,7 @@ def likenesses(run: Run, unrelated: bool) -> Iterator[list[str]]:
     yield [*task, "model_content", "hardware", "setting", "runtime"]  # repeated
     yield [*task, "model_content", "hardware", "setting"]  # on another runtime
     yield [*task, "model_label", "hardware", "setting"]  # a new version
+    yield [*task, "model_name", "hardware", "setting"]  # a new version of its bundle
     yield [*task, "model_content", "hardware"]  # in another configuration
     yield [*task, "model_content", "setting"]  # on another device
     if len(run.models) == 1 and not unrelated:
@@ -97,6 +119,8 @@ def _facts(run: Run, summary: CellSummary) -> dict[str, str]:
         **({"runtime": f"{runtime.label} ({runtime.runner}, {runtime.sha256[:8]})"} if runtime else {}),
         "inputs": " ".join(f"{entry.dtype}{format_shape(entry.shape)}" for entry in cell.inputs),
         "input values": (cell.inputs_sha256 or "none")[:8],
+        **({"samples": cell.samples_sha256[:8]} if cell.samples_sha256 else {}),
+        **({"labels": cell.labels.classes_sha256[:8]} if cell.labels else {}),
         "libraries": " ".join(f"{name} ({sha256[:8]})" for name, sha256 in cell.libraries.items()) or "none",
         "pacing": str(run.pacing or "back to back"),
         "stages": ", ".join(_stage(run, *own) for own in zip(cell.stages, summary.outcome.stage_cells, strict=False)),
@@ -106,6 +130,9 @@ def _facts(run: Run, summary: CellSummary) -> dict[str, str]:
 
 def list_differences(cells: Sequence[tuple[Run, CellSummary]]) -> Iterator[str]:
     facts = [_facts(run, summary) for run, summary in cells]
-    for name in facts[0]:
+    labels = [summary.cell.labels for _, summary in cells if summary.cell.labels]
+    for name in dict.fromkeys(name for entry in facts for name in entry):
+        if name == "labels" and all(labels[0].is_same_as(other) for other in labels):
+            continue
         if len(seen := list(dict.fromkeys(entry[name] for entry in facts if name in entry))) > 1:
             yield f"{name}: {', then '.join(seen)}"

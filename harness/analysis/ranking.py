@@ -20,10 +20,22 @@ class Ranking:
         """The others that are not known to be slower than the best, or the same."""
         return [other for other in self.others if other.verdict not in ("slower", "same")]
 
+    @property
+    def has_no_leader(self) -> bool:
+        """Other programs took time from every round of a rival, so not even the order of the two was measured."""
+        return any(other.has_only_bounds for other in self.undecided)
+
 
 def count_pairs(contests: Sequence[Sequence[CellRecord]]) -> int:
     """Any cell might have come out best, so the error rate is shared by every pair and not only by those shown."""
     return sum(math.comb(len(contest), 2) for contest in contests)
+
+
+def _distance(comparison: Comparison) -> float:
+    """From the best. Where only bounds are known, the nearer one stands in, if the two are on one side of 1."""
+    if comparison.ratio is None and comparison.interval and comparison.verdict != "unclear":
+        return comparison.interval[comparison.verdict == "faster"]
+    return comparison.ratio or math.inf
 
 
 def rank(
@@ -38,11 +50,11 @@ def rank(
         others = (cell.id for cell in contest if cell.id != best)
         return [compare_pair(("configuration", best, other), values, alpha, margin) for other in others]
 
-    best = min(ids, key=lambda cell: statistics.median(entry.least for entry in values[cell].values()))
+    best = min(ids, key=lambda cell: statistics.median(entry.value for entry in values[cell].values()))
     # Paired rounds are the better evidence, and may put another cell ahead of the lowest median.
     for _ in ids:
-        others = sorted(against(best), key=lambda comparison: comparison.ratio or math.inf)
-        if (others[0].ratio or 1) >= 1:
+        nearest = min(against(best), key=_distance)
+        if _distance(nearest) >= 1 or (nearest.ratio is None and nearest.verdict != "faster"):
             break
-        best = others[0].candidate
-    return Ranking(best, tuple(sorted(against(best), key=lambda comparison: comparison.ratio or math.inf)))
+        best = nearest.candidate
+    return Ranking(best, tuple(sorted(against(best), key=_distance)))

@@ -54,10 +54,6 @@ class PairedRatio:
         return self.old_share == self.new_share == 1
 
     @property
-    def likeliest(self) -> float:
-        return self.measured * self.new_share / self.old_share
-
-    @property
     def least(self) -> float:
         return self.measured * _at_least(self.new_share)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.analysis.answer_gates import check_answers
-from harness.analysis.baselines import Baselines, gated_counterparts, kinship, resolve_baselines
+from harness.analysis.baselines import Baselines, gated_counterparts, resolve_baselines
 from harness.analysis.beside_speed import beside_speed, other_tokens
 from harness.analysis.comparisons import (
     Comparison,
@@ -17,6 +17,7 @@ from harness.analysis.comparisons import (
     list_pairs,
     model_pairs,
 )
+from harness.analysis.coverage import Versions, configuration_twins, find_versions, version_twins
 from harness.analysis.gates import GateResult, Twins, check_slowdown, gate_alpha, gates_failed
 from harness.analysis.limits import check_limits
 from harness.analysis.ranking import Ranking, count_pairs, rank
@@ -26,9 +27,11 @@ from harness.flag_spelling import spelt
 from harness.notices import Notice
 from harness.results.layout import Samples, StoredRun
 from harness.results.metrics import METRICS
-from harness.results.records import SAVED_MODEL, CellRecord, Judging, Run
+from harness.results.records import CellRecord, Judging, Run
 from harness.stats.intervals import ALPHA, alpha_share
+from harness.units import list_names
 
+_MOST_NAMED = 6
 _MIXED_RUNNERS = Notice(
     "mixed_runners",
     "These configurations ran in different runners, whose own memory and start-up differ, so the comparison is partly "
@@ -47,6 +50,7 @@ class Analysis:
     rankings: list[Ranking]
     gates: list[GateResult]
     samples: dict[tuple[int, int], Samples]  # by cell and round
+    copies: tuple[str, ...]  # other folders that hold the same run
 
     @property
     def failed_a_gate(self) -> bool:
@@ -78,6 +82,12 @@ def check_judging(run: Run, judging: Judging) -> Baselines:
     has_versions = any(model_pairs(run.cells, gated_counterparts(run.models, baselines.model)))
     for flag, gate in (("--fail-if-slower", judging.fail_if_slower), ("--min-agreement", judging.min_agreement)):
         if gate is not None and not has_versions:
+            if len({model.collection for model in run.models} - {None}) > 1:
+                names = list_names([model.label for model in run.models], _MOST_NAMED)
+                raise HarnessError(
+                    f"{flag} pairs the models of bundles and folders by name, and none of these has a counterpart: "
+                    f"{names}. Give the new ones the old names, or run one pair at a time."
+                )
             raise HarnessError(
                 f"{flag} has nothing to compare. Give two models with a signature in common, or use `compare`."
             )
@@ -109,22 +119,13 @@ def _compare(run: Run, cells: Sequence[CellSummary], pair: Pair, alpha: float, j
 
 
 def _twins(
-    run: Run, cells: Sequence[CellSummary], against: Mapping[int, int], alphas: Sequence[float], judging: Judging
+    run: Run, cells: Sequence[CellSummary], versions: Versions, alphas: Sequence[float], judging: Judging
 ) -> list[Twins]:
-    gated = gated_pairs(run, {summary.cell.id for summary in cells if summary.status == "ok"}, against)
+    gated = gated_pairs(run, {summary.cell.id for summary in cells if summary.status == "ok"}, versions.against)
     compared = {
         pair[1:]: _compare(run, cells, pair, gate_alpha(alphas[pair[1]], len(gated)), judging) for pair in gated
     }
-    pairs = list(model_pairs(run.cells, against))
-    twins = [Twins(cells[old], cells[new], compared.get((old, new))) for old, new in pairs]
-    # A signature that a new model has lost.
-    matched = {(old, run.cells[new].model) for old, new in pairs}
-    return twins + [
-        Twins(summary, None)
-        for summary in cells
-        if summary.cell.configuration.delegate != SAVED_MODEL
-        and any((summary.cell.id, new) not in matched for new, old in against.items() if old == summary.cell.model)
-    ]
+    return list(version_twins(run, cells, versions, compared))
 
 
 def _differ_in_one_axis(old: CellRecord, new: CellRecord) -> bool:
@@ -176,22 +177,16 @@ def analyse(stored: StoredRun, judging: Judging | None = None) -> Analysis:
     all_pairs = max(count_pairs(groups), 1)
     ranked = (rank(group, values, alphas[group[0].id] / all_pairs, judging.margin) for group in groups)
     rankings = list(filter(None, ranked))
-    gated = judging.gates_versions and not judging.unrelated and bool(run.models[1:])
-    against = gated_counterparts(run.models, baselines.model)
-    versioned = {kinship(run.models[at]) for at in against} if gated else set()
-    old_models = {at for at, model in enumerate(run.models) if kinship(model) in versioned} - against.keys()
-    # A run's limits are for a pipeline's frame, and not for each of its stages.
-    let_off = old_models | {at for at, model in enumerate(run.models) if model.is_stage}
-    twins = _twins(run, cells, against, alphas, judging) if gated else []
+    is_gated = judging.gates_versions and not judging.unrelated
+    versions = find_versions(run.models, baselines) if is_gated else Versions({})
+    twins = _twins(run, cells, versions, alphas, judging)
     configurations = [
-        Twins(cells[own.baseline], cells[own.candidate], own)
-        for own in comparisons
-        if own.kind == "configuration" and run.cells[own.candidate].model not in old_models
+        pair for pair in configuration_twins(cells, comparisons) if pair.new and pair.new.cell.model not in versions.old
     ]
     gates = [
         *check_slowdown(twins, judging),
         *check_answers(twins, configurations, judging),
-        *check_limits(cells, judging, rankings, let_off),
+        *check_limits(run.models, cells, judging, rankings, versions.old),
     ]
     return Analysis(
         stored.directory,
@@ -203,4 +198,5 @@ def analyse(stored: StoredRun, judging: Judging | None = None) -> Analysis:
         rankings,
         gates,
         stored.samples,
+        stored.copies,
     )

@@ -1,20 +1,23 @@
 """The figures for each cell of a stored run."""
 
 import statistics
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from harness.analysis.accuracy import Accuracy, accuracy_of, chance_notices
 from harness.analysis.caveats import round_notices
+from harness.analysis.comparisons import contest_key
 from harness.analysis.disturbance import counted_rounds, disturbance_notices, undisturbed_mean_ns
 from harness.analysis.parts import LanguageFigures, StageFigures, language_figures, language_notices, stage_figures
 from harness.analysis.round_values import LEAST_RUNS_FOR, RoundValue, round_value
 from harness.analysis.sample_coverage import count_timed, coverage_notices, why_latency_varies
 from harness.analysis.sustained import Sustained, summarise_timeline
 from harness.notices import Notice
+from harness.results.answer_files import answers_path
 from harness.results.layout import Samples, StoredRun
 from harness.results.metrics import COMPARABLE, METRICS
 from harness.results.records import DATA_DEPENDENT, LABELS_OFF_BY_ONE, CellRecord, Outcome, RoundRecord, Status
@@ -23,6 +26,7 @@ from harness.stats.intervals import ALPHA, median, median_interval
 
 # Tukey's fence for far outliers, in interquartile ranges above the upper quartile.
 _OUTLIER_FENCE = 3
+_LATENCIES = {"median_ns", "mean_ns", "p90_ns", "p99_ns"}
 _TimedByRound = Mapping[int, NDArray[np.int64]]
 FORKED_ROUNDS = "forked_rounds"
 SAMPLES_CHANGED = Notice(
@@ -74,6 +78,7 @@ class CellSummary:
     model_bytes: int | None = None
     stages: tuple[StageFigures, ...] = ()
     language: LanguageFigures | None = None
+    answers_path: Path | None = None
 
     @property
     def accuracy(self) -> Accuracy | None:
@@ -240,6 +245,23 @@ def _summarise_cell(
     return replace(summary, stages=tuple(stage_figures(cell, own)), language=language_figures(cell, own, alpha))
 
 
+def _with_thread_floors(summaries: Sequence[CellSummary]) -> Iterator[CellSummary]:
+    """However long they waited, N threads take at least an Nth of the time that one thread needs."""
+    alike: dict[Hashable, list[CellSummary]] = {}
+    keys = [(contest_key(entry.cell), repr(replace(entry.cell.configuration, threads=1))) for entry in summaries]
+    for key, summary in zip(keys, summaries, strict=True):
+        alike.setdefault(key, []).append(summary)
+    for key, summary in zip(keys, summaries, strict=True):
+        least, threads = dict(summary.undisturbed), summary.cell.configuration.threads
+        for other in (
+            other for other in alike[key] if other.cell.configuration.threads < threads and other.status == "ok"
+        ):
+            for name in least.keys() & _LATENCIES:
+                other_ns = other.undisturbed.get(name) or getattr(other.figures, name) or 0
+                least[name] = max(least[name], other_ns * other.cell.configuration.threads / threads)
+        yield replace(summary, undisturbed=least) if least else summary
+
+
 def summarise(stored: StoredRun, metric: str, alphas: Sequence[float]) -> list[CellSummary]:
     """`alphas` has the level of each cell's intervals."""
     run = stored.run
@@ -250,5 +272,12 @@ def summarise(stored: StoredRun, metric: str, alphas: Sequence[float]) -> list[C
             rounds[record.cell].append(record)
     # A round that an interrupt cut short stands only until a whole one has been taken.
     rounds = {cell: [record for record in own if not record.cut_short] or own[-1:] for cell, own in rounds.items()}
-    summaries = (_summarise_cell(stored, cell, rounds[cell.id], metric, alphas[cell.id]) for cell in run.cells)
-    return [replace(own, model_bytes=run.models[own.cell.model].size_bytes) for own in summaries]
+    summaries = [_summarise_cell(stored, cell, rounds[cell.id], metric, alphas[cell.id]) for cell in run.cells]
+    return [
+        replace(
+            summary,
+            model_bytes=run.models[summary.cell.model].size_bytes,
+            answers_path=answers_path(stored.directory, summary.cell.id) if summary.outcome.answers else None,
+        )
+        for summary in _with_thread_floors(summaries)
+    ]

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
-from harness.analysis.matching import identify, list_differences, what_twins_share
+from harness.analysis.matching import identify, list_differences, names_of_models, what_names_a_model, what_twins_share
 from harness.analysis.run_analysis import Analysis
+from harness.analysis.same_labels import OTHER_LABELS, why_not_comparable
 from harness.analysis.summary import CellSummary
 from harness.results.records import DISTURBED
 from harness.stats.intervals import ALPHA
@@ -47,17 +48,39 @@ class Step:
 
 
 @dataclass(frozen=True)
+class TestSetChange:
+    """Accuracy before it says nothing of accuracy after it."""
+
+    cell: int  # the first with the new set
+    what: Literal["labels", "samples"]
+
+
+@dataclass(frozen=True)
 class Trend:
     points: Sequence[Point]  # oldest first
     steps: Sequence[Step]
     # The latest median over the level before it, where that is more than drift and too new to be called a step.
     latest_jump: float | None
+    test_set_changes: Sequence[TestSetChange]
 
 
 def _known(points: Sequence[Point], figure: Figure) -> tuple[list[Point], list[float]]:
     trusted = (own for own in points if figure != "median" or not own.summary.is_warned_of(DISTURBED))
     known = [(own, value) for own in trusted if (value := own.value(figure)) is not None]
     return [own for own, _ in known], [value for _, value in known]
+
+
+def _test_set_changes(points: Sequence[Point]) -> Iterator[TestSetChange]:
+    for before, after in pairwise(_known(points, "accuracy")[0]):
+        old, new = before.summary.cell, after.summary.cell
+        if old.labels and new.labels:
+            # Another seed gives another order, and the same accuracy.
+            if old.samples_sha256 != new.samples_sha256:
+                yield TestSetChange(after.id, "samples")
+            elif not old.labels.is_same_as(new.labels):
+                yield TestSetChange(after.id, "labels")
+        elif why_not_comparable(before.summary, after.summary) == OTHER_LABELS:
+            yield TestSetChange(after.id, "labels")
 
 
 def _places(figure: Figure, values: Sequence[float], drift: float, alpha: float) -> list[int]:
@@ -87,15 +110,18 @@ def _latest_jump(points: Sequence[Point], steps: Sequence[Step], drift: float) -
         return None
     ratio = values[-1] / statistics.median(level)
     is_new = not min(level) <= values[-1] <= max(level)
-    return ratio if is_new and max(ratio, 1 / ratio) > 1 + drift else None
+    # Where the run before it was at the new level already, the jump is not the latest run's.
+    is_a_jump = all(max(factor, 1 / factor) > 1 + drift for factor in (ratio, values[-1] / level[-1]))
+    return ratio if is_new and is_a_jump else None
 
 
 def _what_a_series_shares(analyses: Sequence[Analysis]) -> list[str]:
     """Models go by name, unless no name is in two runs, as with model_v1 and model_v2. Those go by their place."""
     runs = [analysis.run for analysis in analyses]
-    names = Counter(model.label for run in runs for model in run.models)
+    by_name = what_names_a_model(runs)
+    names = Counter(name for run in runs for name in names_of_models(run, by_name))
     shared = [name for name in what_twins_share(runs) if not name.startswith("model_")]
-    return [*shared, "hardware", "model_label" if max(names.values()) > 1 else "model_place"]
+    return [*shared, "hardware", by_name if max(names.values()) > 1 else "model_place"]
 
 
 def find_trends(analyses: Sequence[Analysis], drift: float) -> list[Trend]:
@@ -115,5 +141,8 @@ def find_trends(analyses: Sequence[Analysis], drift: float) -> list[Trend]:
         points.sort(key=lambda point: point.analysis.run.measured_at)
         figures: tuple[Figure, ...] = ("median", "memory", "size", "accuracy")
         steps = [step for figure in figures for step in _steps(points, figure, drift, ALPHA / long_enough)]
-        trends.append(Trend(points, steps, _latest_jump(points, steps, drift)))
+        changes = list(_test_set_changes(points))
+        at_a_change = {change.cell for change in changes}
+        steps = [step for step in steps if step.figure != "accuracy" or step.cell not in at_a_change]
+        trends.append(Trend(points, steps, _latest_jump(points, steps, drift), changes))
     return trends

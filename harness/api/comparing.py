@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness import exit_status
-from harness.analysis.separate_runs import DEFAULT_DRIFT, RunComparison, compare_runs
+from harness.analysis.separate_runs import RunComparison, compare_runs
+from harness.analysis.unpaired import DEFAULT_DRIFT
 from harness.api.keywords import CompareOptions, Location
 from harness.api.result import Result
 from harness.errors import HarnessError, suggest
@@ -19,6 +20,7 @@ from harness.report.formats import FOR_COMPARE
 from harness.report.gate_lines import alerts
 from harness.report.layout import Screen
 from harness.report.run_comparison import cell_names, render_comparison, unfinished_notes
+from harness.results.copies import measurement_key, without_copies
 from harness.results.reader import load_runs
 
 if TYPE_CHECKING:
@@ -82,5 +84,8 @@ def compare(old: Location | Result, new: Location | Result, **options: "Unpack[C
         command = shlex.join(["tflite-harness", "run", *(str(side[0]) for side in sides)])
         raise HarnessError(f"compare takes the folders of stored runs. To compare two models, measure both: {command}")
     checked = parse_options(spell_options(options, names_in("stored runs", "judging")))
-    before, after = ([stored for path in side for stored in load_runs(path)] for side in sides)
+    before, after = (without_copies(stored for path in side for stored in load_runs(path)) for side in sides)
+    # A run that is on both sides, as the latest of a history is, would be evidence that nothing has changed.
+    in_new = set(map(measurement_key, after))
+    before = [stored for stored in before if measurement_key(stored) not in in_new] or before
     return Compared(compare_runs(before, after, make_judging(checked), checked.get("drift", DEFAULT_DRIFT)))

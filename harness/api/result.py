@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from harness import exit_status
 from harness.analysis.run_analysis import Analysis, analyse
-from harness.analysis.separate_runs import DEFAULT_DRIFT
+from harness.analysis.unpaired import DEFAULT_DRIFT
 from harness.api.keywords import LoadOptions, Location
 from harness.errors import HarnessError
 from harness.files import write_whole
@@ -18,6 +18,7 @@ from harness.options.table import FOR_REPORTS
 from harness.report.contents import Report, make_report
 from harness.report.formats import FOR_A_TERMINAL, Format, format_of, render
 from harness.report.gate_lines import alerts
+from harness.results.copies import without_copies
 from harness.results.layout import StoredRun
 from harness.results.reader import load_runs
 from harness.results.writer import require_no_part_of_a_run
@@ -120,7 +121,6 @@ def load(*directories: Location | Sequence[Location], **options: "Unpack[LoadOpt
     ]
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise HarnessError("Name the folder of a run, or several.")
-    # A run that is named twice would be compared with itself.
-    runs = {os.path.realpath(stored.directory): stored for path in paths for stored in load_runs(Path(path))}
-    analyses = [_analyse(stored, checked) for stored in runs.values()]
+    runs = without_copies(stored for path in paths for stored in load_runs(Path(path)))
+    analyses = [_analyse(stored, checked) for stored in runs]
     return Result(make_report(analyses, checked.get("drift", DEFAULT_DRIFT)))

@@ -1,35 +1,43 @@
 """Turn labels, which are numbers or names, into a model's classes."""
 
+import hashlib
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import HarnessError, suggest
 from harness.flag_spelling import spelt
-from harness.inputs.label_files import LabelTexts
+from harness.inputs.class_lists import ClassList, name_key, packed_class_lists, parse_class_list
+from harness.inputs.label_tables import LabelTexts
+from harness.inputs.request import FOLDERS, LabelSource
 from harness.inputs.sources import blaming
 from harness.inputs.text import read_text
-from harness.model.packed_files import read_packed_texts
 from harness.notices import Notice
+from harness.results.answer_records import LabelRecord
 from harness.results.records import LABELS_OFF_BY_ONE
 from harness.units import count, list_names
 
 _BESIDE_THE_SAMPLES = ("labels.txt", "classes.txt", "class_names.txt", "synsets.txt")
-# What a list of classes may write before a name: its number, or its WordNet id.
-_PREFIX = re.compile(r"([0-9]+|n[0-9]{8}):?\s+(.+)")
 _MOST_NAMED = 3
+# For each sample: empty where it has no label, and several for a name that classes share.
+TrueClasses = Sequence[tuple[int, ...]]
 
 
 @dataclass(frozen=True)
 class Labels:
-    classes: Sequence[tuple[int, ...]]  # for each sample: empty where it has no label, and several for a shared name
+    classes: TrueClasses
     notices: tuple[Notice, ...]
+    record: LabelRecord
+    # Keras and PyTorch sort numbered folders as text: 0, 1, 10, 11, 2. Only the model's answers show which it learnt.
+    in_text_order: TrueClasses | None = None
 
 
-def _key(name: str) -> str:
-    return " ".join(name.replace("_", " ").casefold().split())
+@dataclass(frozen=True)
+class _Meaning:
+    by_label: Mapping[str, tuple[int, ...]]
+    named_by: ClassList | None = None
+    notices: tuple[Notice, ...] = ()
 
 
 def _index(text: str) -> int | None:
@@ -40,55 +48,68 @@ def _index(text: str) -> int | None:
     return int(number) if number.is_integer() else None
 
 
-def _class_lists(model_file: Path, folder: Path | None) -> Iterator[list[str]]:
-    texts = read_packed_texts(model_file)
+def _lists_beside(folder: Path | None, classes: int | None, source: object) -> dict[str, ClassList]:
+    """`source` is the file of labels, which may have the name of a list of classes."""
+    lists = {}
     for path in (folder / name for name in _BESIDE_THE_SAMPLES if folder and (folder / name).is_file()):
-        with blaming(path):
-            texts.append(read_text(path))
-    return (text.strip().splitlines() for text in texts)
+        if not (isinstance(source, Path) and path.samefile(source)):
+            with blaming(path):
+                lists[str(path)] = parse_class_list(read_text(path), classes)
+    return lists
 
 
-def _by_name(lines: Sequence[str]) -> dict[str, tuple[int, ...]]:
-    whole, parts = defaultdict(list), defaultdict(list)
-    for index, line in enumerate(lines):
-        whole[_key(line)].append(index)
-        names = list(match.groups()) if (match := _PREFIX.fullmatch(line.strip())) else [line]
-        for name in {*names, *names[-1].split(",")}:
-            parts[_key(name)].append(index)
-    return {name: tuple(dict.fromkeys(indices)) for name, indices in (parts | whole).items()}
+def _alphabetical(labels: Sequence[str]) -> _Meaning:
+    ordered = sorted(labels)
+    message = (
+        f"The model does not name its classes, so they were taken in alphabetical order, as Keras and PyTorch do: "
+        f"{ordered[0]} is 0. For another order, list them in labels.txt in the {spelt('--input')} folder."
+    )
+    by_label = {label: (index,) for index, label in enumerate(ordered)}
+    return _Meaning(by_label, notices=(Notice("labels_assumed", message),))
 
 
-def _classes_of(
-    labels: Sequence[str], lists: Sequence[Sequence[str]], classes: int | None
-) -> tuple[Mapping[str, tuple[int, ...]], list[Notice]]:
-    """By each distinct label. Numbers are taken as names only where the model's own classes are named so."""
+def _meaning_of(labels: Sequence[str], lists: Mapping[str, ClassList], classes: int | None) -> _Meaning:
+    """Of each distinct label. Numbers are taken as names only where the model's own classes are named so."""
     indices = {label: (index,) for label in labels if (index := _index(label)) is not None}
     are_numbers = len(indices) == len(labels)
-    fitting = sorted(
-        (own for own in lists if not classes or abs(len(own) - classes) <= 1), key=lambda own: len(own) != classes
-    )
-    for lines in fitting:
-        known = _by_name(lines)
-        if all(_key(label) in known for label in labels) and (not are_numbers or all(map(str.isdecimal, lines))):
-            return {label: known[_key(label)] for label in labels}, []
+    fitting = [entry for entry in lists.values() if entry.fits(classes)]
+    fitting.sort(key=lambda entry: len(entry.names) != classes)
+    for entry in fitting:
+        known = entry.classes_by_name()
+        names_are_numbers = all(map(str.isdecimal, entry.names.values()))
+        if all(name_key(label) in known for label in labels) and (names_are_numbers or not are_numbers):
+            return _Meaning({label: known[name_key(label)] for label in labels}, entry)
     if are_numbers:
-        return indices, []
+        return _Meaning(indices)
     if fitting:
-        known = _by_name(fitting[0])
-        unknown = next(label for label in labels if _key(label) not in known)
-        raise HarnessError(f"--labels: the model has no class '{unknown}'. {suggest(unknown, fitting[0])}")
+        known = fitting[0].classes_by_name()
+        unknown = next(label for label in labels if name_key(label) not in known)
+        raise HarnessError(
+            f"--labels: the model has no class '{unknown}'. {suggest(unknown, fitting[0].names.values())}"
+        )
+    for name, entry in lists.items():
+        if not entry.classes_by_name().keys().isdisjoint(map(name_key, labels)):
+            raise HarnessError(
+                f"--labels: {name} has {count(len(entry.names), 'line')}, and the model has {classes} classes. "
+                "List each class on one line, in the model's order."
+            )
     if len(labels) != classes or indices:
         raise HarnessError(
             f"--labels: '{next(label for label in labels if label not in indices)}' is not a number, and the model "
             "does not name its classes. Give numbers, or list the names in order in labels.txt in the "
             f"{spelt('--input')} folder."
         )
-    ordered = sorted(labels)
-    message = (
-        f"The model does not name its classes, so they were taken in alphabetical order, as Keras and PyTorch do: "
-        f"{ordered[0]} is 0. For another order, list them in labels.txt in the {spelt('--input')} folder."
-    )
-    return {label: (index,) for index, label in enumerate(ordered)}, [Notice("labels_assumed", message)]
+    return _alphabetical(labels)
+
+
+def _text_order(folders: Sequence[str], classes: int | None) -> dict[str, tuple[int, ...]] | None:
+    """Of folders that are named by numbers. A test set may lack some of those that the model was trained on."""
+    if not all(map(str.isdecimal, folders)):
+        return None
+    every = folders if classes in (None, len(folders)) else [str(number) for number in range(classes or 0)]
+    by_folder: dict[str, tuple[int, ...]] = {folder: (index,) for index, folder in enumerate(sorted(every))}
+    differs = by_folder.keys() >= set(folders) and any(by_folder[folder] != (int(folder),) for folder in folders)
+    return by_folder if differs else None
 
 
 def _gaps(texts: LabelTexts, names: Sequence[str]) -> Iterator[Notice]:
@@ -105,19 +126,45 @@ def _gaps(texts: LabelTexts, names: Sequence[str]) -> Iterator[Notice]:
         yield Notice("labels_missing", " ".join(sentences))
 
 
+def _range_notices(meaning: _Meaning, classes: int | None) -> Iterator[Notice]:
+    highest = max(index for indices in meaning.by_label.values() for index in indices)
+    if classes and highest >= classes:
+        beyond = f"the labels go up to {highest}, and the model's classes from 0 to {classes - 1}"
+        if highest > classes:
+            raise HarnessError(f"--labels: {beyond}. Check that they are for this model.")
+        yield Notice(LABELS_OFF_BY_ONE, f"The labels seem off by one: {beyond}. Count them from 0.")
+
+
+def _sha256(by_sample: Sequence[object]) -> str:
+    return hashlib.sha256(ascii(by_sample).encode()).hexdigest()
+
+
 def resolve_labels(
-    texts: LabelTexts, names: Sequence[str], classes: int | None, model_file: Path, folder: Path | None
+    texts: LabelTexts,
+    names: Sequence[str],
+    classes: int | None,
+    model_file: Path,
+    folder: Path | None,
+    source: LabelSource | None = None,
 ) -> Labels:
     """`classes` is None where the model gives no scores, and so does not show how many it has."""
     distinct = list(dict.fromkeys(label for label in texts.by_sample if label is not None))
     if not distinct:
         raise HarnessError("--labels gives no sample a label. Fill in its column of labels.")
-    classes_of, notices = _classes_of(distinct, list(_class_lists(model_file, folder)), classes)
-    highest = max(index for own in classes_of.values() for index in own)
-    if classes and highest >= classes:
-        beyond = f"the labels go up to {highest}, and the model's classes from 0 to {classes - 1}"
-        if highest > classes:
-            raise HarnessError(f"--labels: {beyond}. Check that they are for this model.")
-        notices.append(Notice(LABELS_OFF_BY_ONE, f"The labels seem off by one: {beyond}. Count them from 0."))
-    by_sample = [() if label is None else classes_of[label] for label in texts.by_sample]
-    return Labels(by_sample, (*notices, *_gaps(texts, names)))
+    packed = {f"the model's {name}": entry for name, entry in packed_class_lists(model_file, classes).items()}
+    meaning = _meaning_of(distinct, packed | _lists_beside(folder, classes, source), classes)
+
+    def for_each_sample(by_label: Mapping[str, tuple[int, ...]]) -> TrueClasses:
+        return [() if label is None else by_label[label] for label in texts.by_sample]
+
+    by_sample = for_each_sample(meaning.by_label)
+    by_own_names = any(meaning.named_by is entry for entry in packed.values())
+    record = LabelRecord(
+        str(source),
+        texts.column,
+        _sha256(by_sample),
+        _sha256([label and name_key(label) for label in texts.by_sample]) if by_own_names else None,
+    )
+    text_order = _text_order(distinct, classes) if source == FOLDERS and not meaning.named_by else None
+    notices = (*meaning.notices, *_range_notices(meaning, classes), *_gaps(texts, names))
+    return Labels(by_sample, notices, record, for_each_sample(text_order) if text_order else None)

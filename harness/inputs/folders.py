@@ -29,6 +29,7 @@ class Folder:
     files: list[Path] = field(default_factory=list)  # in natural order
     doubtful: set[Path] = field(default_factory=set)  # of another kind than most: samples only if they can be read
     skipped: dict[Path, str] = field(default_factory=dict)  # and why
+    unreadable: list[Path] = field(default_factory=list)  # those of the skipped that could not be looked at
 
     def name(self, file: Path) -> str:
         return file.relative_to(self.path).as_posix()
@@ -38,8 +39,8 @@ def natural_order(name: str) -> list[str]:
     return [part.zfill(20) if part.isdigit() else part for part in re.split(r"([0-9]+)", name)]
 
 
-def _walk(path: Path, above: tuple[str, ...], skipped: dict[Path, str]) -> Iterator[Path]:
-    above = (*above, os.path.realpath(path))
+def _walk(path: Path, above: tuple[str, ...], folder: Folder) -> Iterator[Path]:
+    above, skipped = (*above, os.path.realpath(path)), folder.skipped
     for entry in sorted(path.iterdir(), key=lambda entry: natural_order(entry.name)):
         if _CLUTTER.fullmatch(entry.name):
             continue
@@ -49,20 +50,24 @@ def _walk(path: Path, above: tuple[str, ...], skipped: dict[Path, str]) -> Itera
             elif entry.is_dir() and os.path.realpath(entry) in above:
                 skipped[entry] = "a link back to a folder above it"
             elif entry.is_dir():
-                yield from _walk(entry, above, skipped)
+                yield from _walk(entry, above, folder)
+            elif not entry.is_file() and entry.is_symlink():
+                skipped[entry] = BROKEN_LINK
+                folder.unreadable.append(entry)
             elif not entry.is_file():
-                skipped[entry] = BROKEN_LINK if entry.is_symlink() else "not a regular file"
+                skipped[entry] = "not a regular file"
             elif _ABOUT_THE_SAMPLES.fullmatch(entry.name):
                 skipped[entry] = "not a sample"
             else:
                 yield entry
         except OSError as error:
             skipped[entry] = reason(error).lower()
+            folder.unreadable.append(entry)
 
 
 def list_folder(path: Path) -> Folder:
     folder = Folder(path)
-    for file in _walk(path, (), folder.skipped):
+    for file in _walk(path, (), folder):
         folder.files.append(file)
         if len(folder.files) > MAX_FOLDER_FILES:
             raise HarnessError(f"it is past the limit of {MAX_FOLDER_FILES:,} files. Use fewer samples.")

@@ -1,7 +1,7 @@
 """Feed two versions of a model the same real values, each in its own type and quantisation."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,21 +26,27 @@ class Pairing:
     is_guess: bool  # only their order paired some of them
 
 
-def pair_ports(old: Sequence[tuple[Port, Shape]], new: Sequence[tuple[Port, Shape]]) -> Pairing | None:
-    """By name, then by shape, then in order. None unless each has a partner of its shape and kind."""
-    before, after = ([(shape, port.tensor.dtype == "string") for port, shape in side] for side in (old, new))
-    if Counter(before) != Counter(after):
+def pair_tensors(old: Sequence[tuple[str, Hashable]], new: Sequence[tuple[str, Hashable]]) -> Pairing | None:
+    """Each has a name and a form. By name, then by form, then in order. None unless each has a partner of its form."""
+    if Counter(form for _, form in old) != Counter(form for _, form in new):
         return None
-    free = {port.position: port.name for port, _ in old}
+    free = dict(enumerate(old))
     partners, is_guess = {}, False
     for by_name in (True, False):
-        for port, _ in (entry for entry in new if entry[0].position not in partners):
-            alike = [at for at in free if before[at] == after[port.position] and (free[at] == port.name or not by_name)]
-            if alike:
-                partners[port.position] = alike[0]
+        for position, (name, form) in enumerate(new):
+            alike = [at for at, other in free.items() if other[1] == form and (other[0] == name or not by_name)]
+            if alike and position not in partners:
+                partners[position] = alike[0]
                 is_guess |= len(alike) > 1
                 del free[alike[0]]
     return Pairing([partners[position] for position in range(len(new))], is_guess)
+
+
+def pair_ports(old: Sequence[tuple[Port, Shape]], new: Sequence[tuple[Port, Shape]]) -> Pairing | None:
+    before, after = (
+        [(port.name, (shape, port.tensor.dtype == "string")) for port, shape in side] for side in (old, new)
+    )
+    return pair_tensors(before, after)
 
 
 def _is_quantised(need: Need) -> bool:

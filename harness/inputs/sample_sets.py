@@ -1,19 +1,28 @@
 """What one --input or --expect names: a file, a folder or arrays. Files are opened one at a time, as they are read."""
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 from harness.errors import HarnessError
+from harness.files import hash_file
+from harness.inputs.dtypes import Array
 from harness.inputs.folders import BROKEN_LINK, Folder, describe_skipped, list_folder
 from harness.inputs.need import Need
 from harness.inputs.request import Arrays
 from harness.inputs.sources import Source, array_source, blaming, kind_of, open_file
 from harness.notices import Notice
-from harness.units import count
+from harness.results.records import SAMPLES_LOST
+from harness.units import count, list_names
 
-_FINGERPRINTED_BYTES = 16_384
+_START_BYTES = 16_384
+_MOST_NAMED = 3
+
+
+def _bytes_of(values: Array) -> bytes:
+    return repr(values.tolist()).encode() if values.dtype == object else values.tobytes()
 
 
 class SampleSet:
@@ -54,15 +63,23 @@ class SampleSet:
             return sum(file.stat().st_size for file in self._folder.files if file not in self._folder.doubtful)
 
     @cached_property
-    def fingerprint(self) -> bytes:
-        """Tells one set of samples from another in separate runs. Of a large file, only the size and start count."""
+    def digests(self) -> list[bytes]:
+        """For each sample, of all its bytes."""
+        if isinstance(self.origin, Arrays):
+            return [hashlib.sha256(_bytes_of(values)).digest() for values in self.origin.samples]
+        files = self._folder.files if self._folder else [self.origin]
+        return [bytes.fromhex(hash_file(file).sha256) for file in files]
+
+    @cached_property
+    def digest_of_starts(self) -> bytes:
+        """Of each file's size and start. It is all that runs of version 0.2 stored, and is for comparing with them."""
         digest = hashlib.sha256()
         for values in self.origin.samples if isinstance(self.origin, Arrays) else ():
-            digest.update(repr(values.tolist()).encode() if values.dtype == object else values.tobytes())
+            digest.update(_bytes_of(values))
         for file in self._folder.files if self._folder else [self.origin]:
             if isinstance(file, Path):
                 with blaming(file), file.open("rb") as stream:
-                    digest.update(b"%d %s" % (file.stat().st_size, stream.read(_FINGERPRINTED_BYTES)))
+                    digest.update(b"%d %s" % (file.stat().st_size, stream.read(_START_BYTES)))
         return digest.digest()
 
     def source(self, sample: int, key: str | None) -> Source:
@@ -108,6 +125,11 @@ class SampleSet:
     def broken_links(self) -> list[Path]:
         return [file for file, why in self._folder.skipped.items() if why == BROKEN_LINK] if self._folder else []
 
+    @property
+    def unreadable(self) -> list[Path]:
+        """Entries that may well have been samples."""
+        return self._folder.unreadable if self._folder else []
+
     def describe_skipped(self) -> str | None:
         if self._folder is None or not self._folder.skipped:
             return None
@@ -127,6 +149,12 @@ def require_paired(sets: list[SampleSet]) -> None:
         )
 
 
-def skipped_notices(sets: list[SampleSet]) -> tuple[Notice, ...]:
-    sentences = dict.fromkeys(filter(None, (own.describe_skipped() for own in sets)))
-    return (Notice("samples_skipped", " ".join(sentences)),) if sentences else ()
+def skipped_notices(sets: list[SampleSet]) -> Iterator[Notice]:
+    if sentences := dict.fromkeys(filter(None, (files.describe_skipped() for files in sets))):
+        yield Notice("samples_skipped", " ".join(sentences))
+    if lost := list(dict.fromkeys(str(path) for files in sets for path in files.unreadable)):
+        yield Notice(
+            SAMPLES_LOST,
+            f"{list_names(lost, _MOST_NAMED)} could not be read, so no gate on the answers can pass. Mend or remove "
+            f"{'them' if len(lost) > 1 else 'it'}.",
+        )

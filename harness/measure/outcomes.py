@@ -40,6 +40,9 @@ class Outcomes:
         merged = {notice.code: notice for notice in (*self.of(cell).notices, *notices)}
         self.update(cell, notices=tuple(merged.values()))
 
+    def withdraw(self, cell: Cell, code: str) -> None:
+        self.update(cell, notices=tuple(notice for notice in self.of(cell).notices if notice.code != code))
+
     def fail(self, cell: Cell, failure: RunnerFailure) -> None:
         status, message = explain(cell, failure)
         self.update(cell, status=status, message=message, evidence=failure.evidence or None)

@@ -58,11 +58,11 @@ def as_table(samples: Sequence[Array]) -> Array:
     return np.concatenate([sample.ravel() for sample in samples]).reshape(-1, widths.pop() if len(widths) == 1 else 1)
 
 
-def _others(table: Array, axis: int) -> tuple[int, ...]:
+def other_axes(table: Array, axis: int) -> tuple[int, ...]:
     return tuple(other for other in range(table.ndim) if other != axis)
 
 
-def _channel_axes(table: Array) -> list[int]:
+def channel_axes(table: Array) -> list[int]:
     return [axis for axis in range(1, table.ndim) if table.shape[axis] > 1]
 
 
@@ -70,14 +70,14 @@ def past_own_tolerance(rules: Rules, expected: Array, got: Array) -> Array:
     """For two tables: whether each value errs by more than the smallest channel that it lies in allows."""
     magnitudes = np.abs(expected)
     scale = magnitudes.max(initial=0)
-    for axis in _channel_axes(expected):
-        scale = np.minimum(scale, magnitudes.max(axis=_others(expected, axis), keepdims=True, initial=0))
+    for axis in channel_axes(expected):
+        scale = np.minimum(scale, magnitudes.max(axis=other_axes(expected, axis), keepdims=True, initial=0))
     return np.asarray(~(np.abs(got - expected) <= np.maximum(rules.share * scale, rules.least_tolerance)))
 
 
-def _rms(table: Array, axis: int | None) -> Array:
+def channel_rms(table: Array, axis: int | None) -> Array:
     """For each channel along the axis. None makes one channel of the whole output."""
-    over = tuple(range(table.ndim)) if axis is None else _others(table, axis)
+    over = tuple(range(table.ndim)) if axis is None else other_axes(table, axis)
     return np.atleast_1d(np.sqrt(np.mean(np.abs(table) ** 2, axis=over)))
 
 
@@ -97,20 +97,20 @@ def _movement(wobble: Wobble | None, like: Array) -> tuple[Array, float] | None:
         return None
     known = np.isfinite(nudged - plain)
     moved = np.where(known, nudged - plain, 0)
-    return moved, float(_rms(moved, None)[0] / max(_rms(np.where(known, plain, 0), None)[0], _NOTHING))
+    return moved, float(channel_rms(moved, None)[0] / max(channel_rms(np.where(known, plain, 0), None)[0], _NOTHING))
 
 
 def _usual_error(expected: Array, errors: Array, axis: int | None) -> float:
     """As a share of the values. Many wrong small channels raise the median, and one large one the whole; not both."""
-    shares = _rms(errors, axis) / np.maximum(_rms(expected, axis), _NOTHING)
-    return float(min(np.median(shares), _rms(errors, None)[0] / max(_rms(expected, None)[0], _NOTHING)))
+    shares = channel_rms(errors, axis) / np.maximum(channel_rms(expected, axis), _NOTHING)
+    return float(min(np.median(shares), channel_rms(errors, None)[0] / max(channel_rms(expected, None)[0], _NOTHING)))
 
 
 def _excess(
     rules: Rules, expected: Array, errors: Array, movement: tuple[Array, float] | None, axis: int | None
 ) -> Array:
     """For each channel, its error over the most that rounding explains."""
-    signal = _rms(expected, axis)
+    signal = channel_rms(expected, axis)
     share = _WRONG_SHARE[rules.precision]
     share = max(min(share, _WRONG_SHARE_OF_ALL) if axis is None else share, rules.share if rules.tolerance else 0)
     jumps = rules.traits.behind and not rules.tolerance
@@ -118,15 +118,15 @@ def _excess(
         share = max(share, _TIMES_THE_USUAL_ERROR * _usual_error(expected, errors, axis))
     least = np.maximum(share * signal, max(_LEAST_ERROR[rules.precision], _LEAST_STEPS * rules.step))
     if movement is None:
-        assumed = _ASSUMED_WOBBLE[rules.precision] * _rms(expected, None)
-        return np.asarray(_rms(errors, axis) / np.maximum(least, _TIMES_THE_WOBBLE * assumed))
+        assumed = _ASSUMED_WOBBLE[rules.precision] * channel_rms(expected, None)
+        return np.asarray(channel_rms(errors, axis) / np.maximum(least, _TIMES_THE_WOBBLE * assumed))
     moved, usual_share = movement
     # One channel has few values, which may have wobbled little by chance. The others show what is usual.
-    noise = np.maximum(_rms(moved, axis), usual_share * signal)
-    scatter = _rms(errors, axis) / np.maximum(least, _TIMES_THE_WOBBLE * noise)
+    noise = np.maximum(channel_rms(moved, axis), usual_share * signal)
+    scatter = channel_rms(errors, axis) / np.maximum(least, _TIMES_THE_WOBBLE * noise)
     # Rounding errs to both sides, so an error that keeps its sign shows against far more noise.
     by_sample = _means(errors, axis)
-    mean_noise = np.maximum(_rms(_means(moved, axis), 1), by_sample.std(axis=0))
+    mean_noise = np.maximum(channel_rms(_means(moved, axis), 1), by_sample.std(axis=0))
     bias = np.abs(by_sample.mean(axis=0)) / np.maximum(least, _TIMES_THE_WOBBLE_FOR_A_BIAS * mean_noise)
     if len(errors) < _LEAST_SAMPLES_FOR_A_BIAS:
         bias = np.zeros_like(scatter)
@@ -139,13 +139,13 @@ def find_wrong_channel(rules: Rules, expected: Array, got: Array, wobble: Wobble
     errors, movement = got - expected, _movement(wobble, expected)
     if movement is None and rules.traits.behind and not rules.tolerance:
         return None
-    excesses = {axis: _excess(rules, expected, errors, movement, axis) for axis in [*_channel_axes(expected), None]}
+    excesses = {axis: _excess(rules, expected, errors, movement, axis) for axis in [*channel_axes(expected), None]}
     axis = max(excesses, key=lambda axis: excesses[axis].max())
     index = int(excesses[axis].argmax())
     if not excesses[axis][index] > 1:
         return None
     place = "" if axis is None else f" at index {index} of axis {axis - 1 if expected.ndim > 2 else -1}"
-    error, signal = (_rms(table, axis)[index] for table in (errors, expected))
+    error, signal = (channel_rms(table, axis)[index] for table in (errors, expected))
     return f"is off by {error:.3g} (RMS){place}, where the values are about {signal:.3g}"
 
 

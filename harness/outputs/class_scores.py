@@ -10,7 +10,7 @@ from harness.inputs.dtypes import Array
 from harness.model.graph import Model, Port, Signature
 from harness.outputs.traits import output_traits
 from harness.outputs.values import real_values
-from harness.results.records import MISS, NO_LABEL, TOP_1, TOP_5
+from harness.results.answer_records import MISS, NO_LABEL, TOP_1, TOP_5
 
 _PASSING_ON = ("QUANTIZE", "DEQUANTIZE", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "CAST")
 _MAKING_SCORES = ("SOFTMAX", "LOG_SOFTMAX", "LOGISTIC")
@@ -21,7 +21,17 @@ NO_CLASS = -1
 class ClassOutput:
     port: Port
     classes: int | None  # None where the model gives the class itself
-    is_sure: bool  # or else it is a plain vector: logits, but perhaps an embedding or coordinates
+    made_by: str  # the last op that computes anything
+
+    @property
+    def is_scored(self) -> bool:
+        """Or else it is a plain vector: logits, but perhaps an embedding or coordinates."""
+        return self.made_by in (*_MAKING_SCORES, "ARG_MAX")
+
+    @property
+    def picks_one_class(self) -> bool:
+        """Several scores after a sigmoid may be tags, of which any number hold."""
+        return self.is_scored and (self.made_by != "LOGISTIC" or math.prod(self.port.tensor.shape) == 1)
 
     def scores(self, stored: Array | None) -> Array | None:
         """None where they cannot be ranked."""
@@ -55,34 +65,40 @@ class ClassOutput:
         return TOP_5 if min(ahead, default=5) < 5 else MISS
 
 
-def _made_by(model: Model, signature: Signature, port: Port) -> str | None:
+def _made_by(model: Model, signature: Signature, port: Port) -> str:
     tensor = port.tensor_index
     for operator in reversed(model.subgraphs[signature.subgraph].operators):
         if tensor in operator.outputs:
             if operator.name not in _PASSING_ON or not operator.inputs:
                 return operator.name
             tensor = operator.inputs[0]
-    return None
+    return "no op"
 
 
 def _as_class_output(model: Model, signature: Signature, port: Port) -> ClassOutput | None:
     tensor, maker = port.tensor, _made_by(model, signature, port)
     size = math.prod(tensor.shape)
     if maker == "ARG_MAX":
-        return ClassOutput(port, None, is_sure=True) if size == 1 else None
+        return ClassOutput(port, None, maker) if size == 1 else None
     is_real = "float" in tensor.dtype or tensor.quantisation is not None
     # A detector's scores are one vector too, but they are of boxes.
     if not is_real or size != max(tensor.shape, default=1) or output_traits(model, signature, port).behind:
         return None
     if size == 1:
-        return ClassOutput(port, 2, is_sure=True) if maker == "LOGISTIC" and not signature.outputs[1:] else None
-    return ClassOutput(port, size, is_sure=maker in _MAKING_SCORES)
+        return ClassOutput(port, 2, maker) if maker == "LOGISTIC" and not signature.outputs[1:] else None
+    return ClassOutput(port, size, maker)
+
+
+def class_candidates(model: Model, signature: Signature) -> list[ClassOutput]:
+    """The outputs that have the form of class scores."""
+    return [output for port in signature.outputs if (output := _as_class_output(model, signature, port))]
 
 
 def find_class_output(model: Model, signature: Signature) -> ClassOutput | None:
     """None where there is none, or where several could be it."""
-    found = [own for port in signature.outputs if (own := _as_class_output(model, signature, port))]
     # Beside other outputs, a plain vector is more likely coordinates than logits.
-    sure = [own for own in found if own.is_sure or not signature.outputs[1:]]
-    with_scores = [own for own in sure if own.classes] or sure
+    likely = [
+        output for output in class_candidates(model, signature) if output.is_scored or len(signature.outputs) == 1
+    ]
+    with_scores = [output for output in likely if output.classes] or likely
     return with_scores[0] if len(with_scores) == 1 else None

@@ -54,7 +54,9 @@ def _top1(rules: Rules, reference: Sequence[Array], candidate: Sequence[Array]) 
     pairs = list(zip(reference, candidate, strict=True))[: rules.own_samples if rules.real_inputs else None]
     if rules.exact and rules.traits.behind in ("ARG_MAX", "ARG_MIN"):
         agree = [(ours == theirs).ravel() for ours, theirs in pairs]
-    elif any(ours.ndim == 0 or ours.shape[-1] < 2 or ours.dtype.kind == "c" for ours in reference):
+    elif not rules.has_classes or any(
+        ours.ndim == 0 or ours.shape[-1] < 2 or ours.dtype.kind == "c" for ours in reference
+    ):
         return None
     else:
         agree = [(ours.argmax(-1) == theirs.argmax(-1)).ravel() for ours, theirs in pairs]

@@ -91,3 +91,12 @@ def output_step(model: Model, signature: Signature, port: Port) -> float:
             elif operator.name in _KEEPING_THE_STEP:
                 steps[at] = carried
     return steps.get(port.tensor_index, 0)
+
+
+def widened_weights(model: Model, signature: Signature) -> str | None:
+    """The narrowest type in which weights are stored, if the model widens them and computes in floats."""
+    dtypes = set()
+    for subgraph in (model.subgraphs[at] for at in model.subgraphs_run_by(signature)):
+        widened = (subgraph.tensors[at] for op in subgraph.operators if op.name == "DEQUANTIZE" for at in op.inputs[:1])
+        dtypes |= {tensor.dtype for tensor in widened if tensor.weights}
+    return min(dtypes, key=lambda dtype: (dtype in _HALF_FLOATS, dtype), default=None)

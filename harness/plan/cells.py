@@ -185,6 +185,8 @@ class ModelCell(Cell):
             sweep_step=workload.sweep_step,
             inputs=tuple(map(_input_record, workload.inputs.feeds if workload.inputs else ())),
             inputs_sha256=workload.data.sha256 if workload.data else None,
+            samples_sha256=workload.sample_identity.sha256 if workload.sample_identity else None,
+            labels=workload.labels.record if workload.labels else None,
         )
 
     @property

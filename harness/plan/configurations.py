@@ -75,7 +75,7 @@ def gpu_trial_workload(folder: Path) -> Workload:
     graph = builder.signature()
     graph.output("sum", graph.add(*(graph.input(name, (1, 8, 8, 4)) for name in "ab")))
     models = resolve_models([ModelRequest(InMemory(builder.to_bytes()))], folder, Progress())[0]
-    return make_workloads(models, 1, folder)[0]
+    return make_workloads(models, 1, folder, Progress())[0]
 
 
 def _try_gpu(launcher: Launcher, configuration: ResolvedConfiguration, trial: Workload) -> Unavailable | None:

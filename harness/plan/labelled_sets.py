@@ -1,7 +1,12 @@
 """A set of samples with their true classes. It can be far larger than what timing needs, or than a device can hold."""
 
+import os
+import threading
+import warnings
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import takewhile
 from pathlib import Path
 
 from harness.errors import HarnessError
@@ -9,14 +14,17 @@ from harness.flag_spelling import spelt
 from harness.inputs.bound_inputs import BoundInputs
 from harness.inputs.class_names import Labels, resolve_labels
 from harness.inputs.even_order import even_order
-from harness.inputs.feeds import some_of
+from harness.inputs.feeds import Feed, some_of
 from harness.inputs.label_files import read_labels
 from harness.inputs.request import LabelSource
 from harness.notices import Notice
 from harness.outputs.class_scores import ClassOutput
+from harness.units import list_names
 
 _MOST_TIMED_BYTES = 64_000_000
 _LEAST_TIMED = 6
+_MOST_READERS = 8
+_MOST_NAMED = 5
 _NO_CLASS_SCORES = Notice(
     "no_class_scores",
     "This model has no output that is one score for each class, so --labels gives it no accuracy. To see whether a "
@@ -37,6 +45,33 @@ def for_timing(inputs: BoundInputs, most: int | None, seed: int) -> BoundInputs:
     return replace(inputs, feeds=tuple(some_of(feed, kept) for feed in inputs.feeds))
 
 
+def require_readable(feed: Feed) -> None:
+    """Samples that are not timed are decoded only as they stream, and a damaged one would end the run midway."""
+    failures: list[tuple[int, HarnessError]] = []
+    is_over = threading.Event()
+
+    def read(samples: range) -> None:
+        for sample in takewhile(lambda _: not is_over.is_set(), samples):
+            try:
+                feed.sample(sample)
+            except HarnessError as error:
+                failures.append((sample, error))
+
+    readers = min(os.cpu_count() or 1, _MOST_READERS)
+    # Each decoder sets the process's filter of warnings and puts it back, which several at once could get wrong.
+    with warnings.catch_warnings(), ThreadPoolExecutor(readers) as pool:
+        try:
+            list(pool.map(read, (range(first, feed.samples, readers) for first in range(readers))))
+        finally:
+            is_over.set()
+    if failures:
+        (_, error), *others = sorted(failures, key=lambda failure: failure[0])
+        every_name = feed.files.names if feed.files else []
+        names = [every_name[sample] for sample, _ in others if every_name]
+        more = f" {list_names(names, _MOST_NAMED)} cannot be read either." if names else ""
+        raise HarnessError(f"{error}{more}") from error
+
+
 def bind_labels(
     source: LabelSource | None, inputs: BoundInputs, output: ClassOutput | None
 ) -> tuple[Labels | None, tuple[Notice, ...]]:
@@ -52,5 +87,5 @@ def bind_labels(
     folder = files.origin if files.is_folder and isinstance(files.origin, Path) else None
     names = [files.origin.name] if isinstance(files.origin, Path) and not folder else files.names
     texts = read_labels(source, names, inputs.samples)
-    labels = resolve_labels(texts, names, output.classes, inputs.model.file.path, folder)
+    labels = resolve_labels(texts, names, output.classes, inputs.model.file.path, folder, source)
     return labels, labels.notices

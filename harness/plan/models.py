@@ -9,6 +9,7 @@ from typing import TypeVar
 from harness.files import HashedFile, hash_file, readable_name
 from harness.flag_spelling import spelt
 from harness.inputs.bound_inputs import InputBinder
+from harness.inputs.class_lists import hash_class_lists
 from harness.inputs.data_file import write_data
 from harness.model.bundles import bundle_around, find_member, is_bundle, unpack
 from harness.model.folders import list_models
@@ -33,6 +34,7 @@ class ResolvedModel:
     saved_model: SavedModel | None = None  # on its float32 conversion, which the others follow
     notices: tuple[Notice, ...] = ()
     member: str | None = None  # its name in its bundle
+    bundle_bytes: int | None = None  # where all of that bundle was asked for
 
     @property
     def file(self) -> HashedFile:
@@ -108,7 +110,14 @@ def _of_bundle(request: ModelRequest, path: Path, folder: Path) -> Iterator[Reso
         if member.path:
             label = f"{request.label or name or readable_name(path)}/{member.name}"
             source = f"{request.source}/{member.name}"
-            yield ResolvedModel(request, read_model(member.path, label), label, source, member=member.name)
+            yield ResolvedModel(
+                request,
+                read_model(member.path, label),
+                label,
+                source,
+                member=member.name,
+                bundle_bytes=path.stat().st_size,
+            )
 
 
 def _resolve_model(request: ModelRequest, path: Path, folder: Path, progress: Progress) -> Iterator[ResolvedModel]:
@@ -177,5 +186,6 @@ def model_records(models: Sequence[ResolvedModel], stages: Collection[int]) -> l
         original = index if entry.saved_model else original if entry.precision else None
         file = entry.file
         record = ModelRecord(entry.label, str(file.path), file.sha256, file.size_bytes, entry.source, entry.precision)
-        records.append(replace(record, original=original, member=entry.member, is_stage=index in stages))
+        record = replace(record, member=entry.member, bundle_bytes=entry.bundle_bytes, is_stage=index in stages)
+        records.append(replace(record, original=original, class_lists=hash_class_lists(file.path)))
     return records

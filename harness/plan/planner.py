@@ -16,13 +16,14 @@ from harness.plan.cell_list import CellList
 from harness.plan.cells import Cell
 from harness.plan.devices import prepare_devices
 from harness.plan.missing_verdicts import missing_verdicts
+from harness.plan.model_collections import with_collections
 from harness.plan.models import ResolvedLanguageModel, ResolvedModel, model_records, resolve_models
 from harness.plan.pipelines import resolve_pipeline
 from harness.plan.run_label import current_commit
 from harness.plan.settings import Settings
 from harness.plan.workloads import Workload, make_workloads, require_cell_count
 from harness.progress import Progress
-from harness.results.records import FORMAT, SAVED_MODEL, Judging, Limit, ModelRecord, Run
+from harness.results.records import FORMAT, SAVED_MODEL, Judging, Limit, Run
 from harness.runner.launcher import Launcher
 from harness.runtimes.delegates import Delegate
 from harness.runtimes.plugins import plugin_files
@@ -72,15 +73,15 @@ def _least_cells(settings: Settings) -> int:
     return 1 if settings.exclusions else len(settings.delegates) * len(settings.threads) * len(settings.cores)
 
 
-def _judging(settings: Settings, models: Sequence[ModelRecord], own_limits: Sequence[Sequence[Limit]]) -> Judging:
+def _judging(settings: Settings, own_limits: Sequence[Sequence[Limit]]) -> Judging:
+    """`own_limits` has each model's. Such a limit replaces the run's on that figure."""
+    figures = [{limit.figure for limit in limits} for limits in own_limits]
+    common = [
+        replace(limit, replaced_for=tuple(at for at, limited in enumerate(figures) if limit.figure in limited))
+        for limit in settings.judging.limits
+    ]
     own = [replace(limit, models=(at,)) for at, limits in enumerate(own_limits) for limit in limits]
-    # A model's own limit replaces the run's for that figure.
-    shared = []
-    for limit in settings.judging.limits:
-        rest = [at for at, limits in enumerate(own_limits) if all(o.figure != limit.figure for o in limits)]
-        wholes = tuple(at for at in rest if not models[at].is_stage)
-        shared.append(limit if len(rest) == len(models) else replace(limit, models=wholes))
-    return replace(settings.judging, limits=(*shared, *own))
+    return replace(settings.judging, limits=(*common, *own))
 
 
 def _sample_names(workloads: Sequence[Workload]) -> dict[str, list[str]]:
@@ -118,11 +119,11 @@ def make_plan(
         labels = (stored.label for stored in resumed.models)
         resolved = [entry.labelled(next(labels)) for entry in resolved]
         languages = [entry.labelled(next(labels)) for entry in languages]
-    workloads = make_workloads(resolved, least_cells, folder, settings.streams_samples, settings.seed)
+    workloads = make_workloads(resolved, least_cells, folder, progress, settings.streams_samples, settings.seed)
     pipelines = [resolve_pipeline(request, workloads) for request in settings.pipelines]
     stages = {stage.workload.model_index for pipeline in pipelines for stage in pipeline.stages}
     models = [
-        *model_records(resolved, stages),
+        *with_collections(model_records(resolved, stages), resolved),
         *(own.record() for own in languages),
         *(own.record() for own in pipelines),
     ]
@@ -151,7 +152,7 @@ def make_plan(
         runtimes=list(dict.fromkeys(runner.record for cell in cells for runner in cell.configuration.runtime.runners)),
         cells=[cell.record() for cell in cells],
         outcomes=[cell.first_outcome() for cell in cells],
-        judging=_judging(settings, models, own_limits),
+        judging=_judging(settings, own_limits),
         pacing=settings.pacing,
         may_stop_early=settings.effort.may_stop_early,
         replaces_disturbed=settings.effort.rounds is None and settings.effort.sustain_s is None,

@@ -58,8 +58,10 @@ def _changes(old: Run, new: Run) -> Iterator[str]:
     if len(old.cells) != len(new.cells):
         yield "the devices no longer offer the same configurations"
     for was, cell in zip(old.cells, new.cells, strict=False):
-        if was.inputs_sha256 != cell.inputs_sha256:
+        if (was.inputs_sha256, was.samples_sha256) != (cell.inputs_sha256, cell.samples_sha256):
             yield f"the inputs of {old.models[was.model].label} have changed"
+        elif was.labels and cell.labels and not was.labels.is_same_as(cell.labels):
+            yield f"the labels of {old.models[was.model].label} have changed"
         elif was.libraries != cell.libraries:
             yield f"a library of {was.configuration.delegate} has changed"
         elif _as_written(asdict(was), old.working_directory) != _as_written(asdict(cell), old.working_directory):

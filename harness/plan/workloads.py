@@ -11,19 +11,22 @@ from harness.files import HashedFile
 from harness.flag_spelling import spelt
 from harness.inputs.binding import FileTensor
 from harness.inputs.bound_inputs import BoundInputs, GoldenInputs, InputBinder, Shape
+from harness.inputs.class_lists import packed_class_lists
 from harness.inputs.class_names import Labels
 from harness.inputs.data_file import write_data
 from harness.inputs.dtypes import UnsupportedTypeError
+from harness.inputs.sample_identity import SampleIdentity, identify_samples
 from harness.inputs.sample_sets import require_paired, skipped_notices
 from harness.inputs.sharing import Member, share_made_up_values
 from harness.inputs.steering import steering_notices
 from harness.limits import MAX_CELLS
 from harness.model.graph import Model, Signature
 from harness.model.saved_model import SavedModel
-from harness.outputs.class_scores import ClassOutput, find_class_output
+from harness.outputs.class_scores import ClassOutput, class_candidates, find_class_output
 from harness.outputs.values import Expectations
-from harness.plan.labelled_sets import bind_labels, for_timing, most_for_timing
+from harness.plan.labelled_sets import bind_labels, for_timing, most_for_timing, require_readable
 from harness.plan.models import ResolvedModel
+from harness.progress import Progress
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,23 @@ class Workload:
     @cached_property
     def class_output(self) -> ClassOutput | None:
         return find_class_output(self.model, self.signature)
+
+    @cached_property
+    def known_class_outputs(self) -> set[int]:
+        """The positions of the outputs that are known to be class scores, and do not merely have their form."""
+        candidates = class_candidates(self.model, self.signature)
+        known = {output.port.position for output in candidates if output.picks_one_class}
+        if (output := self.class_output) and output.port.position not in known:
+            lists = packed_class_lists(self.model.file.path, output.classes).values()
+            # Each score after a sigmoid stands alone, as for tags, so a list of names does not make them classes.
+            has_names = output.made_by != "LOGISTIC" and any(len(entry.names) == output.classes for entry in lists)
+            if self.labels or has_names:
+                known.add(output.port.position)
+        return known
+
+    @cached_property
+    def sample_identity(self) -> SampleIdentity | None:
+        return identify_samples(self.every_sample) if self.every_sample else None
 
     @property
     def samples(self) -> int:
@@ -126,8 +146,27 @@ def _with_data(
     )
 
 
+def _read_untimed_samples(workloads: Sequence[Workload], progress: Progress) -> None:
+    """Once for each set of files, however many models get it."""
+    feeds = {
+        (feed.files, feed.port.position): feed
+        for workload in workloads
+        if workload.every_sample and workload.samples < workload.every_sample.samples
+        for feed in workload.every_sample.feeds
+        if feed.samples > 1
+    }
+    for feed in feeds.values():
+        progress.say(f"making sure that all {feed.samples:,} samples of input '{feed.port.name}' can be read")
+        require_readable(feed)
+
+
 def make_workloads(
-    models: Sequence[ResolvedModel], least_cells: int, folder: Path, streams: bool = False, seed: int = 0
+    models: Sequence[ResolvedModel],
+    least_cells: int,
+    folder: Path,
+    progress: Progress,
+    streams: bool = False,
+    seed: int = 0,
 ) -> list[Workload]:
     """`least_cells` is how many cells each workload will have at least, so that too many are refused early."""
     signatures = [choose_signatures(entry.model, entry.request.signatures) for entry in models]
@@ -152,4 +191,5 @@ def make_workloads(
             timed = for_timing(every, most_timed, seed)
             workload = _with_data(workload, models[workload.model_index], every, timed, folder / f"inputs-{number}.bin")
         workloads.append(workload)
+    _read_untimed_samples(workloads, progress)
     return workloads

@@ -36,6 +36,8 @@ class Answer:
 
 def _what_would_settle(report: Report, ranking: Ranking, undecided: Sequence[Comparison]) -> str:
     entries = [report.entries[at] for at in (ranking.best, *(other.candidate for other in undecided))]
+    if ranking.has_no_leader:
+        return "Stop the other programs to settle it."
     if any(entry.summary.is_warned_of(DISTURBED) for entry in entries):
         return "Other programs took too much time to tell."
     neediest = max(undecided, key=lambda other: other.rounds_needed or 0)
@@ -57,9 +59,9 @@ def _rivals(report: Report, ranking: Ranking) -> Iterator[str]:
 
     if tied:
         yield f"{listed(tied)} {'are' if tied[1:] else 'is'} {as_good}, within {100 * judging.margin:g}%."
-    if unknown := [other for other in ranking.others if other.ratio is None]:
+    if unknown := [other for other in ranking.others if other.ratio is None and not other.disturbed]:
         yield f"{listed(unknown)} could not be compared, for want of a {metric.label} in the same rounds."
-    if undecided := [other for other in ranking.undecided if other.ratio is not None]:
+    if undecided := [other for other in ranking.undecided if other not in unknown]:
         yield f"{listed(undecided)} may be {as_good}. {_what_would_settle(report, ranking, undecided)}"
     elif behind:
         yield f"{listed(behind[:1])} {times_as_much(behind[0], judging.metric)}."
@@ -122,6 +124,8 @@ def _advice(report: Report, section: Section, best: Entry) -> str:
         return f"its stages' best configurations give {best.label}{but}."
     if section.ranking is None:
         return f"only {best.label} {'gave a result' if section.entries[1:] else 'was measured'}{but}."
+    if section.ranking.has_no_leader:
+        return f"other programs took too much time to tell which is best. It may be {best.label}{but}."
     if section.ranking.undecided:
         return f"{best.label} leads so far{but}."
     return f"{best.label} {METRICS[best.analysis.judging.metric].best}{but}." if but else f"use {best.label}."

@@ -11,9 +11,9 @@ from harness.analysis.comparisons import Comparison, contest_key
 from harness.analysis.gates import GateResult
 from harness.analysis.ranking import Ranking
 from harness.analysis.run_analysis import Analysis
-from harness.analysis.separate_runs import DEFAULT_DRIFT
 from harness.analysis.summary import CellSummary, Figures
 from harness.analysis.trends import Trend, find_trends
+from harness.analysis.unpaired import DEFAULT_DRIFT
 from harness.report.labels import configuration_labels
 from harness.results.records import CellRecord, DeviceFacts, ModelRecord, Outcome, Profile
 from harness.runtimes.delegate_kinds import kind_of

@@ -177,6 +177,8 @@ def section_facts(section: Section) -> Iterator[tuple[str, str]]:
         yield "pace", str(pacing)
     for entry in first.cell.inputs[:_MOST_INPUTS_LISTED]:
         yield "input", f"{entry.name} {entry.dtype}{format_shape(entry.shape)}: {entry.source}"
+    if labels := first.cell.labels:
+        yield "labels", f"{labels.source}, column `{labels.column}`" if labels.column else labels.source
     timed = sorted({entry.figures.samples_timed or 0 for entry in section.measured})
     if timed and (samples := first.cell.samples or 1) > 1:
         span = " to ".join(dict.fromkeys(f"{number:,}" for number in (timed[0], timed[-1])))

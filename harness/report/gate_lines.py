@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from harness.analysis.gates import GateResult, how_to_settle
+from harness.analysis.gates import GateResult
 from harness.report.blocks import Lines
 from harness.report.contents import Report
 from harness.units import count
@@ -12,7 +12,9 @@ _HEADINGS = {"pass": "gate passed", "fail": "GATE FAILED", "unclear": "GATE CANN
 
 
 def _advice(gate: GateResult) -> str:
-    return f" {how_to_settle(gate.gate)}; --fail-if-unclear makes this a failure." if gate.result == "unclear" else ""
+    if gate.result == "unclear":
+        return f" {gate.advice}; --fail-if-unclear makes this a failure."
+    return f" {gate.advice}." if gate.advice else ""
 
 
 def _finding(gate: GateResult, names: Mapping[int, str]) -> str:
@@ -52,6 +54,11 @@ def gate_line(report: Report, with_example: bool = True) -> Lines:
     line += f"{', such as' if results[worst.result] > 1 else ':'} {_finding(worst, names)}" if with_example else "."
     if worst.result == "unclear":
         return Lines([line + _advice(worst)], "warning")
+    if with_example:
+        line += _advice(worst)
+        # A member that was renamed is missing under one name and new under the other, and both must be told.
+        unclear = [gate for gate in report.gates if gate.result == "unclear"]
+        line += f" It cannot tell for {_finding(unclear[0], names)}" if unclear else ""
     if _only_others_fail_limits(report):
         line += " No best configuration is among them: --limit-scope best checks only those."
     return Lines([line], "alert")

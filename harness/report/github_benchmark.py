@@ -8,13 +8,15 @@ from harness.report.contents import Entry, Report, make_report
 from harness.units import count
 
 
+def _subject(entry: Entry) -> str:
+    # A phone's serial differs between USB and Wi-Fi, so its model names it where that is enough.
+    is_alone = sum(device.model == entry.device.model for device in entry.analysis.run.devices) == 1
+    return f"{entry.model_name} on {entry.device.model if entry.device.model and is_alone else entry.device.name}"
+
+
 def _results(entry: Entry) -> Iterator[dict[str, Any]]:
     """That tool follows a name from run to run and never converts a unit, so neither may depend on a figure."""
-    figures = entry.figures
-    # A phone's serial differs between USB and Wi-Fi, so its model names it where that is enough.
-    is_alone = sum(own.model == entry.device.model for own in entry.analysis.run.devices) == 1
-    device = entry.device.model if entry.device.model and is_alone else entry.device.name
-    name = f"{entry.model_name} on {device}, {entry.terse_label}"
+    figures, name = entry.figures, f"{_subject(entry)}, {entry.terse_label}"
     notes = [f"{count(figures.rounds, 'round')}", *(f"warning: {notice.message}" for notice in entry.summary.notices)]
     median = {
         "name": f"{name}: median",
@@ -33,8 +35,16 @@ def _results(entry: Entry) -> Iterator[dict[str, Any]]:
 
 
 def render_github_benchmark(report: Report) -> str:
-    """Only what is ok has a value. Of several runs, the latest gives each one."""
-    runs = sorted(report.analyses, key=lambda analysis: analysis.run.measured_at)
-    entries = (entry for run in runs for entry in make_report([run]).entries if entry.summary.status == "ok")
+    """Each configuration's latest run gives its values, and gives none unless it is ok."""
+    latest: dict[str, dict[str, Entry]] = {}  # by subject, and then by configuration
+    for analysis in sorted(report.analyses, key=lambda analysis: analysis.run.measured_at):
+        for section in make_report([analysis]).sections:
+            known = latest.setdefault(_subject(section.entries[0]), {})
+            # A device that could not be set up does not list the configurations that it would have had.
+            if all(entry.summary.status != "ok" for entry in section.entries):
+                known.clear()
+            known |= {entry.terse_label: entry for entry in section.entries}
+    entries = [entry for known in latest.values() for entry in known.values() if entry.summary.status == "ok"]
+    entries.sort(key=lambda entry: entry.analysis.run.measured_at)
     by_name = {result["name"]: result for entry in entries for result in _results(entry)}
     return json.dumps(list(by_name.values()), indent=1) + "\n"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from harness.analysis.gates import GateResult
 from harness.analysis.run_analysis import Analysis
 from harness.analysis.trends import Step, Trend
 from harness.report.blocks import Block, Lines, Table
@@ -34,6 +35,18 @@ def shown_in_full(report: Report) -> Report:
     return make_report([latest_run(report)], report.drift) if is_long else report
 
 
+def gates_in_full(report: Report) -> list[GateResult]:
+    """Of the runs that are not shown in full, those that did not pass. They set the exit status too."""
+    if len(report.analyses) <= _MOST_RUNS_IN_FULL or not report.trends:
+        return report.gates
+    latest = latest_run(report)
+    return [
+        gate
+        for gate in report.gates
+        if gate.result != "pass" or (gate.cell is not None and report.entries[gate.cell].analysis is latest)
+    ]
+
+
 def _names(report: Report, trend: Trend) -> list[str]:
     entry = report.entries[trend.points[-1].id]
     same_model = {
@@ -47,8 +60,8 @@ def trend_name(report: Report, trend: Trend) -> str:
     return "{} on {}, {}".format(*_names(report, trend))
 
 
-def _since(report: Report, step: Step) -> str:
-    analysis = report.entries[step.cell].analysis
+def _since(report: Report, cell: int) -> str:
+    analysis = report.entries[cell].analysis
     return f"{run_name(analysis)} ({analysis.run.started[:10]})"
 
 
@@ -60,7 +73,7 @@ def _step_sentence(report: Report, trend: Trend, step: Step) -> str:
     else:
         change = _CHANGES[step.figure][step.after > step.before]
     also = f" That run also differs in {'; and in '.join(step.differences)}." if step.differences else ""
-    return f"{trend_name(report, trend)} {change} since {_since(report, step)}: from {before} to {after}.{also}"
+    return f"{trend_name(report, trend)} {change} since {_since(report, step.cell)}: from {before} to {after}.{also}"
 
 
 def _news(report: Report) -> Iterator[str]:
@@ -70,6 +83,11 @@ def _news(report: Report) -> Iterator[str]:
         if last.summary.status != "ok":
             where = f"{run_name(last.analysis)} ({last.summary.status})"
             yield f"{trend_name(report, trend)} has no valid result in {where}."
+    yield from dict.fromkeys(
+        f"The {change.what} changed in {_since(report, change.cell)}, so accuracy is not compared across that run."
+        for trend in report.trends
+        for change in trend.test_set_changes
+    )
     steps = [(trend, step) for trend in report.trends for step in trend.steps]
     steps.sort(
         key=lambda own: (own[1].figure == "median", report.entries[own[1].cell].analysis.run.measured_at), reverse=True

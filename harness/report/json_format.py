@@ -43,6 +43,7 @@ def _cell(entry: Entry) -> dict[str, Any]:
         "message": summary.message,
         **_fields(summary.figures),
         "accuracy": summary.accuracy,
+        "labels": cell.labels and {"source": cell.labels.source, "column": cell.labels.column},
         "stages": [
             {**_fields(stage), "cell": entry.id - cell.id + alone}
             for stage, alone in zip(summary.stages, summary.outcome.stage_cells, strict=False)

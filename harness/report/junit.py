@@ -29,10 +29,11 @@ class Case:
 
 def gate_case(gate: GateResult, names: Mapping[int, str]) -> Case:
     name = "the run" if gate.cell is None else names[gate.cell]
+    message = f"{gate.message}. {gate.advice}" if gate.advice else gate.message
     if gate.result == "fail":
-        return Case(gate.gate, name, "failure", gate.message)
+        return Case(gate.gate, name, "failure", message)
     if gate.result == "unclear":
-        return Case(gate.gate, name, "skipped", f"cannot tell: {gate.message}")
+        return Case(gate.gate, name, "skipped", f"cannot tell: {message}")
     return Case(gate.gate, name, output=[gate.message])
 
 

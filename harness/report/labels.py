@@ -10,7 +10,7 @@ from harness.model.layer_changes import short_name
 from harness.results.metrics import METRICS
 from harness.results.records import UNKNOWN_NODE, CellRecord, Condition, Configuration, DeviceFacts, OpTime, Placement
 from harness.runtimes.delegate_kinds import kind_of
-from harness.units import UNKNOWN, count, significant
+from harness.units import UNKNOWN, count, format_share, significant
 
 
 def _option(key: str, value: str) -> str:
@@ -145,12 +145,20 @@ def verdict_word(verdict: Verdict, metric: str) -> str:
 
 def times_as_much(comparison: Comparison, metric: str, other: str | None = None) -> str:
     """Of a comparison that has an interval. As in: takes 1.90 times as long as old.tflite (1.87 to 1.93)."""
-    assert comparison.ratio
     assert comparison.interval
     as_much = METRICS[metric].as_much + (f" as {other}" if other else "")
     which = "" if metric == "median" or not other else f" in {METRICS[metric].label}"
     low, high = map(format_ratio, comparison.interval)
+    if comparison.ratio is None:
+        return f"takes {low} to {high} times {as_much}{which}"
     return f"takes {format_ratio(comparison.ratio)} times {as_much}{which} ({low} to {high})"
+
+
+def accuracy_despite(summary: CellSummary) -> str:
+    """To follow the message of a cell that is not ok. Its accuracy shows how much a mismatch matters."""
+    if summary.status == "ok" or not (accuracy := summary.accuracy):
+        return ""
+    return f" Its top-1 accuracy is {format_share(accuracy.top1)} on {count(accuracy.samples, 'input')}."
 
 
 def describe_deadlines(figures: Figures) -> str:

@@ -10,7 +10,7 @@ from harness.report.blocks import Block, Heading, Lines, Table, is_empty
 from harness.report.contents import Report
 from harness.report.gate_lines import gate_line, gate_sentences
 from harness.report.headline import headline
-from harness.report.history import history_headline, in_full_note, run_by_run, shown_in_full, trend_table
+from harness.report.history import gates_in_full, history_headline, in_full_note, run_by_run, shown_in_full, trend_table
 from harness.report.overview import overview_blocks, run_notes
 from harness.report.parts import text_blocks
 from harness.report.remarks import absent_line, failure_lines, warning_lines
@@ -57,16 +57,16 @@ def render_markdown(whole: Report) -> str:
     report = shown_in_full(whole)
     answers = all_answers(report)
     opening: list[Block] = [
-        Lines([*run_notes(report), history_headline(whole) if whole.trends else headline(report, answers)]),
+        Lines([*run_notes(whole), history_headline(whole) if whole.trends else headline(report, answers)]),
         trend_table(whole) if whole.trends else best_table(report, answers),
-        gate_line(report),
-        Lines([*partial_note(answers), *failure_lines(report), *absent_line(report), *warning_lines(report, answers)]),
+        gate_line(whole),
+        Lines([*partial_note(answers), *failure_lines(whole), *absent_line(report), *warning_lines(report, answers)]),
     ]
     rest = [
         *run_by_run(whole),
         Lines(in_full_note(whole) if whole.trends else []),
         Lines([answer.text for answer in answers] if answers[1:] else []),
-        Lines(gate_sentences(report.gates, report.names)),
+        Lines(gate_sentences(gates_in_full(whole), whole.names)),
         *overview_blocks(report),
         *text_blocks(report),
     ]

@@ -16,7 +16,7 @@ _LEAST_CHANGE_OF_SIZE = 0.01
 
 def _one(comparison: Comparison, new: Entry, old: str) -> str:
     metric = new.analysis.judging.metric
-    if comparison.ratio is None and new.summary.language and comparison.rounds:
+    if comparison.ratio is None and new.summary.language and comparison.rounds and not comparison.disturbed:
         return f"processed other numbers of tokens than {old}"
     if comparison.interval is None:
         return f"has too few rounds to be compared with {old}"
@@ -40,7 +40,8 @@ def _tally(comparisons: Sequence[Comparison], metric: str, noun: str) -> str:
             where = f"{where} of {count(len(comparisons), noun)}" if verdicts.keys() - {verdict} else every
         part = f"{'not yet settled' if verdict == 'unclear' else verdict_word(verdict, metric)} in {where}"
         if verdict in ("faster", "slower"):
-            ratios = sorted(own.ratio for own in comparisons if own.verdict == verdict and own.ratio)
+            alike = (comparison for comparison in comparisons if comparison.verdict == verdict)
+            ratios = sorted(end for entry in alike for end in ([entry.ratio] if entry.ratio else entry.interval or ()))
             span = " to ".join(dict.fromkeys(map(format_ratio, (ratios[0], ratios[-1]))))
             part += f" ({span} times {METRICS[metric].as_much})"
         parts.append(part)

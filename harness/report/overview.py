@@ -1,6 +1,6 @@
 """The tables that span a whole report: the pivot, the versions of a model, and the comparisons between runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from harness.analysis.summary import SAMPLES_CHANGED
 from harness.report.blocks import Block, Lines, Table
@@ -8,6 +8,9 @@ from harness.report.contents import Entry, Report, Section
 from harness.report.labels import describe_ratio, format_metric
 from harness.report.versions import version_blocks
 from harness.results.metrics import METRICS
+from harness.units import list_names
+
+_MOST_COPIES_NAMED = 3
 
 
 def _pivot_text(entry: Entry, section: Section, metric: str) -> str:
@@ -98,10 +101,20 @@ def unfinished_notes(report: Report) -> list[str]:
     ]
 
 
+def copies_note(run_name: str, copies: Sequence[str]) -> str:
+    are = "are copies" if len(copies) > 1 else "is a copy"
+    return f"{list_names(copies, _MOST_COPIES_NAMED)} {are} of the run in {run_name}, which counts once."
+
+
 def run_notes(report: Report) -> list[str]:
     """What is wrong with a run as a whole. It stands before any answer."""
-    return unfinished_notes(report) + [
-        f"{analysis.name}: {SAMPLES_CHANGED.message}"
-        for analysis in report.analyses
-        if any(SAMPLES_CHANGED in summary.notices for summary in analysis.cells)
-    ]
+    copies = [copies_note(analysis.name, analysis.copies) for analysis in report.analyses if analysis.copies]
+    return (
+        copies
+        + unfinished_notes(report)
+        + [
+            f"{analysis.name}: {SAMPLES_CHANGED.message}"
+            for analysis in report.analyses
+            if any(SAMPLES_CHANGED in summary.notices for summary in analysis.cells)
+        ]
+    )

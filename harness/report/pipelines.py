@@ -12,7 +12,7 @@ from harness.units import UNKNOWN, format_ns
 NOT_MODELLED = "The app's own code between the stages is not counted."
 _FRAME_FIGURES = ("p99", "p90", "mean", "median")
 # The advice starts with one of these, or else with a name, which keeps its case.
-_OWN_WORDS = ("use ", "only ", "its ")
+_OWN_WORDS = ("use ", "only ", "its ", "other programs ")
 
 
 def _fit(report: Report, best: Entry) -> str | None:

@@ -8,9 +8,9 @@ from harness.analysis.gates import ABSENT
 from harness.analysis.summary import SAMPLES_CHANGED
 from harness.report.answers import Answer
 from harness.report.contents import Entry, Report
-from harness.report.labels import describe_leftovers
+from harness.report.labels import accuracy_despite, describe_leftovers
 from harness.report.pipelines import NOT_MODELLED
-from harness.results.records import DATA_DEPENDENT, DISTURBED, LABELS_OFF_BY_ONE, SAVED_MODEL
+from harness.results.records import DATA_DEPENDENT, DISTURBED, LABELS_OFF_BY_ONE, SAMPLES_LOST, SAVED_MODEL
 from harness.units import list_names
 
 K = TypeVar("K", bound=Hashable)
@@ -21,6 +21,11 @@ _LONGEST_BRIEF_CAUSE = 70
 # Where there is no room for every warning, these come first.
 _GRAVEST = (
     LABELS_OFF_BY_ONE,
+    SAMPLES_LOST,
+    "labels_missing",
+    "labels_in_text_order",
+    "accuracy_near_chance",
+    "samples_repeated",
     "no_class_scores",
     "inputs_differ",
     DATA_DEPENDENT,
@@ -129,14 +134,16 @@ def absent_line(report: Report) -> list[str]:
 
 def failure_lines(report: Report) -> list[str]:
     failed = (entry for entry in report.entries if entry.summary.status != "ok" and not _is_absent(entry))
-    groups = _grouped(failed, lambda entry: [(entry.summary.status, entry.summary.message)])
+    groups = _grouped(
+        failed, lambda entry: [(entry.summary.status, entry.summary.message, accuracy_despite(entry.summary))]
+    )
     return [
         _line(
             status.upper(),
             name_entries(report, entries, _MOST_NAMED_IN_BRIEF),
-            _shortened(message or "it has no valid result.", _LONGEST_BRIEF_MESSAGE),
+            _shortened(message or "it has no valid result.", _LONGEST_BRIEF_MESSAGE) + accuracy,
         )
-        for (status, message), entries in groups.items()
+        for (status, message, accuracy), entries in groups.items()
     ]
 
 

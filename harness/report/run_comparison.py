@@ -10,13 +10,15 @@ from harness.report.blocks import Block, Lines, Table
 from harness.report.gate_lines import gate_sentences
 from harness.report.json_format import comparison_entry
 from harness.report.junit import Case, cell_case, gate_case, write_suites
-from harness.report.labels import configuration_labels, describe_ratio, format_metric
+from harness.report.labels import accuracy_despite, configuration_labels, describe_ratio, format_metric
 from harness.report.layout import PLAIN, Screen, terminal_blocks
 from harness.report.markdown import markdown_blocks
-from harness.report.overview import unfinished_note
+from harness.report.overview import copies_note, unfinished_note
 from harness.report.versions import agreement_sentence, cause_sentence, describe_drop
 from harness.results.records import FORMAT
-from harness.units import count, format_share
+from harness.units import count, format_share, list_names
+
+_MOST_RUNS_NAMED = 2
 
 
 def cell_names(result: RunComparison, terse: bool = False) -> dict[int, str]:
@@ -33,6 +35,8 @@ def cell_names(result: RunComparison, terse: bool = False) -> dict[int, str]:
         columns = [column for column in columns if len(set(column)) > 1]
         for at, (cell_id, label) in enumerate(configuration_labels(cells, terse).items()):
             names[cell_id] = " ".join(filter(None, [*(column[at] for column in columns), label]))
+    for cell_id, runs in result.runs_by_cell.items():
+        names[cell_id] += f" in {list_names(runs, _MOST_RUNS_NAMED)}"
     return names
 
 
@@ -84,7 +88,8 @@ def _blocks(result: RunComparison) -> list[Block]:
         if (side := twins.new or twins.old)
     ]
     compared = sum(twins.comparison is not None for twins in result.twins)
-    notes = [f"The runs differ in {difference}." for difference in result.differences]
+    notes = [copies_note(*entry) for entry in result.copies.items()]
+    notes += [f"The runs differ in {difference}." for difference in result.differences]
     if len(result.measured_drift) < compared:
         notes.append(
             f"Separate runs drift apart in ways that their rounds cannot see, so the intervals are widened by "
@@ -95,6 +100,7 @@ def _blocks(result: RunComparison) -> list[Block]:
         notes.append("The intervals come from the differences between whole runs, so they include the drift.")
     failures = [
         f"{summary.status} ({_side(result, summary)}, {names[summary.cell.id]}): {summary.message}"
+        + accuracy_despite(summary)
         for summary in result.cells
         if summary.message
     ]

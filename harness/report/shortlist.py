@@ -21,10 +21,12 @@ _Columns = dict[str, Callable[[Entry], str]]
 
 
 def _ratio(comparison: Comparison | None, metric: str) -> str:
-    if comparison is None or comparison.ratio is None:
+    if comparison is None or (comparison.ratio is None and not comparison.disturbed):
         return UNKNOWN
     if comparison.verdict in ("same", "unclear"):
         return comparison.verdict
+    if comparison.ratio is None:
+        return verdict_word(comparison.verdict, metric)
     times = comparison.ratio if comparison.verdict == "slower" else 1 / comparison.ratio
     return f"{format_ratio(times)}x {verdict_word(comparison.verdict, metric)}"
 
@@ -91,7 +93,8 @@ def _best_label(answer: Answer) -> str:
     if answer.best is None:
         return "no valid result" if answer.standing == "none" else "not ranked"
     notes = ["in part"] if answer.best.partly_delegated else []
-    notes += ["so far"] if answer.standing == "open" else []
+    if answer.standing == "open":
+        notes.append("or another" if answer.section.ranking and answer.section.ranking.has_no_leader else "so far")
     return ", ".join([answer.best.label, *notes])
 
 
@@ -171,7 +174,8 @@ def configuration_table(report: Report, section: Section) -> Table:
             else other.verdict
             for other in ranking.others
         }
-        columns["vs best"] = lambda entry: texts.get(entry.id, "leads" if ranking.undecided else "best")
+        texts[ranking.best] = "unclear" if ranking.has_no_leader else "leads" if ranking.undecided else "best"
+        columns["vs best"] = lambda entry: texts[entry.id]
     columns["delegated"] = lambda entry: describe_placement(entry.outcome.placement) if entry.delegates else UNKNOWN
     columns["outputs"] = lambda entry: (
         entry.outcome.output_check.result if entry.outcome.output_check else "not checked"

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from harness.report.answers import all_answers
 from harness.report.blocks import Block, Lines
-from harness.report.contents import Report, make_report
+from harness.report.contents import Report
 from harness.report.gate_lines import gate_line
 from harness.report.headline import headline
-from harness.report.history import history_headline, latest_run, trend_table
+from harness.report.history import history_headline, trend_table
 from harness.report.layout import PLAIN, Screen, terminal_blocks
 from harness.report.overview import run_notes
 from harness.report.pipelines import stage_table
@@ -59,12 +59,12 @@ def _footer(report: Report, left_out: dict[str, int]) -> list[str]:
 
 
 def _history_blocks(report: Report) -> Iterator[Block]:
-    latest = make_report([latest_run(report)], report.drift)
     yield Lines(run_notes(report)[-_MOST_RUN_NOTES:], "alert")
     yield Lines([history_headline(report)], "answer", joined=True)
     yield trend_table(report)
-    gates = gate_line(latest)
-    yield replace(gates, lines=[f"In the latest run: {line}" for line in gates.lines])
+    # Every run counts for the exit status, so an earlier one's failure is told too.
+    yield Lines(failure_lines(report)[-_MOST_RUN_NOTES:], "alert")
+    yield gate_line(report)
     yield Lines(["The figures are each row's latest. For every run: tflite-harness report -v DIR, or -o trend.html"])
 
 

@@ -4,7 +4,7 @@ from harness.report.answers import all_answers
 from harness.report.blocks import Lines
 from harness.report.contents import Report
 from harness.report.gate_lines import gate_sentences
-from harness.report.history import history_headline, in_full_note, run_by_run, shown_in_full
+from harness.report.history import gates_in_full, history_headline, in_full_note, run_by_run, shown_in_full
 from harness.report.layout import PLAIN, Screen, terminal_blocks
 from harness.report.model_changes import model_changes
 from harness.report.overview import overview_blocks, run_notes
@@ -15,10 +15,10 @@ def render_table(whole: Report, screen: Screen = PLAIN) -> str:
     report = shown_in_full(whole)
     blocks = [
         *text_blocks(report),
-        Lines(run_notes(report), "alert"),
+        Lines(run_notes(whole), "alert"),
         *overview_blocks(report),
         Lines([*(answer.text for answer in all_answers(report)), *model_changes(report)], "answer"),
-        Lines(gate_sentences(report.gates, report.names)),
+        Lines(gate_sentences(gates_in_full(whole), whole.names)),
     ]
     if whole.trends:
         blocks += [

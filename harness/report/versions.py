@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from harness.analysis.accuracy import AccuracyDrop
+from harness.analysis.agreement import LEAST_TOP1, WORST_FIRST
+from harness.analysis.answer_gates import describe_inputs
 from harness.analysis.causes import Cause
 from harness.analysis.comparisons import Comparison
 from harness.model.layer_changes import short_name
@@ -11,7 +13,8 @@ from harness.report.blocks import Block, Lines, Table
 from harness.report.contents import Entry, Report
 from harness.report.details import flagged_label
 from harness.report.labels import describe_error, describe_ratio
-from harness.results.records import RANDOM_CALIBRATION, Agreement, AgreementResult
+from harness.results.answer_records import Agreement, AgreementResult
+from harness.results.records import RANDOM_CALIBRATION
 from harness.units import UNKNOWN, count, format_bytes, format_ns, format_points, format_share, list_names
 
 ANSWER_WORDS: dict[AgreementResult, str] = {
@@ -20,7 +23,6 @@ ANSWER_WORDS: dict[AgreementResult, str] = {
     "not_compared": "were not compared",
     "agree": "agree",
 }
-_WORST_FIRST = list(ANSWER_WORDS)
 # Of fewer samples, 100% would read as accuracy and show nothing.
 _LEAST_FOR_A_SHARE = 10
 _MOST_CAUSES_LISTED = 10
@@ -38,9 +40,17 @@ def agreement_word(agreement: Agreement | None) -> str:
 
 
 def _evidence(agreement: Agreement) -> str:
-    samples = count(agreement.samples, "input" if agreement.real_inputs else "made-up input")
-    if (top1 := shown_top1(agreement)) is not None:
+    samples, top1 = describe_inputs(agreement), shown_top1(agreement)
+    if agreement.class_names_changed:
+        return "the class names that are packed in the model have changed"
+    faults = [output for output in agreement.outputs if output.result == agreement.result and output.message]
+    if faults and (top1 is None or top1 >= LEAST_TOP1):
+        return f"on {samples}, output '{faults[0].name}' {faults[0].message}"
+    if top1 is not None:
         return f"top-1 is the same for {format_share(top1)} of {samples}"
+    kept = min((output.same_largest for output in agreement.outputs if output.same_largest is not None), default=1)
+    if agreement.real_inputs and kept < LEAST_TOP1:
+        return f"their outputs are close, but the largest value moved for {format_share(1 - kept)} of {samples}"
     if agreement.max_abs_error is None:
         return f"that is on {samples}"
     if not agreement.max_abs_error:
@@ -50,7 +60,7 @@ def _evidence(agreement: Agreement) -> str:
 
 def agreement_sentence(agreements: Sequence[Agreement]) -> str:
     """Of the configurations of one pair of models, the worst speaks."""
-    worst = min(agreements, key=lambda own: (_WORST_FIRST.index(own.result), own.top1 or 0, -(own.max_abs_error or 0)))
+    worst = min(agreements, key=lambda own: (WORST_FIRST.index(own.result), own.top1 or 0, -(own.max_abs_error or 0)))
     alike = sum(own.result == worst.result for own in agreements)
     where = f" in {alike:,} of {len(agreements):,} configurations" if alike < len(agreements) else ""
     if worst.result == "not_compared":
@@ -87,6 +97,8 @@ def accuracy_sentence(report: Report, comparisons: Sequence[Comparison]) -> list
         change = f"a gain of {format_points(-drop.drop)} ({-100 * high:.1f} to {-100 * low:.1f})"
     else:
         change = f"a drop of {describe_drop(drop)}"
+    if drop.samples < new.samples:
+        change += f" on the {count(drop.samples, 'input')} that differ from each other"
     return [f"Top-1 accuracy{where} goes from {format_share(old.top1)} to {format_share(new.top1)}, {change}."]
 
 

@@ -38,3 +38,4 @@ class StoredRun:
     name: str  # the folder as it was given
     run: Run
     samples: dict[tuple[int, int], Samples]  # by cell and round
+    copies: tuple[str, ...] = ()  # other folders that hold the same run, and were left out

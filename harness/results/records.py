@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from harness.notices import Notice
+from harness.results.answer_records import Agreement, Deviation, LabelRecord, Predictions, StoredAnswers
 from harness.units import format_ns
 
 FORMAT = 1
@@ -15,6 +16,7 @@ RANDOM_CALIBRATION = "random_calibration"
 DATA_DEPENDENT = "data_dependent"
 DISTURBED = "disturbed"
 LABELS_OFF_BY_ONE = "labels_off_by_one"
+SAMPLES_LOST = "samples_lost"
 # The columns of samples.csv that hold the parts of a language model's reply.
 REPLY_COLUMNS = PREFILL, DECODE, FIRST_TOKEN = "prefill_ns", "decode_ns", "first_token_ns"
 # As the index of a profile's op.
@@ -22,9 +24,6 @@ UNKNOWN_NODE = -1
 Status = Literal["ok", "fallback", "mismatch", "unavailable", "failed", "crashed", "timeout"]
 ModelKind = Literal["tflite", "pipeline", "language"]
 CheckResult = Literal["match", "mismatch", "inconclusive"]
-AgreementResult = Literal["agree", "differ", "inconclusive", "not_compared"]
-# Where a sample's true class stood among the scores.
-TOP_1, TOP_5, MISS, NO_LABEL = "1", "5", "0", "-"
 
 
 @dataclass(frozen=True)
@@ -76,8 +75,11 @@ class ModelRecord:
     precision: str | None = None  # of a converted SavedModel
     original: int | None = None  # the float32 conversion of the same SavedModel, as an index into Run.models
     kind: ModelKind = "tflite"  # a pipeline has no path, and the hash and size of its stages together
-    member: str | None = None  # its name in the bundle that it came from
+    member: str | None = None  # its name in its bundle, or in one of several folders
     is_stage: bool = False  # of a pipeline; it is then measured alone only for that pipeline's sake
+    collection: int | None = None  # the models of one bundle, or of one of several folders, share this number
+    bundle_bytes: int | None = None  # of the bundle that it came from, where all of that was asked for
+    class_lists: dict[str, str] = field(default_factory=dict)  # packed lists of class names: name to SHA-256
 
 
 @dataclass(frozen=True)
@@ -145,6 +147,8 @@ class CellRecord:
     libraries: dict[str, str] = field(default_factory=dict)  # plug-ins and their companions: name to SHA-256
     stages: tuple[StageRecord, ...] = ()  # of a pipeline
     reply: ReplyRecord | None = None
+    samples_sha256: str | None = None  # of all the user's samples, timed or not; None before version 0.3
+    labels: LabelRecord | None = None
 
     @property
     def part_columns(self) -> tuple[str, ...]:
@@ -197,39 +201,6 @@ class OutputCheck:
     samples: int | None = None  # that were compared; None in a run stored by version 0.1
     own_samples: int | None = None  # how many of those the cell times too; the rest were made up for the check
     real_inputs: bool = False  # the cell's own samples are the user's
-
-
-@dataclass(frozen=True)
-class Deviation:
-    """How far a converted model's outputs lie from float32's. Each figure is that of the worst output."""
-
-    samples: int
-    max_abs_error: float | None
-    max_rel_error: float | None
-    cosine_similarity: float | None
-    top1_agreement: float | None
-
-
-@dataclass(frozen=True)
-class Agreement:
-    """Whether two models give the same answers to the same real values."""
-
-    result: AgreementResult
-    top1: float | None = None  # the share of the samples on which both pick the same class
-    max_abs_error: float | None = None
-    samples: int = 0
-    real_inputs: bool = False
-    message: str | None = None  # why they were not compared, or what to bear in mind
-
-
-@dataclass(frozen=True)
-class Predictions:
-    """A classifier's answers to the user's samples. They are text, because run.json gives each number a line."""
-
-    samples_sha256: str  # of the samples and their order
-    classes: int | None  # None where the model gives the class itself, and no scores
-    top1: str  # each sample's class, with spaces between; -1 where its scores were not numbers
-    hits: str | None = None  # a letter for each sample: TOP_1, TOP_5, MISS or NO_LABEL
 
 
 @dataclass(frozen=True)
@@ -347,6 +318,7 @@ class Outcome:
     agreements: tuple[tuple[int, Agreement], ...] = ()  # each with the id of the other model's cell
     predictions: Predictions | None = None
     stage_cells: tuple[int, ...] = ()  # of a pipeline: the candidate whose configuration each stage has
+    answers: StoredAnswers | None = None
 
 
 @dataclass(frozen=True)
@@ -447,6 +419,7 @@ class Limit:
     figure: str
     most: float  # nanoseconds, or bytes
     models: tuple[int, ...] | None = None  # indices into Run.models; None is all
+    replaced_for: tuple[int, ...] = ()  # of all, those that have a limit of their own on this figure
 
 
 @dataclass(frozen=True)
@@ -463,9 +436,13 @@ class Judging:
     max_accuracy_drop: float | None = None
 
     @property
+    def gates_answers(self) -> bool:
+        return self.min_agreement is not None or self.max_accuracy_drop is not None
+
+    @property
     def gates_versions(self) -> bool:
         """Whether a gate holds a new model against an old one."""
-        return any(gate is not None for gate in (self.fail_if_slower, self.min_agreement, self.max_accuracy_drop))
+        return self.fail_if_slower is not None or self.gates_answers
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from typing import Any
 
 import cattrs
 
+from harness.results.answer_records import copy_places
 from harness.results.metrics import COMPARABLE, METRICS
 from harness.results.records import Run
 
@@ -35,6 +36,11 @@ STRICT.register_structure_hook(str, _exactly)
 STRICT.register_structure_hook(bool, _exactly)
 
 
+def _require_copies_within(copies: str, samples: int) -> None:
+    if not all(0 < place < samples for place in copy_places(copies)):
+        raise ValueError("a sample that it did not have is listed as a copy")
+
+
 def require_consistent(run: Run) -> None:
     ids = list(range(len(run.cells)))
     devices = {device.name for device in run.devices}
@@ -58,6 +64,11 @@ def require_consistent(run: Run) -> None:
     for own in (outcome.predictions for outcome in run.outcomes if outcome.predictions):
         if not own.top1 or (own.hits is not None and len(own.hits) != len(own.top1.split())):
             raise ValueError("a classifier's answers are incomplete")
+        _require_copies_within(own.copies, len(own.top1.split()))
+    for answers in (outcome.answers for outcome in run.outcomes if outcome.answers):
+        if len(answers.outputs) != len(answers.values_sha256) or answers.samples < 1:
+            raise ValueError("a model's answers are incomplete")
+        _require_copies_within(answers.copies, answers.samples)
     if len({(record.cell, record.index) for record in run.rounds}) < len(run.rounds):
         raise ValueError("a round is listed twice")
     for record in run.rounds:

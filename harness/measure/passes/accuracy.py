@@ -8,6 +8,7 @@ from harness.analysis.comparisons import model_pairs
 from harness.inputs.even_order import even_order
 from harness.inputs.feeds import Feed
 from harness.inputs.same_values import CommonFeeds, Pairing, common_feeds, pair_ports
+from harness.measure.passes.answer_log import AnswerLog
 from harness.measure.passes.check_inputs import LEAST_SAMPLES, MOST_SAMPLES
 from harness.measure.passes.predictions import PredictionLog
 from harness.measure.passes.streaming import FedCells, Stream
@@ -16,7 +17,8 @@ from harness.measure.session import DeviceSession
 from harness.notices import Notice
 from harness.plan.cells import ModelCell
 from harness.plan.workloads import Workload
-from harness.results.records import Agreement
+from harness.results.answer_records import Agreement
+from harness.results.records import LABELS_OFF_BY_ONE
 from harness.units import list_names
 
 _PAIRED_BY_ORDER = "Tensors of one shape have other names in the two models, so they were paired in order."
@@ -29,6 +31,7 @@ class _Task:
     samples: int
     pairs: list[VersionPair] = field(default_factory=list)
     logs: dict[int, PredictionLog] = field(default_factory=dict)  # by cell id
+    answer_logs: dict[int, AnswerLog] = field(default_factory=dict)  # for the same cells
     cells: dict[int, ModelCell] = field(default_factory=dict)
     feeds: dict[int, Sequence[Feed]] = field(default_factory=dict)  # by the id() of a workload
 
@@ -76,6 +79,7 @@ class _Tasks:
         task = self.by_key.setdefault(inputs.samples, _Task(inputs.samples))
         task.feed(cell, inputs.feeds)
         task.logs[cell.id] = PredictionLog(cell.workload, self._session.settings.seed)
+        task.answer_logs[cell.id] = AnswerLog(cell, self._session.settings.seed)
 
     def add_pair(self, old: ModelCell, new: ModelCell) -> None:
         inputs, outputs = _pairings(old.workload, new.workload)
@@ -95,8 +99,7 @@ class _Tasks:
         task.feed(old, common.old)
         task.feed(new, common.new)
         remark = _PAIRED_BY_ORDER if inputs.is_guess or outputs.is_guess else None
-        own_samples = before.samples if before.has_real_inputs else None
-        task.pairs.append(VersionPair(old, new, outputs.old_positions, remark, own_samples))
+        task.pairs.append(VersionPair(old, new, outputs.old_positions, remark))
 
 
 def _store(session: DeviceSession, old: ModelCell, new: ModelCell, agreement: Agreement) -> None:
@@ -122,24 +125,53 @@ def _count_samples(session: DeviceSession, task: _Task) -> int:
     return min(max(checked, LEAST_SAMPLES), task.samples)
 
 
+def _uses_text_order(session: DeviceSession, task: _Task, cell: ModelCell) -> bool:
+    """The old version's answers decide for all. If each took the order that suits it, a changed one would not show."""
+    run = session.writer.run
+    against = conversions(run.models)
+    if not run.judging.unrelated:
+        against = counterparts(run.models, resolve_baselines(run.judging.baselines, run).model)
+    model = cell.workload.model_index
+    for deciding in (against.get(model, model), model):
+        for other in (other.id for other in run.cells if (other.model, other.device) == (deciding, cell.device.name)):
+            if other in task.logs:
+                return task.logs[other].fits_text_order()
+            if (predictions := run.outcomes[other].predictions) and predictions.hits:
+                return predictions.in_text_order
+    return False
+
+
+def _store_accuracy(session: DeviceSession, task: _Task, cell: ModelCell) -> None:
+    log, outcomes = task.logs[cell.id], session.outcomes
+    predictions = log.predictions(_uses_text_order(session, task, cell))
+    if predictions.in_text_order:
+        # Folders that count from 1 seemed off by one, and are not in this order.
+        outcomes.withdraw(cell, LABELS_OFF_BY_ONE)
+    outcomes.warn(cell, *log.notices(predictions.in_text_order))
+    outcomes.update(cell, predictions=predictions, answers=task.answer_logs[cell.id].store(session.writer.directory))
+
+
 def _carry_out(session: DeviceSession, task: _Task) -> None:
     # The user's own samples come first where made-up ones fill them up.
-    is_filled_up = any((pair.own_samples or 0) < task.samples for pair in task.pairs)
+    is_filled_up = any(pair.users_samples < task.samples for pair in task.pairs)
     order = list(range(task.samples)) if is_filled_up else even_order(task.samples, session.settings.seed).tolist()
     stream = Stream(session, task.groups)
     for samples, answers in stream.batches(order[: _count_samples(session, task)]):
         for cell_id in task.logs.keys() & answers.keys():
             task.logs[cell_id].add(samples, answers[cell_id])
+            task.answer_logs[cell_id].add(samples, answers[cell_id])
         for pair in task.pairs:
             if pair.old.id in answers and pair.new.id in answers:
-                pair.add(answers[pair.old.id], answers[pair.new.id])
-    for cell_id in task.logs.keys() - stream.failed:
-        session.outcomes.update(task.cells[cell_id], predictions=task.logs[cell_id].predictions())
-        session.outcomes.warn(task.cells[cell_id], *task.logs[cell_id].notices())
+                pair.add(samples, answers[pair.old.id], answers[pair.new.id])
+    task.logs = {cell_id: log for cell_id, log in task.logs.items() if cell_id not in stream.failed}
+    for cell_id in task.logs:
+        _store_accuracy(session, task, task.cells[cell_id])
     originals = conversions(session.writer.run.models)
     for pair in task.pairs:
         if stream.failed.isdisjoint((pair.old.id, pair.new.id)):
             _store(session, pair.old, pair.new, pair.agreement())
+            if identity := pair.old.workload.sample_identity:
+                session.outcomes.warn(pair.new, *identity.notices())
             if originals.get(pair.new.workload.model_index) == pair.old.workload.model_index:
                 session.outcomes.update(pair.new, deviation=pair.deviation())
 

@@ -43,6 +43,7 @@ def output_rules(
         golden=golden,
         own_samples=own_samples,
         real_inputs=bool(workload.inputs and workload.inputs.has_real_inputs),
+        has_classes=position in workload.known_class_outputs,
     )
 
 

@@ -5,6 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 from harness.inputs.sharing import doubt_about_inputs
+from harness.measure.passes.answer_log import AnswerLog
 from harness.measure.passes.check_inputs import LEAST_SAMPLES, CheckInputs, choose_check_inputs
 from harness.measure.passes.golden_outputs import expected_answers, save_answers
 from harness.measure.passes.judging_outputs import Judge, output_rules
@@ -160,14 +161,19 @@ class OutputChecker:
         first = self._first[1]
         return checked.first(max(len(first.answers), 1)), first
 
-    def _note_predictions(self, cell: ModelCell, checked: CheckInputs, got: Answers) -> None:
+    def _store_answers(self, cell: ModelCell, checked: CheckInputs, got: Answers) -> None:
         """By these, a later run of another version can be compared with this one. Labels have a pass of their own."""
-        workload = cell.workload
+        workload, session = cell.workload, self._session
         is_whole_set = workload.every_sample and LEAST_SAMPLES <= workload.samples == workload.every_sample.samples
-        if is_whole_set and workload.class_output and not workload.labels:
-            log = PredictionLog(workload, self._session.settings.seed)
-            log.add(checked.samples, got)
-            self._session.outcomes.update(cell, predictions=log.predictions())
+        if not is_whole_set or workload.labels:
+            return
+        answers = AnswerLog(cell, session.settings.seed)
+        answers.add(checked.samples, got)
+        session.outcomes.update(cell, answers=answers.store(session.writer.directory))
+        if workload.class_output:
+            predictions = PredictionLog(workload, session.settings.seed)
+            predictions.add(checked.samples, got)
+            session.outcomes.update(cell, predictions=predictions.predictions())
 
     def _check_against_kernels(self, cell: ModelCell, positions: Sequence[int]) -> _Finding:
         checked, first = self._first_reference(cell)
@@ -176,7 +182,7 @@ class OutputChecker:
                 raise failure
         if (got := self._answers(cell, checked)) is None:
             return _Finding("nothing")
-        self._note_predictions(cell, checked, got)
+        self._store_answers(cell, checked, got)
         reference = first.reference
         if reference is None or (reference.name == "xnnpack" and cell.configuration.delegate == Delegate("xnnpack")):
             ports = cell.workload.signature.outputs

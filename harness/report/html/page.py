@@ -13,7 +13,7 @@ from harness.report.contents import Report
 from harness.report.details import latency_table
 from harness.report.gate_lines import gate_line, gate_sentences
 from harness.report.headline import headline
-from harness.report.history import history_headline, in_full_note, shown_in_full, trend_table
+from harness.report.history import gates_in_full, history_headline, in_full_note, shown_in_full, trend_table
 from harness.report.html import tables
 from harness.report.html.svg import draw
 from harness.report.model_changes import model_changes
@@ -69,12 +69,12 @@ def render_html(whole: Report) -> str:
     return _template("page.html").render(
         title=_title(whole),
         facts=_facts(whole),
-        run_notes=overview.run_notes(report),
+        run_notes=overview.run_notes(whole),
         headline=history_headline(whole) if whole.trends else headline(report, answers),
         best=[trend_table(whole), Lines(in_full_note(whole))] if whole.trends else [best_table(report, answers)],
-        gate_line=gate_line(report, with_example=False),
-        gates=gate_sentences(sorted(report.gates, key=lambda gate: gate.result == "pass"), report.names),
-        failures=failure_lines(report),
+        gate_line=gate_line(whole, with_example=False),
+        gates=gate_sentences(sorted(gates_in_full(whole), key=lambda gate: gate.result == "pass"), whole.names),
+        failures=failure_lines(whole),
         remarks=[Lines([*partial_note(answers), *absent_line(report), *warning_lines(report, answers)])],
         configurations=[] if answers[1:] else [configuration_table(report, answers[0].section)],
         answers=[*(answer.text for answer in answers), *model_changes(report)] if answers[1:] else [],

@@ -1,0 +1,53 @@
+"""Find the bundles and folders whose models are paired by name, and not all compared with the first."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from harness.files import readable_name
+from harness.plan.models import ResolvedModel
+from harness.results.records import ModelRecord
+
+
+def _is_from_a_folder(entry: ResolvedModel) -> bool:
+    return isinstance(entry.request.source, Path) and entry.request.source.is_dir()
+
+
+def _by_folder(models: Sequence[ResolvedModel]) -> list[list[int]]:
+    """The places of the plain files, by the folder that was named, or else by that in which they lie."""
+    folders: dict[Hashable, list[int]] = {}
+    for at, entry in enumerate(models):
+        if isinstance(entry.request.source, Path) and not entry.source:
+            folders.setdefault(id(entry.request) if _is_from_a_folder(entry) else entry.file.path.parent, []).append(at)
+    return list(folders.values())
+
+
+def _are_paired_by_name(models: Sequence[ResolvedModel], folders: Sequence[Sequence[int]]) -> bool:
+    """One old file is the old version of all the rest, as are the files of a single folder."""
+    if len(folders) < 2 or all(len(folder) == 1 for folder in folders):
+        return False
+    first, *others = folders
+    old_names = {models[at].file.path.name for at in first}
+    later = [models[at] for folder in others for at in folder]
+    shared_names = old_names & {entry.file.path.name for entry in later}
+    if _is_from_a_folder(models[first[0]]):
+        return bool(shared_names) or any(map(_is_from_a_folder, later))
+    # A shell has spelt out v1/*.tflite v2/*.tflite.
+    return len(shared_names) > 1
+
+
+def with_collections(records: Sequence[ModelRecord], models: Sequence[ResolvedModel]) -> list[ModelRecord]:
+    """A collection's number is the place of its first model."""
+    marked = list(records)
+    bundles: dict[int, int] = {}
+    for at, entry in enumerate(models):
+        if entry.bundle_bytes is not None:
+            marked[at] = replace(records[at], collection=bundles.setdefault(id(entry.request), at))
+    if _are_paired_by_name(models, folders := _by_folder(models)):
+        for folder in folders:
+            # A file that was named alone stands for itself, and has not lost the others.
+            is_whole = len(folder) > 1 or _is_from_a_folder(models[folder[0]])
+            for at in folder:
+                name = readable_name(models[at].file.path)
+                marked[at] = replace(records[at], member=name, collection=folder[0] if is_whole else None)
+    return marked

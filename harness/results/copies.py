@@ -1,0 +1,31 @@
+"""Tell a copy of a run from another run. However often a run is copied, it is one piece of evidence."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import replace
+
+from harness.results.layout import StoredRun
+
+
+def measurement_key(stored: StoredRun) -> Hashable:
+    """Equal for copies, also for one that was taken before the run was finished."""
+    run = stored.run
+    asked = run.started, tuple(model.sha256 for model in run.models), repr(run.cells)
+    if not run.rounds:
+        return asked, repr(run.outcomes)
+    first = stored.samples[run.rounds[0].cell, run.rounds[0].index]
+    return asked, run.rounds[0].started, first.start_ns.tobytes(), first.latency_ns.tobytes()
+
+
+def without_copies(runs: Iterable[StoredRun]) -> list[StoredRun]:
+    """Of each run, the copy that got the furthest."""
+    by_key: dict[Hashable, list[StoredRun]] = {}
+    for stored in runs:
+        by_key.setdefault(measurement_key(stored), []).append(stored)
+    kept = []
+    for copies in by_key.values():
+        furthest = max(copies, key=lambda stored: (stored.run.complete, len(stored.run.rounds)))
+        # A folder that was named twice is no copy.
+        others = {stored.directory.resolve(): stored.name for stored in copies}
+        del others[furthest.directory.resolve()]
+        kept.append(replace(furthest, copies=tuple(others.values())))
+    return kept
