@@ -35,9 +35,9 @@ def _result(pair: OutputPair, output: OutputAgreement, samples: int, real_inputs
         # On made-up values the classes are nearly tied.
         return by_values
     if output.top1 is not None:
-        return worst(output.result, by_top1(output.top1, samples, by_values))
+        return worst(output.apart_from_top1, by_top1(output.top1, samples, by_values))
     is_in_doubt = output.same_largest is not None and output.same_largest < LEAST_TOP1
-    return worst(output.result, "inconclusive" if is_in_doubt else "agree")
+    return worst(output.apart_from_top1, "inconclusive" if is_in_doubt else "agree")
 
 
 def conclude(pairs: Sequence[OutputPair], counted: Sequence[int], real_inputs: bool) -> Agreement:
@@ -47,7 +47,10 @@ def conclude(pairs: Sequence[OutputPair], counted: Sequence[int], real_inputs: b
     if "agree" in results:
         # An output that is equal and never varies, such as a count, does not hold back the others.
         for position in (position for position, pair in enumerate(pairs) if pair.is_idle):
-            outputs[position], results[position] = replace(outputs[position], result="agree", message=None), "agree"
+            outputs[position], results[position] = (
+                replace(outputs[position], apart_from_top1="agree", message=None),
+                "agree",
+            )
     largest_error = max((pair.largest_error for pair in pairs), default=math.inf)
     return Agreement(
         result=worst(*results) if results else "inconclusive",

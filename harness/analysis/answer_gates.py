@@ -53,7 +53,7 @@ def _broken_agreement(agreement: Agreement, least: float) -> Finding | None:
             of_output = f" of output '{output.name}'" if len(agreement.outputs) > 1 else ""
             return Finding("fail", f"top-1{of_output} is the same for {format_share(output.top1)} of {inputs}")
     for output in agreement.outputs:
-        if output.result == "differ":
+        if output.apart_from_top1 == "differ":
             advice = None if output.same_largest is None else _IF_CLASSES
             return Finding("fail", f"on {inputs}, output '{output.name}' {output.message}", advice)
     return None
@@ -64,7 +64,7 @@ def _doubt_about_agreement(agreement: Agreement, least: float, found: str) -> Fi
     if not agreement.real_inputs or not agreement.outputs:
         return Finding("unclear", f"{inputs} cannot show that their answers agree", _GIVE_MORE)
     for output in agreement.outputs:
-        if output.result != "agree":
+        if output.apart_from_top1 != "agree":
             advice = "Check that output yourself" if output.same_largest is None else _IF_CLASSES
             return Finding("unclear", f"on {inputs}, output '{output.name}' {output.message}", advice)
         if output.same_largest is not None and output.same_largest < least - _ROUNDING:

@@ -47,7 +47,9 @@ def with_outputs(agreement: Agreement, old: CellSummary, new: CellSummary) -> Ag
         output = OutputAgreement(name, "inconclusive", f"may not have been compared {_AGAIN}", agreement.top1)
     # With labels every sample ran, though the cell counts only those that were timed.
     left_out = max((old.cell.samples or 0) - agreement.samples - agreement.copies, 0) if agreement.real_inputs else 0
-    return replace(agreement, result=worst(agreement.result, output.result), outputs=(output,), left_out=left_out)
+    return replace(
+        agreement, result=worst(agreement.result, output.apart_from_top1), outputs=(output,), left_out=left_out
+    )
 
 
 def may_have_had_other_samples(old: CellSummary, new: CellSummary) -> bool:
@@ -82,7 +84,7 @@ def agreement_of_top1_answers(old: CellSummary, new: CellSummary) -> Agreement:
     agreement = with_outputs(Agreement(result, top1, None, len(pairs), True, copies=len(every) - len(pairs)), old, new)
     if may_have_had_other_samples(old, new):
         doubt = replace(
-            agreement.outputs[0], result="inconclusive", message=f"may be of other samples, as kept {_AGAIN}"
+            agreement.outputs[0], apart_from_top1="inconclusive", message=f"may be of other samples, as kept {_AGAIN}"
         )
         return replace(agreement, result=worst(agreement.result, "inconclusive"), outputs=(doubt,))
     return agreement

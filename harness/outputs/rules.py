@@ -37,7 +37,7 @@ class Rules:
     golden: bool = False  # the reference is the user's word, so it need not vary
     own_samples: int = 1  # the first this many are those that the cell times
     real_inputs: bool = False  # and they are the user's
-    has_classes: bool = False  # it is class scores, and so has a top-1 answer
+    has_classes: bool = True  # or else it is no class scores, and has no top-1 answer
 
     @property
     def precision(self) -> Precision:

@@ -74,6 +74,16 @@ def _common_factor(rules: Rules, old: Array, new: Array) -> Finding | None:
     return None
 
 
+def _largest_moved(rules: Rules, old: Array, new: Array) -> Array:
+    """For two tables of plain vectors, which may be logits: whether each sample would have another top-1 answer."""
+    if np.allclose(np.linalg.norm(old, axis=1), 1, rtol=0.01):
+        # A vector whose length is always 1 is an embedding.
+        return np.zeros(len(old), bool)
+    lead = old.max(axis=1) - old[np.arange(len(old)), new.argmax(axis=1)]
+    # A lead that the output's own rounding could undo is a tie.
+    return np.asarray(lead > np.maximum(rules.least_tolerance, _FLOAT_ROUNDING * np.abs(old).max(axis=1)))
+
+
 def _largest_error(old: Sequence[Array], new: Sequence[Array]) -> float:
     """Infinite where a sample's outputs cannot be subtracted."""
     largest = 0.0
@@ -170,10 +180,7 @@ class OutputPair:
         wanted = SAMPLES_FOR_CONFIDENCE - len(self._top_scores)
         self._top_scores += zip(old[:wanted].max(axis=1).tolist(), new[:wanted].max(axis=1).tolist(), strict=True)
         if self.is_alone and not self.has_classes:
-            # A lead that the output's own rounding could undo is no answer that has changed.
-            lead = old.max(axis=1) - old[np.arange(len(old)), new.argmax(axis=1)]
-            rounding = np.maximum(rules.least_tolerance, _FLOAT_ROUNDING * np.abs(old).max(axis=1))
-            self.largest_moved += (lead > rounding).tolist()
+            self.largest_moved += _largest_moved(rules, old, new).tolist()
 
     def by_values(self) -> Finding:
         if self._findings:

@@ -43,7 +43,7 @@ def _evidence(agreement: Agreement) -> str:
     samples, top1 = describe_inputs(agreement), shown_top1(agreement)
     if agreement.class_names_changed:
         return "the class names that are packed in the model have changed"
-    faults = [output for output in agreement.outputs if output.result == agreement.result and output.message]
+    faults = [output for output in agreement.outputs if output.apart_from_top1 == agreement.result and output.message]
     if faults and (top1 is None or top1 >= LEAST_TOP1):
         return f"on {samples}, output '{faults[0].name}' {faults[0].message}"
     if top1 is not None:

@@ -24,7 +24,7 @@ class OutputAgreement:
     """Of one output of two versions."""
 
     name: str
-    result: AgreementResult  # by all that its share of top-1 answers does not show
+    apart_from_top1: AgreementResult  # by its values; for class scores, whether those still mean the same
     message: str | None = None  # the evidence against it, which follows the output's name in a sentence
     top1: float | None = None  # None unless it holds class scores
     # Of a plain vector, which may be class scores for all that is known: the share on which its largest value stayed.

@@ -61,7 +61,9 @@ class VersionPair:
         is_quantised = any(output.rules.traits.quantised for output in self._outputs)
         # Made-up values lie outside what a sound model was calibrated on, and can lie inside what a bad one was.
         if old != new or (is_quantised and agreement.max_abs_error):
-            outputs = tuple(replace(output, result="inconclusive", message=None) for output in agreement.outputs)
+            outputs = tuple(
+                replace(output, apart_from_top1="inconclusive", message=None) for output in agreement.outputs
+            )
             return replace(agreement, result="inconclusive", outputs=outputs)
         return agreement
 
