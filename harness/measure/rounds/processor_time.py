@@ -42,8 +42,10 @@ class ProcessorTime:
         cpu_ns, wait_ns = (None if total is None else round(total / self.runs) for total in (self.cpu_ns, self.wait_ns))
         return cpu_ns, wait_ns
 
-    def waited_much(self, threads: int) -> bool:
-        if self.cpu_ns is None or self.wait_ns is None or self.wait_ns < _LEAST_WAIT_NS:
+    def waited_much(self, threads: int, spare_threads_per_core: float = 0) -> bool:
+        """Threads beyond the cores wait for each other, but only while the others run. That part is not counted."""
+        if self.cpu_ns is None or self.wait_ns is None:
             return False
+        wait_ns = self.wait_ns - self.cpu_ns * spare_threads_per_core
         most_lost = _MOST_LOST_BY_ONE_THREAD if threads == 1 else _MOST_LOST_BY_SEVERAL
-        return self.wait_ns / (self.cpu_ns + self.wait_ns) > most_lost
+        return wait_ns >= _LEAST_WAIT_NS and wait_ns / (self.cpu_ns + wait_ns) > most_lost

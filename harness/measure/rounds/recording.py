@@ -73,10 +73,13 @@ class Round:
     def _is_disturbed(self, usage: Usage, busy: bool) -> bool:
         alive = (usage.threads_started or 0) + 1
         threads = self.cell.cpu_threads or alive
-        # More threads than cores wait for each other, with no other program to blame. The builtin kernels start a pool
-        # for each of their libraries, so they have more threads than were asked for.
-        waits_for_itself = (max(threads, alive) if threads > 1 else threads) > len(usage.cores or ())
-        return self._processor_time.waited_much(threads) and (busy or not waits_for_itself)
+        if busy:
+            return self._processor_time.waited_much(threads)
+        if not usage.cores:
+            return False
+        # The builtin kernels start a pool for each of their libraries, so they have more threads than were asked for.
+        spare_threads = max((max(threads, alive) if threads > 1 else threads) - len(usage.cores), 0)
+        return self._processor_time.waited_much(threads, spare_threads / len(usage.cores))
 
     def finish(self, index: int, busy: bool = False) -> tuple[RoundRecord, Samples, JobResult]:
         """`busy` says that other programs were seen to be running."""
