@@ -17,6 +17,16 @@ environment() {
 environment tflite-runtime --compile-bytecode --editable "${root}[tflite-runtime]"
 uv pip uninstall --quiet --python tflite-runtime ai-edge-litert
 environment tflite-runtime-numpy2 tflite-runtime==2.14.0 'numpy>=2'
+# The oldest that boards still ship. It needs Python 3.9, which uv downloads by itself where there is no micromamba.
+if [ ! -d tflite-runtime-2.7 ]; then
+    if command -v micromamba >/dev/null; then
+        micromamba create --quiet --yes --prefix "$PWD/python-3.9" --channel conda-forge python=3.9 >/dev/null
+        PATH=$PWD/python-3.9/bin:$PATH uv venv --quiet --python 3.9 tflite-runtime-2.7
+    else
+        uv venv --quiet --python 3.9 tflite-runtime-2.7
+    fi
+fi
+uv pip install --quiet --python tflite-runtime-2.7 tflite-runtime==2.7.0 'numpy<2'
 environment tensorflow --compile-bytecode --editable "${root}[tensorflow]"
 
 # A real runtime with both C APIs. Nothing promises that later releases export them, so it is pinned.

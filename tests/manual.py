@@ -49,6 +49,10 @@ def furnish(folder, page):
     with zipfile.ZipFile(folder / "hands.task", "w") as bundle:
         for name in ("detector", "landmarks"):
             bundle.write(TINY_CNN, f"{name}.tflite")
+    for side in ("v1", "v2"):
+        (folder / side).mkdir()
+        for name in ("detector", "landmarks"):
+            shutil.copy(TINY_CNN, folder / side / f"{name}.tflite")
     random = np.random.default_rng(0)
     for label in ("0", "1"):
         (folder / "photos" / label).mkdir(parents=True)

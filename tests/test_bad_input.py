@@ -1,10 +1,13 @@
 """Bad input gets one message and status 2, and leaves no run behind."""
 
+import json
 import resource
 from pathlib import Path
 
 import pytest
 
+import harness
+from tests.made_up_runs import cell, made_up
 from tests.support import ONE_ROUND, TINY_CNN
 
 
@@ -83,3 +86,24 @@ def test_a_damaged_run_gives_no_figures(cli, name, damage, expected):
     cli.once(TINY_CNN, "--delegate", "builtin", "--no-check", "--out", "out")
     cli.write(f"out/{name}", damage((cli.folder / "out" / name).read_bytes()))
     assert expected in cli("report", "out").error
+
+
+@pytest.mark.parametrize(
+    ("version", "change", "expected"),
+    [
+        ("9.0.0", {"outcomes": [{"cell": 0, "status": "overheated"}]}, "stored by a newer release"),
+        ("9.0.0", {"judging": {"max_energy": 3}}, "it is judged by max_energy"),
+        ("9.0.0", {"format": 2, "cells": None}, "stored by a newer release"),
+        ("0.1.0", {"outcomes": [{"cell": 0, "status": "overheated"}]}, "is damaged"),
+        ("9.0.0", {"judging": {"max_energy": None}, "energy": 3}, None),
+    ],
+)
+def test_a_newer_releases_run_is_called_that_where_it_cannot_be_read(tmp_path, version, change, expected):
+    made_up(cell([1000] * 6), folder=tmp_path)
+    document = json.loads((tmp_path / "run.json").read_text())
+    (tmp_path / "run.json").write_text(json.dumps({**document, **change, "harness_version": version}))
+    if expected is None:
+        assert list(harness.load(tmp_path).summary.median_ns) == [1000]
+    else:
+        with pytest.raises(harness.HarnessError, match=expected):
+            harness.load(tmp_path)

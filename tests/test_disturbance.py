@@ -1,15 +1,20 @@
 """Time that other programs took: no verdict or gate may rest on it."""
 
+from dataclasses import replace
+
 import numpy as np
 import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import harness
 from benchmarks.known_slowdown import chain
 from benchmarks.load import steady_load
 from harness.analysis.run_analysis import analyse
 from harness.analysis.separate_runs import compare_runs
+from harness.report.contents import make_report
+from harness.report.formats import render
 from harness.results.records import Judging, Limit
 from tests.made_up_runs import cell, made_up
 from tests.support import TINY_CNN, codes, litert_library, require_linux_x86_64
@@ -31,6 +36,46 @@ def test_the_interval_holds_the_true_ratio_whoever_was_kept_waiting(old_waits, n
     low, high = analysis.comparisons[0].interval
     assert low * 0.999 <= ratio <= high * 1.001
     assert analysis.gates[0].result != ("fail" if ratio == 1 else "pass")
+
+
+@given(waits, waits)
+def test_a_ratio_is_of_rounds_that_nobody_disturbed_or_is_not_given(old_waits, new_waits):
+    old, new = waited(MS, old_waits), waited(2 * MS, new_waits)
+    (paired,) = analyse(made_up(old, {**new, "model": 1})).comparisons
+    has_a_clean_turn = (0, 0) in zip(old_waits, new_waits, strict=True)
+    assert paired.ratio == (pytest.approx(2) if has_a_clean_turn else None)
+    assert compare_runs([made_up(old)], [made_up(new)], Judging(), 0.1).twins[0].comparison.ratio in (
+        None,
+        pytest.approx(2),
+    )
+
+
+def test_threads_that_waited_are_not_credited_with_a_speed_that_nobody_measured(tmp_path):
+    stored = made_up(cell([3 * MS] * 8), cell([7 * MS] * 8, threads=2), folder=tmp_path)
+    spent_ms = [(2.7, 0.6), (4, 8)]
+    for at, record in enumerate(stored.run.rounds):
+        cpu_ns, wait_ns = (round(MS * time_ms) for time_ms in spent_ms[record.cell])
+        stored.run.rounds[at] = replace(
+            record, cpu_ns=cpu_ns, wait_ns=wait_ns, disturbed=True, threads_started=record.cell
+        )
+    analysis = analyse(stored)
+    assert [(entry.ratio, entry.verdict) for entry in analysis.comparisons] == [(None, "unclear")]
+    text = " ".join(render(make_report([analysis]), "summary").split())
+    assert "too much time to tell which is best" in text
+    assert "leads" not in text
+    # Two threads cannot beat half of the time that one needs, and may well do better than all of it.
+    limits = (Judging(limits=(Limit("median", limit_ms * MS),), limit_scope="best") for limit_ms in (1, 2))
+    assert [analyse(stored, judging).gates[0].result for judging in limits] == ["fail", "unclear"]
+
+
+@pytest.mark.parametrize("name", ["summary", "table", "markdown", "html", "junit", "csv"])
+def test_a_verdict_that_only_bounds_give_is_told_with_those(tmp_path, name):
+    made_up(waited(MS, [MS // 2] * 9), waited(9 * MS, [MS] * 9, model=1), folder=tmp_path)
+    result = harness.load(tmp_path)
+    assert list(result.comparisons.verdict) == ["slower"]
+    assert ("slower" if name in ("junit", "csv") else "takes 5.70 to 10.5 times as long") in " ".join(
+        result.report(name).split()
+    )
 
 
 def test_equal_models_are_not_called_different_because_one_waited():

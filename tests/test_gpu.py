@@ -1,11 +1,16 @@
 """LiteRT's real GPU accelerator, on Mesa's software Vulkan driver."""
 
+import re
+
+import numpy as np
 import pytest
 
+from harness.builder import ModelBuilder
 from tests import toy_models
 from tests.language_models import write_litertlm
 from tests.planted_layers import heaviest, planted
 from tests.support import TINY_CNN, asset, codes, litert_library
+from tests.versions import scores, version
 
 
 @pytest.fixture
@@ -45,6 +50,21 @@ def test_what_the_gpu_leaves_is_named_with_its_reason(gpu):
     assert (first["status"], first["placement"]["left_on_cpu"]) == ("ok", {"ZEROS_LIKE": 1})
     assert "ZEROS_LIKE" in first["placement"]["reason"]
     assert (second["status"], second["median_ns"]) == ("fallback", None)
+
+
+def test_a_sigmoid_at_fp16_finds_the_maths_library(gpu):
+    model = gpu.write("m.tflite", version(y=scores(ending="LOGISTIC")))
+    (cell,) = gpu.once(model, "--delegate", "gpu:precision=fp16").cells
+    assert (cell["status"], cell["placement"]["delegated"]) == ("ok", 2), cell["message"]
+
+
+def test_a_bare_status_comes_with_the_cause_that_was_logged(gpu):
+    model = ModelBuilder()
+    graph = model.signature()
+    x = graph.input("x", (1, 2, 2, 2, 2, 2, 4))
+    graph.output("y", graph.fully_connected(x, graph.constant(np.eye(4, dtype=np.float32))))
+    (cell,) = gpu.once(gpu.write("m.tflite", model.to_bytes()), "--delegate", "gpu").cells
+    assert re.search("status 3.*FULLY_CONNECTED.*dims size: 7", cell["message"])
 
 
 def test_a_back_end_that_the_accelerator_ignores_is_unavailable(gpu):

@@ -82,10 +82,12 @@ def test_a_history_opens_on_its_step(tmp_path, name):
         ([10, 10, 10, 10, 10.5, 10.5, 10.5, 10.5], "No lasting step"),
         ([10, 10.1, 10, 9.9, 10, 15], "took 1.50 times as long in the latest run, v-9a9a. One run cannot show"),
         ([10, 10, 10], "3 runs are too few"),
+        ([100, 10.1, 10], "3 runs are too few"),
     ],
 )
 def test_one_bad_run_or_a_small_drift_is_no_step(tmp_path, medians_ms, said):
     text = summary(history(tmp_path, medians_ms))
+    assert ("in the latest run" in text) == ("in the latest run" in said)
     assert said in text
     assert "since" not in text
 
@@ -144,6 +146,20 @@ def test_the_file_for_github_has_the_latest_of_each_name_and_nothing_that_is_not
         ("m.tflite: size", 0.001, "MB"),
     ]
     assert all(own.keys() <= {"name", "unit", "value", "range", "extra"} for own in results)
+
+
+@pytest.mark.parametrize(
+    ("latest", "published"),
+    [
+        ([cell([MS] * 9), cell([MS] * 9, delegate="gpu", status="mismatch")], {"xnnpack x1"}),
+        ([cell([], delegate="auto", status="unavailable")], set()),
+    ],
+)
+def test_the_file_for_github_has_no_old_figure_for_what_failed_in_the_latest_run(tmp_path, latest, published):
+    made_up(cell([MS] * 9), cell([MS] * 9, delegate="gpu"), folder=tmp_path / "a", started="2026-03-01")
+    made_up(*latest, folder=tmp_path / "b", started="2026-03-02")
+    names = [entry["name"] for entry in json.loads(harness.load(tmp_path).report("github-action-benchmark"))]
+    assert {name.partition(", ")[2].partition(":")[0] for name in names if "size" not in name} == published
 
 
 def test_one_wild_run_does_not_hide_a_step():

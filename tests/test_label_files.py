@@ -1,6 +1,7 @@
 """Labels as people save them."""
 
 import json
+import unicodedata
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.errors import HarnessError
+from harness.inputs.class_lists import parse_class_list
 from harness.inputs.class_names import resolve_labels
 from harness.inputs.label_files import read_labels
 from tests.classifiers import picker
@@ -36,6 +38,9 @@ def classes(folder, content, name="labels.csv", files=FILES, names=None):
         "\ufeffMy test set\n\nlabel\timage\n2\t0\n0\t1\n7\tmy cat\n",
         'C:\\data\\a\\0.png 2\nC:\\data\\a\\1.png 0\n"b/my cat.png" 7\n',
         ",path,label\n0,./a/1.png,0\n1,./a/0.png,2\n2,./b/my cat.png,7\n",
+        ",label,split\n1,2,5\n2,0,5\n3,7,5\n",
+        "file,true_label,predicted_class\n0.png,2,1\n1.png,0,1\nmy cat.png,7,1\n",
+        "file,label,label_name\n0.png,2,cat\n1.png,0,ant\nmy cat.png,7,hen\n",
         "file,width,Class,note\n0.png,5,2,\n1.png,5,0,x\nmy cat.png,5,7,\n,,,\n",
     ],
 )
@@ -59,6 +64,58 @@ def test_names_come_from_the_models_packed_list(tmp_path):
         classes(tmp_path, "great white shork\nx\ny", names=names)
 
 
+@pytest.mark.parametrize("first_row", ["other.png,,2", "other.png,0,0", "other,1,1"])
+def test_a_row_for_a_file_that_is_elsewhere_is_not_the_header(tmp_path, first_row):
+    table = f"file,label,split\n{first_row}\n0.png,2,1\n1.png,0,1\nmy cat.png,7,1"
+    assert classes(tmp_path, table) == ([2, 0, 7], ["labels_missing"])
+
+
+@pytest.mark.parametrize("heading", ["", "Unnamed: 0", "index", "row"])
+def test_row_numbers_are_not_the_names_of_numbered_files(tmp_path, heading):
+    table = f"{heading},id,label\n0,2,7\n1,0,2\n2,1,0"
+    assert classes(tmp_path, table, files=["0.png", "1.png", "2.png"]) == ([2, 0, 7], [])
+
+
+@pytest.mark.parametrize(("of_files", "of_rows"), [("NFD", "NFC"), ("NFC", "NFD")])
+def test_names_are_equal_in_either_form_of_unicode(tmp_path, of_files, of_rows):
+    files = [unicodedata.normalize(of_files, name) for name in ("caf\u00e9.png", "\ud55c.png")]
+    names = [unicodedata.normalize(of_files, name) for name in [*"abcdef", "\u00e9t\u00e9", "h"]]
+    table = unicodedata.normalize(of_rows, "\ud55c.png,a\ncaf\u00e9,\u00e9t\u00e9")
+    assert classes(tmp_path, table, files=files, names=names) == ([6, 0], [])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "pig\nant\nsea eel",
+        "name\npig\n\nant\nsea eel\n",
+        "1 ant\n0 pig\n2 sea eel",
+        "2: ant\n1: pig\n3: sea eel",
+        "id,name\n1,ant\n0,pig\n2,sea eel",
+        "ant\t1\npig\t0\nsea eel\t2",
+        "{1: 'ant',\n 0: 'pig',\n 2: 'sea eel'}",
+    ],
+)
+def test_a_list_of_classes_goes_by_its_numbers_or_else_its_order(text):
+    assert parse_class_list(text, 3).names == {0: "pig", 1: "ant", 2: "sea eel"}
+
+
+@pytest.mark.parametrize("names", [["30 km/h", "20 km/h", "5 t"], ["type 2", "type 0", "type 1"], ["2", "0", "1"]])
+def test_numbers_that_are_part_of_the_names_do_not_reorder_them(names):
+    assert parse_class_list("\n".join(names), 3).names == dict(enumerate(names))
+
+
+@given(st.permutations(range(12)), st.sampled_from([" ", ": ", ",", "\t"]), st.sampled_from([0, 1]))
+def test_numbered_classes_may_stand_in_any_order(order, mark, first):
+    text = "\n".join(f"{index + first}{mark}{'abcdefghijkl'[index]}" for index in order)
+    assert parse_class_list(text, 12).names == dict(enumerate("abcdefghijkl"))
+
+
+def test_a_list_that_numbers_two_classes_alike_is_refused():
+    with pytest.raises(HarnessError, match="the number 1 to two classes"):
+        parse_class_list("0 ant\n1 bee\n1 cat", 3)
+
+
 def test_a_sample_without_a_label_and_a_row_without_a_sample_are_told(tmp_path):
     assert classes(tmp_path, "0.png,2\n9.png,1\nmy cat.png,7") == ([2, None, 7], ["labels_missing"])
 
@@ -70,6 +127,9 @@ def test_a_sample_without_a_label_and_a_row_without_a_sample_are_told(tmp_path):
         ("x.png,1\ny.png,2\nz.png,3", "names none of the samples, such as a/0.png"),
         ("0.png,1\n0.png,2\n1.png,3", "both '1' and '2'"),
         ("0.png,1,5\n1.png,2,5", "which column"),
+        ("file,true_label,class\n0.png,1,5\n1.png,2,5", "`true_label` and `class` could each hold"),
+        ("file,label,gt\n0.png,1,2\n1.png,2,1", "`label` and `gt` could each hold"),
+        ("id,image_id,label\n0,1,5\n1,0,6", "`id` and `image_id` could each name"),
         ("1\n2\n99", "go up to 99"),
         ("cat\ndog\nemu", "does not name its classes"),
         ("1\n2.5\n3", "'2.5' is not a number"),

@@ -13,6 +13,7 @@ from harness.model.inspection import inspect_model
 from harness.model.layer_changes import align_layers
 from harness.model.layers import list_layers, unnamed
 from harness.model.reader import read_model
+from harness.model.subsequence import common_places
 from harness.results.records import Layer, OpTime, Placement, Profile
 from harness.runner.op_tracing import trace_ops
 from tests import toy_models
@@ -158,3 +159,15 @@ def test_a_real_change_is_explained_in_words_and_by_inspect_without_running(cli)
 def test_model_explorer_needs_a_profile(cli):
     cli.once(TINY_CNN, "--delegate", "builtin", "--out", "out")
     assert "--profile" in cli("report", "out", "--format", "model-explorer").error
+
+
+@given(st.lists(st.integers(0, 3), max_size=30), st.lists(st.integers(0, 3), max_size=30))
+def test_the_common_subsequence_is_as_long_as_the_plain_table_says(old, new):
+    lengths = np.zeros((len(old) + 1, len(new) + 1), int)
+    for row, column in np.ndindex(len(old), len(new)):
+        diagonal = lengths[row, column] + (old[row] == new[column])
+        lengths[row + 1, column + 1] = max(diagonal, lengths[row, column + 1], lengths[row + 1, column])
+    places = common_places(old, new)
+    assert len(places) == lengths[-1, -1]
+    assert all(old[first] == new[second] for first, second in places)
+    assert all(list(side) == sorted(set(side)) for side in zip(*places, strict=True))

@@ -106,6 +106,8 @@ def test_waiting_for_another_run_has_a_limit(cli):
     try:
         cli.await_rounds("out", 1)
         assert "another run was still measuring" in cli("run", TINY_CNN, "--lock-wait", 0.2).error
+        planned = cli("run", TINY_CNN, "--delegate", "builtin", "--lock-wait", 0.2, "--dry-run", "--json")
+        assert (planned.statuses, "a real run would wait" in planned.stderr) == (["planned"], True)
     finally:
         first.kill()
         cli.finish(first)

@@ -5,11 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis.extra.numpy import arrays
 
+from harness.model.graph import Quantisation
 from harness.model.reader import read_model
+from harness.model.writer import ModelWriter
 from harness.outputs.channels import Wobble
 from harness.outputs.comparison import combine, compare_output
 from harness.outputs.rules import Rules, parse_tolerance
-from harness.outputs.traits import Traits, output_traits
+from harness.outputs.traits import Traits, output_step, output_traits
 from tests import toy_models
 from tests.support import TINY_CNN, shared
 
@@ -179,3 +181,30 @@ def test_a_second_reference_finds_that_the_first_is_the_wrong_one(cli, native_ru
     assert builtin["status"] == "mismatch"
     assert xnnpack["output_check"]["result"] == "match"
     assert xnnpack["output_check"]["against"].startswith("builtin of litert")
+    assert "reference_wrong" in {warning["code"] for warning in xnnpack["warnings"]}
+
+
+@pytest.mark.parametrize(("ops", "step"), [((), 0.25), (("RELU", "RELU6"), 0.25), (("SQUARE",), 0)])
+def test_a_float_output_has_the_step_of_the_integers_that_were_only_moved_into_it(tmp_path, ops, step):
+    model = ModelWriter()
+    graph = model.graph()
+    y = graph.op("QUANTIZE", [graph.input("x", [1, 4])], graph.tensor([1, 4], "int8", Quantisation((0.25,), (0,))))
+    for op in ("DEQUANTIZE", *ops):
+        y = graph.op(op, [y], graph.tensor([1, 4]))
+    graph.output("y", y)
+    (path := tmp_path / "m.tflite").write_bytes(model.to_bytes())
+    read = read_model(path)
+    assert output_step(read, read.signatures[0], read.signatures[0].outputs[0]) == step
+
+
+def test_one_step_in_a_score_that_is_nearly_always_0_is_no_mismatch():
+    scores = np.zeros((6, 1, 400))
+    scores[:, 0, :50] = np.random.default_rng(0).integers(0, 256, (6, 50)) / 256
+    got = scores.copy()
+    got[0, 0, 99] = 1 / 256
+    steady = Wobble(list(scores), list(scores))
+    results = [
+        compare_output(rules, list(scores), list(got), steady).result
+        for rules in (QUANTISED, replace(QUANTISED, step=0))
+    ]
+    assert results == ["match", "mismatch"]

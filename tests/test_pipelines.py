@@ -1,5 +1,6 @@
 """Pipelines on this machine, through both runners."""
 
+import json
 import re
 import signal
 
@@ -53,12 +54,20 @@ def test_a_limit_that_each_stage_meets_fails_on_the_frame(cli, plugin, native_ru
     assert "fits 1.00 s with 9" in text
     assert "second takes " in text
     assert "own code between the stages is not counted" in text
-    assert "second" in (cli.folder / "page.html").read_text().partition("<svg")[2]
-    headers = [
-        own.get_text(strip=True)
-        for own in BeautifulSoup((cli.folder / "page.html").read_text(), "html.parser").select("#stages th")
-    ]
+    page = BeautifulSoup((cli.folder / "page.html").read_text(), "html.parser")
+    assert [item.get_text(strip=True) for item in page.select("#stages figure li")][:2] == ["first", "second"]
+    headers = [header.get_text(strip=True) for header in page.select("#stages th")]
     assert headers[:3] == ["model and device", "stage", "configuration"]
+
+
+def test_the_stages_and_the_frame_share_one_budget(cli):
+    suite = write_suite(cli, [{"model": "first"}, {"model": "second"}])
+    cli("run", suite, "--delegate", "builtin", "--no-check", "--budget", 2, "--precision", "0%", "--out", "out")
+    rounds = json.loads((cli.folder / "out/run.json").read_text())["rounds"]
+    for cells, most_s in (((0, 1), 1), ((0, 1, 2), 2)):
+        spent_s = [record["duration_ns"] / 1e9 for record in rounds if record["cell"] in cells]
+        # A turn is started if it seems to fit, so the last one, of two rounds, may end past the budget.
+        assert sum(spent_s[:-2]) <= most_s
 
 
 def test_stages_that_are_right_alone_and_wrong_together_are_caught(cli, plugin):

@@ -1,9 +1,13 @@
 """tflite-runtime and TensorFlow, each in an environment of its own."""
 
+import json
+import shutil
 import subprocess
 
 import numpy as np
 
+import harness
+from harness.targets.platforms import python_runner
 from tests import toy_models
 from tests.support import TINY_CNN, asset, shared
 
@@ -18,6 +22,27 @@ def test_the_whole_tool_works_with_tflite_runtime_alone(cli):
     assert result.statuses == ["ok", "ok", "ok"]
     assert {cell["runtime"] for cell in result.cells} == {"tflite-runtime 2.14.0"}
     assert result.cells[1]["placement"]["delegated"] == 6
+
+
+def test_the_oldest_tflite_runtime_gives_the_outputs_of_every_signature(cli):
+    cli.write("x.txt", "-3 0 2")
+    flags = ("--runtime", f"python:{asset('tflite-runtime-2.7')}", "--delegate", "builtin", "--input", "x.txt")
+    result = cli.once(cli.write("m.tflite", toy_models.two_signatures("NEG")), *flags, "--save-outputs", "--out", "out")
+    assert [(cell["runtime"], cell["status"]) for cell in result.cells] == [("tflite-runtime 2.7.0", "ok")] * 2
+    outputs = [np.load(cli.folder / f"out/outputs/cell-{number}.npz")["y"].tolist() for number in (0, 1)]
+    assert outputs == [[9, 0, 4], [3, 0, -2]]
+
+
+def test_an_exception_in_our_runner_is_called_ours(cli, in_process, monkeypatch):
+    runner = shutil.copytree(python_runner(), cli.folder / "runner")
+    source = runner / "model.py"
+    source.write_text(source.read_text().replace("ResetVariableTensors()", "ResetVariableTensors(1)"))
+    monkeypatch.setattr("harness.targets.local.python_runner", lambda: runner)
+    (cell,) = json.loads(harness.run(TINY_CNN, delegate="builtin", rounds=1).report("json"))["cells"]
+    assert cell["status"] == "failed"
+    assert cell["message"].startswith("our runner failed while running the model: TypeError")
+    assert cell["message"].endswith("says nothing of the model or the runtime. Please report it.")
+    assert "model.py" in cell["evidence"]
 
 
 def test_two_runtimes_share_a_table_and_a_fallback_has_no_time(cli):

@@ -158,9 +158,11 @@ def test_disturbed_rounds_are_marked_and_others_are_taken_in_their_place(script)
     assert (result.comparisons.interval_low[0], result.comparisons.interval_high[0]) == (0.25, 0.25)
 
 
-@pytest.mark.parametrize(("threads_started", "is_blamed"), [(1, True), (3, False)])
-def test_other_programs_are_not_blamed_for_a_runtimes_own_pools(script, threads_started, is_blamed):
-    script.waiting, script.threads_started, script.cores = lambda *_: 0.5, threads_started, (0, 1)
+@pytest.mark.parametrize(("threads_started", "waiting", "is_blamed"), [(1, 0.5, True), (3, 0.5, False), (3, 0.8, True)])
+def test_other_programs_are_blamed_for_the_waiting_that_a_runtimes_own_pools_cannot_cause(
+    script, threads_started, waiting, is_blamed
+):
+    script.waiting, script.threads_started, script.cores = lambda *_: waiting, threads_started, (0, 1)
     result = run(**FIXED, threads=2)
     assert list(result.summary.disturbed_rounds > 0) == [is_blamed] * 2
 

@@ -65,10 +65,10 @@ def convolution(side, channels):
     return model.to_bytes()
 
 
-def two_signatures():
-    """XNNPACK has a kernel for the first signature's op and none for the second's."""
+def two_signatures(second="SIGN"):
+    """XNNPACK has a kernel for the first signature's op, and none for SIGN."""
     model = ModelWriter()
-    for key, op in (("square", "SQUARE"), ("sign", "SIGN")):
+    for key, op in (("square", "SQUARE"), (second.lower(), second)):
         graph = model.graph(key)
         graph.output("y", graph.op(op, [graph.input("x", [-1])], graph.tensor([-1])))
     return model.to_bytes()

@@ -225,7 +225,7 @@ _TABLE = (
         "min_agreement",
         "share",
         "98%",
-        "Exit 1 if the new model gives the old one's top-1 answer less often.",
+        "Exit 1 if the new model gives the old one's top-1 answer less often, or if another output differs.",
         "judging.min_agreement",
         "judging",
     ),

@@ -22,5 +22,6 @@ def test_batches_give_the_same_answers_and_leave_nothing_on_the_device(cli, phon
     )
     assert [(cell["accuracy"]["samples"], cell["accuracy"]["top1"]) for cell in result.cells] == [(2400, 0.9)] * 2
     assert [gate["result"] for gate in result.json["gates"]] == ["pass"]
+    assert result.json["comparisons"][0]["agreement"]["left_out"] == 0
     names = {path.name for path in (phone.folder / "data").rglob("*.bin")}
     assert names == {"inputs.bin"}

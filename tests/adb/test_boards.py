@@ -171,6 +171,7 @@ def test_no_process_and_no_lock_outlives_the_harness(cli, board, on_board, measu
     # Stopped, it cannot see its input end, as when a delegate hangs with Python's lock held.
     runner.suspend()
     assert "another run was still measuring" in measure(TINY_CNN, "--lock-wait", 0).error
+    assert measure(TINY_CNN, *BUILTIN, "--lock-wait", 0, "--dry-run").statuses == ["planned"]
     assert runner.is_running()
     ours = psutil.Process(process.pid).children()
     process.send_signal(number)

@@ -92,6 +92,7 @@ def test_no_process_and_no_lock_outlives_the_harness(cli, phone, on_phone, numbe
     process = cli.start("run", cli.write("m.tflite", toy_models.endless()), *on_phone, *BUILTIN)
     running_model(phone)
     assert "another run was still measuring" in cli.once(TINY_CNN, *on_phone, "--lock-wait", 0).error
+    assert cli.once(TINY_CNN, *on_phone, *BUILTIN, "--lock-wait", 0, "--dry-run").statuses == ["planned"]
     assert "a run is using it" in cli("clean", "--device", phone.serial).error
     process.send_signal(number)
     assert cli.finish(process).status == (130 if number == signal.SIGINT else -9)

@@ -121,3 +121,14 @@ def test_opencls_kernels_are_traced_to_their_nodes(on_gpu, cli):
     paths = [cli.write(f"{at}.tflite", content) for at, (content, _) in enumerate(models)]
     cells = on_gpu(*paths, "--delegate", "gpu:backend=opencl,xnnpack", "--profile", "--no-check").cells
     assert [heaviest(cell)["nodes"][0] for cell in cells] == [node for _, node in models for _ in range(2)]
+
+
+@pytest.mark.parametrize("name", ["offset_small.tflite", "gates/appended.tflite"])
+def test_inspect_gives_the_reason_that_a_run_does_for_weights_after_the_flatbuffer(cli, rig, gpu_phone, name):
+    runtimes = [word for archive in ARCHIVES for word in ("--runtime", asset(archive))]
+    result = cli(
+        "inspect", shared(f"cases/{name}"), "--device", gpu_phone.serial, *runtimes, "--delegate", "gpu", "--json"
+    )
+    (placement,) = result.json["placements"]
+    assert (result.status, placement["status"]) == (3, "failed")
+    assert "cannot read weights that are stored after the flatbuffer" in placement["message"]

@@ -106,13 +106,18 @@ def _store(session: DeviceSession, old: ModelCell, new: ModelCell, agreement: Ag
     session.outcomes.update(new, agreements=(*session.outcomes.of(new).agreements, (old.id, agreement)))
 
 
+def _was_measured(agreement: Agreement | None) -> bool:
+    """A resumed run tries again where the pass had failed."""
+    return agreement is not None and agreement.result != "not_compared"
+
+
 def _pairs_to_compare(session: DeviceSession, alive: Sequence[ModelCell]) -> Iterator[tuple[ModelCell, ModelCell]]:
     run, by_id = session.writer.run, {cell.id: cell for cell in alive}
     judging, against = run.judging, [conversions(run.models)]
     if not judging.unrelated and (session.settings.check or judging.min_agreement is not None):
         against.append(counterparts(run.models, resolve_baselines(judging.baselines, run).model))
     for old, new in dict.fromkeys(pair for own in against for pair in model_pairs(run.cells, own)):
-        if old in by_id and new in by_id and old not in dict(run.outcomes[new].agreements):
+        if old in by_id and new in by_id and not _was_measured(dict(run.outcomes[new].agreements).get(old)):
             yield by_id[old], by_id[new]
 
 
@@ -168,12 +173,15 @@ def _carry_out(session: DeviceSession, task: _Task) -> None:
         _store_accuracy(session, task, task.cells[cell_id])
     originals = conversions(session.writer.run.models)
     for pair in task.pairs:
-        if stream.failed.isdisjoint((pair.old.id, pair.new.id)):
-            _store(session, pair.old, pair.new, pair.agreement())
-            if identity := pair.old.workload.sample_identity:
-                session.outcomes.warn(pair.new, *identity.notices())
-            if originals.get(pair.new.workload.model_index) == pair.old.workload.model_index:
-                session.outcomes.update(pair.new, deviation=pair.deviation())
+        if not stream.failed.isdisjoint((pair.old.id, pair.new.id)):
+            # Or else the few answers that each has stored would speak for all.
+            _store(session, pair.old, pair.new, Agreement("not_compared", message="one of them failed on some samples"))
+            continue
+        _store(session, pair.old, pair.new, pair.agreement())
+        if identity := pair.old.workload.sample_identity:
+            session.outcomes.warn(pair.new, *identity.notices())
+        if originals.get(pair.new.workload.model_index) == pair.old.workload.model_index:
+            session.outcomes.update(pair.new, deviation=pair.deviation())
 
 
 def measure_accuracy(session: DeviceSession, cells: Sequence[ModelCell]) -> None:
