@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import psutil
 import pytest
 
 from harness.builder import ModelBuilder
@@ -83,14 +84,12 @@ def test_the_gpus_fused_kernels_are_traced_to_their_nodes(gpu):
 def test_a_language_model_runs_on_the_gpu_and_scores_as_the_cpu_does(gpu, native_runtime):
     model = write_litertlm(gpu.folder / "chat.litertlm", context=64)
     flags = ("--runtime", native_runtime, "--delegate", "gpu:precision=fp16", "--prefill", 16, "--decode", 4)
-    # On this driver the engine now and then gives other scores for the same text, and the check rightly says so.
-    for _ in range(4):
-        # Compiling its shaders takes most of the default timeout.
-        (cell,) = gpu.once(model, *flags, "--timeout", 100).cells
-        if (cell["output_check"] or {}).get("result") not in ("inconclusive", "mismatch"):
-            break
+    # On this driver the engine's threads race, and change its scores unless they share one core.
+    core = psutil.Process().cpu_affinity()[0]
+    # Compiling its shaders takes most of the default timeout.
+    (cell,) = gpu.once(model, *flags, "--cores", core, "--timeout", 200).cells
     assert cell["status"] == "ok", cell["message"]
     assert cell["placement"]["delegated"] == cell["placement"]["nodes"]
     assert cell["effective"]["backend"] == "webgpu"
     assert cell["output_check"]["result"] == "match"
-    assert cell["output_check"]["max_abs_error"] > 0
+    assert 0 < cell["output_check"]["max_abs_error"] < 0.05
