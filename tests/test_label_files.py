@@ -89,6 +89,7 @@ def test_names_are_equal_in_either_form_of_unicode(tmp_path, of_files, of_rows):
     [
         "pig\nant\nsea eel",
         "name\npig\n\nant\nsea eel\n",
+        "1.0,ant\n0.0,pig\n2.0,sea eel",
         "1 ant\n0 pig\n2 sea eel",
         "2: ant\n1: pig\n3: sea eel",
         "id,name\n1,ant\n0,pig\n2,sea eel",
@@ -111,9 +112,17 @@ def test_numbered_classes_may_stand_in_any_order(order, mark, first):
     assert parse_class_list(text, 12).names == dict(enumerate("abcdefghijkl"))
 
 
-def test_a_list_that_numbers_two_classes_alike_is_refused():
-    with pytest.raises(HarnessError, match="the number 1 to two classes"):
-        parse_class_list("0 ant\n1 bee\n1 cat", 3)
+@pytest.mark.parametrize(
+    ("text", "cause"), [("0 ant\n1 bee\n1 cat", "the number 1 to two classes"), ("2 ant\nbee\n0 cat", "'bee' has none")]
+)
+def test_a_list_whose_numbers_do_not_settle_its_order_is_refused(text, cause):
+    with pytest.raises(HarnessError, match=cause):
+        parse_class_list(text, 3)
+
+
+def test_names_that_a_spreadsheet_took_for_numbers_still_fit(tmp_path):
+    files = ["007.png", "010.png", "100.png"]
+    assert classes(tmp_path, "id,label\n100,7\n7.0,2\n10,0", files=files) == ([2, 0, 7], [])
 
 
 def test_a_sample_without_a_label_and_a_row_without_a_sample_are_told(tmp_path):
@@ -130,6 +139,9 @@ def test_a_sample_without_a_label_and_a_row_without_a_sample_are_told(tmp_path):
         ("file,true_label,class\n0.png,1,5\n1.png,2,5", "`true_label` and `class` could each hold"),
         ("file,label,gt\n0.png,1,2\n1.png,2,1", "`label` and `gt` could each hold"),
         ("id,image_id,label\n0,1,5\n1,0,6", "`id` and `image_id` could each name"),
+        ("id,label\n0,\n1,\n2,", "its column `label` is empty"),
+        ("0.png\n1.png", "lists files, and no labels"),
+        ("n/a\n1\n2", "'n/a' is not a number"),
         ("1\n2\n99", "go up to 99"),
         ("cat\ndog\nemu", "does not name its classes"),
         ("1\n2.5\n3", "'2.5' is not a number"),

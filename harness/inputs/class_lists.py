@@ -13,8 +13,8 @@ from harness.inputs.label_headings import is_heading_row
 from harness.model.packed_files import read_packed_texts
 
 _MARKS = r"\s*[:;,=|\s]\s*"
-_NUMBER_FIRST = re.compile(rf"""[{{\["']*(?P<number>[0-9]{{1,9}})[\]"'.)]*{_MARKS}(?P<name>.+)""")
-_NUMBER_LAST = re.compile(rf"""(?P<name>.+?){_MARKS}"?(?P<number>[0-9]{{1,9}})[",}}]*""")
+_NUMBER_FIRST = re.compile(rf"""[{{\["']*(?P<number>[0-9]{{1,9}})(\.0+)?[\]"'.)]*{_MARKS}(?P<name>.+)""")
+_NUMBER_LAST = re.compile(rf"""(?P<name>.+?){_MARKS}"?(?P<number>[0-9]{{1,9}})(\.0+)?[",}}]*""")
 # What may stand before a name and be no class of the model: an id of a data set or of WordNet.
 _ID_FIRST = re.compile(r"([0-9]+|n[0-9]{8}):?\s+(.+)")
 _AROUND_A_NAME = "{}\"',; \t"
@@ -53,13 +53,19 @@ def _numbered(lines: Sequence[str], pattern: re.Pattern[str], classes: int | Non
     matches = [pattern.fullmatch(line) for line in lines]
     above = next((at for at, match in enumerate(matches[: _MOST_LINES_ABOVE + 1]) if match), 0)
     found = [match for match in matches[above:] if match]
-    if len(found) < len(lines) - above or (above and len(lines) == classes):
+    if 2 * len(found) <= len(lines) - above:
         return None
     numbers = [int(match["number"]) for match in found]
     names = [match["name"].strip(_AROUND_A_NAME) for match in found]
     last = classes or len(found)
     if 2 * len(set(names)) <= len(names) or len(set(names)) < 2 or max(numbers) > last:
         return None
+    # Lines above the first number are titles, unless the model has a class for each of them too.
+    start = 0 if len(lines) == classes else above
+    if bare := [line for line, match in zip(lines[start:], matches[start:], strict=True) if not match]:
+        if numbers == sorted(numbers) and len(lines) == classes:
+            return None
+        raise HarnessError(f"most lines have a number, and '{bare[0]}' has none. Number them all, or none.")
     if len(set(numbers)) < len(numbers):
         twice = next(number for number in numbers if numbers.count(number) > 1)
         raise HarnessError(f"it gives the number {twice} to two classes. Number each once, or leave the numbers out.")

@@ -83,7 +83,8 @@ def _meaning_of(labels: Sequence[str], lists: Mapping[str, ClassList], classes: 
         return _Meaning(indices)
     if fitting:
         known = fitting[0].classes_by_name()
-        unknown = next(label for label in labels if name_key(label) not in known)
+        # Among numbers, the one that is none is at fault.
+        unknown = min((label for label in labels if name_key(label) not in known), key=lambda label: label in indices)
         raise HarnessError(
             f"--labels: the model has no class '{unknown}'. {suggest(unknown, fitting[0].names.values())}"
         )

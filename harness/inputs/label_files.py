@@ -43,7 +43,8 @@ def _split(lines: Sequence[str], delimiter: str) -> list[list[str]]:
 
 
 def _from_list(labels: Sequence[str], size: int) -> LabelTexts:
-    is_headed = bool(labels) and (heads_labels(labels[0]) or (labels[-1].isdecimal() and labels[0][:1].isalpha()))
+    is_word_over_numbers = len(labels) > size and labels[-1].isdecimal() and labels[0][:1].isalpha()
+    is_headed = is_word_over_numbers or (bool(labels) and heads_labels(labels[0]))
     if len(labels := labels[is_headed:]) != size:
         raise HarnessError(
             f"it has {count(len(labels), 'label')} for {count(size, 'sample')}, and names none of their files. Give "
@@ -55,14 +56,19 @@ def _from_list(labels: Sequence[str], size: int) -> LabelTexts:
 def _from_text(text: str, names: Sequence[str], size: int) -> LabelTexts:
     lines = [line for line in text.splitlines() if line.strip() and not line.startswith(("#", "sep="))]
     tables = [_split(lines, delimiter) for delimiter in _DELIMITERS]
+    for header, *rows in (table for table in tables if len(table) > 1 and len(table[0]) > 1):
+        if heads_labels(header[-1]) and all(len(row) == len(header) - 1 for row in rows):
+            raise HarnessError(f"its column `{header[-1]}` is empty. Fill it in.")
     # pandas writes a list with its row numbers, under an empty name. They are not the names of 0.png and 1.png.
-    for rows in tables:
-        is_numbered = [row[0] for row in rows[1:] if len(row) == 2] == list(map(str, range(size)))
-        if is_numbered and (not rows[0][0] or not read_table([rows], names, size)):
-            return _from_list([row[1] for row in rows[1:] if row[1:]], size)
+    for table in tables:
+        is_numbered = [row[0] for row in table[1:] if len(row) == 2] == list(map(str, range(size)))
+        if is_numbered and (not table[0][0] or not read_table([table], names, size)):
+            return _from_list([row[1] for row in table[1:] if len(row) > 1], size)
     if by_name := read_table(tables, names, size):
         return by_name
     if lines and names and (suffix := PurePosixPath(names[0]).suffix) and suffix in lines[-1]:
+        if lines[-1].strip(_DELIMITERS).endswith(suffix) and all(len(rows[-1]) == 1 for rows in tables if rows):
+            raise HarnessError("it lists files, and no labels. Write each one's label beside it.")
         raise HarnessError(
             f"it names none of the samples, such as {names[0]}. Check its paths, and {spelt('--input')}."
         )

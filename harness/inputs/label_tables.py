@@ -1,5 +1,6 @@
 """Read a table whose rows each name a sample and give its label."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
@@ -31,13 +32,19 @@ def _composed(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
+def _as_number(text: str) -> str:
+    """A spreadsheet makes 7 or 7.0 of the name 007."""
+    return match[1] if (match := re.fullmatch(r"0*([0-9]+)(\.0+)?", text)) else text
+
+
 def _sample_finder(names: Sequence[str]) -> Callable[[str], int | None]:
     """A row may write a sample's path with more folders before it, with fewer, or with no suffix."""
-    by_ending = defaultdict(set)
+    by_ending, by_number = defaultdict(set), defaultdict(set)
     for sample, name in enumerate(map(_composed, names)):
         for parts in (PurePosixPath(name).parts, PurePosixPath(name).with_suffix("").parts):
             for start in range(len(parts)):
                 by_ending[parts[start:]].add(sample)
+        by_number[_as_number(PurePosixPath(name).stem)].add(sample)
     as_written = {name: sample for sample, name in enumerate(names)}
     by_whole_name = {_composed(name): sample for name, sample in as_written.items()}
 
@@ -48,7 +55,7 @@ def _sample_finder(names: Sequence[str]) -> Callable[[str], int | None]:
         for start in range(len(parts)):
             if (sample := by_whole_name.get("/".join(parts[start:]))) is not None:
                 return sample
-        found = by_ending.get(parts, set())
+        found = by_ending.get(parts) or by_number.get(_as_number(text), set())
         return next(iter(found)) if len(found) == 1 else None
 
     return find
@@ -99,7 +106,7 @@ class _Reading:
         """Row numbers name 0.png, 1.png and so on just as well as their real names do, so they count for less."""
         named = len(set(self.samples) - {None})
         numbers_rows = self.heading is not None and heads_row_numbers(self.heading)
-        is_text = not _cell(self.rows[-1], self.column).isdecimal()
+        is_text = not _as_number(_cell(self.rows[-1], self.column)).isdecimal()
         return named / 2 if numbers_rows and not is_text else named, is_text, heads_files(self.heading or "")
 
 
