@@ -10,6 +10,7 @@ from PIL import Image
 
 import harness
 from harness.inputs.even_order import even_order
+from harness.measure.passes.label_doubts import doubt_about_labels
 from harness.outputs.versions import OutputPair
 from harness.results.answer_records import OutputFacts
 from tests import toy_models
@@ -18,6 +19,7 @@ from tests.versions import SAME, WIDTH, head, peaked, scores, version, write_fol
 
 SWAPPED = [1, 0, 2, 3]
 BOXES_AND_A_SCORE = np.diag([600, 600, 600, 1])
+HALVES = np.array([[1.0, 1, -1, -1]])
 MIXED = np.random.default_rng(1).uniform(0.2, 1, (WIDTH, WIDTH))
 
 
@@ -93,9 +95,39 @@ PAIRS = {
         "fail",
         "class names",
     ),
+    "names whose numbers an app does not read": (
+        version(y=scores(), names="1. ant\n2. bee\n3. cat\n4. dog"),
+        version(y=scores(), names="4. dog\n3. cat\n2. bee\n1. ant"),
+        "fail",
+        "class names",
+    ),
+    "named values that are no classes": (
+        version(y=head(100 * SAME), names="kcal\nfat\nsugar\nsalt"),
+        version(y=head(), names="kcal\nfat\nsugar\nsalt"),
+        "fail",
+        "output 'y' is off",
+    ),
+    "one probability that has gone flat": (
+        version(y=head(12 * HALVES, "LOGISTIC")),
+        version(y=head(HALVES / 100, "LOGISTIC")),
+        "unclear",
+        "1.00 on average, and is 0.50",
+    ),
+    "a log-softmax that has gone flat": (
+        version(y=scores(ending="LOG_SOFTMAX")),
+        version(y=scores(ending="LOG_SOFTMAX", sharpness=0.01)),
+        "unclear",
+        "and is 0.25",
+    ),
+    "a single score that is rounded away": (
+        version(box=head(), score=head(2 * HALVES, "LOGISTIC")),
+        version(box=head(), score=head(2 * HALVES, "LOGISTIC", step=4)),
+        "fail",
+        "output 'score'",
+    ),
     "the same names, written otherwise": (
         version(y=scores(), names="ant\nbee\ncat\ndog"),
-        version(y=scores(), names="3 Dog\r\n0 Ant\r\n1 Bee\r\n2 Cat\r\n"),
+        version(y=scores(), names="\ufeffAnt\r\nBee\r\nCat\r\nDog\r\n"),
         "pass",
         "100.0%",
     ),
@@ -169,10 +201,66 @@ def test_a_model_that_fails_on_a_late_sample_does_not_pass_on_the_early_ones(cli
 def test_only_class_scores_have_a_top_1(cli, run):
     cli.write("labels.txt", "\n".join(str(number % WIDTH) for number in range(80)))
     plain, named = version(y=head()), version(y=head(), names="a\nb\nc\nd")
-    for model, options, expected in ((plain, {}, None), (named, {}, 1), (plain, {"labels": "labels.txt"}, 1)):
+    for model, options, expected in ((plain, {}, None), (named, {}, None), (plain, {"labels": "labels.txt"}, 1)):
         report = document(run(model, model, **options))
         assert report["comparisons"][0]["agreement"]["top1"] == expected
         assert report["cells"][0]["output_check"]["outputs"][0]["top1_agreement"] == expected
+
+
+def test_scores_for_each_token_are_not_one_vector_of_classes(cli, run):
+    write_folder(cli, "sentences", 3 * np.random.default_rng(0).normal(size=(20, 7, WIDTH)).astype(np.float32))
+    model = toy_models.unary("LOG_SOFTMAX", shape=(1, -1, WIDTH))
+    assert gate(run(model, model, input="sentences", min_agreement="95%")) == (
+        "pass",
+        "their outputs agree on 20 inputs",
+    )
+
+
+def test_a_fault_that_is_rarer_than_the_share_allows_still_fails(cli, run):
+    """One class in fifty is never found, and a few samples give no numbers."""
+    rare = peaked(200)[np.r_[0:4, 1:200:4]]
+    write_folder(cli, "rare", rare)
+    awake, dead = (version(y=head(weights, "LOGISTIC")) for weights in ([[12, -12, -1, -1]], [[-99] * WIDTH]))
+    assert gate(run(awake, dead, input="rare", min_agreement="80%"))[0] == "fail"
+    values = peaked(80)
+    values[5, 0] = -0.1
+    write_folder(cli, "negative", values)
+    old, new = version(y=scores(ending="ABS SOFTMAX")), version(y=scores(ending="SQRT SQUARE SOFTMAX"))
+    assert gate(run(old, new, min_agreement="80%"))[0] == "pass"
+    assert gate(run(old, new, input="negative", min_agreement="80%")) == (
+        "fail",
+        "on 80 inputs, output 'y' is not a number for 1 of them",
+    )
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "change"),
+    [
+        (scores(ending=None), scores(ending=None, sharpness=0.01), "the highest probability"),
+        (head(12 * SAME - 3, "LOGISTIC"), head(6 * SAME + 1, "LOGISTIC"), "the mean probability"),
+    ],
+)
+def test_labels_do_not_let_other_scores_pass_on_their_top_1(run, old, new, change):
+    result, message = gate(run(version(y=old), version(y=new), labels=[0, 1, 2, 3] * 20, min_agreement="90%"))
+    assert (result, change in message) == ("unclear", True)
+
+
+def test_labels_that_are_only_partly_in_the_models_order_pass_no_gate(run):
+    labels = np.array(SWAPPED * 20)
+    report = document(run(version(y=scores()), version(y=scores(SWAPPED)), labels=labels, max_accuracy_drop="5%"))
+    assert ["labels_in_other_order" in codes(cell) for cell in report["cells"]] == [True, False]
+    assert report["gates"][0]["result"] == "unclear"
+
+
+@pytest.mark.parametrize("classes", [3, 10, 300])
+def test_a_weak_model_is_not_taken_for_misnumbered_labels(classes):
+    random = np.random.default_rng(classes)
+    for _ in range(20):
+        true = np.arange(12 * classes) % classes
+        answers = np.where(random.random(true.size) < 0.4, true, random.integers(0, classes, true.size))
+        # One class is always taken for another.
+        answers[true == 0] = 1
+        assert doubt_about_labels([(answer, (label,)) for answer, label in zip(answers, true, strict=True)]) is None
 
 
 def test_a_vector_that_may_be_logits_is_doubted_where_its_largest_value_moves():
@@ -227,7 +315,8 @@ def test_changed_labels_stop_a_comparison_and_are_no_step_of_a_history(cli, run)
     for number, labels in enumerate([true, true, np.array(SWAPPED)[true]]):
         run(wrong, labels=labels, out=f"history/{number}")
     cli.write("same.csv", "".join(f"{number}.npy;{label}\n" for number, label in enumerate(true)))
-    assert gate(harness.compare("history/0", run(wrong, labels="same.csv"), max_accuracy_drop="5%"))[0] == "pass"
+    resaved = harness.compare("history/0", run(wrong, labels="same.csv"), max_accuracy_drop="5%")
+    assert "went from 50.0% to 50.0%" in gate(resaved)[1]
     result, message = gate(harness.compare("history/1", "history/2", max_accuracy_drop="5%"))
     assert (result, "other labels" in message) == ("fail", True)
     history = harness.load("history")
@@ -341,6 +430,8 @@ def as_version_0_2(result, folder):
         for record in (cell, outcome, *(agreement for _, agreement in outcome["agreements"])):
             for name in added & record.keys():
                 del record[name]
+    for model in stored["models"]:
+        del model["class_lists"]
     (folder / "run.json").write_text(json.dumps(stored))
     return folder
 
@@ -359,6 +450,9 @@ def test_runs_of_version_0_2_pass_only_what_they_hold_the_evidence_for(cli, run)
     assert gate(harness.compare(old, relabelled, max_accuracy_drop="10%"))[0] == "fail"
     both = as_version_0_2(run(two, version(y=scores(), box=head(MIXED[::-1]))), cli.folder / "both")
     assert gate(harness.load(both, min_agreement="90%"))[0] == "unclear"
+    for changed in (version(y=scores(ending=None)), version(y=scores(), names="bee\nant\ncat\ndog")):
+        result, message = gate(harness.compare(old, run(changed), min_agreement="90%"))
+        assert (result, "not kept by the earlier release" in message) == ("unclear", True)
 
 
 def test_a_run_without_its_file_of_answers_cannot_be_compared_and_a_damaged_one_is_named(run):

@@ -93,6 +93,9 @@ def test_a_damaged_run_gives_no_figures(cli, name, damage, expected):
     [
         ("9.0.0", {"outcomes": [{"cell": 0, "status": "overheated"}]}, "stored by a newer release"),
         ("9.0.0", {"judging": {"max_energy": 3}}, "it is judged by max_energy"),
+        ("9.0.0", {"judging": {"limits": [{"figure": "median", "most": 9, "least": 3}]}}, "it is judged by least"),
+        ("9.0.0", {"format": "2.0"}, "stored by a newer release"),
+        ("9.0.0", {"samples_bytes": 10**9}, "stored by a newer release"),
         ("9.0.0", {"format": 2, "cells": None}, "stored by a newer release"),
         ("0.1.0", {"outcomes": [{"cell": 0, "status": "overheated"}]}, "is damaged"),
         ("9.0.0", {"judging": {"max_energy": None}, "energy": 3}, None),

@@ -74,7 +74,17 @@ def test_folders_that_a_shell_has_spelt_out_are_paired_and_one_old_file_stands_a
     }
     assert pairs(run("v1", "v2/b.tflite")) == {("v1/b", "v2/b")}
     assert pairs(run("lost/a.tflite", "other")) == {("a", "x"), ("a", "y")}
+    assert pairs(run("lost", "other")) == {("a", "x"), ("a", "y")}
+    spelt_out = run("v1/a.tflite", "v1/b.tflite", "renamed/a.tflite", "renamed/c.tflite", fail_if_slower="5%")
+    assert sorted(gates(spelt_out).values()) == ["fail", "pass", "unclear"]
     assert pairs(run("added")) == {("a", "b"), ("a", "c")}
+
+
+def test_each_of_several_bundles_is_paired_with_its_own_old_version(cli, run):
+    cli.write("other2.task", (cli.folder / "other.task").read_bytes())
+    result = run("v1.task", "other.task", "v2.task", "other2.task", fail_if_slower="5%")
+    assert gates(result) == dict.fromkeys(["v2/a", "v2/b", "other2/x", "other2/y"], "pass")
+    assert gates(run("v1.task", "other.task", "v2.task", fail_if_slower="5%"))["other/x"] == "unclear"
 
 
 def test_a_limit_on_size_is_for_the_file_that_is_shipped(cli, run):

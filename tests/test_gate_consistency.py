@@ -179,10 +179,49 @@ def test_a_configuration_that_the_old_run_lacks_is_not_passed_over(tmp_path, dec
     assert decide("compare", tmp_path / "old", tmp_path / "new", fail_if_slower="50%") == ["pass", "unclear"]
 
 
-def test_members_of_bundles_are_paired_by_name_between_runs(tmp_path):
-    for side, members in {"old": ["a", "b"], "new": ["b", "a"]}.items():
+@pytest.mark.parametrize("new_members", [["b", "a"], ["a2", "b2"]])
+def test_members_of_bundles_are_paired_by_name_between_runs_or_else_by_order(tmp_path, new_members):
+    for side, members in {"old": ["a", "b"], "new": new_members}.items():
         plain = ModelRecord("", "", "", 1, collection=0)
         models = [replace(plain, label=f"{side}.task/{name}", sha256=name, member=name) for name in members]
-        cells = [cell(STEADY * (9 if name == "a" else 1), model) for model, name in enumerate(members)]
+        cells = [cell(STEADY * (9 if "a" in name else 1), model) for model, name in enumerate(members)]
         made_up(*cells, folder=tmp_path / side, models=models)
     assert list(harness.compare(tmp_path / "old", tmp_path / "new").comparisons.ratio) == pytest.approx([1, 1])
+
+
+def store(folder, *runs):
+    """Each is a model's name, its content and its time in milliseconds."""
+    for day, (name, content, time_ms) in enumerate(runs):
+        times_ns = STEADY * time_ms * (1 + day / 1000)
+        started = f"2026-01-{day + 1:02}T00:00:00+00:00"
+        made_up(cell(times_ns), folder=folder / str(day), models=[ModelRecord(name, name, content, 1)], started=started)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ([("m", "1", 1)] * 6, [("m", "1", 1.01)] * 9, ["pass"]),
+        ([("m", "1", 1)] * 6, [("m", "1", 1.01)] * 8 + [("m", "1", 10)], ["unclear"]),
+        ([("m", "1", 10)] * 7 + [("m", "2", 1)], [("m", "3", 10.1)] * 4, ["unclear"]),
+        ([("a", "1", 1), ("b", "2", 10)], [("a", "3", 5), ("b", "2", 10.1)], ["fail", "pass"]),
+    ],
+)
+def test_other_runs_of_a_side_do_not_hide_one_that_is_slower(tmp_path, decide, old, new, expected):
+    sides = store(tmp_path / "old", *old), store(tmp_path / "new", *new)
+    assert decide("compare", *sides, fail_if_slower="20%") == expected
+
+
+def test_a_renamed_model_that_failed_publishes_no_figures_of_the_one_before(tmp_path):
+    store(tmp_path, ("v1", "1", 1))
+    made_up(cell([], status="crashed"), folder=tmp_path / "1", started="2026-02-01T00:00:00+00:00")
+    assert json.loads(harness.load(tmp_path).report("github-action-benchmark")) == []
+
+
+def test_copies_that_ended_otherwise_are_both_gated(tmp_path, decide):
+    made_up(cell(STEADY), folder=tmp_path / "a")
+    path = shutil.copytree(tmp_path / "a", tmp_path / "b") / "run.json"
+    document = json.loads(path.read_text())
+    document["outcomes"][0].update(status="crashed", message="It died.")
+    path.write_text(json.dumps(document))
+    assert "fail" in decide("report", tmp_path, limit="median=2ms")

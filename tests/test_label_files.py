@@ -41,6 +41,10 @@ def classes(folder, content, name="labels.csv", files=FILES, names=None):
         ",label,split\n1,2,5\n2,0,5\n3,7,5\n",
         "file,true_label,predicted_class\n0.png,2,1\n1.png,0,1\nmy cat.png,7,1\n",
         "file,label,label_name\n0.png,2,cat\n1.png,0,ant\nmy cat.png,7,hen\n",
+        "file,actual,model_label\n0.png,2,1\n1.png,0,1\nmy cat.png,7,1\n",
+        "file,label,label_source,x,y\n0.png,2,web,1,1\n1.png,0,web,1,2\nmy cat.png,7,own,1,3\n",
+        "file,fold,target,category\n0.png,1,2,cat\n1.png,1,0,ant\nmy cat.png,1,7,hen\n",
+        '"file" "label" "fold"\n"1" "0.png" 2 1\n"2" "1.png" 0 1\n"3" "my cat.png" 7 1\n',
         "file,width,Class,note\n0.png,5,2,\n1.png,5,0,x\nmy cat.png,5,7,\n,,,\n",
     ],
 )
@@ -76,6 +80,11 @@ def test_row_numbers_are_not_the_names_of_numbered_files(tmp_path, heading):
     assert classes(tmp_path, table, files=["0.png", "1.png", "2.png"]) == ([2, 0, 7], [])
 
 
+@pytest.mark.parametrize("table", ["index,label\n0,2\n1,0\n2,7", ",label\n2,7\n0,2\n1,0"])
+def test_row_numbers_from_0_are_places_among_files_that_count_from_1(tmp_path, table):
+    assert classes(tmp_path, table, files=["1.png", "2.png", "3.png"]) == ([2, 0, 7], [])
+
+
 @pytest.mark.parametrize(("of_files", "of_rows"), [("NFD", "NFC"), ("NFC", "NFD")])
 def test_names_are_equal_in_either_form_of_unicode(tmp_path, of_files, of_rows):
     files = [unicodedata.normalize(of_files, name) for name in ("caf\u00e9.png", "\ud55c.png")]
@@ -93,6 +102,7 @@ def test_names_are_equal_in_either_form_of_unicode(tmp_path, of_files, of_rows):
         "1 ant\n0 pig\n2 sea eel",
         "2: ant\n1: pig\n3: sea eel",
         "id,name\n1,ant\n0,pig\n2,sea eel",
+        "1 - ant\n0 - pig\n2 - sea eel",
         "ant\t1\npig\t0\nsea eel\t2",
         "{1: 'ant',\n 0: 'pig',\n 2: 'sea eel'}",
     ],
@@ -101,9 +111,21 @@ def test_a_list_of_classes_goes_by_its_numbers_or_else_its_order(text):
     assert parse_class_list(text, 3).names == {0: "pig", 1: "ant", 2: "sea eel"}
 
 
-@pytest.mark.parametrize("names", [["30 km/h", "20 km/h", "5 t"], ["type 2", "type 0", "type 1"], ["2", "0", "1"]])
+@pytest.mark.parametrize(
+    "names",
+    [["30 km/h", "20 km/h", "5 t"], ["type 2", "type 0", "type 1"], ["2", "0", "1"], ["fig 1", "pear 1", "plum 2"]],
+)
 def test_numbers_that_are_part_of_the_names_do_not_reorder_them(names):
     assert parse_class_list("\n".join(names), 3).names == dict(enumerate(names))
+
+
+@pytest.mark.parametrize("names", [["1. ant", "3. cat", "2. bee"], ["1 cent", "1 euro", "2 cent"]])
+def test_labels_that_are_whole_lines_go_by_their_places(names):
+    assert parse_class_list("\n".join(names), 3, names[:2]).names == dict(enumerate(names))
+
+
+def test_kerass_class_indices_have_their_numbers_last():
+    assert parse_class_list("{'2': 0,\n '0': 1,\n '1': 2}", 3).names == {0: "2", 1: "0", 2: "1"}
 
 
 @given(st.permutations(range(12)), st.sampled_from([" ", ": ", ",", "\t"]), st.sampled_from([0, 1]))
@@ -139,6 +161,10 @@ def test_a_sample_without_a_label_and_a_row_without_a_sample_are_told(tmp_path):
         ("file,true_label,class\n0.png,1,5\n1.png,2,5", "`true_label` and `class` could each hold"),
         ("file,label,gt\n0.png,1,2\n1.png,2,1", "`label` and `gt` could each hold"),
         ("id,image_id,label\n0,1,5\n1,0,6", "`id` and `image_id` could each name"),
+        ("file,species,old_label\n0.png,1,2\n1.png,2,1", "which column"),
+        ("file,digit,x,y\n0.png,1,2,3\n1.png,2,1,3", "which column"),
+        (",file,label\n0,1.jpg,5\n1,0.jpg,6", "names none"),
+        ("id,file,label\n0,1.jpg,5\n1,0.jpg,6", "names none"),
         ("id,label\n0,\n1,\n2,", "its column `label` is empty"),
         ("0.png\n1.png", "lists files, and no labels"),
         ("n/a\n1\n2", "'n/a' is not a number"),

@@ -14,17 +14,21 @@ from harness.analysis.gates import Finding, GateResult, Twins, check_twins, gate
 from harness.analysis.older_runs import may_have_had_other_samples
 from harness.analysis.same_labels import why_not_comparable
 from harness.analysis.summary import CellSummary
+from harness.flag_spelling import spelt
 from harness.results.answer_records import Agreement
-from harness.results.records import LABELS_OFF_BY_ONE, SAMPLES_LOST, Judging
+from harness.results.records import LABELS_IN_OTHER_ORDER, LABELS_OFF_BY_ONE, SAMPLES_LOST, Judging
 from harness.stats.intervals import ALPHA
 from harness.stats.shares import drop_interval, share_interval
 from harness.units import count, format_points, format_share
 
 # Shares such as 490 / 500 are not exact in binary.
 _ROUNDING = 1e-9
-_GIVE_MORE = "Give more real samples with --input"
 _RUN_TOGETHER = "Give both models and this gate to one run"
 _IF_CLASSES = "If it holds class scores, --labels says so, and its top-1 answers then count"
+
+
+def _give_more() -> str:
+    return f"Give more real samples with {spelt('--input')}"
 
 
 def describe_inputs(agreement: Agreement) -> str:
@@ -62,7 +66,7 @@ def _broken_agreement(agreement: Agreement, least: float) -> Finding | None:
 def _doubt_about_agreement(agreement: Agreement, least: float, found: str) -> Finding | None:
     inputs, top1 = describe_inputs(agreement), agreement.top1
     if not agreement.real_inputs or not agreement.outputs:
-        return Finding("unclear", f"{inputs} cannot show that their answers agree", _GIVE_MORE)
+        return Finding("unclear", f"{inputs} cannot show that their answers agree", _give_more())
     for output in agreement.outputs:
         if output.apart_from_top1 != "agree":
             advice = "Check that output yourself" if output.same_largest is None else _IF_CLASSES
@@ -78,9 +82,9 @@ def _doubt_about_agreement(agreement: Agreement, least: float, found: str) -> Fi
     low, _high = share_interval(round(top1 * agreement.samples), agreement.samples, gate_alpha(ALPHA, 1))
     # No number of samples could show that two models never differ, so 100% is asked of these alone.
     if low < least < 1:
-        return Finding("unclear", f"{found}, but on more it may be {format_share(low)}", _GIVE_MORE)
+        return Finding("unclear", f"{found}, but on more it may be {format_share(low)}", _give_more())
     if agreement.result == "differ" and top1 >= LEAST_TOP1:
-        return Finding("unclear", f"{found}, but their scores differ", _GIVE_MORE)
+        return Finding("unclear", f"{found}, but their scores differ", _give_more())
     return None
 
 
@@ -102,7 +106,9 @@ def _agreement(old: CellSummary, new: CellSummary, comparison: Comparison, least
 def _doubt_about_drop(
     old: CellSummary, new: CellSummary, drop: AccuracyDrop, most: float, found: str
 ) -> Finding | None:
-    if old.is_warned_of(LABELS_OFF_BY_ONE) or may_be_guessing(old.outcome.predictions):
+    if any(map(old.is_warned_of, (LABELS_OFF_BY_ONE, LABELS_IN_OTHER_ORDER))) or may_be_guessing(
+        old.outcome.predictions
+    ):
         return Finding("unclear", f"{found}, but the labels may be wrong, and then no drop would show", "Check them")
     # A sample without a label can hide a loss only if its answer has changed.
     changed = drop.unlabelled_changed
@@ -113,7 +119,7 @@ def _doubt_about_drop(
             continue
         if lost > drop.lost:
             return Finding("unclear", f"{found}, but {changed:,} more have no label and another answer", "Label them")
-        return Finding("unclear", f"{found}, but on more the drop may be {format_points(high)}", _GIVE_MORE)
+        return Finding("unclear", f"{found}, but on more the drop may be {format_points(high)}", _give_more())
     return _lost_samples(found, old, new)
 
 

@@ -32,14 +32,25 @@ def kinship(model: ModelRecord) -> Hashable:
     return None if model.is_stage else (model.kind, model.member)
 
 
-def old_collection(models: Sequence[ModelRecord], baseline: int) -> int | None:
-    """The bundle or folder that holds the old versions: the baseline's, or else the first."""
-    return next((model.collection for model in (models[baseline], *models) if model.collection is not None), None)
+def members_by_collection(models: Sequence[ModelRecord]) -> dict[int, set[str | None]]:
+    members: dict[int, set[str | None]] = {}
+    for model in models:
+        if model.collection is not None:
+            members.setdefault(model.collection, set()).add(model.member)
+    return members
+
+
+def old_collections(models: Sequence[ModelRecord], baseline: int) -> dict[int, int]:
+    """For each bundle or folder, that which holds its old versions: the baseline's or the first that shares a name."""
+    members, old = members_by_collection(models), dict[int, int]()
+    for collection in sorted(members, key=lambda collection: collection != models[baseline].collection):
+        old[collection] = next((known for known in old.values() if members[known] & members[collection]), collection)
+    return old
 
 
 def counterparts(models: Sequence[ModelRecord], baseline: int) -> dict[int, int]:
     """The model that each other one is set against. Two SavedModels are compared precision by precision."""
-    may_be_old = (None, old_collection(models, baseline))
+    may_be_old = (None, *old_collections(models, baseline).values())
     first = {kinship(model): at for at, model in reversed(list(enumerate(models))) if model.collection in may_be_old}
     first[kinship(models[baseline])] = baseline
     against = {}

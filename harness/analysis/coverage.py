@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from harness.analysis.baselines import Baselines, gated_counterparts, kinship, old_collection
+from harness.analysis.baselines import Baselines, gated_counterparts, kinship, members_by_collection, old_collections
 from harness.analysis.comparisons import Comparison, contest_key, model_pairs
 from harness.analysis.gates import ABSENT, Twins
 from harness.analysis.summary import CellSummary
@@ -19,18 +19,18 @@ class Versions:
     lost: frozenset[int] = frozenset()  # old members of a bundle or folder that a new one lacks
 
 
-def _lost_members(models: Sequence[ModelRecord], old: int | None) -> set[int]:
-    members: dict[int, set[str | None]] = {}
-    for model in models:
-        if model.collection is not None:
-            members.setdefault(model.collection, set()).add(model.member)
-    in_old = (at for at, model in enumerate(models) if old is not None and model.collection == old)
-    return {at for at in in_old if any(models[at].member not in names for names in members.values())}
+def _lost_members(models: Sequence[ModelRecord], baseline: int) -> set[int]:
+    members = members_by_collection(models)
+    return {
+        at
+        for new, old in old_collections(models, baseline).items()
+        for at, model in enumerate(models)
+        if model.collection == old and model.member not in members[new] and not model.is_stage
+    }
 
 
 def find_versions(models: Sequence[ModelRecord], baselines: Baselines) -> Versions:
-    against = gated_counterparts(models, baselines.model)
-    lost = {at for at in _lost_members(models, old_collection(models, baselines.model)) if not models[at].is_stage}
+    against, lost = gated_counterparts(models, baselines.model), _lost_members(models, baselines.model)
     versioned = {kinship(models[at]) for at in against}
     old = {at for at, model in enumerate(models) if kinship(model) in versioned} - against.keys()
     return Versions(against, frozenset(old | lost), frozenset(lost))

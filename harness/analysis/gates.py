@@ -127,10 +127,14 @@ def check_twins(
         yield GateResult(gate, None, "fail", "nothing could be compared")
 
 
+def slowdown_gate(allowed: float) -> str:
+    return f"--fail-if-slower {100 * allowed:g}%"
+
+
 def check_slowdown(pairs: Sequence[Twins], judging: Judging) -> Iterator[GateResult]:
     if (allowed := judging.fail_if_slower) is not None:
         judge = partial(_slowdown, allowed=allowed, metric=judging.metric)
-        yield from check_twins(f"--fail-if-slower {100 * allowed:g}%", pairs, judge, judging)
+        yield from check_twins(slowdown_gate(allowed), pairs, judge, judging)
 
 
 def gates_failed(results: Iterable[GateResult]) -> bool:

@@ -17,8 +17,8 @@ class Identity:
     """What tells a cell from those of other runs."""
 
     model_label: str
-    model_name: str  # without its bundle's or folder's
-    model_place: Hashable
+    model_member: Hashable  # its name in its bundle or folder, whatever those are called
+    model_place: int
     model_content: str
     signature: str | None
     sweep_step: int
@@ -32,30 +32,24 @@ class Identity:
         return tuple((name, getattr(self, name)) for name in names)
 
 
-def _place(run: Run, index: int) -> Hashable:
-    """The members of a bundle go by their names, whatever their order in it."""
-    models = run.models
-    if (member := models[index].member) is None or len(models) == 1:
-        return index
-    return member, sum(model.member == member for model in models[:index])
+def _member(run: Run, index: int) -> Hashable:
+    """Two bundles of one run may hold the same name."""
+    name = run.models[index].member or run.models[index].label
+    return name, sum((model.member or model.label) == name for model in run.models[:index])
 
 
-def what_names_a_model(runs: Sequence[Run]) -> str:
-    """A bundle may be renamed, unless a run has two that hold the same name."""
-    is_enough = all(len({model.member or model.label for model in run.models}) == len(run.models) for run in runs)
-    return "model_name" if is_enough else "model_label"
-
-
-def names_of_models(run: Run, name: str) -> frozenset[str]:
-    return frozenset(getattr(identify(run, cell), name) for cell in run.cells)
+def without_labels(runs: Sequence[Run]) -> str:
+    """What tells the models of these runs apart where their labels change. A bundle's members keep their names."""
+    members = [{model.member or model.label for model in run.models} for run in runs]
+    return "model_member" if set.intersection(*members) and any(len(run.models) > 1 for run in runs) else "model_place"
 
 
 def identify(run: Run, cell: CellRecord) -> Identity:
     model, device, own = run.models[cell.model], run.device_of(cell), cell.configuration
     return Identity(
         model_label=model.label,
-        model_name=model.member or model.label,
-        model_place=_place(run, cell.model),
+        model_member=_member(run, cell.model),
+        model_place=cell.model,
         model_content=model.sha256,
         signature=cell.signature,
         sweep_step=cell.sweep_step,
@@ -67,13 +61,12 @@ def identify(run: Run, cell: CellRecord) -> Identity:
     )
 
 
-def what_twins_share(runs: Sequence[Run]) -> list[str]:
+def what_twins_share(runs: Sequence[Run], by_label: bool = False) -> list[str]:
     """A name that every run has just one of is free to change, and is then listed as a difference."""
-    name = what_names_a_model(runs)
-    labels = [names_of_models(run, name) for run in runs]
+    labels = [frozenset(model.label for model in run.models) for run in runs]
     renamed = len(set(labels)) > 1 and not frozenset.intersection(*labels)
-    by_place = renamed or all(len(run.models) == 1 for run in runs)
-    shared = ["model_place" if by_place else name, "sweep_step", "setting"]
+    may_change = renamed or all(len(run.models) == 1 for run in runs)
+    shared = [without_labels(runs) if may_change and not by_label else "model_label", "sweep_step", "setting"]
     if any(len({cell.signature for cell in run.cells if not cell.part_columns}) > 1 for run in runs):
         shared.append("signature")
     if any(len(run.devices) > 1 for run in runs):
@@ -89,7 +82,6 @@ def likenesses(run: Run, unrelated: bool) -> Iterator[list[str]]:
     yield [*task, "model_content", "hardware", "setting", "runtime"]  # repeated
     yield [*task, "model_content", "hardware", "setting"]  # on another runtime
     yield [*task, "model_label", "hardware", "setting"]  # a new version
-    yield [*task, "model_name", "hardware", "setting"]  # a new version of its bundle
     yield [*task, "model_content", "hardware"]  # in another configuration
     yield [*task, "model_content", "setting"]  # on another device
     if len(run.models) == 1 and not unrelated:

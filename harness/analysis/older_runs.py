@@ -33,23 +33,50 @@ def _outputs(old: CellSummary, new: CellSummary) -> list[str] | None:
     return [output.name for output in check.outputs] if check and check.outputs else None
 
 
+def _by_top1_alone(
+    agreement: Agreement, old: CellSummary, new: CellSummary, names: list[str] | None
+) -> OutputAgreement:
+    """They gave a top-1 answer to any vector. A side that a later release stored knows better."""
+    name, answers = " or ".join(names or ["any"]), new.outcome.answers or old.outcome.answers
+    if agreement.max_abs_error == 0:
+        return OutputAgreement(name, "agree", top1=agreement.top1)
+    if answers and not any(facts.has_classes for facts in answers.outputs):
+        message = f"has values that were not kept {_AGAIN}"
+        return OutputAgreement(name, "inconclusive", message, same_largest=agreement.top1)
+    # Two probabilities cannot be more than 1 apart.
+    may_be_scores = (agreement.max_abs_error or 0) <= 1 or bool(old.accuracy)
+    if names and len(names) == 1 and may_be_scores:
+        return OutputAgreement(name, "agree", top1=agreement.top1)
+    return OutputAgreement(name, "inconclusive", f"may not have been compared {_AGAIN}", agreement.top1)
+
+
 def with_outputs(agreement: Agreement, old: CellSummary, new: CellSummary) -> Agreement:
     """Fill in what the agreement's record lacks, as far as the cells show it."""
     if agreement.outputs or agreement.result == "not_compared":
         return agreement
     names = _outputs(old, new)
-    name = " or ".join(names or ["any"])
     if agreement.top1 is None:
-        output = OutputAgreement(name, agreement.result, None if agreement.result == "agree" else "is not what it was")
-    elif (names and len(names) == 1) or agreement.max_abs_error == 0:
-        output = OutputAgreement(name, "agree", top1=agreement.top1)
+        message = None if agreement.result == "agree" else "is not what it was"
+        output = OutputAgreement(" or ".join(names or ["any"]), agreement.result, message)
     else:
-        output = OutputAgreement(name, "inconclusive", f"may not have been compared {_AGAIN}", agreement.top1)
+        output = _by_top1_alone(agreement, old, new, names)
     # With labels every sample ran, though the cell counts only those that were timed.
     left_out = max((old.cell.samples or 0) - agreement.samples - agreement.copies, 0) if agreement.real_inputs else 0
     return replace(
-        agreement, result=worst(agreement.result, output.apart_from_top1), outputs=(output,), left_out=left_out
+        agreement,
+        result=output.apart_from_top1 if output.top1 is None else worst(agreement.result, output.apart_from_top1),
+        top1=output.top1,
+        outputs=(output,),
+        left_out=left_out,
     )
+
+
+def with_doubt(agreement: Agreement, clause: str) -> Agreement:
+    """`clause` says of the first output what the earlier release did not record."""
+    first, *others = agreement.outputs
+    if first.apart_from_top1 == "agree":
+        first = replace(first, apart_from_top1="inconclusive", message=f"{clause} {_AGAIN}")
+    return replace(agreement, result=worst(agreement.result, "inconclusive"), outputs=(first, *others))
 
 
 def may_have_had_other_samples(old: CellSummary, new: CellSummary) -> bool:
@@ -83,8 +110,5 @@ def agreement_of_top1_answers(old: CellSummary, new: CellSummary) -> Agreement:
     result: AgreementResult = by_top1(top1, len(pairs), "inconclusive")
     agreement = with_outputs(Agreement(result, top1, None, len(pairs), True, copies=len(every) - len(pairs)), old, new)
     if may_have_had_other_samples(old, new):
-        doubt = replace(
-            agreement.outputs[0], apart_from_top1="inconclusive", message=f"may be of other samples, as kept {_AGAIN}"
-        )
-        return replace(agreement, result=worst(agreement.result, "inconclusive"), outputs=(doubt,))
+        return with_doubt(agreement, "may be of other samples, as kept")
     return agreement

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from harness.analysis.agreement import conclude
-from harness.analysis.older_runs import OTHER_SAMPLES, agreement_of_top1_answers, with_outputs
+from harness.analysis.older_runs import OTHER_SAMPLES, agreement_of_top1_answers, with_doubt, with_outputs
 from harness.analysis.summary import CellSummary
 from harness.inputs.same_values import pair_tensors
 from harness.outputs.versions import OutputPair
@@ -72,10 +72,15 @@ def within_a_run(old: CellSummary, new: CellSummary) -> Agreement:
 
 def with_class_names(agreement: Agreement, old: ModelRecord, new: ModelRecord) -> Agreement:
     """An app shows the names that are packed in the model, so equal scores under other names are other answers."""
-    in_both = old.class_lists.keys() & new.class_lists.keys()
-    changed = any(old.class_lists[name] != new.class_lists[name] for name in in_both)
-    if not in_both and old.class_lists and new.class_lists:
-        changed = set(old.class_lists.values()).isdisjoint(new.class_lists.values())
-    if changed and agreement.result != "not_compared":
-        return replace(agreement, result="differ", class_names_changed=True)
-    return agreement
+    if agreement.result == "not_compared" or old.sha256 == new.sha256:
+        return agreement
+    before, after = old.class_lists, new.class_lists
+    if None in (before, after) and (before or after):
+        return with_doubt(agreement, "has class names in its model's file, which were not kept")
+    if not before or not after:
+        return agreement
+    if in_both := before.keys() & after.keys():
+        changed = any(before[name] != after[name] for name in in_both)
+    else:
+        changed = set(before.values()).isdisjoint(after.values())
+    return replace(agreement, result="differ", class_names_changed=True) if changed else agreement

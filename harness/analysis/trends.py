@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
-from harness.analysis.matching import identify, list_differences, names_of_models, what_names_a_model, what_twins_share
+from harness.analysis.matching import identify, list_differences, what_twins_share, without_labels
 from harness.analysis.run_analysis import Analysis
 from harness.analysis.same_labels import OTHER_LABELS, why_not_comparable
 from harness.analysis.summary import CellSummary
@@ -118,10 +118,9 @@ def _latest_jump(points: Sequence[Point], steps: Sequence[Step], drift: float) -
 def _what_a_series_shares(analyses: Sequence[Analysis]) -> list[str]:
     """Models go by name, unless no name is in two runs, as with model_v1 and model_v2. Those go by their place."""
     runs = [analysis.run for analysis in analyses]
-    by_name = what_names_a_model(runs)
-    names = Counter(name for run in runs for name in names_of_models(run, by_name))
+    names = Counter(model.label for run in runs for model in run.models)
     shared = [name for name in what_twins_share(runs) if not name.startswith("model_")]
-    return [*shared, "hardware", by_name if max(names.values()) > 1 else "model_place"]
+    return [*shared, "hardware", "model_label" if max(names.values()) > 1 else without_labels(runs)]
 
 
 def find_trends(analyses: Sequence[Analysis], drift: float) -> list[Trend]:

@@ -48,13 +48,15 @@ def _index(text: str) -> int | None:
     return int(number) if number.is_integer() else None
 
 
-def _lists_beside(folder: Path | None, classes: int | None, source: object) -> dict[str, ClassList]:
+def _lists_beside(
+    folder: Path | None, classes: int | None, labels: Sequence[str], source: object
+) -> dict[str, ClassList]:
     """`source` is the file of labels, which may have the name of a list of classes."""
     lists = {}
     for path in (folder / name for name in _BESIDE_THE_SAMPLES if folder and (folder / name).is_file()):
         if not (isinstance(source, Path) and path.samefile(source)):
             with blaming(path):
-                lists[str(path)] = parse_class_list(read_text(path), classes)
+                lists[str(path)] = parse_class_list(read_text(path), classes, labels)
     return lists
 
 
@@ -152,8 +154,8 @@ def resolve_labels(
     distinct = list(dict.fromkeys(label for label in texts.by_sample if label is not None))
     if not distinct:
         raise HarnessError("--labels gives no sample a label. Fill in its column of labels.")
-    packed = {f"the model's {name}": entry for name, entry in packed_class_lists(model_file, classes).items()}
-    meaning = _meaning_of(distinct, packed | _lists_beside(folder, classes, source), classes)
+    packed = {f"the model's {name}": entry for name, entry in packed_class_lists(model_file, classes, distinct).items()}
+    meaning = _meaning_of(distinct, packed | _lists_beside(folder, classes, distinct, source), classes)
 
     def for_each_sample(by_label: Mapping[str, tuple[int, ...]]) -> TrueClasses:
         return [() if label is None else by_label[label] for label in texts.by_sample]

@@ -9,7 +9,7 @@ import numpy as np
 
 from harness.errors import HarnessError
 from harness.flag_spelling import spelt
-from harness.inputs.label_headings import heads_labels
+from harness.inputs.label_headings import heads_labels, is_heading_row
 from harness.inputs.label_tables import LabelTexts, read_table
 from harness.inputs.request import FOLDERS, Arrays, LabelSource
 from harness.inputs.sources import blaming
@@ -42,6 +42,15 @@ def _split(lines: Sequence[str], delimiter: str) -> list[list[str]]:
     return [row for row in rows if row]
 
 
+def _with_row_numbers_headed(table: list[list[str]]) -> list[list[str]]:
+    """R's write.table heads every column but that of its row numbers."""
+    if len(table) < 2 or len(table[0]) < 2 or not is_heading_row(table[0]):
+        return table
+    header, *rows = table
+    is_short = all(len(row) == len(header) + 1 and row[0].isdecimal() for row in rows)
+    return [["", *header], *rows] if is_short else table
+
+
 def _from_list(labels: Sequence[str], size: int) -> LabelTexts:
     is_word_over_numbers = len(labels) > size and labels[-1].isdecimal() and labels[0][:1].isalpha()
     is_headed = is_word_over_numbers or (bool(labels) and heads_labels(labels[0]))
@@ -55,7 +64,7 @@ def _from_list(labels: Sequence[str], size: int) -> LabelTexts:
 
 def _from_text(text: str, names: Sequence[str], size: int) -> LabelTexts:
     lines = [line for line in text.splitlines() if line.strip() and not line.startswith(("#", "sep="))]
-    tables = [_split(lines, delimiter) for delimiter in _DELIMITERS]
+    tables = [_with_row_numbers_headed(_split(lines, delimiter)) for delimiter in _DELIMITERS]
     for header, *rows in (table for table in tables if len(table) > 1 and len(table[0]) > 1):
         if heads_labels(header[-1]) and all(len(row) == len(header) - 1 for row in rows):
             raise HarnessError(f"its column `{header[-1]}` is empty. Fill it in.")
@@ -66,9 +75,16 @@ def _from_text(text: str, names: Sequence[str], size: int) -> LabelTexts:
             return _from_list([row[1] for row in table[1:] if len(row) > 1], size)
     if by_name := read_table(tables, names, size):
         return by_name
-    if lines and names and (suffix := PurePosixPath(names[0]).suffix) and suffix in lines[-1]:
-        if lines[-1].strip(_DELIMITERS).endswith(suffix) and all(len(rows[-1]) == 1 for rows in tables if rows):
-            raise HarnessError("it lists files, and no labels. Write each one's label beside it.")
+    suffix = PurePosixPath(names[0]).suffix if names and lines else ""
+    has_files = bool(suffix) and suffix in lines[-1]
+    if (
+        has_files
+        and lines[-1].strip(_DELIMITERS).endswith(suffix)
+        and all(len(rows[-1]) == 1 for rows in tables if rows)
+    ):
+        raise HarnessError("it lists files, and no labels. Write each one's label beside it.")
+    is_a_table = any(len(rows[0]) > 2 and any(map(heads_labels, rows[0])) for rows in tables if len(rows) > 1)
+    if has_files or (names and is_a_table):
         raise HarnessError(
             f"it names none of the samples, such as {names[0]}. Check its paths, and {spelt('--input')}."
         )

@@ -3,35 +3,44 @@
 import re
 from collections.abc import Sequence
 
-_LABEL = {"label", "labels", "class", "class id", "class name", "classid", "target", "category", "y", "truth"}
-# A heading with one of the first words may be that of the true class, unless it also has one of the second.
-_WORDS_OF_A_LABEL = {"label", "labels", "class", "classes", "classid", "target", "category", "truth", "gt", "true"}
-_WORDS_OF_A_GUESS = {"pred", "predicted", "prediction", "score", "prob", "probability", "confidence", "weight", "count"}
+_PLAIN = {"label", "labels", "class", "class id", "class name", "classid", "target", "category", "y", "truth"}
+_LABEL = r"(labels?|class(es|id)?|target|category)( (id|idx|index|number|name))?"
+_TRUE = r"(true|truth|ground truth|groundtruth|gt|actual|expected)"
+_SURELY_LABELS = re.compile(rf"({_TRUE} )?{_LABEL}|(y )?{_TRUE}|y")
+_PERHAPS_LABELS = re.compile(rf"(.* )?({_LABEL}|{_TRUE})( [0-9]+)?")
+_WORDS_OF_A_GUESS = {"pred", "preds", "predicted", "prediction", "model", "output", "is", "has"}
 _WORDS_OF_A_FILE = {"file", "filename", "fname", "path", "filepath", "image", "img", "id", "name", "sample"}
 # What pandas and R write over their row numbers, also after a table was read and saved again.
-_OVER_ROW_NUMBERS = re.compile(r"|unnamed 0|index|x")
+_OVER_ROW_NUMBERS = re.compile(r"|unnamed 0|index")
 
 
-def _words(heading: str) -> list[str]:
-    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z0-9])", " ", heading).lower())
+def _words(heading: str) -> str:
+    """In lower case, with a space between each two."""
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z0-9])", " ", heading).lower()))
 
 
 def heads_labels(heading: str) -> bool:
-    return " ".join(_words(heading)) in _LABEL
+    return _words(heading) in _PLAIN
+
+
+def surely_heads_labels(heading: str) -> bool:
+    """As `true_label` and `class_idx` do too."""
+    return bool(_SURELY_LABELS.fullmatch(_words(heading)))
 
 
 def may_head_labels(heading: str) -> bool:
-    """As `true_label` may, and `predicted_class` does not."""
-    words = set(_words(heading))
-    return heads_labels(heading) or bool(words & _WORDS_OF_A_LABEL and not words & _WORDS_OF_A_GUESS)
+    """As `old_label` may, and `predicted_class` and `label_source` do not."""
+    words = _words(heading)
+    is_a_guess = not _WORDS_OF_A_GUESS.isdisjoint(words.split())
+    return surely_heads_labels(heading) or bool(_PERHAPS_LABELS.fullmatch(words) and not is_a_guess)
 
 
 def heads_files(heading: str) -> bool:
-    return not _WORDS_OF_A_FILE.isdisjoint(_words(heading)) and not may_head_labels(heading)
+    return not _WORDS_OF_A_FILE.isdisjoint(_words(heading).split()) and not may_head_labels(heading)
 
 
 def heads_row_numbers(heading: str) -> bool:
-    return bool(_OVER_ROW_NUMBERS.fullmatch(" ".join(_words(heading))))
+    return heading == "X" or bool(_OVER_ROW_NUMBERS.fullmatch(_words(heading)))
 
 
 def is_heading_row(cells: Sequence[str]) -> bool:

@@ -9,11 +9,19 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from harness.errors import HarnessError
-from harness.inputs.label_headings import heads_files, heads_labels, heads_row_numbers, is_heading_row, may_head_labels
+from harness.inputs.label_headings import (
+    heads_files,
+    heads_labels,
+    heads_row_numbers,
+    is_heading_row,
+    may_head_labels,
+    surely_heads_labels,
+)
 from harness.units import list_names
 
 Row = Sequence[str]
 _MOST_COLUMNS_TRIED = 10
+_FILE_NAME = re.compile(r".+\.[A-Za-z]\w{2,3}")
 
 
 @dataclass(frozen=True)
@@ -102,12 +110,27 @@ class _Reading:
         return self.first_named if self.header_at is None else self.header_at + 1
 
     @property
+    def is_of_numbers(self) -> bool:
+        return _as_number(_cell(self.rows[-1], self.column)).isdecimal()
+
+    @property
+    def numbers_rows(self) -> bool:
+        return self.is_of_numbers and self.heading is not None and heads_row_numbers(self.heading)
+
+    @property
+    def is_overruled(self) -> bool:
+        """Its numbers fit 0.png and 1.png by accident, for another column has the names of files."""
+        return self.is_of_numbers and any(
+            heads_files(heading) and (self.numbers_rows or _FILE_NAME.fullmatch(_cell(self.rows[-1], at)))
+            for at, heading in enumerate(self.header)
+            if at != self.column
+        )
+
+    @property
     def fit(self) -> tuple[float, bool, bool]:
         """Row numbers name 0.png, 1.png and so on just as well as their real names do, so they count for less."""
         named = len(set(self.samples) - {None})
-        numbers_rows = self.heading is not None and heads_row_numbers(self.heading)
-        is_text = not _as_number(_cell(self.rows[-1], self.column)).isdecimal()
-        return named / 2 if numbers_rows and not is_text else named, is_text, heads_files(self.heading or "")
+        return named / 2 if self.numbers_rows else named, not self.is_of_numbers, heads_files(self.heading or "")
 
 
 def _is_number_and_name(first: Sequence[str], second: Sequence[str]) -> bool:
@@ -120,21 +143,22 @@ def _label_column(reading: _Reading) -> tuple[int, str | None]:
     """With its heading, where there was a choice."""
     rows, header = reading.rows[reading.data_from :], reading.header
     others = [at for at in range(max(map(len, rows))) if at != reading.column]
-    named = [at for at in others if not (at < len(header) and heads_row_numbers(header[at]))]
+    named = [at for at in others if at > reading.column or not (header and heads_row_numbers(_cell(header, at)))]
     for columns in (others, named):
         if len(columns) == 1:
             return columns[0], None
-    headed = [at for at in others if may_head_labels(_cell(header, at))]
-    if not headed:
+    headings = {at: _cell(header, at) for at in others}
+    if "x" in headings.values():
+        # Beside x, y is a coordinate.
+        headings = {at: heading for at, heading in headings.items() if heading != "y"}
+    if not (sure := [at for at, heading in headings.items() if surely_heads_labels(heading)]):
         raise HarnessError("cannot tell which column holds the labels. Head it `label`, or keep only files and labels.")
-    plainly = [at for at in headed if heads_labels(header[at])]
-    chosen = (plainly or headed)[0]
-    values = {at: [_cell(row, at) for row in rows] for at in headed}
-    for rival in headed:
-        is_its_name = plainly == [chosen] and _is_number_and_name(values[chosen], values[rival])
-        if values[rival] != values[chosen] and not is_its_name:
+    chosen = next((at for at in sure if heads_labels(header[at])), sure[0])
+    values = {at: [_cell(row, at) for row in rows] for at, heading in headings.items() if may_head_labels(heading)}
+    for rival in values:
+        if values[rival] != values[chosen] and not _is_number_and_name(values[chosen], values[rival]):
             both = list_names([f"`{header[at]}`" for at in sorted((chosen, rival))])
-            raise HarnessError(f"the columns {both} could each hold the labels, and they differ. Remove one of them.")
+            raise HarnessError(f"the columns {both} could each hold the labels. Remove one of them.")
     return chosen, header[chosen]
 
 
@@ -142,9 +166,11 @@ def _labels_of(reading: _Reading, size: int) -> LabelTexts:
     label_column, heading = _label_column(reading)
     rows, samples = reading.rows[reading.data_from :], reading.samples[reading.data_from :]
     names = [_cell(row, reading.column) for row in rows]
-    if reading.heading == "" and any(names == list(map(str, range(first, first + size))) for first in (0, 1)):
-        # The rows are only numbered, so they are in the order of the samples.
-        samples = range(size)
+    for first in (0, 1) if reading.numbers_rows else ():
+        numbers = list(map(str, range(first, first + size)))
+        if (names == numbers and not reading.heading) or (None in samples and sorted(names) == sorted(numbers)):
+            # They are no names, but places in the order of the samples.
+            samples = [int(name) - first for name in names]
     labels: list[str | None] = [None] * size
     unused = []
     for row, name, sample in zip(rows, names, samples, strict=True):
@@ -174,12 +200,14 @@ def read_table(tables: Sequence[Sequence[Row]], names: Sequence[str], size: int)
                 samples = [find(_cell(row, column)) for row in rows]
                 if any(sample is not None for sample in samples):
                     readings.append(_Reading(rows, column, samples, suffixes))
-    if not (readings := [reading for reading in readings if not heads_labels(reading.heading or "")]):
+    readings = [reading for reading in readings if not (heads_labels(reading.heading or "") or reading.is_overruled)]
+    if not readings:
         return None
     best = max(readings, key=lambda reading: reading.fit)
     for other in readings:
-        is_a_rival = other.rows is best.rows and len(best.header) > 2 and other.fit == best.fit
-        if is_a_rival and other.samples != best.samples:
+        fits_too = other.fit[1:] == best.fit[1:] and 2 * other.fit[0] > best.fit[0]
+        is_a_rival = other.fit == best.fit or (fits_too and heads_files(other.heading or ""))
+        if is_a_rival and other.rows is best.rows and len(best.header) > 2 and other.samples != best.samples:
             raise HarnessError(
                 f"the columns `{best.heading}` and `{other.heading}` could each name the samples, and they differ. "
                 "Remove one of them."

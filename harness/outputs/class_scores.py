@@ -31,7 +31,10 @@ class ClassOutput:
     @property
     def picks_one_class(self) -> bool:
         """Several scores after a sigmoid may be tags, of which any number hold."""
-        return self.is_scored and (self.made_by != "LOGISTIC" or math.prod(self.port.tensor.shape) == 1)
+        tensor = self.port.tensor
+        # An output that grows with its input has scores for each token or pixel, though it looks like one vector.
+        has_one_vector = -1 not in tensor.shape_signature[1:]
+        return self.is_scored and has_one_vector and (self.made_by != "LOGISTIC" or math.prod(tensor.shape) == 1)
 
     def scores(self, stored: Array | None) -> Array | None:
         """None where they cannot be ranked."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from harness.inputs.dtypes import Array
 from harness.outputs.channels import as_table, channel_axes, channel_rms, other_axes
+from harness.outputs.class_scores import NO_CLASS
 from harness.outputs.comparison import compare_output
 from harness.outputs.rules import Rules
 from harness.outputs.traits import Traits
@@ -45,7 +46,7 @@ def _lost_channel(rules: Rules, old: Array, new: Array) -> Finding | None:
     """
     scale = min(float(np.abs(old).max()), 1)
     doubt = None
-    for axis in channel_axes(old):
+    for axis in channel_axes(old) or range(1, old.ndim)[-1:]:
         over = other_axes(old, axis)
         old_range, new_range = np.ptp(old, axis=over), np.ptp(new, axis=over)
         is_drowned = (old_range > rules.share * scale) & (channel_rms(new - old, axis) > channel_rms(old, axis) / 2)
@@ -84,6 +85,16 @@ def _largest_moved(rules: Rules, old: Array, new: Array) -> Array:
     return np.asarray(lead > np.maximum(rules.least_tolerance, _FLOAT_ROUNDING * np.abs(old).max(axis=1)))
 
 
+def _as_probabilities(made_by: str, scores: Array) -> Array:
+    """For a table of class scores."""
+    if made_by == "LOGISTIC" and scores.shape[1] == 1:
+        return np.hstack([1 - scores, scores])
+    if made_by in _PROBABILITIES:
+        return scores
+    raised = np.exp(scores - scores.max(axis=1, keepdims=True))
+    return np.asarray(raised / raised.sum(axis=1, keepdims=True))
+
+
 def _largest_error(old: Sequence[Array], new: Sequence[Array]) -> float:
     """Infinite where a sample's outputs cannot be subtracted."""
     largest = 0.0
@@ -120,7 +131,8 @@ class OutputPair:
     _findings: list[Finding] = field(default_factory=list)  # against it
     _matching_samples: int = 0
     _close_samples: int = 0  # within tolerance, in a batch that varied too little for that to be a match
-    _top_scores: list[tuple[float, float]] = field(default_factory=list)
+    _largest_value: float = 0
+    _probabilities: tuple[list[Array], list[Array]] = field(default_factory=lambda: ([], []))  # old and new, of a few
 
     @property
     def rules(self) -> Rules:
@@ -132,8 +144,9 @@ class OutputPair:
 
     @property
     def is_idle(self) -> bool:
-        """It was equal throughout, and never varied, as a count may. That shows nothing either way."""
-        return not self._findings and not self._matching_samples and not self.largest_error
+        """It was all but equal throughout, and hardly varied, as a count may. That shows nothing either way."""
+        is_equal = self.largest_error <= _FLOAT_ROUNDING * self._largest_value
+        return is_equal and not self._findings and not self._matching_samples
 
     @property
     def was_compared(self) -> bool:
@@ -172,14 +185,17 @@ class OutputPair:
 
     def _judge_numbers(self, old: Array, new: Array, error: float) -> None:
         rules = self.rules
+        self._largest_value = max(self._largest_value, float(np.abs(old).max()))
         if error and not rules.exact and not rules.traits.behind and rules.precision != "float32":
             self._findings += filter(None, (_lost_channel(rules, old, new), _common_factor(rules, old, new)))
-        if not (self.old.scored_by and self.new.scored_by):
+        if not (self.old.scored_by and self.new.scored_by) or old[0].size != max(self.old.shape, default=1):
             return
         old, new = (table.reshape(len(table), -1) for table in (old, new))
-        wanted = SAMPLES_FOR_CONFIDENCE - len(self._top_scores)
-        self._top_scores += zip(old[:wanted].max(axis=1).tolist(), new[:wanted].max(axis=1).tolist(), strict=True)
-        if self.is_alone and not self.has_classes:
+        if self.has_classes:
+            wanted = SAMPLES_FOR_CONFIDENCE - len(self._probabilities[0])
+            self._probabilities[0].extend(_as_probabilities(self.old.scored_by, old[:wanted]))
+            self._probabilities[1].extend(_as_probabilities(self.new.scored_by, new[:wanted]))
+        elif self.is_alone:
             self.largest_moved += _largest_moved(rules, old, new).tolist()
 
     def by_values(self) -> Finding:
@@ -187,7 +203,7 @@ class OutputPair:
             return min(self._findings, key=lambda finding: finding[0] != "differ")
         if self._matching_samples > self._close_samples:
             return "agree", None
-        return "inconclusive", "varies too little between these inputs to show that the two agree"
+        return "inconclusive", "varies too little to show that the two agree"
 
     def _beside_top1(self) -> Finding:
         """A retrained classifier gives other scores. Its top-1 answers speak for it while those mean the same."""
@@ -195,17 +211,23 @@ class OutputPair:
         if old_op != new_op and {old_op, new_op} & {*_PROBABILITIES, "LOG_SOFTMAX"}:
             result, message = self.by_values()
             return result, message and f"has changed its scores: they came from {old_op}, and now from {new_op}"
-        if len({old for old, _ in self.classes}) < 2:
-            # Two models that always give one class would agree whatever they computed.
+        if broken := sum(new == NO_CLASS != old for old, new in self.classes):
+            return "differ", f"is not a number for {broken:,} of them"
+        if any(len(set(answers)) < 2 for answers in zip(*self.classes, strict=True)):
+            # A model that always gives the commonest class would agree whatever it computed.
             return self.by_values()
-        if old_op in _PROBABILITIES and self._top_scores:
-            before, after = np.mean(self._top_scores, axis=0)
+        return self._changed_confidence() or ("agree", None)
+
+    def _changed_confidence(self) -> Finding | None:
+        if not self._probabilities[0]:
+            return None
+        # Only after a sigmoid can the mean change.
+        for word, of_a_sample in (("highest", np.max), ("mean", np.mean)):
+            before, after = (np.mean([of_a_sample(row) for row in side]) for side in self._probabilities)
             if abs(after - before) > _MOST_CHANGE_OF_CONFIDENCE:
-                return (
-                    "inconclusive",
-                    f"has changed its scores: the highest was {before:.2f} on average, and is {after:.2f}",
-                )
-        return "agree", None
+                change = f"the {word} probability was {before:.2f} on average, and is {after:.2f}"
+                return "inconclusive", f"has changed its scores: {change}"
+        return None
 
     def conclusion(self, counted: Sequence[int]) -> OutputAgreement:
         """`counted` has the places of the samples that count as evidence."""

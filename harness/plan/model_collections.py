@@ -31,9 +31,9 @@ def _are_paired_by_name(models: Sequence[ResolvedModel], folders: Sequence[Seque
     later = [models[at] for folder in others for at in folder]
     shared_names = old_names & {entry.file.path.name for entry in later}
     if _is_from_a_folder(models[first[0]]):
-        return bool(shared_names) or any(map(_is_from_a_folder, later))
+        return bool(shared_names) or (len(first) > 1 and any(map(_is_from_a_folder, later)))
     # A shell has spelt out v1/*.tflite v2/*.tflite.
-    return len(shared_names) > 1
+    return bool(shared_names) and len(first) > 1 and len(later) > 1
 
 
 def with_collections(records: Sequence[ModelRecord], models: Sequence[ResolvedModel]) -> list[ModelRecord]:

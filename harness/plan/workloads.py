@@ -11,7 +11,6 @@ from harness.files import HashedFile
 from harness.flag_spelling import spelt
 from harness.inputs.binding import FileTensor
 from harness.inputs.bound_inputs import BoundInputs, GoldenInputs, InputBinder, Shape
-from harness.inputs.class_lists import packed_class_lists
 from harness.inputs.class_names import Labels
 from harness.inputs.data_file import write_data
 from harness.inputs.dtypes import UnsupportedTypeError
@@ -54,12 +53,8 @@ class Workload:
         """The positions of the outputs that are known to be class scores, and do not merely have their form."""
         candidates = class_candidates(self.model, self.signature)
         known = {output.port.position for output in candidates if output.picks_one_class}
-        if (output := self.class_output) and output.port.position not in known:
-            lists = packed_class_lists(self.model.file.path, output.classes).values()
-            # Each score after a sigmoid stands alone, as for tags, so a list of names does not make them classes.
-            has_names = output.made_by != "LOGISTIC" and any(len(entry.names) == output.classes for entry in lists)
-            if self.labels or has_names:
-                known.add(output.port.position)
+        if self.class_output and self.labels:
+            known.add(self.class_output.port.position)
         return known
 
     @cached_property

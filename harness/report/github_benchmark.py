@@ -8,10 +8,14 @@ from harness.report.contents import Entry, Report, make_report
 from harness.units import count
 
 
-def _subject(entry: Entry) -> str:
+def _device(entry: Entry) -> str:
     # A phone's serial differs between USB and Wi-Fi, so its model names it where that is enough.
     is_alone = sum(device.model == entry.device.model for device in entry.analysis.run.devices) == 1
-    return f"{entry.model_name} on {entry.device.model if entry.device.model and is_alone else entry.device.name}"
+    return entry.device.model if entry.device.model and is_alone else entry.device.name
+
+
+def _subject(entry: Entry) -> str:
+    return f"{entry.model_name} on {_device(entry)}"
 
 
 def _results(entry: Entry) -> Iterator[dict[str, Any]]:
@@ -36,15 +40,18 @@ def _results(entry: Entry) -> Iterator[dict[str, Any]]:
 
 def render_github_benchmark(report: Report) -> str:
     """Each configuration's latest run gives its values, and gives none unless it is ok."""
-    latest: dict[str, dict[str, Entry]] = {}  # by subject, and then by configuration
+    latest: dict[tuple[str, str], Entry] = {}  # by subject and configuration
     for analysis in sorted(report.analyses, key=lambda analysis: analysis.run.measured_at):
-        for section in make_report([analysis]).sections:
-            known = latest.setdefault(_subject(section.entries[0]), {})
-            # A device that could not be set up does not list the configurations that it would have had.
-            if all(entry.summary.status != "ok" for entry in section.entries):
-                known.clear()
-            known |= {entry.terse_label: entry for entry in section.entries}
-    entries = [entry for known in latest.values() for entry in known.values() if entry.summary.status == "ok"]
+        sections = make_report([analysis]).sections
+        # A device or a model that failed early does not list what it would have had, and a model may have a new name.
+        failed = {
+            _device(section.entries[0])
+            for section in sections
+            if all(entry.summary.status != "ok" for entry in section.entries)
+        }
+        latest = {key: entry for key, entry in latest.items() if _device(entry) not in failed}
+        latest |= {(_subject(entry), entry.terse_label): entry for section in sections for entry in section.entries}
+    entries = [entry for entry in latest.values() if entry.summary.status == "ok"]
     entries.sort(key=lambda entry: entry.analysis.run.measured_at)
     by_name = {result["name"]: result for entry in entries for result in _results(entry)}
     return json.dumps(list(by_name.values()), indent=1) + "\n"

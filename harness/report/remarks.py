@@ -10,7 +10,14 @@ from harness.report.answers import Answer
 from harness.report.contents import Entry, Report
 from harness.report.labels import accuracy_despite, describe_leftovers
 from harness.report.pipelines import NOT_MODELLED
-from harness.results.records import DATA_DEPENDENT, DISTURBED, LABELS_OFF_BY_ONE, SAMPLES_LOST, SAVED_MODEL
+from harness.results.records import (
+    DATA_DEPENDENT,
+    DISTURBED,
+    LABELS_IN_OTHER_ORDER,
+    LABELS_OFF_BY_ONE,
+    SAMPLES_LOST,
+    SAVED_MODEL,
+)
 from harness.units import list_names
 
 K = TypeVar("K", bound=Hashable)
@@ -21,6 +28,7 @@ _LONGEST_BRIEF_CAUSE = 70
 # Where there is no room for every warning, these come first.
 _GRAVEST = (
     LABELS_OFF_BY_ONE,
+    LABELS_IN_OTHER_ORDER,
     SAMPLES_LOST,
     "labels_missing",
     "labels_in_text_order",

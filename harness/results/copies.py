@@ -16,6 +16,10 @@ def measurement_key(stored: StoredRun) -> Hashable:
     return asked, run.rounds[0].started, first.start_ns.tobytes(), first.latency_ns.tobytes()
 
 
+def _ending(stored: StoredRun) -> Hashable:
+    return tuple(outcome.status for outcome in stored.run.outcomes), tuple(entry.started for entry in stored.run.rounds)
+
+
 def without_copies(runs: Iterable[StoredRun]) -> list[StoredRun]:
     """Of each run, the copy that got the furthest."""
     by_key: dict[Hashable, list[StoredRun]] = {}
@@ -23,9 +27,12 @@ def without_copies(runs: Iterable[StoredRun]) -> list[StoredRun]:
         by_key.setdefault(measurement_key(stored), []).append(stored)
     kept = []
     for copies in by_key.values():
-        furthest = max(copies, key=lambda stored: (stored.run.complete, len(stored.run.rounds)))
+        # Copies of an unfinished run may each have been resumed, and then ended otherwise.
+        finished = {_ending(stored): stored for stored in reversed(copies) if stored.run.complete}
+        first, *others = [*reversed(finished.values())] or [max(copies, key=lambda stored: len(stored.run.rounds))]
         # A folder that was named twice is no copy.
-        others = {stored.directory.resolve(): stored.name for stored in copies}
-        del others[furthest.directory.resolve()]
-        kept.append(replace(furthest, copies=tuple(others.values())))
+        names = {stored.directory.resolve(): stored.name for stored in copies}
+        for stored in (first, *others):
+            del names[stored.directory.resolve()]
+        kept += [replace(first, copies=tuple(names.values())), *others]
     return kept

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import dataclasses
 import json
 import re
 import warnings
@@ -16,7 +17,7 @@ from numpy.typing import NDArray
 from harness.errors import HarnessError, reason
 from harness.files import exists
 from harness.results.layout import COLUMNS, JOURNAL_FILE, RUN_FILE, SAMPLE_COLUMN, SAMPLES_FILE, Samples, StoredRun
-from harness.results.records import FORMAT, Judging, Outcome, RoundRecord, Run
+from harness.results.records import FORMAT, Judging, Limit, Outcome, RoundRecord, Run
 from harness.results.validation import STRICT, require_consistent
 from harness.version import __version__
 
@@ -49,30 +50,47 @@ def _release(version: object) -> tuple[int, ...]:
     return tuple(int(number) for number in re.findall(r"[0-9]{1,9}", str(version))[:3])
 
 
-def _from_a_newer_release(directory: Path, document: dict[str, Any], cause: str) -> HarnessError:
+def _from_a_newer_release(directory: Path, version: object, cause: str) -> HarnessError:
     return HarnessError(
-        f"{directory} was stored by a newer release of tflite-harness ({document.get('harness_version', 'unknown')}), "
-        f"and this one ({__version__}) cannot read it: {cause}. Upgrade tflite-harness."
+        f"{directory} was stored by a newer release of tflite-harness ({version}), and this one ({__version__}) "
+        f"cannot read it: {cause}. Upgrade tflite-harness."
     )
+
+
+@contextlib.contextmanager
+def _unless_newer(directory: Path, version: object) -> Iterator[None]:
+    """What looks like damage in a newer release's run is more likely a change of that release."""
+    try:
+        yield
+    except HarnessError as error:
+        if _release(version) > _release(__version__):
+            raise _from_a_newer_release(directory, version, "it holds values that are unknown here") from error
+        raise
+
+
+def _unknown_gates(judging: dict[str, Any]) -> Iterator[str]:
+    """Other unknown fields are passed over. To pass over a gate would be to pass it."""
+    for record, stored in ((Judging, judging), *((Limit, limit) for limit in judging.get("limits", ()))):
+        known = {field.name for field in dataclasses.fields(record)}
+        yield from (name for name, value in dict(stored).items() if name not in known and value is not None)
 
 
 def read_records(directory: Path) -> tuple[Run, int]:
     with _reading(directory / RUN_FILE):
         document = json.loads((directory / RUN_FILE).read_bytes())
-        if document["format"] > FORMAT:
-            cause = f"it has format {document['format']}, and this release reads up to {FORMAT}"
-            raise _from_a_newer_release(directory, document, cause)
-        is_newer = _release(document["harness_version"]) > _release(__version__)
-        # Other unknown fields are passed over. To pass over a gate would be to pass it.
-        judging = dict(document.get("judging", {})) if is_newer else {}
-        if gates := [name for name, value in judging.items() if value is not None and not hasattr(Judging, name)]:
-            raise _from_a_newer_release(directory, document, f"it is judged by {gates[0]}, which is unknown here")
-    try:
+        stored_format, version = document["format"], document.get("harness_version", "unknown")
+    with _unless_newer(directory, version), _reading(directory / RUN_FILE):
+        has_newer_format = stored_format > FORMAT
+        gates = (
+            list(_unknown_gates(dict(document.get("judging", {})))) if _release(version) > _release(__version__) else []
+        )
+    if has_newer_format:
+        cause = f"it has format {stored_format}, and this release reads up to {FORMAT}"
+        raise _from_a_newer_release(directory, version, cause)
+    if gates:
+        raise _from_a_newer_release(directory, version, f"it is judged by {gates[0]}, which is unknown here")
+    with _unless_newer(directory, version):
         return _structure(directory, document)
-    except HarnessError as error:
-        if is_newer:
-            raise _from_a_newer_release(directory, document, "it holds values that are unknown here") from error
-        raise
 
 
 def _structure(directory: Path, document: dict[str, Any]) -> tuple[Run, int]:
@@ -101,7 +119,8 @@ def read_run(directory: Path) -> Run:
 
 def load_run(directory: Path) -> StoredRun:
     run, samples_bytes = read_records(directory)
-    samples = read_samples(directory / SAMPLES_FILE, run, samples_bytes)
+    with _unless_newer(directory, run.harness_version):
+        samples = read_samples(directory / SAMPLES_FILE, run, samples_bytes)
     return StoredRun(directory.absolute(), str(directory), run, samples)
 
 

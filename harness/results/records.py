@@ -16,6 +16,7 @@ RANDOM_CALIBRATION = "random_calibration"
 DATA_DEPENDENT = "data_dependent"
 DISTURBED = "disturbed"
 LABELS_OFF_BY_ONE = "labels_off_by_one"
+LABELS_IN_OTHER_ORDER = "labels_in_other_order"
 SAMPLES_LOST = "samples_lost"
 # The columns of samples.csv that hold the parts of a language model's reply.
 REPLY_COLUMNS = PREFILL, DECODE, FIRST_TOKEN = "prefill_ns", "decode_ns", "first_token_ns"
@@ -79,7 +80,7 @@ class ModelRecord:
     is_stage: bool = False  # of a pipeline; it is then measured alone only for that pipeline's sake
     collection: int | None = None  # the models of one bundle, or of one of several folders, share this number
     bundle_bytes: int | None = None  # of the bundle that it came from, where all of that was asked for
-    class_lists: dict[str, str] = field(default_factory=dict)  # packed lists of class names: name to SHA-256
+    class_lists: dict[str, str] | None = None  # packed lists of class names, name to SHA-256; None before version 0.3
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ from harness.results.writer import writing_to
 
 # For one cell. It holds 1,000 samples of 1,000 values, and keeps a history of runs small.
 _MOST_BYTES = 4_000_000
+# Top-1 answers mostly speak for class scores, so less of those is kept, once it shows how sure the model is.
+_MOST_BYTES_OF_SCORES = 100_000
 
 
 def output_facts(cell: ModelCell) -> list[OutputFacts]:
@@ -66,9 +68,9 @@ class _OutputLog:
         content = repr(values.tolist()).encode() if values.dtype == object else values.tobytes()
         self._digests.append(hashlib.sha256(repr(values.shape).encode() + content).digest())
         is_like_the_first = not self.values or values.shape == self.values[0].shape
-        # Top-1 answers speak for class scores, of which only enough are kept to show that they mean the same.
-        is_wanted = not self.facts.has_classes or len(self.values) < SAMPLES_FOR_CONFIDENCE
         dtype = np.dtype(np.float64 if self.facts.exact else np.float32)
+        enough_scores = max(SAMPLES_FOR_CONFIDENCE, _MOST_BYTES_OF_SCORES // max(values.size * dtype.itemsize, 1))
+        is_wanted = not self.facts.has_classes or len(self.values) < enough_scores
         if (
             values.dtype.kind == "f"
             and is_like_the_first

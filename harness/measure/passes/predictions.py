@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from harness.inputs.class_names import TrueClasses
+from harness.measure.passes.label_doubts import Labelled, doubt_about_labels
 from harness.measure.passes.references import Answers
 from harness.notices import Notice
 from harness.plan.workloads import Workload
 from harness.results.answer_records import TOP_1, Predictions
-from harness.results.records import LABELS_OFF_BY_ONE
 from harness.stats.shares import share_interval
 
 
@@ -41,8 +41,7 @@ class PredictionLog:
             for in_text_order, truth in self._truths.items():
                 self._hits[in_text_order].append(self._output.hit(stored, truth[sample]))
 
-    def _labelled(self, in_text_order: bool) -> list[tuple[int, tuple[int, ...]]]:
-        """Each labelled sample's answer, and its true classes."""
+    def _labelled(self, in_text_order: bool) -> Labelled:
         truth = self._truths[in_text_order]
         return [(top1, truth[at]) for top1, at in zip(self._top1, self._samples, strict=True) if truth[at]]
 
@@ -88,17 +87,5 @@ class PredictionLog:
                 "because that is the order which the model's answers fit. To set the order yourself, list the "
                 "folders in labels.txt beside them.",
             )
-        right = {shift: sum(top1 - shift in true for top1, true in labelled) for shift in (0, 1, -1)}
-        shift, samples = max(right, key=right.__getitem__), len(labelled)
-        # A broken model can favour a neighbouring class too, but not for samples of several classes.
-        classes_met = {top1 for top1, true in labelled if top1 - shift in true}
-        clearly = share_interval(right[shift], samples)[0] > 2 * share_interval(right[0], samples)[1]
-        if shift and clearly and len(classes_met) > 1:
-            cause, cure = (
-                ("a background class at 0", "Add 1 to") if shift > 0 else ("labels that count from 1", "Take 1 from")
-            )
-            yield Notice(
-                LABELS_OFF_BY_ONE,
-                f"The labels seem off by one, as with {cause}. {cure} each, and top-1 accuracy is "
-                f"{right[shift] / samples:.1%} in place of {right[0] / samples:.1%}.",
-            )
+        if doubt := doubt_about_labels(labelled):
+            yield doubt
