@@ -28,7 +28,7 @@ print(json.dumps([numpy.mean(latencies[5:]), numpy.std(latencies[5:], ddof=1)]))
 @dataclass(frozen=True)
 class Answer:
     verdict: str
-    ratio: float
+    ratio: float | None
     interval: tuple[float, float] | None
 
 

@@ -57,7 +57,7 @@ class Bench:
         self.values["seconds a trial"].append(wall_s)
         (ours,) = analysis.comparisons
         self.rates["warned `disturbed`"].append(any(cell.is_warned_of(DISTURBED) for cell in analysis.cells))
-        answers = {"tflite-harness": peers.Answer(ours.verdict, ours.ratio or 0, ours.interval)}
+        answers = {"tflite-harness": peers.Answer(ours.verdict, ours.ratio, ours.interval)}
         if self.arguments.peers_every and trial % self.arguments.peers_every == 0:
             # Their runs alone take as long as our whole trial.
             runs = max(round(wall_s / 2 / ((analysis.cells[0].figures.mean_ns or 1) / 1e9)), 3)
@@ -70,7 +70,9 @@ class Bench:
             self.rates[f"{name}: covers"].append(
                 answer.interval is not None and answer.interval[0] <= truth <= answer.interval[1]
             )
-            self.values[f"{name}: error in %"].append(100 * abs(answer.ratio / truth - 1))
+            self.rates[f"{name}: gave a ratio"].append(answer.ratio is not None)
+            if answer.ratio is not None:
+                self.values[f"{name}: error in %"].append(100 * abs(answer.ratio / truth - 1))
 
 
 def itself(bench: Bench) -> None:
