@@ -30,6 +30,8 @@ def classes(folder, content, name="labels.csv", files=FILES, names=None):
         "2\n0\n7",
         "label\r\n2\r\n0\r\n7\r\n\r\n",
         "2,0,7\n",
+        "true label\n2\n0\n7",
+        "file ,label\n0.png,2\n1.png,0\nmy cat,7",
         "2E+00\n0E+00\n7E+00",
         "2.000000000000000000e+00\n0.000000000000000000e+00\n7.000000000000000000e+00\n",
         ",label\n0,2\n1,0\n2,7\n",

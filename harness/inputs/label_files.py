@@ -62,12 +62,30 @@ def _from_list(labels: Sequence[str], size: int) -> LabelTexts:
     return LabelTexts(labels)
 
 
+def _refuse_a_table(lines: Sequence[str], tables: Sequence[list[list[str]]], names: Sequence[str]) -> None:
+    """For a file in which no row names a sample, before it is taken for a plain list."""
+    # A space may be part of a heading.
+    split = [table for table, delimiter in zip(tables, _DELIMITERS, strict=True) if delimiter != " " and len(table) > 1]
+    for header, *rows in split:
+        if len(header) > 1 and heads_labels(header[-1]) and all(len(row) == len(header) - 1 for row in rows):
+            raise HarnessError(f"its column `{header[-1]}` is empty. Fill it in.")
+    if not names or not lines:
+        return
+    suffix = PurePosixPath(names[0]).suffix
+    has_one_column = all(len(table[-1]) == 1 for table in tables if table)
+    if suffix and lines[-1].strip(_DELIMITERS).endswith(suffix) and has_one_column:
+        raise HarnessError("it lists files, and no labels. Write each one's label beside it.")
+    if (suffix and suffix in lines[-1]) or any(
+        len(header) > 2 and any(map(heads_labels, header)) for header, *_ in split
+    ):
+        raise HarnessError(
+            f"it names none of the samples, such as {names[0]}. Check its paths, and {spelt('--input')}."
+        )
+
+
 def _from_text(text: str, names: Sequence[str], size: int) -> LabelTexts:
     lines = [line for line in text.splitlines() if line.strip() and not line.startswith(("#", "sep="))]
     tables = [_with_row_numbers_headed(_split(lines, delimiter)) for delimiter in _DELIMITERS]
-    for header, *rows in (table for table in tables if len(table) > 1 and len(table[0]) > 1):
-        if heads_labels(header[-1]) and all(len(row) == len(header) - 1 for row in rows):
-            raise HarnessError(f"its column `{header[-1]}` is empty. Fill it in.")
     # pandas writes a list with its row numbers, under an empty name. They are not the names of 0.png and 1.png.
     for table in tables:
         is_numbered = [row[0] for row in table[1:] if len(row) == 2] == list(map(str, range(size)))
@@ -75,19 +93,7 @@ def _from_text(text: str, names: Sequence[str], size: int) -> LabelTexts:
             return _from_list([row[1] for row in table[1:] if len(row) > 1], size)
     if by_name := read_table(tables, names, size):
         return by_name
-    suffix = PurePosixPath(names[0]).suffix if names and lines else ""
-    has_files = bool(suffix) and suffix in lines[-1]
-    if (
-        has_files
-        and lines[-1].strip(_DELIMITERS).endswith(suffix)
-        and all(len(rows[-1]) == 1 for rows in tables if rows)
-    ):
-        raise HarnessError("it lists files, and no labels. Write each one's label beside it.")
-    is_a_table = any(len(rows[0]) > 2 and any(map(heads_labels, rows[0])) for rows in tables if len(rows) > 1)
-    if has_files or (names and is_a_table):
-        raise HarnessError(
-            f"it names none of the samples, such as {names[0]}. Check its paths, and {spelt('--input')}."
-        )
+    _refuse_a_table(lines, tables, names)
     if len(lines) == 1 and size > 1:
         return _from_list(max((rows[0] for rows in tables if rows), key=len, default=[]), size)
     return _from_list([own for line in lines if (own := line.strip(_DELIMITERS).strip('"'))], size)
