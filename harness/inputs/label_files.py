@@ -36,6 +36,7 @@ def _split(lines: Sequence[str], delimiter: str) -> list[list[str]]:
         rows = [[own.strip() for own in row] for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
     except csv.Error as error:
         raise HarnessError(f"{error}. Check its separators and quotes.") from error
+    rows = _with_row_numbers_headed(rows)
     for row in rows:
         while row and not row[-1]:
             row.pop()
@@ -47,7 +48,7 @@ def _with_row_numbers_headed(table: list[list[str]]) -> list[list[str]]:
     if len(table) < 2 or len(table[0]) < 2 or not is_heading_row(table[0]):
         return table
     header, *rows = table
-    is_short = all(len(row) == len(header) + 1 and row[0].isdecimal() for row in rows)
+    is_short = all(len(row) == len(header) + 1 and row[0].isdecimal() and row[-1] for row in rows)
     return [["", *header], *rows] if is_short else table
 
 
@@ -64,20 +65,14 @@ def _from_list(labels: Sequence[str], size: int) -> LabelTexts:
 
 def _refuse_a_table(lines: Sequence[str], tables: Sequence[list[list[str]]], names: Sequence[str]) -> None:
     """For a file in which no row names a sample, before it is taken for a plain list."""
-    # A space may be part of a heading.
-    split = [table for table, delimiter in zip(tables, _DELIMITERS, strict=True) if delimiter != " " and len(table) > 1]
-    for header, *rows in split:
-        if len(header) > 1 and heads_labels(header[-1]) and all(len(row) == len(header) - 1 for row in rows):
-            raise HarnessError(f"its column `{header[-1]}` is empty. Fill it in.")
     if not names or not lines:
         return
     suffix = PurePosixPath(names[0]).suffix
     has_one_column = all(len(table[-1]) == 1 for table in tables if table)
     if suffix and lines[-1].strip(_DELIMITERS).endswith(suffix) and has_one_column:
         raise HarnessError("it lists files, and no labels. Write each one's label beside it.")
-    if (suffix and suffix in lines[-1]) or any(
-        len(header) > 2 and any(map(heads_labels, header)) for header, *_ in split
-    ):
+    is_wide = any(len(table[0]) > 2 and any(map(heads_labels, table[0])) for table in tables if len(table) > 1)
+    if (suffix and suffix in lines[-1]) or (is_wide and not has_one_column):
         raise HarnessError(
             f"it names none of the samples, such as {names[0]}. Check its paths, and {spelt('--input')}."
         )
@@ -85,7 +80,12 @@ def _refuse_a_table(lines: Sequence[str], tables: Sequence[list[list[str]]], nam
 
 def _from_text(text: str, names: Sequence[str], size: int) -> LabelTexts:
     lines = [line for line in text.splitlines() if line.strip() and not line.startswith(("#", "sep="))]
-    tables = [_with_row_numbers_headed(_split(lines, delimiter)) for delimiter in _DELIMITERS]
+    tables = [_split(lines, delimiter) for delimiter in _DELIMITERS]
+    # A space may be part of a heading.
+    headed = [table for table, mark in zip(tables, _DELIMITERS, strict=True) if mark != " " and len(table) > 1]
+    for header, *rows in headed:
+        if len(header) > 1 and heads_labels(header[-1]) and all(len(row) == len(header) - 1 for row in rows):
+            raise HarnessError(f"its column `{header[-1]}` is empty. Fill it in.")
     # pandas writes a list with its row numbers, under an empty name. They are not the names of 0.png and 1.png.
     for table in tables:
         is_numbered = [row[0] for row in table[1:] if len(row) == 2] == list(map(str, range(size)))
