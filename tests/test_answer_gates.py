@@ -406,6 +406,18 @@ def test_every_run_of_the_new_side_is_gated(run):
         assert "in new/1" in compared.alerts[0]
 
 
+@pytest.mark.parametrize(
+    ("earlier_labels", "cause"), [(None, "accuracy was not measured"), (SWAPPED * 20, "they had other labels")]
+)
+def test_an_earlier_new_run_does_not_borrow_the_latest_ones_accuracy(run, earlier_labels, cause):
+    model, true = version(y=scores()), [0, 1, 2, 3] * 20
+    old = run(model, labels=true)
+    run(model, labels=earlier_labels, out="new/1")
+    run(model, labels=true, out="new/2")
+    result, message = gate(harness.compare(old, "new", max_accuracy_drop="10%"))
+    assert (result, message.startswith(f"in new/1, {cause}")) == ("fail", True)
+
+
 def test_a_mismatch_shows_its_accuracy_and_fails_the_gate(cli, run, native_runtime, plugin):
     write_folder(cli, "negated", -peaked(80))
     result = run(

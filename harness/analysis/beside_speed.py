@@ -53,8 +53,8 @@ def beside_speed(comparison: Comparison, old: Side, new: Side, metric: str) -> C
         comparison = replace(
             comparison, ratio=None, interval=None, verdict="unclear", rounds_needed=None, disturbed=False
         )
-    if before and after and not why_not_comparable(old[1], new[1]):
-        comparison = replace(comparison, accuracy_drop=accuracy_drop(before, after))
+    drop = accuracy_drop(before, after) if before and after and not why_not_comparable(old[1], new[1]) else None
+    comparison = replace(comparison, accuracy_drop=drop)
     if comparison.kind == "configuration":
         return comparison
     if new[1].cell.stages or new[1].cell.reply:
