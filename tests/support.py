@@ -1,11 +1,13 @@
 """Drive the real command, and find what tests need from outside the checkout."""
 
+import io
 import json
 import os
 import platform
 import subprocess
 import sys
 import time
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -145,3 +147,10 @@ class Cli:
     def await_rounds(self, out, rounds):
         journal = self.folder / out / "journal.jsonl"
         wait_until(lambda: journal.exists() and journal.read_text().count('{"round"') >= rounds)
+
+
+def zipped(files):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return stream.getvalue()

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 import harness
-from harness.inputs.same_values import pair_ports
+from harness.inputs.pairing import pair_ports
 from harness.model.graph import Port, Tensor
 from harness.stats.shares import drop_interval, share_interval
 from tests import toy_models

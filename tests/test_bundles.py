@@ -1,15 +1,13 @@
 """MediaPipe's .task files, made with its own writer."""
 
-import io
 import runpy
-import zipfile
 
 import pytest
 
 from harness.errors import HarnessError
 from harness.model import bundles
 from tests import toy_models
-from tests.support import TINY_CNN, asset
+from tests.support import TINY_CNN, asset, zipped
 
 WRITER = "mediapipe/mediapipe/tasks/python/metadata/metadata_writers/model_asset_bundle_utils.py"
 
@@ -55,13 +53,6 @@ def test_a_suite_names_its_models_as_stages(cli, hands):
     frame = cli.once(suite, "--delegate", "xnnpack").cells[-1]
     assert frame["status"] == "ok"
     assert [stage["name"] for stage in frame["stages"]] == ["detector", "landmarks"]
-
-
-def zipped(files):
-    with zipfile.ZipFile(stream := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return stream.getvalue()
 
 
 def test_no_name_leads_outside_the_cache(cli):

@@ -8,7 +8,7 @@ import pytest
 from harness.cache import cache_entry, making
 from harness.errors import HarnessError
 from tests import toy_models
-from tests.versions import bundle
+from tests.support import zipped
 
 DAY_S = 24 * 3600
 
@@ -40,7 +40,7 @@ def test_past_its_bound_it_drops_what_was_used_longest_ago_and_nothing_else(cli,
 
 def test_a_refused_bundle_leaves_nothing(cli):
     refused = cli.write(
-        "refused.task", bundle({"a.tflite": toy_models.unary("NEG"), "b.tflite": "some text that is no model"})
+        "refused.task", zipped({"a.tflite": toy_models.unary("NEG"), "b.tflite": "some text that is no model"})
     )
     assert "b.tflite is not a TFLite model" in cli.once(refused).error
     assert not [path for name in ("cache", "tmp") for path in (cli.folder / name).rglob("*")]

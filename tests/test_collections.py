@@ -7,7 +7,7 @@ import pytest
 import harness
 from tests import toy_models
 from tests.scripted import Script, ScriptedTarget
-from tests.versions import bundle
+from tests.support import zipped
 
 SMALL, LARGE = toy_models.unary("NEG"), toy_models.unary(*["NEG"] * 20)
 
@@ -19,7 +19,7 @@ def run(cli, in_process, monkeypatch):
         "harness.plan.devices.open_targets", lambda _, progress, *__: [ScriptedTarget(progress, Script())]
     )
     for side, names in {"v1": "ab", "v2": "ba", "renamed": "ac", "lost": "a", "added": "abc", "other": "xy"}.items():
-        cli.write(f"{side}.task", bundle({f"{name}.tflite": SMALL for name in names}))
+        cli.write(f"{side}.task", zipped({f"{name}.tflite": SMALL for name in names}))
         for name in names:
             cli.write(f"{side}/{name}.tflite", SMALL)
     return lambda *models, **options: harness.run(

@@ -59,10 +59,3 @@ def peaked(count, width=WIDTH, seed=0):
 def write_folder(cli, folder, values, name_of=str):
     for number, row in enumerate(values):
         np.save(cli.write(f"{folder}/{name_of(number)}.npy", ""), row[None])
-
-
-def bundle(members):
-    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
-        for name, model in members.items():
-            archive.writestr(name, model)
-    return content.getvalue()

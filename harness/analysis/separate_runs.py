@@ -119,7 +119,9 @@ def _gates_of_one_run(
     for old, new, twins in sides if judging.gates_answers else ():
         if old and new and twins.comparison and new.id in in_run:
             before, after = _latest_version(old, new)[-1], in_run[new.id]
-            comparison = beside_speed(twins.comparison, before.in_its_run, after.in_its_run, judging.metric)
+            comparison = twins.comparison  # which already has the latest run's answers
+            if after is not new.measured[-1]:
+                comparison = beside_speed(comparison, before.in_its_run, after.in_its_run, judging.metric)
             pairs.append(Twins(before.summary, numbered(after.summary, new.id), comparison, twins.differences))
         elif not twins.comparison:
             pairs.append(twins)

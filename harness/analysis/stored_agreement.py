@@ -7,7 +7,7 @@ import numpy as np
 from harness.analysis.agreement import conclude
 from harness.analysis.older_runs import OTHER_SAMPLES, agreement_of_top1_answers, with_doubt, with_outputs
 from harness.analysis.summary import CellSummary
-from harness.inputs.same_values import pair_tensors
+from harness.inputs.pairing import pair_tensors
 from harness.outputs.versions import OutputPair
 from harness.results.answer_files import Arrays, classes_key, open_answers, values_key
 from harness.results.answer_records import Agreement, StoredAnswers, copy_places

@@ -95,3 +95,8 @@ def decode(data: bytes, dtype: DType, shape: tuple[int, ...]) -> Array:
         spare = 8 - dtype.bits
         return np.reshape((unsigned << spare).view(dtype.numpy) >> spare, shape)
     return np.frombuffer(data, dtype.numpy).reshape(shape)
+
+
+def bytes_to_hash(values: Array) -> bytes:
+    """An array of strings holds only their addresses."""
+    return repr(values.tolist()).encode() if values.dtype == object else values.tobytes()

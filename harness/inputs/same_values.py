@@ -1,7 +1,6 @@
 """Feed two versions of a model the same real values, each in its own type and quantisation."""
 
-from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,42 +10,12 @@ from harness.inputs.casting import dequantise, quantise
 from harness.inputs.dtypes import Array
 from harness.inputs.feeds import Feed
 from harness.inputs.need import Need
+from harness.inputs.pairing import Pairing
 from harness.inputs.patterns import check_feed
-from harness.model.graph import Port
 
-Shape = tuple[int, ...]
 # Rounding once, and rounding twice, can end this many steps apart.
 _SAME_WITHIN_STEPS = 1.5
 _SAMPLES_TRIED = 4
-
-
-@dataclass(frozen=True)
-class Pairing:
-    old_positions: list[int]  # for each of the new model's tensors
-    is_guess: bool  # only their order paired some of them
-
-
-def pair_tensors(old: Sequence[tuple[str, Hashable]], new: Sequence[tuple[str, Hashable]]) -> Pairing | None:
-    """Each has a name and a form. By name, then by form, then in order. None unless each has a partner of its form."""
-    if Counter(form for _, form in old) != Counter(form for _, form in new):
-        return None
-    free = dict(enumerate(old))
-    partners, is_guess = {}, False
-    for by_name in (True, False):
-        for position, (name, form) in enumerate(new):
-            alike = [at for at, other in free.items() if other[1] == form and (other[0] == name or not by_name)]
-            if alike and position not in partners:
-                partners[position] = alike[0]
-                is_guess |= len(alike) > 1
-                del free[alike[0]]
-    return Pairing([partners[position] for position in range(len(new))], is_guess)
-
-
-def pair_ports(old: Sequence[tuple[Port, Shape]], new: Sequence[tuple[Port, Shape]]) -> Pairing | None:
-    before, after = (
-        [(port.name, (shape, port.tensor.dtype == "string")) for port, shape in side] for side in (old, new)
-    )
-    return pair_tensors(before, after)
 
 
 def _is_quantised(need: Need) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.files import hash_file
-from harness.inputs.dtypes import Array
+from harness.inputs.dtypes import bytes_to_hash
 from harness.inputs.folders import BROKEN_LINK, Folder, describe_skipped, list_folder
 from harness.inputs.need import Need
 from harness.inputs.request import Arrays
@@ -19,10 +19,6 @@ from harness.units import count, list_names
 
 _START_BYTES = 16_384
 _MOST_NAMED = 3
-
-
-def _bytes_of(values: Array) -> bytes:
-    return repr(values.tolist()).encode() if values.dtype == object else values.tobytes()
 
 
 class SampleSet:
@@ -66,7 +62,7 @@ class SampleSet:
     def digests(self) -> list[bytes]:
         """For each sample, of all its bytes."""
         if isinstance(self.origin, Arrays):
-            return [hashlib.sha256(_bytes_of(values)).digest() for values in self.origin.samples]
+            return [hashlib.sha256(bytes_to_hash(values)).digest() for values in self.origin.samples]
         files = self._folder.files if self._folder else [self.origin]
         return [bytes.fromhex(hash_file(file).sha256) for file in files]
 
@@ -75,7 +71,7 @@ class SampleSet:
         """Of each file's size and start. It is all that runs of version 0.2 stored, and is for comparing with them."""
         digest = hashlib.sha256()
         for values in self.origin.samples if isinstance(self.origin, Arrays) else ():
-            digest.update(_bytes_of(values))
+            digest.update(bytes_to_hash(values))
         for file in self._folder.files if self._folder else [self.origin]:
             if isinstance(file, Path):
                 with blaming(file), file.open("rb") as stream:

@@ -1,7 +1,7 @@
 """Find the output that says which class a sample is, and read it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,11 +10,9 @@ from harness.inputs.dtypes import Array
 from harness.model.graph import Model, Port, Signature
 from harness.outputs.traits import output_traits
 from harness.outputs.values import real_values
-from harness.results.answer_records import MISS, NO_LABEL, TOP_1, TOP_5
+from harness.results.answer_records import MAKING_SCORES, MISS, NO_CLASS, NO_LABEL, TOP_1, TOP_5
 
 _PASSING_ON = ("QUANTIZE", "DEQUANTIZE", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "CAST")
-_MAKING_SCORES = ("SOFTMAX", "LOG_SOFTMAX", "LOGISTIC")
-NO_CLASS = -1
 
 
 @dataclass(frozen=True)
@@ -26,7 +24,7 @@ class ClassOutput:
     @property
     def is_scored(self) -> bool:
         """Or else it is a plain vector: logits, but perhaps an embedding or coordinates."""
-        return self.made_by in (*_MAKING_SCORES, "ARG_MAX")
+        return self.made_by in (*MAKING_SCORES, "ARG_MAX")
 
     @property
     def picks_one_class(self) -> bool:
@@ -97,11 +95,9 @@ def class_candidates(model: Model, signature: Signature) -> list[ClassOutput]:
     return [output for port in signature.outputs if (output := _as_class_output(model, signature, port))]
 
 
-def find_class_output(model: Model, signature: Signature) -> ClassOutput | None:
+def find_class_output(candidates: Iterable[ClassOutput], signature: Signature) -> ClassOutput | None:
     """None where there is none, or where several could be it."""
     # Beside other outputs, a plain vector is more likely coordinates than logits.
-    likely = [
-        output for output in class_candidates(model, signature) if output.is_scored or len(signature.outputs) == 1
-    ]
+    likely = [output for output in candidates if output.is_scored or len(signature.outputs) == 1]
     with_scores = [output for output in likely if output.classes] or likely
     return with_scores[0] if len(with_scores) == 1 else None

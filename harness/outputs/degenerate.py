@@ -1,14 +1,18 @@
 """Warn of outputs that show that the timed inference was not the real one."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from harness.flag_spelling import spelt
-from harness.inputs.bound_inputs import BoundInputs
 from harness.inputs.dtypes import Array
 from harness.notices import Notice
 from harness.units import count, format_shape
+
+if TYPE_CHECKING:
+    # Reports compare stored outputs, and should not wait for all that makes inputs to be imported.
+    from harness.inputs.bound_inputs import BoundInputs
 
 
 def is_empty(samples: Sequence[Array]) -> bool:
@@ -20,7 +24,7 @@ def count_non_finite(samples: Sequence[Array]) -> int:
     return sum(sample.dtype.kind in "fcV" and not np.isfinite(sample).all() for sample in samples)
 
 
-def degenerate_notices(inputs: BoundInputs, answers: Sequence[Sequence[Array | None]]) -> Iterator[Notice]:
+def degenerate_notices(inputs: "BoundInputs", answers: Sequence[Sequence[Array | None]]) -> Iterator[Notice]:
     """`answers` are those to the samples that are timed."""
     empty, non_finite = [], []
     for position, port in enumerate(inputs.signature.outputs):

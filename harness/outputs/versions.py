@@ -11,11 +11,10 @@ import numpy as np
 
 from harness.inputs.dtypes import Array
 from harness.outputs.channels import as_table, channel_axes, channel_rms, other_axes
-from harness.outputs.class_scores import NO_CLASS
 from harness.outputs.comparison import compare_output
 from harness.outputs.rules import Rules
 from harness.outputs.traits import Traits
-from harness.results.answer_records import AgreementResult, OutputAgreement, OutputFacts
+from harness.results.answer_records import MAKING_SCORES, NO_CLASS, AgreementResult, OutputAgreement, OutputFacts
 from harness.results.records import OutputDifference
 
 # How sure a classifier usually is shows in this many of an even draw.
@@ -208,7 +207,7 @@ class OutputPair:
     def _beside_top1(self) -> Finding:
         """A retrained classifier gives other scores. Its top-1 answers speak for it while those mean the same."""
         old_op, new_op = self.old.scored_by, self.new.scored_by
-        if old_op != new_op and {old_op, new_op} & {*_PROBABILITIES, "LOG_SOFTMAX"}:
+        if old_op != new_op and (old_op in MAKING_SCORES or new_op in MAKING_SCORES):
             result, message = self.by_values()
             return result, message and f"has changed its scores: they came from {old_op}, and now from {new_op}"
         if broken := sum(new == NO_CLASS != old for old, new in self.classes):

@@ -1,12 +1,9 @@
 """A set of samples with their true classes. It can be far larger than what timing needs, or than a device can hold."""
 
 import os
-import threading
 import warnings
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import takewhile
 from pathlib import Path
 
 from harness.errors import HarnessError
@@ -19,6 +16,8 @@ from harness.inputs.label_files import read_labels
 from harness.inputs.request import LabelSource
 from harness.notices import Notice
 from harness.outputs.class_scores import ClassOutput
+from harness.progress import Progress
+from harness.targets.parallel import on_each
 from harness.units import list_names
 
 _MOST_TIMED_BYTES = 64_000_000
@@ -45,13 +44,13 @@ def for_timing(inputs: BoundInputs, most: int | None, seed: int) -> BoundInputs:
     return replace(inputs, feeds=tuple(some_of(feed, kept) for feed in inputs.feeds))
 
 
-def require_readable(feed: Feed) -> None:
+def require_readable(feed: Feed, progress: Progress) -> None:
     """Samples that are not timed are decoded only as they stream, and a damaged one would end the run midway."""
     failures: list[tuple[int, HarnessError]] = []
-    is_over = threading.Event()
 
     def read(samples: range) -> None:
-        for sample in takewhile(lambda _: not is_over.is_set(), samples):
+        for sample in samples:
+            progress.pause()
             try:
                 feed.sample(sample)
             except HarnessError as error:
@@ -59,11 +58,8 @@ def require_readable(feed: Feed) -> None:
 
     readers = min(os.cpu_count() or 1, _MOST_READERS)
     # Each decoder sets the process's filter of warnings and puts it back, which several at once could get wrong.
-    with warnings.catch_warnings(), ThreadPoolExecutor(readers) as pool:
-        try:
-            list(pool.map(read, (range(first, feed.samples, readers) for first in range(readers))))
-        finally:
-            is_over.set()
+    with warnings.catch_warnings():
+        on_each([range(first, feed.samples, readers) for first in range(readers)], read, progress)
     if failures:
         (_, error), *others = sorted(failures, key=lambda failure: failure[0])
         every_name = feed.files.names if feed.files else []

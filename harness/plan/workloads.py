@@ -45,14 +45,18 @@ class Workload:
     labels: Labels | None = None  # of every sample
 
     @cached_property
+    def class_candidates(self) -> dict[int, ClassOutput]:
+        """By output position."""
+        return {output.port.position: output for output in class_candidates(self.model, self.signature)}
+
+    @cached_property
     def class_output(self) -> ClassOutput | None:
-        return find_class_output(self.model, self.signature)
+        return find_class_output(self.class_candidates.values(), self.signature)
 
     @cached_property
     def known_class_outputs(self) -> set[int]:
         """The positions of the outputs that are known to be class scores, and do not merely have their form."""
-        candidates = class_candidates(self.model, self.signature)
-        known = {output.port.position for output in candidates if output.picks_one_class}
+        known = {position for position, output in self.class_candidates.items() if output.picks_one_class}
         if self.class_output and self.labels:
             known.add(self.class_output.port.position)
         return known
@@ -152,7 +156,7 @@ def _read_untimed_samples(workloads: Sequence[Workload], progress: Progress) -> 
     }
     for feed in feeds.values():
         progress.say(f"making sure that all {feed.samples:,} samples of input '{feed.port.name}' can be read")
-        require_readable(feed)
+        require_readable(feed, progress)
 
 
 def make_workloads(

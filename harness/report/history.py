@@ -30,14 +30,17 @@ def latest_run(report: Report) -> Analysis:
     return max(reversed(report.analyses), key=lambda analysis: analysis.run.measured_at)
 
 
+def _is_long(report: Report) -> bool:
+    return len(report.analyses) > _MOST_RUNS_IN_FULL and bool(report.trends)
+
+
 def shown_in_full(report: Report) -> Report:
-    is_long = len(report.analyses) > _MOST_RUNS_IN_FULL and report.trends
-    return make_report([latest_run(report)], report.drift) if is_long else report
+    return make_report([latest_run(report)], report.drift) if _is_long(report) else report
 
 
 def gates_in_full(report: Report) -> list[GateResult]:
     """Of the runs that are not shown in full, those that did not pass. They set the exit status too."""
-    if len(report.analyses) <= _MOST_RUNS_IN_FULL or not report.trends:
+    if not _is_long(report):
         return report.gates
     latest = latest_run(report)
     return [

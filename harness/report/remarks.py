@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
+from harness.analysis.accuracy import NEAR_CHANCE
 from harness.analysis.gates import ABSENT
 from harness.analysis.summary import SAMPLES_CHANGED
 from harness.report.answers import Answer
@@ -32,7 +33,7 @@ _GRAVEST = (
     SAMPLES_LOST,
     "labels_missing",
     "labels_in_text_order",
-    "accuracy_near_chance",
+    NEAR_CHANCE,
     "samples_repeated",
     "no_class_scores",
     "inputs_differ",

@@ -6,6 +6,10 @@ from typing import Literal
 AgreementResult = Literal["agree", "differ", "inconclusive", "not_compared"]
 # Where a sample's true class stood among the scores.
 TOP_1, TOP_5, MISS, NO_LABEL = "1", "5", "0", "-"
+# The top-1 answer of scores that cannot be ranked.
+NO_CLASS = -1
+# The ops after which a vector is no longer logits.
+MAKING_SCORES = ("SOFTMAX", "LOG_SOFTMAX", "LOGISTIC")
 
 
 @dataclass(frozen=True)

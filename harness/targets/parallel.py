@@ -1,4 +1,4 @@
-"""Work on every device at once."""
+"""Work on several things at once, such as every device."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait

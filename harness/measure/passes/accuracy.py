@@ -7,7 +7,8 @@ from harness.analysis.baselines import conversions, counterparts, resolve_baseli
 from harness.analysis.comparisons import model_pairs
 from harness.inputs.even_order import even_order
 from harness.inputs.feeds import Feed
-from harness.inputs.same_values import CommonFeeds, Pairing, common_feeds, pair_ports
+from harness.inputs.pairing import Pairing, pair_ports
+from harness.inputs.same_values import CommonFeeds, common_feeds
 from harness.measure.passes.answer_log import AnswerLog
 from harness.measure.passes.check_inputs import LEAST_SAMPLES, MOST_SAMPLES
 from harness.measure.passes.predictions import PredictionLog

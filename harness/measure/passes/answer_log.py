@@ -6,10 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.inputs.dtypes import Array
+from harness.inputs.dtypes import Array, bytes_to_hash
 from harness.measure.passes.judging_outputs import output_rules
 from harness.measure.passes.references import Answers
-from harness.outputs.class_scores import class_candidates
 from harness.outputs.traits import widened_weights
 from harness.outputs.values import real_values
 from harness.outputs.versions import SAMPLES_FOR_CONFIDENCE
@@ -26,7 +25,7 @@ _MOST_BYTES_OF_SCORES = 100_000
 
 def output_facts(cell: ModelCell) -> list[OutputFacts]:
     model, signature = cell.workload.model, cell.workload.signature
-    scored_by = {output.port.position: output.made_by for output in class_candidates(model, signature)}
+    scored_by = {position: output.made_by for position, output in cell.workload.class_candidates.items()}
     weights_dtype = widened_weights(model, signature)
     facts = []
     for port in signature.outputs:
@@ -65,8 +64,7 @@ class _OutputLog:
         if values is None:
             self._left_bytes = -1
             return
-        content = repr(values.tolist()).encode() if values.dtype == object else values.tobytes()
-        self._digests.append(hashlib.sha256(repr(values.shape).encode() + content).digest())
+        self._digests.append(hashlib.sha256(repr(values.shape).encode() + bytes_to_hash(values)).digest())
         is_like_the_first = not self.values or values.shape == self.values[0].shape
         dtype = np.dtype(np.float64 if self.facts.exact else np.float32)
         enough_scores = max(SAMPLES_FOR_CONFIDENCE, _MOST_BYTES_OF_SCORES // max(values.size * dtype.itemsize, 1))
@@ -99,15 +97,14 @@ class AnswerLog:
         self._samples: list[int] = []
         facts = output_facts(cell)
         self._logs = [_OutputLog(entry, _MOST_BYTES // len(facts)) for entry in facts]
-        self._candidates = class_candidates(cell.workload.model, cell.workload.signature)
 
     def add(self, samples: Sequence[int], answers: Answers) -> None:
         self._samples += samples[: len(answers)]
         for answer in answers:
             for port, log, stored in zip(self._cell.workload.signature.outputs, self._logs, answer, strict=True):
                 log.add(None if stored is None else real_values(port, stored))
-            for output in self._candidates:
-                self._logs[output.port.position].classes.append(output.top1(answer[output.port.position]))
+            for position, output in self._cell.workload.class_candidates.items():
+                self._logs[position].classes.append(output.top1(answer[position]))
 
     def store(self, directory: Path) -> StoredAnswers:
         identity = self._cell.workload.sample_identity

@@ -7,7 +7,6 @@ from harness.analysis.agreement import conclude
 from harness.inputs.dtypes import Array
 from harness.measure.passes.answer_log import output_facts
 from harness.measure.passes.references import Answers
-from harness.outputs.class_scores import class_candidates
 from harness.outputs.values import real_values
 from harness.outputs.versions import OutputPair
 from harness.plan.cells import ModelCell
@@ -21,8 +20,7 @@ def _values(cell: ModelCell, position: int, answers: Answers) -> list[Array] | N
 
 
 def _classes(cell: ModelCell, position: int, answers: Answers) -> list[int]:
-    candidates = class_candidates(cell.workload.model, cell.workload.signature)
-    output = next(candidate for candidate in candidates if candidate.port.position == position)
+    output = cell.workload.class_candidates[position]
     return [output.top1(answer[position]) for answer in answers]
 
 
