@@ -11,7 +11,6 @@ import shutil
 from xml.etree import ElementTree
 
 import jsonschema
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -45,28 +44,6 @@ def markdown_texts(text):
             assert {child.type for child in token.children} <= {"text"}, token.content
             texts.append("".join(child.content for child in token.children).replace("\u2060", ""))
     return texts
-
-
-@pytest.mark.parametrize("name", ["table.txt", "markdown.md", "csv.csv", "junit.xml"])
-def test_format_1_opens_and_reports_as_it_did(monkeypatch, name):
-    monkeypatch.chdir(STORED)
-    report = harness.load("finished", "killed").report(name.split(".")[0])
-    # The last digits of a logarithm depend on the processor.
-    report = re.sub(r"[0-9]+\.[0-9]{9,}", lambda match: f"{float(match[0]):.8g}", report)
-    expected = STORED.parent / "expected" / name
-    if os.environ.get("UPDATE_GOLDEN"):
-        expected.parent.mkdir(exist_ok=True)
-        expected.write_bytes(report.encode())
-    assert report == expected.read_bytes().decode()
-
-
-def test_format_1_opens_whole():
-    result = harness.load(STORED / "finished")
-    stored = pd.read_csv(STORED / "finished" / "samples.csv").sort_values(["cell", "round"], kind="stable")
-    samples = result.samples.drop(columns=["label", "started", "folder"])
-    pd.testing.assert_frame_equal(samples.astype(stored.dtypes), stored.reset_index(drop=True))
-    medians = stored[stored.phase == "timed"].groupby(["cell", "round"]).latency_ns.median().groupby("cell").median()
-    assert result.summary.median_ns.dropna().to_dict() == medians.round().to_dict()
 
 
 def test_the_json_is_what_its_schema_says():

@@ -1,0 +1,73 @@
+<?xml version='1.0' encoding='us-ascii'?>
+<testsuites tests="30" failures="0" errors="0" skipped="6" name="tflite-harness">
+  <testsuite tests="18" failures="0" errors="0" skipped="6" name="gates">
+    <testcase classname="--fail-if-slower 5%" name="old.tflite builtin x1">
+      <skipped message="cannot tell: the change is between -50.3% and +101.1%. Measure for longer (--rigorous, --budget)">cannot tell: the change is between -50.3% and +101.1%. Measure for longer (--rigorous, --budget)</skipped>
+    </testcase>
+    <testcase classname="--fail-if-slower 5%" name="old.tflite xnnpack x1">
+      <skipped message="cannot tell: the change is between -45.6% and +83.8%. Measure for longer (--rigorous, --budget)">cannot tell: the change is between -45.6% and +83.8%. Measure for longer (--rigorous, --budget)</skipped>
+    </testcase>
+    <testcase classname="--fail-if-slower 5%" name="int8.tflite builtin x1">
+      <skipped message="cannot tell: the change is between -36.6% and +57.7%. Measure for longer (--rigorous, --budget)">cannot tell: the change is between -36.6% and +57.7%. Measure for longer (--rigorous, --budget)</skipped>
+    </testcase>
+    <testcase classname="--fail-if-slower 5%" name="int8.tflite xnnpack x1">
+      <skipped message="cannot tell: the change is between -43.3% and +76.3%. Measure for longer (--rigorous, --budget)">cannot tell: the change is between -43.3% and +76.3%. Measure for longer (--rigorous, --budget)</skipped>
+    </testcase>
+    <testcase classname="--fail-if-slower 5%" name="swapped.tflite builtin x1">
+      <skipped message="cannot tell: the change is between -51.9% and +108.0%. Measure for longer (--rigorous, --budget)">cannot tell: the change is between -51.9% and +108.0%. Measure for longer (--rigorous, --budget)</skipped>
+    </testcase>
+    <testcase classname="--fail-if-slower 5%" name="swapped.tflite xnnpack x1">
+      <skipped message="cannot tell: the change is between -61.8% and +161.7%. Measure for longer (--rigorous, --budget)">cannot tell: the change is between -61.8% and +161.7%. Measure for longer (--rigorous, --budget)</skipped>
+    </testcase>
+    <testcase classname="--min-agreement 90%" name="old.tflite builtin x1">
+      <system-out>top-1 is the same for 100.0% of 160 inputs</system-out>
+    </testcase>
+    <testcase classname="--min-agreement 90%" name="old.tflite xnnpack x1">
+      <system-out>top-1 is the same for 100.0% of 160 inputs</system-out>
+    </testcase>
+    <testcase classname="--min-agreement 90%" name="int8.tflite builtin x1">
+      <system-out>top-1 is the same for 100.0% of 160 inputs</system-out>
+    </testcase>
+    <testcase classname="--min-agreement 90%" name="int8.tflite xnnpack x1">
+      <system-out>top-1 is the same for 100.0% of 160 inputs</system-out>
+    </testcase>
+    <testcase classname="--min-agreement 90%" name="swapped.tflite builtin x1">
+      <system-out>top-1 is the same for 100.0% of 160 inputs</system-out>
+    </testcase>
+    <testcase classname="--min-agreement 90%" name="swapped.tflite xnnpack x1">
+      <system-out>top-1 is the same for 100.0% of 160 inputs</system-out>
+    </testcase>
+    <testcase classname="--max-accuracy-drop 2%" name="old.tflite builtin x1">
+      <system-out>top-1 accuracy went from 90.0% to 90.0% on 160 inputs</system-out>
+    </testcase>
+    <testcase classname="--max-accuracy-drop 2%" name="old.tflite xnnpack x1">
+      <system-out>top-1 accuracy went from 90.0% to 90.0% on 160 inputs</system-out>
+    </testcase>
+    <testcase classname="--max-accuracy-drop 2%" name="int8.tflite builtin x1">
+      <system-out>top-1 accuracy went from 90.0% to 90.0% on 160 inputs</system-out>
+    </testcase>
+    <testcase classname="--max-accuracy-drop 2%" name="int8.tflite xnnpack x1">
+      <system-out>top-1 accuracy went from 90.0% to 90.0% on 160 inputs</system-out>
+    </testcase>
+    <testcase classname="--max-accuracy-drop 2%" name="swapped.tflite builtin x1">
+      <system-out>top-1 accuracy went from 67.5% to 67.5% on 160 inputs</system-out>
+    </testcase>
+    <testcase classname="--max-accuracy-drop 2%" name="swapped.tflite xnnpack x1">
+      <system-out>top-1 accuracy went from 67.5% to 67.5% on 160 inputs</system-out>
+    </testcase>
+  </testsuite>
+  <testsuite tests="12" failures="0" errors="0" skipped="0" name="cells">
+    <testcase classname="old" name="old.tflite builtin x1" />
+    <testcase classname="old" name="old.tflite xnnpack x1" />
+    <testcase classname="old" name="int8.tflite builtin x1" />
+    <testcase classname="old" name="int8.tflite xnnpack x1" />
+    <testcase classname="old" name="swapped.tflite builtin x1" />
+    <testcase classname="old" name="swapped.tflite xnnpack x1" />
+    <testcase classname="new" name="old.tflite builtin x1" />
+    <testcase classname="new" name="old.tflite xnnpack x1" />
+    <testcase classname="new" name="int8.tflite builtin x1" />
+    <testcase classname="new" name="int8.tflite xnnpack x1" />
+    <testcase classname="new" name="swapped.tflite builtin x1" />
+    <testcase classname="new" name="swapped.tflite xnnpack x1" />
+  </testsuite>
+</testsuites>

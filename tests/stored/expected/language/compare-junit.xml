@@ -1,0 +1,51 @@
+<?xml version='1.0' encoding='us-ascii'?>
+<testsuites tests="20" failures="8" errors="0" skipped="4" name="tflite-harness">
+  <testsuite tests="12" failures="8" errors="0" skipped="4" name="gates">
+    <testcase classname="--fail-if-slower 5%" name="chat.litertlm xnnpack x1">
+      <skipped message="cannot tell: the change is between -29.9% and +42.6%. Measure for longer (--rigorous, --budget)">cannot tell: the change is between -29.9% and +42.6%. Measure for longer (--rigorous, --budget)</skipped>
+    </testcase>
+    <testcase classname="--fail-if-slower 5%" name="chat.litertlm xnnpack x2">
+      <skipped message="cannot tell: the change is between -45.3% and +82.8%. Measure for longer (--rigorous, --budget)">cannot tell: the change is between -45.3% and +82.8%. Measure for longer (--rigorous, --budget)</skipped>
+    </testcase>
+    <testcase classname="--fail-if-slower 5%" name="wide.litertlm xnnpack x1">
+      <skipped message="cannot tell: the change is between -21.9% and +28.1%. Measure for longer (--rigorous, --budget)">cannot tell: the change is between -21.9% and +28.1%. Measure for longer (--rigorous, --budget)</skipped>
+    </testcase>
+    <testcase classname="--fail-if-slower 5%" name="wide.litertlm xnnpack x2">
+      <skipped message="cannot tell: the change is between -43.2% and +75.9%. Measure for longer (--rigorous, --budget)">cannot tell: the change is between -43.2% and +75.9%. Measure for longer (--rigorous, --budget)</skipped>
+    </testcase>
+    <testcase classname="--min-agreement 90%" name="chat.litertlm xnnpack x1">
+      <failure message="their answers were not compared, because that is done for .tflite models, and not for pipelines or language models">their answers were not compared, because that is done for .tflite models, and not for pipelines or language models</failure>
+    </testcase>
+    <testcase classname="--min-agreement 90%" name="chat.litertlm xnnpack x2">
+      <failure message="their answers were not compared, because that is done for .tflite models, and not for pipelines or language models">their answers were not compared, because that is done for .tflite models, and not for pipelines or language models</failure>
+    </testcase>
+    <testcase classname="--min-agreement 90%" name="wide.litertlm xnnpack x1">
+      <failure message="their answers were not compared, because that is done for .tflite models, and not for pipelines or language models">their answers were not compared, because that is done for .tflite models, and not for pipelines or language models</failure>
+    </testcase>
+    <testcase classname="--min-agreement 90%" name="wide.litertlm xnnpack x2">
+      <failure message="their answers were not compared, because that is done for .tflite models, and not for pipelines or language models">their answers were not compared, because that is done for .tflite models, and not for pipelines or language models</failure>
+    </testcase>
+    <testcase classname="--max-accuracy-drop 2%" name="chat.litertlm xnnpack x1">
+      <failure message="accuracy was not measured (--labels)">accuracy was not measured (--labels)</failure>
+    </testcase>
+    <testcase classname="--max-accuracy-drop 2%" name="chat.litertlm xnnpack x2">
+      <failure message="accuracy was not measured (--labels)">accuracy was not measured (--labels)</failure>
+    </testcase>
+    <testcase classname="--max-accuracy-drop 2%" name="wide.litertlm xnnpack x1">
+      <failure message="accuracy was not measured (--labels)">accuracy was not measured (--labels)</failure>
+    </testcase>
+    <testcase classname="--max-accuracy-drop 2%" name="wide.litertlm xnnpack x2">
+      <failure message="accuracy was not measured (--labels)">accuracy was not measured (--labels)</failure>
+    </testcase>
+  </testsuite>
+  <testsuite tests="8" failures="0" errors="0" skipped="0" name="cells">
+    <testcase classname="old" name="chat.litertlm xnnpack x1" />
+    <testcase classname="old" name="chat.litertlm xnnpack x2" />
+    <testcase classname="old" name="wide.litertlm xnnpack x1" />
+    <testcase classname="old" name="wide.litertlm xnnpack x2" />
+    <testcase classname="new" name="chat.litertlm xnnpack x1" />
+    <testcase classname="new" name="chat.litertlm xnnpack x2" />
+    <testcase classname="new" name="wide.litertlm xnnpack x1" />
+    <testcase classname="new" name="wide.litertlm xnnpack x2" />
+  </testsuite>
+</testsuites>
