@@ -18,9 +18,9 @@ import psutil
 from PIL import Image
 
 from benchmarks.command import HARNESS, cost, verdict
-from harness.files import HashedFile
 from harness.model.synth.recipes import parse_recipe
 from harness.progress import Progress
+from harness.storage.files import HashedFile
 from harness.targets.discovery import open_targets
 
 _SIDE, _CLASSES, _BATCH = 224, 10, 100

@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.command import run, verdict
 from harness.model.language_model import read_language_model
 from harness.stats.intervals import median_interval
-from tests.language_models import write_litertlm
+from tests.made_up.language_models import write_litertlm
 
 _PAIRS = 25
 _PREFILL, _DECODE = 256, 64

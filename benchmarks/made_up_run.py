@@ -6,24 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from harness.results.layout import Samples
-from harness.results.records import (
-    FORMAT,
-    CellRecord,
-    Condition,
-    Configuration,
-    DeviceFacts,
-    InputRecord,
-    ModelRecord,
-    OpTime,
-    Outcome,
-    OutputCheck,
-    OutputDifference,
-    Placement,
-    Profile,
-    RoundRecord,
-    Run,
-    Startup,
-)
+from harness.results.records.cells import CellRecord, Configuration, InputRecord, ModelRecord
+from harness.results.records.devices import Condition, DeviceFacts
+from harness.results.records.outcomes import Outcome, OutputCheck, OutputDifference, Placement
+from harness.results.records.profiles import OpTime, Profile
+from harness.results.records.rounds import RoundRecord, Startup
+from harness.results.records.run import FORMAT, Run
 from harness.results.writer import RunWriter
 
 # The delegate, its options, its threads, and its time as a share of the first's.

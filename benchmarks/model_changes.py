@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.command import HARNESS, cost, verdict, wall_s
-from harness.builder import ModelBuilder
+from harness.model.builder import ModelBuilder
 
 _MOST_TIMES_THE_LISTING = 2
 _TRIALS = 5

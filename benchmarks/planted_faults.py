@@ -15,9 +15,9 @@ import numpy as np
 from benchmarks.command import verdict
 from harness.api.running import settings_for
 from harness.inputs.dtypes import Array
-from harness.measure.passes.check_inputs import choose_check_inputs
-from harness.measure.passes.judging_outputs import Judge, output_rules
-from harness.measure.passes.references import Reference, find_reference
+from harness.measure.passes.check.check_inputs import choose_check_inputs
+from harness.measure.passes.check.judging_outputs import Judge, output_rules
+from harness.measure.passes.check.references import Reference, find_reference
 from harness.model.graph import Quantisation
 from harness.plan.cells import ModelCell
 from harness.plan.planner import make_plan

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.command import HARNESS, cost, verdict
 from benchmarks.made_up_run import write_run
-from harness.report.formats import FORMATS
+from harness.report.formats.by_name import FORMATS
 from harness.units import format_bytes
 
 _CELLS, _ROUNDS, _RUNS = 500, 20, 500

@@ -21,12 +21,13 @@ import harness
 from benchmarks import peers
 from benchmarks.known_slowdown import chain
 from benchmarks.load import bursty_load, steady_load
+from harness.analysis.compare.unpaired import DEFAULT_DRIFT
 from harness.analysis.run_analysis import analyse
-from harness.analysis.separate_runs import compare_runs
-from harness.analysis.unpaired import DEFAULT_DRIFT
+from harness.analysis.runs.separate_runs import compare_runs
+from harness.notices import DISTURBED
 from harness.results.layout import StoredRun
 from harness.results.reader import load_run
-from harness.results.records import DISTURBED, Judging
+from harness.results.records.judging import Judging
 
 _FALSE = ("faster", "slower")
 _RUNS_A_SIDE = 4

@@ -7,3 +7,12 @@ from dataclasses import dataclass
 class Notice:
     code: str  # stable, for programs
     message: str  # the symptom and the remedy, for people
+
+
+# The codes of warnings that more than one part gives or reads.
+RANDOM_CALIBRATION = "random_calibration"
+DATA_DEPENDENT = "data_dependent"
+DISTURBED = "disturbed"
+LABELS_OFF_BY_ONE = "labels_off_by_one"
+LABELS_IN_OTHER_ORDER = "labels_in_other_order"
+SAMPLES_LOST = "samples_lost"

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from tests import toy_models
+from tests.made_up import toy_models
 
 
 def external(plugin, **options):

@@ -14,7 +14,7 @@ from harness.api.keywords import CompareOptions, LoadOptions, RunOptions
 from harness.benchmark_model import flags as benchmark_flags
 from harness.cli.main import cli
 from harness.options import suite
-from harness.report.formats import FORMATS
+from harness.report.formats.by_name import FORMATS
 
 HERE = Path(__file__).parent
 FROZEN = HERE / "stored" / "interface.txt"

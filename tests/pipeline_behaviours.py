@@ -5,8 +5,8 @@ import shutil
 import pandas as pd
 import pytest
 
-from tests import toy_models
 from tests.delegate_behaviours import external
+from tests.made_up import toy_models
 from tests.support import TINY_CNN
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
-from harness.results.records import Cluster, Condition, DeviceFacts
+from harness.results.records.devices import Cluster, Condition, DeviceFacts
 from harness.targets.base import DeviceLostError, Target, Traits
 from harness.targets.process import Exit, Process
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests import flag_reference
-from tests.language_models import write_litertlm
+from tests.made_up.language_models import write_litertlm
 from tests.manual import PAGES, blocks, brief, commands, furnish, needing, needs
 from tests.support import ROOT
 

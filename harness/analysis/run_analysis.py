@@ -5,10 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.analysis.answer_gates import check_answers
-from harness.analysis.baselines import Baselines, gated_counterparts, resolve_baselines
-from harness.analysis.beside_speed import beside_speed, other_tokens
-from harness.analysis.comparisons import (
+from harness.analysis.compare.baselines import Baselines, gated_counterparts, resolve_baselines
+from harness.analysis.compare.beside_speed import beside_speed, other_tokens
+from harness.analysis.compare.comparisons import (
     Comparison,
     Pair,
     changed_shapes,
@@ -17,17 +16,20 @@ from harness.analysis.comparisons import (
     list_pairs,
     model_pairs,
 )
-from harness.analysis.coverage import Versions, configuration_twins, find_versions, version_twins
-from harness.analysis.gates import GateResult, Twins, check_slowdown, gate_alpha, gates_failed
-from harness.analysis.limits import check_limits
-from harness.analysis.ranking import Ranking, count_pairs, rank
-from harness.analysis.summary import CellSummary, summarise
+from harness.analysis.compare.ranking import Ranking, count_pairs, rank
+from harness.analysis.figures.summary import CellSummary, summarise
+from harness.analysis.gates.answer_gates import check_answers
+from harness.analysis.gates.coverage import Versions, configuration_twins, find_versions, version_twins
+from harness.analysis.gates.limits import check_limits
+from harness.analysis.gates.results import GateResult, Twins, check_slowdown, gate_alpha, gates_failed
 from harness.errors import HarnessError
 from harness.flag_spelling import spelt
 from harness.notices import Notice
 from harness.results.layout import Samples, StoredRun
 from harness.results.metrics import METRICS
-from harness.results.records import CellRecord, Judging, Run
+from harness.results.records.cells import CellRecord
+from harness.results.records.judging import Judging
+from harness.results.records.run import Run
 from harness.stats.intervals import ALPHA, alpha_share
 from harness.units import list_names
 

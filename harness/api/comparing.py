@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness import exit_status
-from harness.analysis.separate_runs import RunComparison, compare_runs
-from harness.analysis.unpaired import DEFAULT_DRIFT
+from harness.analysis.compare.unpaired import DEFAULT_DRIFT
+from harness.analysis.runs.separate_runs import RunComparison, compare_runs
 from harness.api.keywords import CompareOptions, Location
 from harness.api.result import Result
 from harness.errors import HarnessError, suggest
 from harness.options.judging import make_judging
 from harness.options.parsing import parse_options, spell_options
 from harness.options.table import names_in
-from harness.report.formats import FOR_COMPARE
-from harness.report.gate_lines import alerts
-from harness.report.layout import Screen
-from harness.report.run_comparison import cell_names, render_comparison, unfinished_notes
+from harness.report.answer.gate_lines import alerts
+from harness.report.commands.run_comparison import cell_names, render_comparison, unfinished_notes
+from harness.report.formats.by_name import FOR_COMPARE
+from harness.report.formats.layout import Screen
 from harness.results.copies import measurement_key, without_copies
 from harness.results.reader import load_runs
 

@@ -7,21 +7,21 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness import exit_status
+from harness.analysis.compare.unpaired import DEFAULT_DRIFT
 from harness.analysis.run_analysis import Analysis, analyse
-from harness.analysis.unpaired import DEFAULT_DRIFT
 from harness.api.keywords import LoadOptions, Location
 from harness.errors import HarnessError
-from harness.files import write_whole
 from harness.options.judging import make_judging
 from harness.options.parsing import Checked, parse_options, spell_options
 from harness.options.table import FOR_REPORTS
+from harness.report.answer.gate_lines import alerts
 from harness.report.contents import Report, make_report
-from harness.report.formats import FOR_A_TERMINAL, Format, format_of, render
-from harness.report.gate_lines import alerts
+from harness.report.formats.by_name import FOR_A_TERMINAL, Format, format_of, render
 from harness.results.copies import without_copies
 from harness.results.layout import StoredRun
 from harness.results.reader import load_runs
 from harness.results.writer import require_no_part_of_a_run
+from harness.storage.files import write_whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -47,21 +47,21 @@ class Result:
     def summary(self) -> "pd.DataFrame":
         """A row for each cell, with the columns of the CSV report. Only a time whose `status` is ok can be trusted."""
         # pandas takes longer to import than a short run takes to measure.
-        from harness.report import frames
+        from harness.report.formats import frames
 
         return frames.summary_frame(self._report)
 
     @cached_property
     def samples(self) -> "pd.DataFrame":
         """A row for each inference, warm-ups included. `cell` is an `id` of the summary."""
-        from harness.report import frames
+        from harness.report.formats import frames
 
         return frames.samples_frame(self._report)
 
     @cached_property
     def comparisons(self) -> "pd.DataFrame":
         """A row for each comparison. `ratio` is the candidate's value over the baseline's."""
-        from harness.report import frames
+        from harness.report.formats import frames
 
         return frames.comparisons_frame(self._report)
 
@@ -92,7 +92,7 @@ class Result:
         return self.report("summary").rstrip()
 
     def _repr_html_(self) -> str:
-        from harness.report.html.page import render_notebook
+        from harness.report.formats.page.render import render_notebook
 
         return render_notebook(self._report)
 
@@ -101,7 +101,7 @@ def report_for_stdout(result: Result, format_name: str) -> str:
     """A report for a terminal gets its width and colours."""
     if format_name not in FOR_A_TERMINAL:
         return render(result._report, format_name)
-    from harness.report.layout import Screen
+    from harness.report.formats.layout import Screen
 
     return render(result._report, format_name, Screen.of_stdout())
 

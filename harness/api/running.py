@@ -11,7 +11,6 @@ from harness.api.console import open_progress
 from harness.api.interrupted import Interrupted
 from harness.api.keywords import Location, RunOptions
 from harness.errors import HarnessError
-from harness.files import HERE, exists
 from harness.measure.engine import Measured, measure
 from harness.model.sources import InMemory, parse_source
 from harness.options.parsing import as_flags, parse_options, spell_options
@@ -21,8 +20,9 @@ from harness.options.suite import SuiteModel
 from harness.options.table import FOR_RUNS, names_in
 from harness.plan.settings import Settings
 from harness.progress import Progress
-from harness.results.records import Request
+from harness.results.records.run import Request
 from harness.results.writer import RunWriter
+from harness.storage.files import HERE, exists
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -9,8 +9,8 @@ import numpy as np
 
 from harness.benchmark_model.flags import Flags
 from harness.errors import HarnessError, reason, suggest
-from harness.inputs.binding import find_port
 from harness.inputs.dtypes import Array, decode, dtype_named
+from harness.inputs.feeding.binding import find_port
 from harness.inputs.request import Arrays, InputRequest, Named, ValueRange, parse_shape
 from harness.limits import MAX_INPUT_BYTES
 from harness.model.graph import Port, Signature

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from harness.benchmark_model.flags import HONOURED, Flags
 from harness.benchmark_model.timings import Timings
 from harness.plan.settings import Phase
-from harness.results.records import Placement
+from harness.results.records.outcomes import Placement
 
 _MIB = 2**20
 

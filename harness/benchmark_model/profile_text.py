@@ -8,9 +8,10 @@ import numpy as np
 
 from harness.benchmark_model.timings import Stat
 from harness.model.graph import Contents
-from harness.report.csv_format import as_text
+from harness.report.formats.csv_format import as_text
 from harness.report.text import printable
-from harness.results.records import OpTime, Profile, Startup
+from harness.results.records.profiles import OpTime, Profile
+from harness.results.records.rounds import Startup
 
 _TOP_OPS = 10
 _NODE_HEADERS = {

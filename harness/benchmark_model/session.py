@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from harness.analysis.figures.summary import CellSummary
 from harness.analysis.run_analysis import Analysis, analyse
-from harness.analysis.summary import CellSummary
 from harness.benchmark_model import lines, output_files
 from harness.benchmark_model.advice import SPELLINGS
 from harness.benchmark_model.flags import Flags
@@ -16,7 +16,6 @@ from harness.benchmark_model.profile_text import profile_blocks
 from harness.benchmark_model.timings import Stat, Timings
 from harness.benchmark_model.translation import choose_signature, translate
 from harness.errors import HarnessError
-from harness.files import write_whole
 from harness.flag_spelling import spelling_flags
 from harness.inputs.dtypes import dtype_named
 from harness.limits import MAX_RUNS_PER_ROUND
@@ -28,10 +27,12 @@ from harness.plan.settings import Phase, Settings
 from harness.progress import Progress
 from harness.report.text import printable
 from harness.results.reader import load_run
-from harness.results.records import MemoryUse, Outcome, Placement
+from harness.results.records.outcomes import Outcome, Placement
+from harness.results.records.rounds import MemoryUse
 from harness.results.writer import remove_empty_run
 from harness.runtimes.delegates import Delegate
-from harness.scratch import scratch_folder
+from harness.storage.files import write_whole
+from harness.storage.scratch import scratch_folder
 
 _ONE_PROCESS = (
     "These figures come from one process and have no interval. To compare models or delegates, use tflite-harness run."

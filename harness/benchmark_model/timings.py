@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.results.records import MemoryUse, Startup
+from harness.results.records.rounds import MemoryUse, Startup
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,6 @@ from harness.benchmark_model.delegates import choose_delegate
 from harness.benchmark_model.flags import Flags
 from harness.benchmark_model.inputs import make_inputs
 from harness.errors import HarnessError, suggest
-from harness.files import require_writable
 from harness.limits import MAX_DURATION_S, MAX_RUNS_PER_ROUND, MAX_THREADS
 from harness.model.graph import Contents, Signature
 from harness.model.sources import ModelSource
@@ -16,7 +15,8 @@ from harness.options.settings import make_settings
 from harness.options.suite import SuiteModel
 from harness.options.table import FOR_RUNS
 from harness.plan.settings import Phase, Settings
-from harness.results.records import Pacing
+from harness.results.records.cells import Pacing
+from harness.storage.files import require_writable
 
 _PROFILE_MODES = ("stdout", "csv")
 _OUTPUT_FLAGS = ("output_filepath", "output_proto_filepath")

@@ -5,10 +5,9 @@ from typing import Any
 
 import click
 
-import harness
 from harness.cli import flags
 from harness.cli.printing import print_alerts, print_report
-from harness.report.formats import FOR_A_TERMINAL, FOR_COMPARE
+from harness.report.formats.by_name import FOR_A_TERMINAL, FOR_COMPARE
 
 
 @click.command()
@@ -21,10 +20,10 @@ def compare(old: Path, new: Path, **options: Any) -> int:
 
     OLD and NEW are each a run, or a folder of runs, which measure the drift. To compare two models, give both to `run`.
     """
-    from harness.api.comparing import comparison_for_stdout
+    from harness.api import comparing
 
     format_name = flags.take_format(options) or "summary"
-    compared = harness.compare(old, new, **flags.given(options))
-    print_report(comparison_for_stdout(compared, format_name), format_name)
+    compared = comparing.compare(old, new, **flags.given(options))
+    print_report(comparing.comparison_for_stdout(compared, format_name), format_name)
     print_alerts(compared.alerts, shown=format_name in FOR_A_TERMINAL)
     return compared.exit_status

@@ -22,11 +22,11 @@ def convert(directory: Path, to: tuple[str, ...], output: Path | None, **options
     """Convert a SavedModel to .tflite files, and print their paths. It needs the tensorflow extra."""
     from harness.api.console import open_progress
     from harness.api.running import settings_for
-    from harness.files import new_file, require_writable, write_whole
     from harness.model.saved_model import FLOAT32, is_saved_model, parse_precisions
     from harness.plan.models import resolve_models
     from harness.report.text import printable
-    from harness.scratch import scratch_folder
+    from harness.storage.files import new_file, require_writable, write_whole
+    from harness.storage.scratch import scratch_folder
 
     folder = directory.parent if directory.name == "saved_model.pb" else directory
     if not is_saved_model(folder):

@@ -17,7 +17,7 @@ def devices(device: tuple[str, ...], as_json: bool) -> None:
 
     from harness.progress import Progress
     from harness.report.blocks import Lines
-    from harness.report.devices import device_heading
+    from harness.report.commands.devices import device_heading
     from harness.targets.discovery import NO_DEVICE, survey
 
     with ExitStack() as stack:

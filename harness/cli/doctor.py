@@ -14,7 +14,7 @@ def doctor(device: tuple[str, ...], runtime: tuple[str, ...]) -> int:
     from harness.analysis.run_analysis import analyse
     from harness.api.console import open_progress
     from harness.measure.self_test import run_self_test
-    from harness.report.self_test import render_self_test
+    from harness.report.commands.self_test import render_self_test
     from harness.runtimes.specs import parse_runtime
 
     with open_progress() as progress:

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from harness.options.table import OPTIONS, Option, flag_of, names_in, opposite
-from harness.report.formats import FORMATS
+from harness.report.formats.by_name import FORMATS
 
 Decorator = Callable[[Any], Any]
 

@@ -33,7 +33,7 @@ def _show_container(path: Path, name: str, as_json: bool, folder: Path) -> None:
     from harness.model.bundles import unpack
     from harness.model.inspection import inspect_model
     from harness.model.language_model import is_language_model, read_language_model
-    from harness.report import container_inspection as shown
+    from harness.report.commands import container_inspection as shown
 
     size_bytes = path.stat().st_size
     if is_language_model(path):
@@ -71,9 +71,9 @@ def inspect(model: str, new: str | None, nodes: bool, as_json: bool, **options: 
     from harness.model.bundles import is_bundle
     from harness.model.inspection import inspect_model
     from harness.model.language_model import is_language_model
-    from harness.report.inspection import inspection_blocks, render_inspection_json
-    from harness.report.layer_tables import change_blocks, node_table, render_changes_json
-    from harness.scratch import scratch_folder
+    from harness.report.commands.inspection import inspection_blocks, render_inspection_json
+    from harness.report.commands.layer_tables import change_blocks, node_table, render_changes_json
+    from harness.storage.scratch import scratch_folder
 
     options = flags.given(options)
     if options and not {"delegate", "device", "runtime"} & options.keys():

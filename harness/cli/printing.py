@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from harness.report.formats import FOR_A_TERMINAL
+from harness.report.formats.by_name import FOR_A_TERMINAL
 from harness.report.text import printable
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ def print_report(text: str, format_name: str) -> None:
 
 
 def print_blocks(blocks: Iterable["Block"]) -> None:
-    from harness.report.layout import Screen, terminal_blocks
+    from harness.report.formats.layout import Screen, terminal_blocks
 
     print_report(terminal_blocks(blocks, Screen.of_stdout()), "table")
 

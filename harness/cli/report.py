@@ -5,12 +5,11 @@ from typing import Any
 
 import click
 
-import harness
 from harness import exit_status
 from harness.cli import flags
 from harness.cli.printing import print_alerts, print_report
 from harness.options.table import FOR_REPORTS
-from harness.report.formats import FOR_A_TERMINAL
+from harness.report.formats.by_name import FOR_A_TERMINAL
 
 _GATES = ("fail_if_slower", "min_agreement", "max_accuracy_drop", "fail_if_unclear", "limit", "limit_scope")
 
@@ -28,10 +27,10 @@ def report(directories: tuple[Path, ...], output: Path | None, **options: Any) -
     Several runs, or a folder of runs, merge into one report. The exit status is 0 unless a gate is given here: then
     the stored gates count too.
     """
-    from harness.api.result import report_for_stdout
+    from harness.api.result import load, report_for_stdout
 
     format_name = flags.take_format(options)
-    result = harness.load(*directories, **flags.given(options))
+    result = load(*directories, **flags.given(options))
     if output and output != Path("-"):
         result.save(output, format_name)
     else:

@@ -3,11 +3,10 @@
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-import harness
 from harness import exit_status
 from harness.api.interrupted import Interrupted
 from harness.cli import flags
@@ -16,7 +15,10 @@ from harness.cli.head_start import head_start
 from harness.cli.printing import print_alerts, print_blocks, print_report
 from harness.errors import HarnessError, reason
 from harness.options.table import FOR_RUNS
-from harness.report.formats import FOR_A_TERMINAL, format_of
+from harness.report.formats.by_name import FOR_A_TERMINAL, format_of
+
+if TYPE_CHECKING:
+    from harness.api.result import Result
 
 _FLAGS_BY_TASK = {
     "Choose where and how it runs": "device delegate threads cores runtime custom_ops",
@@ -103,7 +105,7 @@ def run(models: tuple[str, ...], dry_run: bool, reports: tuple[Path, ...], **opt
     return result.exit_status
 
 
-def _deliver(result: "harness.Result", format_name: Any, reports: Sequence[Path]) -> None:
+def _deliver(result: "Result", format_name: Any, reports: Sequence[Path]) -> None:
     """Write every report and print the result. One that fails does not cost the others."""
     from harness.api.result import report_for_stdout
 
@@ -126,8 +128,8 @@ def _deliver(result: "harness.Result", format_name: Any, reports: Sequence[Path]
 
 
 def _check_reports(paths: Sequence[Path]) -> None:
-    from harness.files import require_writable
     from harness.results.writer import require_no_part_of_a_run
+    from harness.storage.files import require_writable
 
     for path in paths:
         format_of(path)
@@ -139,8 +141,8 @@ def _dry_run(models: Sequence[str], options: dict[str, Any], format_name: str) -
     from harness.api.console import open_progress
     from harness.api.running import settings_for
     from harness.plan.dry_run import plan_dry_run
-    from harness.report.dry_run import dry_run_blocks, render_dry_run_json
-    from harness.report.markdown import markdown_blocks
+    from harness.report.commands.dry_run import dry_run_blocks, render_dry_run_json
+    from harness.report.formats.markdown import markdown_blocks
 
     if "resume" in options or format_name not in (*FOR_A_TERMINAL, "markdown", "json"):
         raise click.UsageError("--dry-run prints a new run's plan, as a table, Markdown or JSON.")

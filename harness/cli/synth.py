@@ -17,10 +17,10 @@ def synth(recipe: str | None, output: Path | None, listing: bool) -> None:
 
     Other commands take synth:NAME[:KEY=VALUE...] in place of a file.
     """
-    from harness.files import new_file, require_writable, write_whole
     from harness.model.synth.recipes import RECIPES, defaults, parse_recipe
     from harness.report.blocks import Table
     from harness.report.text import printable
+    from harness.storage.files import new_file, require_writable, write_whole
     from harness.units import format_bytes
 
     if listing or recipe is None:

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from harness.errors import HarnessError
-from harness.files import HERE, exists, locate
 from harness.flag_spelling import spelt
 from harness.inputs.dtypes import Array
 from harness.limits import MAX_DIMENSION, MAX_RANK
 from harness.model.graph import Normalisation
+from harness.storage.files import HERE, exists, locate
 
 T = TypeVar("T")
 

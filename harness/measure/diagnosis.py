@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterable, Sequence
 
 from harness.flag_spelling import spelt
-from harness.inputs.bound_inputs import BoundInputs
-from harness.inputs.feeds import Feed
-from harness.inputs.steering import describe_value
+from harness.inputs.feeding.bound_inputs import BoundInputs
+from harness.inputs.feeding.feeds import Feed
+from harness.inputs.feeding.steering import describe_value
 from harness.model.flow.roles import Reach, find_reach
 from harness.model.graph import Model, Signature
 from harness.plan.cells import Cell, ModelCell
 from harness.plan.language_cells import LanguageCell
 from harness.plan.pipelines import PipelineCell
-from harness.results.records import Status
+from harness.results.records.outcomes import Status
 from harness.runner.connection import RunnerFailure
 from harness.runner.logs import condense, delegate_reason
 from harness.units import format_shape

@@ -19,7 +19,7 @@ from harness.plan.resume import take_up
 from harness.plan.settings import Effort, Settings
 from harness.progress import Progress
 from harness.results.reader import read_run
-from harness.results.records import Request, Run
+from harness.results.records.run import Request, Run
 from harness.results.writer import RunWriter, StorageError, require_no_run
 from harness.runner.launcher import Launcher
 from harness.targets.base import DeviceGoneError

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
-from harness.results.records import Condition
+from harness.results.records.devices import Condition
 from harness.targets.base import Patience, Target
 from harness.targets.shell.readings import parse_readings
 

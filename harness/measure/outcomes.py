@@ -9,7 +9,7 @@ from harness.measure.diagnosis import explain
 from harness.notices import Notice
 from harness.plan.cells import Cell
 from harness.plan.pipelines import PipelineCell
-from harness.results.records import Outcome, Placement
+from harness.results.records.outcomes import Outcome, Placement
 from harness.results.writer import RunWriter
 from harness.runner.connection import RunnerFailure
 from harness.runner.job import JobResult

@@ -12,7 +12,7 @@ from harness.progress import Progress
 from harness.results.layout import StoredRun
 from harness.results.reader import load_run
 from harness.runtimes.specs import RuntimeSpec
-from harness.scratch import scratch_folder
+from harness.storage.scratch import scratch_folder
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,19 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from harness.analysis.comparisons import Comparison, compare_pair, contests, half_width
-from harness.analysis.ranking import rank
-from harness.analysis.round_values import RoundValue, round_value
-from harness.analysis.rounds_needed import compared_pairs, count_tests, least_rounds_for, ok_cells
+from harness.analysis.compare.comparisons import Comparison, compare_pair, contests, half_width
+from harness.analysis.compare.ranking import rank
+from harness.analysis.compare.rounds_needed import compared_pairs, count_tests, least_rounds_for, ok_cells
+from harness.analysis.figures.round_values import RoundValue, round_value
 from harness.limits import MAX_ROUNDS
 from harness.measure.rounds.recording import RoundCounts
 from harness.plan.cells import Cell
 from harness.plan.settings import Settings
 from harness.results.layout import Samples
 from harness.results.metrics import METRICS
-from harness.results.records import Judging, RoundRecord, Run
+from harness.results.records.judging import Judging
+from harness.results.records.rounds import RoundRecord
+from harness.results.records.run import Run
 from harness.stats.intervals import ALPHA, alpha_share, least_rounds, median_interval
 from harness.stats.pacing import NEW_PROCESS_ROUNDS, choose_runs, spread
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import IO
 
 from harness.errors import HarnessError, reason, suggest
-from harness.files import exists
 from harness.limits import MAX_BUNDLE_BYTES, MAX_BUNDLE_DEPTH, MAX_BUNDLE_FILES
 from harness.model.reader import IDENTIFIER
+from harness.storage.files import exists
 from harness.units import format_bytes
 
 SUFFIX = ".task"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from harness.files import HashedFile
+from harness.storage.files import HashedFile
 
 
 @dataclass(frozen=True)

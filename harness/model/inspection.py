@@ -13,7 +13,7 @@ from harness.model.layers import list_layers
 from harness.model.metadata import METADATA_NAME, read_metadata
 from harness.model.packed_files import list_packed_files
 from harness.model.reader import mapped, parse_contents
-from harness.results.records import Layer
+from harness.results.records.profiles import Layer
 
 _LONGEST_TEXT_BYTES = 200
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from harness.model.layers import unnamed
 from harness.model.subsequence import common_places
-from harness.results.records import Layer
+from harness.results.records.profiles import Layer
 from harness.units import format_shape
 
 _CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")

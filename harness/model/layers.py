@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from harness.model.arithmetic import count_macs, understated_tensors
 from harness.model.graph import Contents, Operator, Subgraph, Tensor
-from harness.results.records import Layer
+from harness.results.records.profiles import Layer
 
 
 def unnamed(op: str, node: int) -> str:

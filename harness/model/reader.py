@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from harness.errors import HarnessError, reason
-from harness.files import hash_file
 from harness.model import slots
 from harness.model.catalogue import OPERATORS, OPTIONS, TENSOR_TYPES
 from harness.model.flatbuffer import Buffer, DamagedError, Source, Table
@@ -26,6 +25,7 @@ from harness.model.graph import (
     Tensor,
 )
 from harness.model.metadata import METADATA_NAME, read_metadata
+from harness.storage.files import hash_file
 
 T = TypeVar("T")
 

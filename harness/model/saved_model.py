@@ -11,9 +11,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.cache import cache_entry, making
 from harness.errors import HarnessError, reason, suggest
-from harness.files import HashedFile, exists, hash_file
+from harness.storage.cache import cache_entry, making
+from harness.storage.files import HashedFile, exists, hash_file
 
 FLOAT32 = "float32"
 PRECISIONS = (FLOAT32, "float16", "dynamic", "int8")

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
-from harness.downloads import Transfer, download_once
 from harness.errors import HarnessError
-from harness.files import HERE, locate, write_whole
 from harness.limits import MAX_DOWNLOAD_BYTES
 from harness.model.synth.recipes import PREFIX, Recipe, parse_recipe
+from harness.storage.downloads import Transfer, download_once
+from harness.storage.files import HERE, locate, write_whole
 
 _CHECKSUM = "#sha256="
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from harness.errors import HarnessError
 from harness.options.parsing import Checked
 from harness.options.table import fields_for
-from harness.results.records import Judging
+from harness.results.records.judging import Judging
 
 
 def make_judging(options: Checked, stored: Judging | None = None, has_model_limits: bool = False) -> Judging:

@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import HarnessError, suggest
-from harness.files import HERE, exists, locate
+from harness.inputs.files.sources import blaming
+from harness.inputs.files.text import read_text
 from harness.inputs.request import parse_file, parse_labels, parse_normalisation, parse_range, parse_shape
-from harness.inputs.sources import blaming
-from harness.inputs.text import read_text
 from harness.limits import MAX_PROMPT_BYTES, MAX_ROUNDS, MAX_RUNS_PER_ROUND, MAX_TOKENS
 from harness.model.saved_model import parse_precisions
 from harness.options.quantities import (
@@ -27,6 +26,7 @@ from harness.outputs.rules import parse_tolerance
 from harness.results.metrics import COMPARABLE
 from harness.runtimes.delegates import parse_delegates
 from harness.runtimes.specs import find_python, parse_runtime
+from harness.storage.files import HERE, exists, locate
 from harness.targets.cores import parse_cores_flag
 from harness.units import format_bytes
 

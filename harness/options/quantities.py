@@ -5,7 +5,7 @@ import re
 from harness.errors import HarnessError, suggest
 from harness.limits import MAX_DURATION_S, MAX_THREADS
 from harness.results.metrics import METRICS
-from harness.results.records import Limit
+from harness.results.records.judging import Limit
 
 _NUMBER = r"([0-9]+\.?[0-9]*|\.[0-9]+) ?"
 _SECONDS_IN = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600}

@@ -13,7 +13,7 @@ from harness.options.parsing import Checked
 from harness.options.suite import Suite, SuiteModel, read_suite
 from harness.options.table import CONFLICTS, fields_for, flag_of
 from harness.plan.settings import DEFAULT, QUICK, RIGOROUS, Effort, ModelRequest, Settings
-from harness.results.records import Pacing
+from harness.results.records.cells import Pacing
 from harness.runtimes.specs import PythonRuntime
 from harness.targets.base import Patience
 

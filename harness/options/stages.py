@@ -6,7 +6,7 @@ from harness.errors import HarnessError, suggest
 from harness.limits import MAX_STAGE_TIMES, MAX_STAGES, MAX_THREADS
 from harness.options.quantities import parse_count
 from harness.plan.settings import StageRequest
-from harness.results.records import SAVED_MODEL
+from harness.results.records.cells import SAVED_MODEL
 from harness.runtimes.delegates import AUTO, Delegate, parse_delegates
 
 _TEXTS = ("model", "name", "signature", "delegate")

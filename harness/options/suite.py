@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import HarnessError, suggest
-from harness.files import exists
 from harness.model.bundles import bundle_around
 from harness.model.sources import ModelSource, is_url, parse_download, parse_source
 from harness.options.parsing import Checked, parse_option, spell_option
@@ -16,6 +15,7 @@ from harness.options.table import FOR_EACH_MODEL, FOR_RUNS, ONLY_FLAGS, flag_of
 from harness.options.toml_file import Table, TomlFile
 from harness.plan.exclusions import AXES, Exclusion
 from harness.plan.settings import PipelineRequest
+from harness.storage.files import exists
 
 _TOP_KEYS = ("model", "pipeline", "exclude", *(name for name in FOR_RUNS if name != "resume"))
 _SOURCE_KEYS = ("path", "url", "sha256", "name")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import HarnessError, reason
-from harness.inputs.text import read_text
+from harness.inputs.files.text import read_text
 from harness.limits import MAX_SUITE_BYTES
 from harness.units import format_bytes
 

@@ -10,7 +10,7 @@ from harness.inputs.dtypes import Array
 from harness.model.graph import Model, Port, Signature
 from harness.outputs.traits import output_traits
 from harness.outputs.values import real_values
-from harness.results.answer_records import MAKING_SCORES, MISS, NO_CLASS, NO_LABEL, TOP_1, TOP_5
+from harness.results.records.answers import MAKING_SCORES, MISS, NO_CLASS, NO_LABEL, TOP_1, TOP_5
 
 _PASSING_ON = ("QUANTIZE", "DEQUANTIZE", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "CAST")
 

@@ -10,7 +10,7 @@ from harness.inputs.dtypes import Array
 from harness.outputs.channels import Wobble, as_table, find_wrong_channel, past_own_tolerance, share_that_wobbles
 from harness.outputs.degenerate import count_non_finite, is_empty
 from harness.outputs.rules import Rules
-from harness.results.records import CheckResult, OutputCheck, OutputDifference
+from harness.results.records.outcomes import CheckResult, OutputCheck, OutputDifference
 from harness.units import count, format_shape
 
 # A match errs by no more than this share of the reference's variation between samples.

@@ -12,7 +12,7 @@ from harness.units import count, format_shape
 
 if TYPE_CHECKING:
     # Reports compare stored outputs, and should not wait for all that makes inputs to be imported.
-    from harness.inputs.bound_inputs import BoundInputs
+    from harness.inputs.feeding.bound_inputs import BoundInputs
 
 
 def is_empty(samples: Sequence[Array]) -> bool:

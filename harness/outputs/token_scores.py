@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.results.records import OutputCheck
+from harness.results.records.outcomes import OutputCheck
 
 # As shares of how much the tokens' scores differ from each other. Scores that have nothing to do with the reference's
 # lie about 1.1 of that from them. Between the two, rounding in a quantised model cannot be told from a fault.

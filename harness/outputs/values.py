@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from harness.errors import HarnessError
-from harness.inputs.binding import FileTensor, bind_files, open_for, require_known
-from harness.inputs.bound_inputs import GoldenInputs
 from harness.inputs.casting import dequantise
 from harness.inputs.dtypes import Array, decode, dtype_named
+from harness.inputs.feeding.binding import FileTensor, bind_files, open_for, require_known
+from harness.inputs.feeding.bound_inputs import GoldenInputs
+from harness.inputs.feeding.sharing import recall
+from harness.inputs.files.sources import blaming
 from harness.inputs.need import Need
 from harness.inputs.request import Given
-from harness.inputs.sharing import recall
-from harness.inputs.sources import blaming
 from harness.model.graph import Port, Signature
 from harness.units import count
 

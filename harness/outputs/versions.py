@@ -14,8 +14,8 @@ from harness.outputs.channels import as_table, channel_axes, channel_rms, other_
 from harness.outputs.comparison import compare_output
 from harness.outputs.rules import Rules
 from harness.outputs.traits import Traits
-from harness.results.answer_records import MAKING_SCORES, NO_CLASS, AgreementResult, OutputAgreement, OutputFacts
-from harness.results.records import OutputDifference
+from harness.results.records.answers import MAKING_SCORES, NO_CLASS, AgreementResult, OutputAgreement, OutputFacts
+from harness.results.records.outcomes import OutputDifference
 
 # How sure a classifier usually is shows in this many of an even draw.
 SAMPLES_FOR_CONFIDENCE = 32

@@ -12,7 +12,7 @@ from harness.plan.pipelines import Pipeline, PipelineCell, list_mixes
 from harness.plan.settings import Settings
 from harness.plan.workloads import Workload, require_cell_count
 from harness.progress import Progress
-from harness.results.records import SAVED_MODEL, ModelRecord
+from harness.results.records.cells import SAVED_MODEL, ModelRecord
 
 
 def _configurations(

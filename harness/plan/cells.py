@@ -4,15 +4,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from harness.files import HashedFile
-from harness.inputs.feeds import Feed
+from harness.inputs.feeding.feeds import Feed
 from harness.notices import Notice
 from harness.plan.workloads import Workload
-from harness.results.records import CellRecord, Configuration, DeviceFacts, InputRecord, Outcome, Status
+from harness.results.records.cells import CellRecord, Configuration, InputRecord
+from harness.results.records.devices import DeviceFacts
+from harness.results.records.outcomes import Outcome, Status
 from harness.runner.description import JobDescription, LanguageStage, ModelStage
 from harness.runner.probe import Runner, Runtime
 from harness.runtimes.delegates import Delegate
 from harness.runtimes.plugins import plugin_files
+from harness.storage.files import HashedFile
 
 _EMULATOR = Notice("emulator", "This is an emulator: its times say nothing of a phone's. Measure on a real device.")
 

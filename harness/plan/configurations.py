@@ -12,7 +12,8 @@ from harness.plan.models import resolve_models
 from harness.plan.settings import ModelRequest, Settings
 from harness.plan.workloads import Workload, make_workloads
 from harness.progress import Progress
-from harness.results.records import SAVED_MODEL, DeviceFacts
+from harness.results.records.cells import SAVED_MODEL
+from harness.results.records.devices import DeviceFacts
 from harness.runner.connection import RunnerFailure
 from harness.runner.job import start_job
 from harness.runner.launcher import Launcher

@@ -7,7 +7,6 @@ from functools import cache, partial
 from typing import TypeVar
 
 from harness.errors import HarnessError
-from harness.files import HashedFile
 from harness.plan.cells import ResolvedConfiguration
 from harness.plan.configurations import (
     NO_RUNTIME,
@@ -23,10 +22,12 @@ from harness.plan.runtimes import Choice, probe_default, probe_engines, probe_gi
 from harness.plan.settings import Settings
 from harness.plan.workloads import Workload
 from harness.progress import Progress
-from harness.results.records import DeviceFacts, Run
+from harness.results.records.devices import DeviceFacts
+from harness.results.records.run import Run
 from harness.runner.launcher import Launcher
 from harness.runner.probe import UnfitRuntimeError
-from harness.scratch import scratch_folder
+from harness.storage.files import HashedFile
+from harness.storage.scratch import scratch_folder
 from harness.targets.discovery import open_targets
 from harness.targets.parallel import on_each
 

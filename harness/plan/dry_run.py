@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
-from harness.analysis.rounds_needed import least_rounds_for
+from harness.analysis.compare.rounds_needed import least_rounds_for
 from harness.plan.cells import Cell
 from harness.plan.planner import make_plan
 from harness.plan.settings import Effort, Settings
 from harness.progress import Progress
 from harness.results.metrics import METRICS
-from harness.results.records import Run
+from harness.results.records.run import Run
 from harness.results.writer import require_no_run
 from harness.runner.launcher import Launcher
 from harness.runner.probe import ask

@@ -6,7 +6,8 @@ from fnmatch import fnmatchcase
 from pathlib import PurePath
 
 from harness.errors import HarnessError, suggest
-from harness.results.records import CellRecord, DeviceFacts, ModelRecord
+from harness.results.records.cells import CellRecord, ModelRecord
+from harness.results.records.devices import DeviceFacts
 from harness.runtimes.delegate_kinds import KINDS
 
 AXES = ("model", "signature", "device", "runtime", "delegate", "threads", "cores")

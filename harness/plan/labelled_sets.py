@@ -8,11 +8,11 @@ from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.flag_spelling import spelt
-from harness.inputs.bound_inputs import BoundInputs
-from harness.inputs.class_names import Labels, resolve_labels
 from harness.inputs.even_order import even_order
-from harness.inputs.feeds import Feed, some_of
-from harness.inputs.label_files import read_labels
+from harness.inputs.feeding.bound_inputs import BoundInputs
+from harness.inputs.feeding.feeds import Feed, some_of
+from harness.inputs.labels.class_names import Labels, resolve_labels
+from harness.inputs.labels.label_files import read_labels
 from harness.inputs.request import LabelSource
 from harness.notices import Notice
 from harness.outputs.class_scores import ClassOutput

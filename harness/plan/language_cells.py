@@ -10,7 +10,8 @@ from harness.plan.cells import Cell, ResolvedConfiguration, Unavailable
 from harness.plan.configurations import TRIED_BY_AUTO, each_delegate, resolve_core_sets
 from harness.plan.models import ResolvedLanguageModel
 from harness.plan.settings import Settings
-from harness.results.records import CellRecord, DeviceFacts, ReplyRecord
+from harness.results.records.cells import CellRecord, ReplyRecord
+from harness.results.records.devices import DeviceFacts
 from harness.runner.description import JobDescription, LanguageStage
 from harness.runner.probe import Runtime
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from harness.analysis.baselines import gated_counterparts, resolve_baselines
-from harness.analysis.gates import gate_alpha
-from harness.analysis.round_values import LEAST_RUNS_FOR
-from harness.analysis.rounds_needed import count_tests, least_rounds_for, ok_cells
+from harness.analysis.compare.baselines import gated_counterparts, resolve_baselines
+from harness.analysis.compare.rounds_needed import count_tests, least_rounds_for, ok_cells
+from harness.analysis.figures.round_values import LEAST_RUNS_FOR
+from harness.analysis.gates.results import gate_alpha
 from harness.analysis.run_analysis import gated_pairs
 from harness.flag_spelling import spelt
 from harness.plan.settings import Effort
-from harness.results.records import Run
+from harness.results.records.run import Run
 from harness.stats.intervals import ALPHA, alpha_share, least_rounds
 from harness.units import count
 

@@ -4,9 +4,9 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness.files import readable_name
 from harness.plan.models import ResolvedModel
-from harness.results.records import ModelRecord
+from harness.results.records.cells import ModelRecord
+from harness.storage.files import readable_name
 
 
 def _is_from_a_folder(entry: ResolvedModel) -> bool:

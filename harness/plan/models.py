@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
-from harness.files import HashedFile, hash_file, readable_name
 from harness.flag_spelling import spelt
-from harness.inputs.bound_inputs import InputBinder
-from harness.inputs.class_lists import hash_class_lists
-from harness.inputs.data_file import write_data
+from harness.inputs.feeding.bound_inputs import InputBinder
+from harness.inputs.feeding.data_file import write_data
+from harness.inputs.labels.class_lists import hash_class_lists
 from harness.model.bundles import bundle_around, find_member, is_bundle, unpack
 from harness.model.folders import list_models
 from harness.model.graph import Model
@@ -18,10 +17,11 @@ from harness.model.language_model import LanguageModel, is_language_model, read_
 from harness.model.reader import read_model
 from harness.model.saved_model import FLOAT32, Calibration, SavedModel, is_saved_model
 from harness.model.sources import materialise, source_name
-from harness.notices import Notice
+from harness.notices import RANDOM_CALIBRATION, Notice
 from harness.plan.settings import ModelRequest
 from harness.progress import Progress
-from harness.results.records import RANDOM_CALIBRATION, ModelRecord
+from harness.results.records.cells import ModelRecord
+from harness.storage.files import HashedFile, hash_file, readable_name
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from harness.errors import HarnessError, suggest
 from harness.plan.cells import Cell, ModelCell, ResolvedConfiguration
 from harness.plan.settings import PipelineRequest, StageRequest
 from harness.plan.workloads import Workload
-from harness.results.records import CellRecord, DeviceFacts, ModelRecord, StageRecord
+from harness.results.records.cells import CellRecord, ModelRecord, StageRecord
+from harness.results.records.devices import DeviceFacts
 from harness.runner.description import JobDescription
 from harness.runtimes.delegates import AUTO, Delegate
 

@@ -23,11 +23,13 @@ from harness.plan.run_label import current_commit
 from harness.plan.settings import Settings
 from harness.plan.workloads import Workload, make_workloads, require_cell_count
 from harness.progress import Progress
-from harness.results.records import FORMAT, SAVED_MODEL, Judging, Limit, Run
+from harness.results.records.cells import SAVED_MODEL
+from harness.results.records.judging import Judging, Limit
+from harness.results.records.run import FORMAT, Run
 from harness.runner.launcher import Launcher
 from harness.runtimes.delegates import Delegate
 from harness.runtimes.plugins import plugin_files
-from harness.scratch import scratch_folder
+from harness.storage.scratch import scratch_folder
 from harness.targets.addresses import SSH
 from harness.version import __version__
 

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from harness.errors import HarnessError
-from harness.results.records import Run
+from harness.results.records.run import Run
 from harness.results.writer import RunWriter
 
 # How long to wait is no part of what is measured, and a change to the models is told more exactly below.

@@ -8,7 +8,8 @@ from harness.model.saved_model import Conversion
 from harness.model.sources import ModelSource
 from harness.outputs.rules import Tolerance
 from harness.plan.exclusions import Exclusion
-from harness.results.records import Judging, Limit, Pacing
+from harness.results.records.cells import Pacing
+from harness.results.records.judging import Judging, Limit
 from harness.runtimes.delegates import AUTO, Delegate
 from harness.runtimes.specs import RuntimeSpec
 from harness.targets.base import Patience

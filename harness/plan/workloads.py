@@ -7,17 +7,16 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.errors import HarnessError, suggest
-from harness.files import HashedFile
 from harness.flag_spelling import spelt
-from harness.inputs.binding import FileTensor
-from harness.inputs.bound_inputs import BoundInputs, GoldenInputs, InputBinder, Shape
-from harness.inputs.class_names import Labels
-from harness.inputs.data_file import write_data
 from harness.inputs.dtypes import UnsupportedTypeError
-from harness.inputs.sample_identity import SampleIdentity, identify_samples
-from harness.inputs.sample_sets import require_paired, skipped_notices
-from harness.inputs.sharing import Member, share_made_up_values
-from harness.inputs.steering import steering_notices
+from harness.inputs.feeding.binding import FileTensor
+from harness.inputs.feeding.bound_inputs import BoundInputs, GoldenInputs, InputBinder, Shape
+from harness.inputs.feeding.data_file import write_data
+from harness.inputs.feeding.sample_identity import SampleIdentity, identify_samples
+from harness.inputs.feeding.sharing import Member, share_made_up_values
+from harness.inputs.feeding.steering import steering_notices
+from harness.inputs.files.sample_sets import require_paired, skipped_notices
+from harness.inputs.labels.class_names import Labels
 from harness.limits import MAX_CELLS
 from harness.model.graph import Model, Signature
 from harness.model.saved_model import SavedModel
@@ -26,6 +25,7 @@ from harness.outputs.values import Expectations
 from harness.plan.labelled_sets import bind_labels, for_timing, most_for_timing, require_readable
 from harness.plan.models import ResolvedModel
 from harness.progress import Progress
+from harness.storage.files import HashedFile
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""One module for each output format."""
+"""From analysed runs to text: what is said, and then each format's way of laying it out."""

@@ -6,16 +6,19 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
 
-from harness.analysis.across_runs import Unpaired, compare_across
-from harness.analysis.comparisons import Comparison, contest_key
-from harness.analysis.gates import GateResult
-from harness.analysis.ranking import Ranking
+from harness.analysis.compare.comparisons import Comparison
+from harness.analysis.compare.ranking import Ranking
+from harness.analysis.compare.unpaired import DEFAULT_DRIFT
+from harness.analysis.figures.summary import CellSummary, Figures
+from harness.analysis.gates.results import GateResult
 from harness.analysis.run_analysis import Analysis
-from harness.analysis.summary import CellSummary, Figures
-from harness.analysis.trends import Trend, find_trends
-from harness.analysis.unpaired import DEFAULT_DRIFT
+from harness.analysis.runs.across_runs import Unpaired, compare_across
+from harness.analysis.runs.trends import Trend, find_trends
 from harness.report.labels import configuration_labels
-from harness.results.records import CellRecord, DeviceFacts, ModelRecord, Outcome, Profile
+from harness.results.records.cells import CellRecord, ModelRecord, contest_key
+from harness.results.records.devices import DeviceFacts
+from harness.results.records.outcomes import Outcome
+from harness.results.records.profiles import Profile
 from harness.runtimes.delegate_kinds import kind_of
 from harness.units import format_shape, list_names
 

@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from pathlib import PurePath
 
-from harness.analysis.comparisons import Comparison, Verdict
-from harness.analysis.summary import CellSummary, Figures
+from harness.analysis.compare.comparisons import Comparison, Verdict
+from harness.analysis.figures.summary import CellSummary, Figures
 from harness.limits import MAX_ROUNDS
 from harness.model.layer_changes import short_name
 from harness.results.metrics import METRICS
-from harness.results.records import UNKNOWN_NODE, CellRecord, Condition, Configuration, DeviceFacts, OpTime, Placement
+from harness.results.records.cells import CellRecord, Configuration
+from harness.results.records.devices import Condition, DeviceFacts
+from harness.results.records.outcomes import Placement
+from harness.results.records.profiles import UNKNOWN_NODE, OpTime
 from harness.runtimes.delegate_kinds import kind_of
 from harness.units import UNKNOWN, count, format_share, significant
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.results.records import Run
+from harness.results.records.run import Run
 
 RUN_FILE = "run.json"
 SAMPLES_FILE = "samples.csv"

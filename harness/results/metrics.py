@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from harness.results.records import DECODE, FIRST_TOKEN, PREFILL, RoundRecord
+from harness.results.records.cells import DECODE, FIRST_TOKEN, PREFILL
+from harness.results.records.rounds import RoundRecord
 from harness.units import format_bytes, format_ns
 
 
 @dataclass(frozen=True)
 class Metric:
-    field: str  # what CellSummary.figure calls it, in analysis/summary.py
+    field: str  # what CellSummary.figure calls it, in analysis/figures/summary.py
     label: str
     best: str = "is fastest"  # what is said of the cell that has the lowest
     as_much: str = "as long"  # as in "takes 1.5 times as long"

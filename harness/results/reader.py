@@ -15,10 +15,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.errors import HarnessError, reason
-from harness.files import exists
 from harness.results.layout import COLUMNS, JOURNAL_FILE, RUN_FILE, SAMPLE_COLUMN, SAMPLES_FILE, Samples, StoredRun
-from harness.results.records import FORMAT, Judging, Limit, Outcome, RoundRecord, Run
+from harness.results.records.judging import Judging, Limit
+from harness.results.records.outcomes import Outcome
+from harness.results.records.rounds import RoundRecord
+from harness.results.records.run import FORMAT, Run
 from harness.results.validation import STRICT, require_consistent
+from harness.storage.files import exists
 from harness.version import __version__
 
 

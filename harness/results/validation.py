@@ -5,9 +5,9 @@ from typing import Any
 
 import cattrs
 
-from harness.results.answer_records import copy_places
 from harness.results.metrics import COMPARABLE, METRICS
-from harness.results.records import Run
+from harness.results.records.answers import copy_places
+from harness.results.records.run import Run
 
 
 def _whole_number(value: Any, _: type) -> int:

@@ -19,10 +19,12 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import HarnessError, reason
-from harness.files import exists
 from harness.results.layout import COLUMNS, JOURNAL_FILE, RUN_FILE, SAMPLE_COLUMN, SAMPLES_FILE, Samples, StoredRun
 from harness.results.reader import read_records, read_samples
-from harness.results.records import Outcome, RoundRecord, Run
+from harness.results.records.outcomes import Outcome
+from harness.results.records.rounds import RoundRecord
+from harness.results.records.run import Run
+from harness.storage.files import exists
 
 
 class StorageError(HarnessError):

@@ -7,7 +7,7 @@ from typing import Any, NoReturn, TypeVar
 
 import cattrs
 
-from harness.results.records import Status
+from harness.results.records.outcomes import Status
 from harness.runner.protocol import (
     EVENTS,
     PROTOCOL,

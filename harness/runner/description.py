@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from harness.files import HashedFile
-from harness.inputs.bound_inputs import BoundInputs
+from harness.inputs.feeding.bound_inputs import BoundInputs
 from harness.model.graph import Model, Signature
 from harness.model.saved_model import SavedModel
-from harness.results.records import ReplyRecord
+from harness.results.records.cells import ReplyRecord
 from harness.runner.probe import Runtime
 from harness.runtimes.delegates import Delegate
+from harness.storage.files import HashedFile
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,14 +5,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
-from harness.files import HashedFile
-from harness.results.records import Pacing, Placement
+from harness.results.records.cells import Pacing
+from harness.results.records.outcomes import Placement
 from harness.runner.connection import Connection
 from harness.runner.description import JobDescription, LanguageStage, ModelStage
 from harness.runner.job_lines import language_lines, model_lines, with_delegate
 from harness.runner.launcher import Launcher, Program
 from harness.runner.placement import placement_from_log, read_placement
 from harness.runner.protocol import Burst, Done, Line, Ops, Output, Ready, Reply, StageMark, Usage
+from harness.storage.files import HashedFile
 from harness.targets.base import Target
 
 # Between bursts the host hears from the runner, so a hang shows within this and the timeout.

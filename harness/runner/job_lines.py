@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from harness.files import HashedFile
-from harness.results.records import SAVED_MODEL
+from harness.results.records.cells import SAVED_MODEL
 from harness.runner.description import LanguageStage, ModelStage, Stage
 from harness.runner.launcher import Program, folder_of
 from harness.runner.protocol import Line
 from harness.runtimes.delegate_kinds import COMPUTES, LEFTOVERS
 from harness.runtimes.delegates import ENVIRONMENT_PREFIX, PLUGIN_PREFIX
+from harness.storage.files import HashedFile
 from harness.targets.base import Target
 
 _OWN_OPTIONS = ("path", "libs", LEFTOVERS, COMPUTES)

@@ -2,7 +2,7 @@
 
 import re
 
-from harness.results.records import Layer
+from harness.results.records.profiles import Layer
 
 WEIGHTED, CLAMP, PAD = "weighted", "clamp", "pad"
 # Each has the pattern for the start of an op's name, and the nodes. Delegates compute one kind of weighted layer with

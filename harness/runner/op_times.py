@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from harness.model.graph import Model, Operator, Signature
-from harness.results.records import UNKNOWN_NODE, OpTime
+from harness.results.records.profiles import UNKNOWN_NODE, OpTime
 from harness.runner.protocol import Op, Ops
 from harness.runtimes.delegate_kinds import kind_of
 

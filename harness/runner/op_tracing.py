@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import groupby, pairwise
 
 from harness.model.graph import Model, Subgraph
-from harness.results.records import UNKNOWN_NODE, Layer, OpTime
+from harness.results.records.profiles import UNKNOWN_NODE, Layer, OpTime
 from harness.runner.op_families import CLAMP, PAD, can_compute, family_of_layer, family_of_part, fused_parts
 from harness.runtimes.delegate_kinds import kind_of
 

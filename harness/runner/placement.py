@@ -11,7 +11,7 @@ from itertools import groupby
 
 from harness.model.catalogue import CODES, OPERATORS
 from harness.model.graph import Model, Signature
-from harness.results.records import Placement
+from harness.results.records.outcomes import Placement
 from harness.runner.op_times import place_ops
 from harness.runner.protocol import ExecutionPlan, Nodes, Ops, Share
 from harness.runtimes.delegate_kinds import kind_of

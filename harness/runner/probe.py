@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.errors import HarnessError
-from harness.files import HashedFile, hash_file
-from harness.results.records import SAVED_MODEL, RuntimeRecord
+from harness.results.records.cells import SAVED_MODEL, RuntimeRecord
 from harness.runner.connection import RunnerFailure
 from harness.runner.launcher import Launcher, Program, folder_of
 from harness.runner.protocol import Done, Line, RuntimeInfo
 from harness.runtimes.elf import CLASSIC_API, GPU_ACCELERATOR, GPU_DELEGATE, LANGUAGE_API, LITERT_API, Library
 from harness.runtimes.libraries import NativeFiles, find_native
 from harness.runtimes.specs import PythonRuntime, no_python_at
+from harness.storage.files import HashedFile, hash_file
 from harness.targets.platforms import MACHINES, c_runner, platforms_of
 
 # Back end: (the entry point that shows its API, the one that shows a GPU library for it), in order of preference.

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import quote_from_bytes
 
-from harness.results.records import MemoryUse, Startup
+from harness.results.records.rounds import MemoryUse, Startup
 
 PROTOCOL = 1
 # Text is a path or a flag's value, in the system's encoding. A name from a model is its UTF-8 bytes.

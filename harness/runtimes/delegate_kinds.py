@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from harness.notices import Notice
-from harness.results.records import SAVED_MODEL, DeviceFacts
+from harness.results.records.cells import SAVED_MODEL
+from harness.results.records.devices import DeviceFacts
 from harness.runtimes import option_values as values
 from harness.runtimes.npu_folders import folder_notices
 

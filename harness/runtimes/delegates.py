@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.errors import HarnessError, suggest
-from harness.files import HERE, exists, locate
 from harness.runtimes import option_values as values
 from harness.runtimes.delegate_kinds import COMPUTES, KINDS, LEFTOVERS, DelegateKind, kind_of
+from harness.storage.files import HERE, exists, locate
 
 AUTO = values.AUTO
 ENVIRONMENT_PREFIX = "env."

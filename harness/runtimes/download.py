@@ -4,7 +4,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.downloads import Transfer, download_once
+from harness.storage.downloads import Transfer, download_once
 
 MIRROR_VARIABLE = "TFLITE_HARNESS_MIRROR"
 _GOOGLE_MAVEN = "https://dl.google.com/dl/android/maven2"

@@ -8,9 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from harness.cache import cache_entry, making
 from harness.errors import HarnessError, reason
-from harness.files import hash_file
 from harness.runtimes.elf import (
     CLASSIC_API,
     GPU_ACCELERATOR,
@@ -22,6 +20,8 @@ from harness.runtimes.elf import (
     machine_of,
     read_library,
 )
+from harness.storage.cache import cache_entry, making
+from harness.storage.files import hash_file
 from harness.targets.platforms import MACHINES
 from harness.units import format_bytes
 

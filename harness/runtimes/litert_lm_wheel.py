@@ -5,9 +5,9 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from harness.cache import cache_entry, making
 from harness.errors import HarnessError
-from harness.files import hash_file
+from harness.storage.cache import cache_entry, making
+from harness.storage.files import hash_file
 
 VERSION = "0.18.1"
 _REQUIREMENT = f"litert-lm-api=={VERSION}"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from harness.notices import Notice
-from harness.results.records import DeviceFacts
+from harness.results.records.devices import DeviceFacts
 
 # The version of each Snapdragon's NPU, from LiteRT's table of the chips that it supports.
 _HEXAGON_VERSIONS = {"SM8350": 68, "SM8450": 69, "SM8475": 69, "SM8550": 73, "SM8650": 75, "SM8750": 79, "SM8850": 81}

@@ -4,9 +4,9 @@ from functools import cache
 from pathlib import Path
 
 from harness.errors import HarnessError
-from harness.files import HashedFile, hash_file
 from harness.runtimes.elf import HEADER_BYTES, machine_of, read_library
 from harness.runtimes.libraries import companions_of, is_library_name
+from harness.storage.files import HashedFile, hash_file
 
 
 def _machine(path: Path) -> str | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import HarnessError, suggest
-from harness.files import HERE, exists, locate
+from harness.storage.files import HERE, exists, locate
 from harness.targets.local import python_at
 
 PACKAGES = ("litert", "tflite-runtime", "tensorflow")

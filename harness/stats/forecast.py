@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from harness.results.records import Pacing
+from harness.results.records.cells import Pacing
 from harness.stats.pacing import LEAST_RUNS, LEAST_TIMED_NS, LEAST_WINDOWS, WINDOW_NS
 
 # The models' own speed is unknown until they run, so the forecast is a range between these.

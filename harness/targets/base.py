@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from harness.errors import HarnessError
-from harness.files import HashedFile
 from harness.progress import Progress
-from harness.results.records import Condition, DeviceFacts
+from harness.results.records.devices import Condition, DeviceFacts
+from harness.storage.files import HashedFile
 from harness.targets.process import Process
 
 T = TypeVar("T")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from harness.errors import HarnessError, suggest
-from harness.results.records import Cluster
+from harness.results.records.devices import Cluster
 from harness.units import format_core_list
 
 CPU_FOLDER = "/sys/devices/system/cpu"

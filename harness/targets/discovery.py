@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from harness.errors import HarnessError, suggest
 from harness.progress import Progress
-from harness.results.records import Condition
+from harness.results.records.devices import Condition
 from harness.targets.addresses import ADB, SSH, AdbAddress, parse_adb, parse_ssh
 from harness.targets.base import DeviceLostError, Target
 from harness.targets.local import LOCAL, LocalTarget

@@ -12,11 +12,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from harness.errors import HarnessError, reason
-from harness.file_lock import FileLock
-from harness.files import HashedFile, hash_file
 from harness.progress import Progress
-from harness.results.records import Cluster, DeviceFacts
-from harness.scratch import scratch_folder
+from harness.results.records.devices import Cluster, DeviceFacts
+from harness.storage.file_lock import FileLock
+from harness.storage.files import HashedFile, hash_file
+from harness.storage.scratch import scratch_folder
 from harness.targets.base import Target, Traits
 from harness.targets.cores import CPU_FOLDER, parse_clusters
 from harness.targets.local_process import start_process

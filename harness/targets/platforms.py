@@ -6,10 +6,10 @@ import zipfile
 from functools import cache
 from pathlib import Path
 
-from harness.cache import cache_entry, making
 from harness.errors import HarnessError
-from harness.files import HashedFile, hash_file
-from harness.results.records import DeviceFacts
+from harness.results.records.devices import DeviceFacts
+from harness.storage.cache import cache_entry, making
+from harness.storage.files import HashedFile, hash_file
 
 _PACKAGED = Path(__file__).parents[1] / "_runners"
 # An editable install runs the Python runner from the checkout, so that edits to it take effect.

@@ -3,8 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from harness.notices import Notice
-from harness.results.records import LABELS_IN_OTHER_ORDER, LABELS_OFF_BY_ONE
+from harness.notices import LABELS_IN_OTHER_ORDER, LABELS_OFF_BY_ONE, Notice
 from harness.stats.intervals import ALPHA
 from harness.stats.shares import share_interval
 

@@ -11,7 +11,7 @@ from harness.measure.passes.cold_start import fill_cache
 from harness.measure.session import DeviceSession
 from harness.outputs.token_scores import compare_scores
 from harness.plan.language_cells import LanguageCell
-from harness.results.records import OutputCheck
+from harness.results.records.outcomes import OutputCheck
 from harness.runner.connection import RunnerFailure
 from harness.runner.job import JobResult, start_job
 from harness.runtimes.delegates import Delegate

@@ -4,18 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
-from harness.analysis.ranking import rank
+from harness.analysis.compare.ranking import rank
+from harness.analysis.figures.summary import CellSummary, summarise
 from harness.analysis.run_analysis import schedule_alphas
-from harness.analysis.summary import CellSummary, summarise
-from harness.measure.passes.judging_outputs import output_rules
-from harness.measure.passes.references import read_answer
+from harness.measure.passes.check.judging_outputs import output_rules
+from harness.measure.passes.check.references import read_answer
 from harness.measure.session import DeviceSession
 from harness.notices import Notice
 from harness.outputs.comparison import compare_output
 from harness.outputs.values import real_values
 from harness.plan.cells import ModelCell
 from harness.plan.pipelines import PipelineCell
-from harness.results.records import OutputCheck
+from harness.results.records.outcomes import OutputCheck
 from harness.runner.job import start_job
 from harness.stats.intervals import ALPHA
 

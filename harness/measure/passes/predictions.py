@@ -4,12 +4,12 @@ import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from harness.inputs.class_names import TrueClasses
+from harness.inputs.labels.class_names import TrueClasses
+from harness.measure.passes.check.references import Answers
 from harness.measure.passes.label_doubts import Labelled, doubt_about_labels
-from harness.measure.passes.references import Answers
 from harness.notices import Notice
 from harness.plan.workloads import Workload
-from harness.results.answer_records import TOP_1, Predictions
+from harness.results.records.answers import TOP_1, Predictions
 from harness.stats.shares import share_interval
 
 

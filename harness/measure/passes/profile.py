@@ -8,7 +8,7 @@ from harness.measure.session import DeviceSession
 from harness.model.layers import list_layers
 from harness.notices import Notice
 from harness.plan.cells import ModelCell
-from harness.results.records import Profile
+from harness.results.records.profiles import Profile
 from harness.runner.job import start_job
 from harness.runner.op_times import summarise_ops
 from harness.runner.op_tracing import trace_ops

@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from harness.measure.passes.accuracy import measure_accuracy
+from harness.measure.passes.check.output_check import OutputChecker
 from harness.measure.passes.cold_start import fill_cache, start_only
 from harness.measure.passes.leftovers import name_leftovers, only_counts_leftovers
-from harness.measure.passes.output_check import OutputChecker
 from harness.measure.passes.profile import profile_cell
+from harness.measure.passes.versions.accuracy import measure_accuracy
 from harness.measure.session import DeviceSession
 from harness.notices import Notice
 from harness.plan.cells import ModelCell

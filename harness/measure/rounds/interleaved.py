@@ -17,7 +17,7 @@ from functools import partial
 from harness.measure.rounds.recording import Round, RoundCounts
 from harness.measure.rounds.turn import Stopwatch, Turn
 from harness.plan.cells import Cell
-from harness.results.records import DeviceFacts
+from harness.results.records.devices import DeviceFacts
 from harness.targets.base import Traits
 
 _MOST_CELLS = 12

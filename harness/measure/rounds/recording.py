@@ -6,11 +6,11 @@ from datetime import datetime
 import numpy as np
 
 from harness.measure.rounds.draws import Draw
-from harness.measure.rounds.parts import split_into_parts
+from harness.measure.rounds.part_times import split_into_parts
 from harness.measure.rounds.processor_time import ProcessorTime
 from harness.plan.cells import Cell
 from harness.results.layout import Samples
-from harness.results.records import RoundRecord
+from harness.results.records.rounds import RoundRecord
 from harness.runner.job import LONGEST_BURST_NS, Job, JobResult
 from harness.runner.protocol import Burst, Usage
 

@@ -9,7 +9,7 @@ from harness.measure.rounds.calibration import warm_up
 from harness.measure.rounds.recording import MOST_RUNS_IN_A_BURST, Round
 from harness.measure.rounds.turn import Turn
 from harness.plan.cells import Cell
-from harness.results.records import Second
+from harness.results.records.rounds import Second
 from harness.stats.histogram import count_by_bin
 
 # Past this many samples, only each second's summary and a histogram are kept.

@@ -1,1 +1,1 @@
-"""The HTML report: one file, with no script or style from elsewhere."""
+"""The charts and wide tables that only the HTML page has."""

@@ -4,15 +4,16 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from harness.analysis.comparisons import Comparison
-from harness.analysis.limits import applies
-from harness.analysis.summary import Figures
+from harness.analysis.compare.comparisons import Comparison
+from harness.analysis.figures.summary import Figures
+from harness.analysis.gates.limits import applies
 from harness.report.contents import Entry, Report, Section
-from harness.report.details import flagged_label
 from harness.report.html.canvas import Caption, Chart, Scale
 from harness.report.labels import describe_placement
+from harness.report.topics.details import flagged_label
 from harness.results.metrics import METRICS
-from harness.results.records import Limit, Startup
+from harness.results.records.judging import Limit
+from harness.results.records.rounds import Startup
 from harness.units import count, format_bytes, format_ns, significant
 
 _ROW_PX = 42

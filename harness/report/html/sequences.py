@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.report.contents import Entry, Section
-from harness.report.details import flagged_label
 from harness.report.html.canvas import Caption, Chart, Scale
 from harness.report.html.charts import STYLES
-from harness.results.records import Condition
+from harness.report.topics.details import flagged_label
+from harness.results.records.devices import Condition
 from harness.units import count, format_interval_ns
 
 _LANE_PX = 78

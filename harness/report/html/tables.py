@@ -4,15 +4,9 @@ import shlex
 from collections.abc import Callable, Iterator
 from pathlib import PurePath
 
+from harness.report.answer.remarks import all_remarks
 from harness.report.blocks import Heading, Table
 from harness.report.contents import Entry, Report, Section
-from harness.report.details import (
-    SLOWEST_OPS_HEADERS,
-    comparison_sides,
-    samples_checked,
-    section_facts,
-    slowest_op_rows,
-)
 from harness.report.html.charts import speed_up
 from harness.report.labels import (
     describe_device,
@@ -22,7 +16,13 @@ from harness.report.labels import (
     describe_verdict,
     list_leftovers,
 )
-from harness.report.remarks import all_remarks
+from harness.report.topics.details import (
+    SLOWEST_OPS_HEADERS,
+    comparison_sides,
+    samples_checked,
+    section_facts,
+    slowest_op_rows,
+)
 from harness.runtimes.delegate_kinds import kind_of
 from harness.units import UNKNOWN, format_bytes, format_core_list, format_share
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 
-from harness.analysis.parts import LanguageFigures
+from harness.analysis.figures.tokens import LanguageFigures
 from harness.report.contents import Entry, Report
 from harness.report.html.canvas import Chart, Scale
 from harness.report.html.charts import STYLES, plain

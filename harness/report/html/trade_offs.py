@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from harness.report.contents import Entry, Report
 from harness.report.html.canvas import Chart, Scale
 from harness.report.html.charts import plain
-from harness.report.versions import shown_top1
+from harness.report.topics.versions import shown_top1
 from harness.units import format_ns, format_share
 
 _HEIGHT_PX = 220

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from harness.analysis.trends import Figure, Point, Trend
+from harness.analysis.runs.trends import Figure, Point, Trend
 from harness.report.contents import Report
-from harness.report.history import FORMATS, run_name, trend_name
 from harness.report.html.canvas import Chart, Scale
+from harness.report.topics.history import FORMATS, run_name, trend_name
 
 _HEIGHTS_PX: dict[Figure, int] = {"median": 170, "memory": 100, "size": 100, "accuracy": 100}
 _RUNS_NAMED = 3

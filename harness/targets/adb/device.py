@@ -6,7 +6,7 @@ from shlex import join
 
 from harness.errors import HarnessError
 from harness.progress import Progress
-from harness.results.records import Condition
+from harness.results.records.devices import Condition
 from harness.targets.adb.link import Link, Server
 from harness.targets.base import DeviceLostError, Traits
 from harness.targets.platforms import c_runner, platforms_of

@@ -19,8 +19,8 @@ from collections.abc import Callable, Iterator
 import adbutils
 
 from harness.errors import HarnessError, reason
-from harness.files import HashedFile
 from harness.progress import Progress
+from harness.storage.files import HashedFile
 from harness.targets.adb.android_sdk import find_adb
 from harness.targets.adb.listing import Listed, parse_devices
 from harness.targets.addresses import AdbAddress

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from harness.results.records import Condition
+from harness.results.records.devices import Condition
 from harness.targets.shell.facts import files_command, parse_files, sections_script
 
 _CPU, _SKIN = 0, 3

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from harness.results.records import DeviceFacts
+from harness.results.records.devices import DeviceFacts
 from harness.targets.cores import CPU_FOLDER, parse_clusters
 
 _MARK = "@@tflite-harness "

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from shlex import quote
 
 from harness.errors import HarnessError
-from harness.files import HashedFile
+from harness.storage.files import HashedFile
 from harness.targets.shell.interface import Shell
 from harness.units import format_bytes
 

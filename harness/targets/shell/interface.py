@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from harness.errors import HarnessError
-from harness.files import HashedFile
 from harness.progress import Progress
+from harness.storage.files import HashedFile
 from harness.targets.base import DeviceLostError
 from harness.targets.process import Exit, Process
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from harness.results.records import Clock, Readings
+from harness.results.records.rounds import Clock, Readings
 from harness.targets.cores import CPU_FOLDER
 from harness.targets.shell.facts import sections_script
 

@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 from shlex import join, quote
 
 from harness.errors import HarnessError
-from harness.files import HashedFile
 from harness.progress import InterruptError
-from harness.results.records import DeviceFacts
+from harness.results.records.devices import DeviceFacts
+from harness.storage.files import HashedFile
 from harness.targets.base import DeviceBusyError, DeviceLostError, Target
 from harness.targets.platforms import zipped_python_runner
 from harness.targets.process import Process

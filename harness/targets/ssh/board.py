@@ -4,7 +4,7 @@ import secrets
 from shlex import quote
 
 from harness.progress import Progress
-from harness.results.records import Condition
+from harness.results.records.devices import Condition
 from harness.targets.base import Traits
 from harness.targets.shell.facts import parse_sections
 from harness.targets.shell.target import LOCK_SILENCE_S, QUICK_LIMIT_S, ShellTarget

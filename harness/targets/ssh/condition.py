@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from harness.results.records import Condition
+from harness.results.records.devices import Condition
 from harness.targets.shell.condition import ZONES_COMMAND, parse_thermal_zones
 from harness.targets.shell.facts import files_command, parse_files, sections_script
 

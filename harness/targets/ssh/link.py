@@ -13,8 +13,8 @@ from pathlib import PurePosixPath
 from shlex import quote
 
 from harness.errors import HarnessError
-from harness.files import HashedFile
 from harness.progress import InterruptError, Progress
+from harness.storage.files import HashedFile
 from harness.targets.addresses import parse_ssh
 from harness.targets.base import DeviceLostError
 from harness.targets.local_process import LocalProcess

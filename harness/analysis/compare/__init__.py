@@ -1,0 +1,1 @@
+"""One cell set against another: speed, answers and causes."""

@@ -1,0 +1,133 @@
+"""Set the cells of one run against each other, round by round."""
+
+import math
+import statistics
+from collections import Counter
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from harness.analysis.compare.baselines import Baselines, conversions, counterparts
+from harness.analysis.compare.causes import Cause
+from harness.analysis.figures.accuracy import AccuracyDrop
+from harness.analysis.figures.round_values import RoundValue, paired_ratios
+from harness.results.records.answers import Agreement
+from harness.results.records.cells import CellRecord, configuration_key, contest_key
+from harness.results.records.run import Run
+from harness.stats.intervals import ALPHA, least_rounds, median_interval
+from harness.units import format_shape
+
+Kind = Literal["model", "configuration", "run"]
+Verdict = Literal["faster", "slower", "same", "unclear"]
+Pair = tuple[Kind, int, int]  # with the baseline's id and the candidate's
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Comparison:
+    kind: Kind
+    baseline: int
+    candidate: int
+    ratio: float | None  # the candidate's value over the baseline's; None where only bounds on it are known
+    interval: tuple[float, float] | None
+    verdict: Verdict
+    rounds: int
+    rounds_needed: int | None = None  # in all, to settle an unclear one if the ratio stays where it is
+    agreement: Agreement | None = None  # None between the configurations of one model
+    accuracy_drop: AccuracyDrop | None = None
+    causes: tuple[Cause, ...] | None = None  # largest first; None without both sides' profiles
+    disturbed: bool = False  # it rests on rounds that other programs took time from, which widened its interval
+
+    @property
+    def has_only_bounds(self) -> bool:
+        return self.disturbed and self.ratio is None
+
+    @property
+    def paired(self) -> bool:
+        """Whether the two cells took turns in one run."""
+        return self.kind != "run"
+
+
+def model_pairs(cells: Sequence[CellRecord], against: Mapping[int, int]) -> Iterator[tuple[int, int]]:
+    """Each cell with its twin in the model that its own is set against.
+
+    Signatures must agree unless both models have just one.
+    """
+    signatures = Counter(model for model, _ in {(cell.model, cell.signature) for cell in cells})
+    twins: dict[Hashable, list[CellRecord]] = {}
+    for cell in cells:
+        twins.setdefault((cell.model, cell.device, cell.sweep_step, configuration_key(cell)), []).append(cell)
+    for cell in cells:
+        for twin in twins.get((against.get(cell.model), cell.device, cell.sweep_step, configuration_key(cell)), ()):
+            if twin.signature == cell.signature or signatures[twin.model] == signatures[cell.model] == 1:
+                yield twin.id, cell.id
+
+
+def changed_shapes(old: CellRecord, new: CellRecord) -> str | None:
+    """A ratio between other shapes is partly one of the amount of work. The inputs' order does not matter."""
+    before, after = (" ".join(map(format_shape, sorted(own.shape for own in cell.inputs))) for cell in (old, new))
+    return None if before == after else f"{after or 'none'} against {before or 'none'}"
+
+
+def contests(cells: Sequence[CellRecord], ok: set[int]) -> list[list[CellRecord]]:
+    groups: dict[Hashable, list[CellRecord]] = {}
+    for cell in cells:
+        if cell.id in ok:
+            groups.setdefault(contest_key(cell), []).append(cell)
+    return list(groups.values())
+
+
+def list_pairs(run: Run, ok: set[int], baselines: Baselines, unrelated: bool) -> list[Pair]:
+    pairs: list[Pair] = []
+    for contest in contests(run.cells, ok):
+        baseline = next(filter(baselines.names_configuration, contest), contest[0])
+        pairs += [("configuration", baseline.id, cell.id) for cell in contest if cell is not baseline]
+    against = conversions(run.models) if unrelated else counterparts(run.models, baselines.model)
+    twins = model_pairs(run.cells, against)
+    return pairs + [("model", old, new) for old, new in twins if {old, new} <= ok]
+
+
+def judge(interval: tuple[float, float] | None, margin: float) -> Verdict:
+    if interval is None:
+        return "unclear"
+    low, high = interval
+    if 1 - margin <= low and high <= 1 + margin:
+        return "same"
+    return "slower" if low > 1 else "faster" if high < 1 else "unclear"
+
+
+def half_width(interval: tuple[float, float]) -> float:
+    """As a share of the interval's middle."""
+    return math.sqrt(interval[1] / interval[0]) - 1
+
+
+def rounds_to_settle(rounds: int, ratio: float, interval: tuple[float, float], margin: float) -> int:
+    """An interval narrows with the root of the rounds, until it leaves out 1 or fits inside the margin."""
+    room = max(abs(ratio - 1), margin - abs(ratio - 1), 1e-3)
+    return max(math.ceil(rounds * (half_width(interval) / room) ** 2), math.ceil(1.5 * rounds))
+
+
+def ratio_within(ratio: float | None, interval: tuple[float, float] | None) -> float | None:
+    """A few clean rounds can give a ratio that all the rounds together rule out."""
+    is_ruled_out = ratio and interval and not interval[0] * (1 - _ROUNDING) <= ratio <= interval[1] * (1 + _ROUNDING)
+    return None if is_ruled_out else ratio
+
+
+def compare_pair(pair: Pair, values: Sequence[Mapping[int, RoundValue]], alpha: float, margin: float) -> Comparison:
+    """`values` has each cell's rounds, by cell id. `alpha` is this comparison's own share of the error rate."""
+    ratios, least = paired_ratios(values[pair[1]], values[pair[2]]), least_rounds(1, alpha / ALPHA)
+    if len(clean := [turn for turn in ratios if turn.is_clean]) >= least:
+        ratios = clean
+    # Where other programs took time from a round, each end of the interval assumes what is worst for it.
+    lower = median_interval([turn.least for turn in ratios], alpha)
+    upper = median_interval([turn.most for turn in ratios], alpha)
+    interval = (lower[0], upper[1]) if lower and upper else None
+    # What such a round would have taken was never measured, so it has no part in the ratio.
+    ratio = math.exp(statistics.median(math.log(turn.measured) for turn in clean)) if clean else None
+    ratio, verdict = ratio_within(ratio, interval), judge(interval, margin)
+    needed = None
+    if interval is None:
+        needed = least
+    elif ratio and verdict == "unclear":
+        needed = rounds_to_settle(len(ratios), ratio, interval, margin)
+    return Comparison(*pair, ratio, interval, verdict, len(ratios), needed, disturbed=len(clean) < len(ratios))

@@ -1,0 +1,91 @@
+"""How fast a language model reads its prompt and writes its reply."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from harness.analysis.figures.round_values import Rounds, reply_part_ns
+from harness.notices import Notice
+from harness.results.layout import Samples
+from harness.results.records.cells import DECODE, FIRST_TOKEN, PREFILL, CellRecord
+from harness.results.records.rounds import RoundRecord
+from harness.stats.intervals import median, median_interval
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Of the replies that started in one second of a sustained round."""
+
+    second: int
+    prefill_tokens_per_s: float
+    decode_tokens_per_s: float
+
+
+@dataclass(frozen=True)
+class LanguageFigures:
+    prefill_tokens: int
+    decode_tokens: int
+    context_tokens: int
+    prefill_tokens_per_s: float
+    decode_tokens_per_s: float
+    first_token_ns: int
+    prefill_interval_per_s: tuple[float, float] | None
+    decode_interval_per_s: tuple[float, float] | None
+    first_token_interval_ns: tuple[float, float] | None
+    timeline: tuple[Rates, ...]  # with --sustain
+
+    def time_ns(self, column: str) -> float:
+        """Reading and writing are for one token."""
+        rates = {PREFILL: self.prefill_tokens_per_s, DECODE: self.decode_tokens_per_s}
+        return 1e9 / rates[column] if column in rates else self.first_token_ns
+
+
+def _timeline(record: RoundRecord, samples: Samples) -> Iterator[Rates]:
+    assert record.tokens
+    start_ns = samples.start_ns[samples.timed]
+    seconds = (start_ns - start_ns[0]) // 1_000_000_000
+    prefill_ns, decode_ns = (np.maximum(samples.parts_ns[column][samples.timed], 1) for column in (PREFILL, DECODE))
+    for second in np.unique(seconds).tolist() if record.timeline else ():
+        reading_ns, writing_ns = median(prefill_ns[seconds == second]), median(decode_ns[seconds == second])
+        yield Rates(second, 1e9 * record.tokens.prefill / reading_ns, 1e9 * record.tokens.decode / writing_ns)
+
+
+def language_figures(cell: CellRecord, rounds: Rounds, alpha: float) -> LanguageFigures | None:
+    if cell.reply is None or (tokens := rounds[0][0].tokens) is None:
+        return None
+    prefill_ns, decode_ns, first_ns = (
+        [reply_part_ns(column, *own) or 1 for own in rounds] for column in (PREFILL, DECODE, FIRST_TOKEN)
+    )
+    prefill_per_s, decode_per_s = ([1e9 / own for own in side] for side in (prefill_ns, decode_ns))
+    return LanguageFigures(
+        prefill_tokens=tokens.prefill,
+        decode_tokens=tokens.decode,
+        context_tokens=cell.reply.context_tokens,
+        prefill_tokens_per_s=statistics.median(prefill_per_s),
+        decode_tokens_per_s=statistics.median(decode_per_s),
+        first_token_ns=round(statistics.median(first_ns)),
+        prefill_interval_per_s=median_interval(prefill_per_s, alpha),
+        decode_interval_per_s=median_interval(decode_per_s, alpha),
+        first_token_interval_ns=median_interval(first_ns, alpha),
+        timeline=tuple(_timeline(*rounds[0])),
+    )
+
+
+def language_notices(cell: CellRecord, rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
+    if cell.reply is None or (tokens := rounds[0].tokens) is None:
+        return
+    if tokens.decode < cell.reply.decode_tokens:
+        yield Notice(
+            "decode_cut_short",
+            f"It wrote {tokens.decode:,} tokens and not {cell.reply.decode_tokens:,}, because its context of "
+            f"{cell.reply.context_tokens:,} was full. The figures are for those. Lower --prefill or --decode.",
+        )
+    by_clock = sum(record.tokens.replies_by_clock for record in rounds if record.tokens)
+    if 4 * by_clock > (replies := sum(record.warmups + record.runs for record in rounds)):
+        yield Notice(
+            "engine_times_unfit",
+            f"In {by_clock:,} of {replies:,} replies, the engine's own times did not fit the clock. There the "
+            "rates are from when its text arrived, which is what an app would see.",
+        )

@@ -1,0 +1,1 @@
+"""Runs that were measured at different times: compare, merged reports and histories."""

@@ -1,0 +1,1 @@
+"""Warnings that follow from a cell's stored rounds."""

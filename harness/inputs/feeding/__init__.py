@@ -1,0 +1,1 @@
+"""Give each input of each model its values."""

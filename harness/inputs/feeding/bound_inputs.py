@@ -1,0 +1,208 @@
+"""Settle shapes and values: a model's signature, with everything that will be fed to it."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from harness.errors import HarnessError
+from harness.flag_spelling import spelt
+from harness.inputs.dtypes import dtype_named
+from harness.inputs.feeding.binding import (
+    bind_files,
+    bind_values,
+    find_port,
+    names_a_signature,
+    open_for,
+    require_known,
+)
+from harness.inputs.feeding.feeds import Feed, MadeUp, file_feed, random_feed
+from harness.inputs.made_up.random_values import checked_range
+from harness.inputs.made_up.valid_ranges import real_span, starting_ranges, valid_ranges
+from harness.inputs.need import Need, accepts
+from harness.inputs.request import InputRequest, Named, ValueRange
+from harness.limits import MAX_INPUT_BYTES
+from harness.model.flow.roles import find_steering
+from harness.model.flow.steps import Flow
+from harness.model.graph import Model, Port, Signature
+from harness.notices import Notice
+from harness.units import format_bytes, format_shape
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class BoundInputs:
+    model: Model
+    signature: Signature
+    feeds: tuple[Feed, ...]
+    notices: tuple[Notice, ...]
+
+    @property
+    def samples(self) -> int:
+        return max((feed.samples for feed in self.feeds), default=1)
+
+    @property
+    def sample_bytes(self) -> int:
+        return sum(feed.need.dtype.size_bytes(feed.need.shape) for feed in self.feeds)
+
+    @property
+    def has_real_inputs(self) -> bool:
+        return any(feed.files for feed in self.feeds)
+
+    def flow(self) -> Flow:
+        return Flow(self.model, self.signature, {feed.port.position: feed.need.shape for feed in self.feeds})
+
+
+@dataclass(frozen=True)
+class Remembered:
+    """How an input was made up when golden outputs were saved."""
+
+    stream: int
+    dtype: str
+    bounds: ValueRange | None
+    recipe: str  # for people
+
+
+@dataclass(frozen=True)
+class GoldenInputs:
+    """What --expect says of the inputs that its outputs came from."""
+
+    by_name: Mapping[str, Remembered] | None = None
+    from_version_0_1: bool = False
+
+
+class InputBinder:
+    """Holds one request against each signature of a run."""
+
+    def __init__(self, request: InputRequest, signatures: Sequence[Signature], streams: bool = False) -> None:
+        self._request = request
+        self._streams = streams
+        groups = self._groups = [signature.inputs for signature in signatures]
+        self._tensors = [tensor for entry in request.files for tensor in open_for(entry, groups)]
+        flags: dict[str, Iterable[Named[Any]]] = {
+            spelt("--shape"): request.shapes,
+            spelt("--range"): request.ranges,
+            "--normalize": request.normalisations,
+        }
+        self._names = [(flag, entry.name) for flag, entries in flags.items() for entry in entries if entry.name]
+        self._names += [(f"{spelt('--input')} {tensor.origin}", tensor.name) for tensor in self._tensors if tensor.name]
+        for where, name in self._names:
+            require_known(name, where, groups)
+
+    def sweep(self, signature: Signature) -> list[dict[int, Shape]]:
+        """The requested shapes by input position, for each step. Swept inputs advance together."""
+        shapes = bind_values(signature.inputs, self._request.shapes, spelt("--shape"))
+        steps = max((len(given) for given in shapes.values()), default=1)
+        for position, given in shapes.items():
+            if len(given) not in (1, steps):
+                raise HarnessError(
+                    f"{spelt('--shape')} gives input '{signature.inputs[position].name}' {len(given)} "
+                    "shapes and another input "
+                    f"{steps}. Swept inputs advance together, so give each {steps} shapes, or one."
+                )
+        return [{position: given[step % len(given)] for position, given in shapes.items()} for step in range(steps)]
+
+    def bind(
+        self, model: Model, signature: Signature, shapes: dict[int, Shape], golden: GoldenInputs | None = None
+    ) -> BoundInputs:
+        ports = signature.inputs
+        files = bind_files(ports, self._tensors)
+        needs = [self._need(port, ports, shapes.get(port.position)) for port in ports]
+        feeds = {at: file_feed(ports[at], needs[at], tensor, self._streams) for at, tensor in files.items()}
+        needs = [feeds[at].need if at in feeds else _close_open_axes(need) for at, need in enumerate(needs)]
+        for position, ranges in bind_values(ports, self._request.ranges, spelt("--range")).items():
+            need = needs[position]
+            if position in files:
+                raise HarnessError(
+                    f"{spelt('--range')} is for random values, but {need} comes from a file. Drop one of them."
+                )
+            made_up = MadeUp(self._request.seed, position, checked_range(need, ranges[-1]), asked_for=True)
+            feeds[position] = random_feed(ports[position], need, made_up)
+        flow = Flow(model, signature, {position: need.shape for position, need in enumerate(needs)})
+        feeds = self._make_up(flow, ports, needs, feeds, golden or GoldenInputs())
+        steering = find_steering(flow)
+        ordered = tuple(replace(feeds[port.position], steers=steering.get(port.position)) for port in ports)
+        has_pictures = any(tensor.first.is_picture for tensor in files.values())
+        inputs = BoundInputs(model, signature, ordered, tuple(self._not_applied(ports, has_pictures)))
+        _require_feedable(inputs, held=1 if self._streams else inputs.samples)
+        return inputs
+
+    def _make_up(
+        self, flow: Flow, ports: Sequence[Port], needs: Sequence[Need], given: Mapping[int, Feed], golden: GoldenInputs
+    ) -> dict[int, Feed]:
+        """The feeds that were given, and one for each other input."""
+        open_needs = {position: need for position, need in enumerate(needs) if position not in given}
+        ranges = starting_ranges(flow, open_needs)
+        remembered = {port.position: own for port in ports if (own := (golden.by_name or {}).get(port.name))}
+        for position, own in remembered.items():
+            if position in ranges and own.bounds and own.dtype == needs[position].dtype.name:
+                ranges[position] = checked_range(needs[position], own.bounds)
+        if not golden.from_version_0_1:
+            spans = {position: real_span(feed.need, feed.bounds) for position, feed in given.items() if feed.bounds}
+            ranges = valid_ranges(flow, open_needs, ranges, spans)
+        recipes = {position: feed.made_up for position, feed in given.items() if feed.made_up}
+        recipes |= {position: MadeUp(self._request.seed, position, bounds) for position, bounds in ranges.items()}
+        for position in remembered.keys() & recipes.keys():
+            recipes[position] = replace(recipes[position], stream=remembered[position].stream)
+        return {**given, **{at: random_feed(ports[at], needs[at], recipe) for at, recipe in recipes.items()}}
+
+    def _not_applied(self, ports: Sequence[Port], has_pictures: bool) -> Iterator[Notice]:
+        for where, name in dict.fromkeys(self._names):
+            # One that names another signature was never meant for this one.
+            if not find_port(ports, name) and not any(names_a_signature(other, name) for other in self._groups):
+                yield Notice("flag_not_applied", f"{where} does not apply here: this signature has no input '{name}'.")
+        if self._request.normalisations and not has_pictures:
+            yield Notice("flag_not_applied", "--normalize does nothing here: no input is a picture.")
+
+    def _need(self, port: Port, ports: Sequence[Port], shape: Shape | None) -> Need:
+        fitting = [
+            entry.value
+            for entry in self._request.normalisations
+            if entry.name is None or find_port(ports, entry.name) == port
+        ]
+        tensor = port.tensor
+        need = Need(port.name, dtype_named(tensor.dtype), tensor.shape_signature, tensor.quantisation)
+        need = replace(need, normalisation=fitting[-1] if fitting else None, declared_normalisation=port.normalisation)
+        if shape is None:
+            return need
+        if not accepts(need.shape, shape):
+            # Old converters marked no axis dynamic, yet their batch and image size can often change.
+            if -1 in need.shape or len(shape) != len(need.shape) or (len(shape) > 1 and shape[-1] != need.shape[-1]):
+                need.refuse_shape(
+                    f"{format_shape(shape)} from {spelt('--shape')}", "Change only the sizes that may vary."
+                )
+            need.warn(
+                "static_shape_resized",
+                f"the model declares {format_shape(need.shape)} and was resized to {format_shape(shape)}. "
+                "Ops with a fixed size may fail, or keep the old one.",
+            )
+        return replace(need, shape=shape)
+
+
+def _close_open_axes(need: Need) -> Need:
+    shape = tuple(1 if size < 0 else size for size in need.shape)
+    # An open first axis is a batch, for which 1 is the usual size. With no other axis, it is a length.
+    if -1 in need.shape[1:] or need.shape == (-1,):
+        need.warn(
+            "dynamic_dimension",
+            f"{format_shape(need.shape)} was run as {format_shape(shape)}, which may be far less work than your "
+            f"real data. Set it with {spelt('--shape')} {need.name}=SIZES.",
+        )
+    return replace(need, shape=shape)
+
+
+def _require_feedable(inputs: BoundInputs, held: int) -> None:
+    """`held` is how many samples are written out at once."""
+    for feed in inputs.feeds:
+        if feed.samples not in (1, inputs.samples):
+            raise HarnessError(
+                f"{feed.need} has {feed.samples} samples and another input has {inputs.samples}. "
+                "Give their folders the same number of files."
+            )
+        feed.need.require_within_limits(feed.need.shape, held)
+    total_bytes = held * inputs.sample_bytes
+    if total_bytes > MAX_INPUT_BYTES:
+        raise HarnessError(
+            f"the inputs would take {format_bytes(total_bytes)}, past the limit of {format_bytes(MAX_INPUT_BYTES)}. "
+            "Use smaller shapes or fewer samples."
+        )

@@ -1,0 +1,93 @@
+"""Feed two versions of a model the same real values, each in its own type and quantisation."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from harness.inputs.casting import dequantise, quantise
+from harness.inputs.dtypes import Array
+from harness.inputs.feeding.bound_inputs import BoundInputs
+from harness.inputs.feeding.feeds import Feed
+from harness.inputs.feeding.pairing import Pairing
+from harness.inputs.feeding.patterns import check_feed
+from harness.inputs.need import Need
+
+# Rounding once, and rounding twice, can end this many steps apart.
+_SAME_WITHIN_STEPS = 1.5
+_SAMPLES_TRIED = 4
+
+
+def _is_quantised(need: Need) -> bool:
+    return need.quantisation is not None and need.dtype.is_integer
+
+
+def _step(need: Need) -> float:
+    return max(need.quantisation.scales) if need.quantisation and _is_quantised(need) else 0
+
+
+def _real(need: Need, stored: Array) -> Array:
+    return dequantise(stored, need.quantisation) if need.quantisation and _is_quantised(need) else stored
+
+
+def _converted(source: Feed, target: Feed) -> Feed:
+    """The source's values, as the target stores them."""
+    need = target.need
+
+    def sample(index: int) -> Array:
+        if (source.need.dtype, source.need.quantisation) == (need.dtype, need.quantisation):
+            return source.sample(index)
+        values = _real(source.need, source.sample(index))
+        if need.quantisation and _is_quantised(need):
+            values = quantise(np.nan_to_num(values), need.quantisation)
+        if need.dtype.is_integer:
+            values = np.clip(np.round(values), *need.dtype.limits)
+        return np.asarray(values).astype(need.dtype.numpy)
+
+    return replace(target, samples=source.samples, sample=sample)
+
+
+def _has_own_normalisation(old: Need, new: Need) -> bool:
+    """Two models that were told to scale a picture differently are given the same input by the same picture."""
+    before, after = (need.normalisation or need.declared_normalisation for need in (old, new))
+    return None not in (before, after) and before != after
+
+
+def _is_fed_alike(old: Feed, new: Feed) -> bool:
+    if not old.files or not new.files or old.files.origin != new.files.origin:
+        return False
+    if old.need.dtype.is_string or (_has_own_normalisation(old.need, new.need) and old.files.first[0].is_picture):
+        return True
+    converted, close = _converted(old, new), _SAME_WITHIN_STEPS * max(_step(old.need), _step(new.need))
+    return all(
+        np.allclose(_real(new.need, converted.sample(at)), _real(new.need, new.sample(at)), 1e-3, close, equal_nan=True)
+        for at in range(0, old.samples, max(old.samples // _SAMPLES_TRIED, 1))
+    )
+
+
+@dataclass(frozen=True)
+class CommonFeeds:
+    old: Sequence[Feed]
+    new: Sequence[Feed]
+    are_own: bool  # each model gets just what it gets for itself
+    unlike: list[str]  # the new model's inputs whose own files give it other real values
+
+
+def common_feeds(old: BoundInputs, new: BoundInputs, pairing: Pairing, least_samples: int) -> CommonFeeds:
+    """The old model's values, filled up to `least_samples` with made-up ones."""
+    is_short = old.samples < least_samples
+    old_feeds = [check_feed(feed, least_samples) if is_short else feed for feed in old.feeds]
+    new_feeds, unlike = [], []
+    are_own = not is_short and old.samples == new.samples
+    for feed, at in zip(new.feeds, pairing.old_positions, strict=True):
+        if _is_fed_alike(old.feeds[at], feed):
+            new_feeds.append(check_feed(feed, least_samples) if is_short else feed)
+            continue
+        are_own = False
+        if old.feeds[at].made_up and _is_quantised(feed.need):
+            # Made-up values beyond its range would be clipped, and the difference would be of our own making.
+            old_feeds[at] = _converted(_converted(old_feeds[at], feed), old_feeds[at])
+        elif feed.files:
+            unlike.append(feed.port.name)
+        new_feeds.append(_converted(old_feeds[at], feed))
+    return CommonFeeds(old_feeds, new_feeds, are_own, unlike)

@@ -1,0 +1,1 @@
+"""Read each sample's true class, and the model's names for its classes."""

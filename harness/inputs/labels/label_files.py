@@ -1,0 +1,123 @@
+"""Read what --labels names into the text of each sample's label."""
+
+import csv
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePosixPath
+
+import numpy as np
+
+from harness.errors import HarnessError
+from harness.flag_spelling import spelt
+from harness.inputs.files.sources import blaming
+from harness.inputs.files.text import read_text
+from harness.inputs.labels.label_headings import heads_labels, is_heading_row
+from harness.inputs.labels.label_tables import LabelTexts, read_table
+from harness.inputs.request import FOLDERS, Arrays, LabelSource
+from harness.units import count
+
+_DELIMITERS = ",;\t| "
+
+
+def _from_folders(names: Sequence[str]) -> LabelTexts:
+    """The class is the first folder in which the samples' paths part, so that `set/val/cat/1.jpg` is a cat."""
+    folders = [PurePosixPath(name).parts[:-1] for name in names]
+    if not (inside := [parts for parts in folders if parts]):
+        raise HarnessError(
+            f"--labels {FOLDERS} needs an {spelt('--input')} folder with a subfolder for each class. Give a file."
+        )
+    deepest = min(map(len, inside)) - 1
+    depth = next((at for at in range(deepest) if len({parts[at] for parts in inside}) > 1), deepest)
+    return LabelTexts([parts[depth] if parts else None for parts in folders])
+
+
+def _split(lines: Sequence[str], delimiter: str) -> list[list[str]]:
+    try:
+        rows = [[own.strip() for own in row] for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
+    except csv.Error as error:
+        raise HarnessError(f"{error}. Check its separators and quotes.") from error
+    rows = _with_row_numbers_headed(rows)
+    for row in rows:
+        while row and not row[-1]:
+            row.pop()
+    return [row for row in rows if row]
+
+
+def _with_row_numbers_headed(table: list[list[str]]) -> list[list[str]]:
+    """R's write.table heads every column but that of its row numbers."""
+    if len(table) < 2 or len(table[0]) < 2 or not is_heading_row(table[0]):
+        return table
+    header, *rows = table
+    is_short = all(len(row) == len(header) + 1 and row[0].isdecimal() and row[-1] for row in rows)
+    return [["", *header], *rows] if is_short else table
+
+
+def _from_list(labels: Sequence[str], size: int) -> LabelTexts:
+    is_word_over_numbers = len(labels) > size and labels[-1].isdecimal() and labels[0][:1].isalpha()
+    is_headed = is_word_over_numbers or (bool(labels) and heads_labels(labels[0]))
+    if len(labels := labels[is_headed:]) != size:
+        raise HarnessError(
+            f"it has {count(len(labels), 'label')} for {count(size, 'sample')}, and names none of their files. Give "
+            "one label for each sample in order, or rows of a file and its label."
+        )
+    return LabelTexts(labels)
+
+
+def _refuse_a_table(lines: Sequence[str], tables: Sequence[list[list[str]]], names: Sequence[str]) -> None:
+    """For a file in which no row names a sample, before it is taken for a plain list."""
+    if not names or not lines:
+        return
+    suffix = PurePosixPath(names[0]).suffix
+    has_one_column = all(len(table[-1]) == 1 for table in tables if table)
+    if suffix and lines[-1].strip(_DELIMITERS).endswith(suffix) and has_one_column:
+        raise HarnessError("it lists files, and no labels. Write each one's label beside it.")
+    is_wide = any(len(table[0]) > 2 and any(map(heads_labels, table[0])) for table in tables if len(table) > 1)
+    if (suffix and suffix in lines[-1]) or (is_wide and not has_one_column):
+        raise HarnessError(
+            f"it names none of the samples, such as {names[0]}. Check its paths, and {spelt('--input')}."
+        )
+
+
+def _from_text(text: str, names: Sequence[str], size: int) -> LabelTexts:
+    lines = [line for line in text.splitlines() if line.strip() and not line.startswith(("#", "sep="))]
+    tables = [_split(lines, delimiter) for delimiter in _DELIMITERS]
+    # A space may be part of a heading.
+    headed = [table for table, mark in zip(tables, _DELIMITERS, strict=True) if mark != " " and len(table) > 1]
+    for header, *rows in headed:
+        if len(header) > 1 and heads_labels(header[-1]) and all(len(row) == len(header) - 1 for row in rows):
+            raise HarnessError(f"its column `{header[-1]}` is empty. Fill it in.")
+    # pandas writes a list with its row numbers, under an empty name. They are not the names of 0.png and 1.png.
+    for table in tables:
+        is_numbered = [row[0] for row in table[1:] if len(row) == 2] == list(map(str, range(size)))
+        if is_numbered and (not table[0][0] or not read_table([table], names, size)):
+            return _from_list([row[1] for row in table[1:] if len(row) > 1], size)
+    if by_name := read_table(tables, names, size):
+        return by_name
+    _refuse_a_table(lines, tables, names)
+    if len(lines) == 1 and size > 1:
+        return _from_list(max((rows[0] for rows in tables if rows), key=len, default=[]), size)
+    return _from_list([own for line in lines if (own := line.strip(_DELIMITERS).strip('"'))], size)
+
+
+def _from_values(values: object, names: Sequence[str], size: int) -> LabelTexts:
+    if isinstance(values, Mapping):
+        rows = [[str(name), str(label)] for name, label in values.items()]
+        return read_table([rows], names, size) or _from_list([], size)
+    array = np.asarray(values)
+    if array.ndim == 2 and array.shape[1] > 1 and np.isin(array, (0, 1)).all() and (array.sum(axis=1) == 1).all():
+        array = array.argmax(axis=1)
+    return _from_list(array.ravel().astype(str).tolist(), size)
+
+
+def read_labels(source: LabelSource, names: Sequence[str], size: int) -> LabelTexts:
+    """`names` has each of the `size` samples' paths in its folder, or is empty where they have none."""
+    if not isinstance(source, Path | Arrays):
+        return _from_folders(names)
+    with blaming(f"--labels {source}"):
+        if isinstance(source, Arrays):
+            return _from_values(source.samples[0], names, size)
+        if source.suffix.lower() == ".npy":
+            return _from_values(np.load(source), names, size)
+        if source.suffix.lower() == ".json":
+            return _from_values(json.loads(read_text(source)), names, size)
+        return _from_text(read_text(source), names, size)

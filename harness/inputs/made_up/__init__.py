@@ -1,0 +1,1 @@
+"""Random values that are valid for the model."""

@@ -1,0 +1,1 @@
+"""The output check: whether a delegate computes what the runtime's own kernels do."""

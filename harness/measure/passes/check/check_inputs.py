@@ -1,0 +1,72 @@
+"""The samples that the output check runs."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.inputs.dtypes import UnsupportedTypeError, dtype_named
+from harness.inputs.even_order import even_order
+from harness.inputs.feeding.data_file import write_data
+from harness.inputs.feeding.feeds import Feed
+from harness.inputs.feeding.nudging import can_nudge, nudged_feed
+from harness.inputs.feeding.patterns import check_feed
+from harness.outputs.rules import Precision
+from harness.plan.workloads import Workload
+from harness.storage.files import HashedFile
+
+# Fewer than this are filled up with made-up ones, because only varied answers can expose a stale delegate.
+LEAST_SAMPLES = 6
+MOST_SAMPLES = 1_000
+# Of the outputs that are held to be compared, and of any inputs that have to be written for the check.
+_MOST_BYTES = 256_000_000
+# Far more than one rounding error each, because an inference makes many and a nudge is made once.
+_NUDGES: dict[Precision, float] = {"float32": 2e-5, "half": 3e-2, "quantised": 3e-2}
+
+
+@dataclass(frozen=True)
+class CheckInputs:
+    feeds: Sequence[Feed]
+    data: HashedFile
+    samples: list[int]  # of that file, in the order in which they run
+    own: int  # the first this many are samples that the cell times
+
+    def first(self, count: int) -> "CheckInputs":
+        return replace(self, samples=self.samples[:count], own=min(self.own, count))
+
+
+def output_bytes(workload: Workload) -> int:
+    size_bytes = 0
+    for port in workload.signature.outputs:
+        with suppress(UnsupportedTypeError):
+            # A narrow value is widened to be compared.
+            size_bytes += max(
+                dtype_named(name).size_bytes(port.tensor.shape) for name in (port.tensor.dtype, "float32")
+            )
+    return size_bytes
+
+
+def choose_check_inputs(workload: Workload, seed: int, folder: Path) -> CheckInputs:
+    assert workload.inputs
+    assert workload.data
+    feeds = workload.inputs.feeds
+    if workload.samples >= LEAST_SAMPLES:
+        most = min(max(_MOST_BYTES // max(output_bytes(workload), 1), 2), MOST_SAMPLES)
+        # In this order, what is left out for want of room or time is spread over the folder.
+        samples = even_order(workload.samples, seed)[:most].tolist()
+        return CheckInputs(feeds, workload.data, samples, len(samples))
+    size_bytes = output_bytes(workload) + sum(feed.need.dtype.size_bytes(feed.need.shape) for feed in feeds)
+    count = min(max(_MOST_BYTES // max(size_bytes, 1), 2), LEAST_SAMPLES)
+    varied = [check_feed(feed, count) for feed in feeds]
+    data = write_data(varied, range(count), folder / "check.bin")
+    return CheckInputs(varied, data, list(range(count)), min(workload.samples, count))
+
+
+def nudged_inputs(inputs: CheckInputs, samples: list[int], precision: Precision, folder: Path) -> CheckInputs | None:
+    """None where no input can be nudged."""
+    if not any(map(can_nudge, inputs.feeds)):
+        return None
+    feeds = [nudged_feed(feed, samples, _NUDGES[precision]) for feed in inputs.feeds]
+    return CheckInputs(
+        feeds, write_data(feeds, range(len(samples)), folder / "nudged.bin"), list(range(len(samples))), 0
+    )

@@ -1,0 +1,96 @@
+"""Hold one cell's answers against a reference's, asking how steady that is where they differ."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from harness.inputs.dtypes import Array
+from harness.measure.passes.check.check_inputs import CheckInputs, nudged_inputs
+from harness.measure.passes.check.references import Answers, Reference
+from harness.outputs.channels import Wobble
+from harness.outputs.comparison import compare_output, disagreement
+from harness.outputs.rules import Rules, Tolerance
+from harness.outputs.traits import output_step, output_traits
+from harness.outputs.values import real_values
+from harness.plan.cells import ModelCell
+from harness.results.records.outcomes import OutputDifference
+from harness.runner.connection import RunnerFailure
+
+_MOST_SAMPLES_IN_DOUBT = 6
+_NUDGES_OF_EACH = 4
+
+
+def output_rules(
+    cell: ModelCell,
+    position: int,
+    tolerance: Tolerance | None,
+    own_samples: int,
+    golden: bool,
+    allow_half: bool = False,
+) -> Rules:
+    workload, half = cell.workload, allow_half or cell.configuration.delegate.precision == "fp16"
+    port = workload.signature.outputs[position]
+    traits = output_traits(workload.model, workload.signature, port)
+    quantisation = port.tensor.quantisation
+    return Rules(
+        name=port.name,
+        traits=replace(traits, half_precision=traits.half_precision or half),
+        step=output_step(workload.model, workload.signature, port),
+        exact=not quantisation and "float" not in port.tensor.dtype and "complex" not in port.tensor.dtype,
+        tolerance=tolerance,
+        golden=golden,
+        own_samples=own_samples,
+        real_inputs=bool(workload.inputs and workload.inputs.has_real_inputs),
+        has_classes=position in workload.known_class_outputs,
+    )
+
+
+@dataclass(frozen=True)
+class Judge:
+    cell: ModelCell
+    rules: dict[int, Rules]  # by the position of each output to judge
+    checked: CheckInputs
+    folder: Path
+
+    def _values(self, answers: Answers, position: int) -> list[Array] | None:
+        """None if any sample's tensor held nothing readable."""
+        port = self.cell.workload.signature.outputs[position]
+        values = [real_values(port, own) for answer in answers if (own := answer[position]) is not None]
+        return values if len(values) == len(answers) else None
+
+    def samples_in_doubt(self, expected: Answers, got: Answers) -> list[int]:
+        """The places of those on which the answers differ most. Empty if every value is within its tolerance."""
+        scores = np.zeros(len(got))
+        for position, rules in self.rules.items():
+            ours, theirs = self._values(expected, position), self._values(got, position)
+            scores += disagreement(rules, ours, theirs) if ours and theirs else 0
+        return sorted(np.argsort(-scores, kind="stable")[:_MOST_SAMPLES_IN_DOUBT].tolist()) if scores.any() else []
+
+    def _wobbles(self, kernels: Reference, places: Sequence[int]) -> dict[int, Wobble]:
+        samples = [self.checked.samples[place] for place in places]
+        coarsest = max((rules.precision for rules in self.rules.values()), key=["float32", "half", "quantised"].index)
+        if not (nudged := nudged_inputs(self.checked, samples * _NUDGES_OF_EACH, coarsest, self.folder)):
+            return {}
+        try:
+            plain = kernels.answers(replace(self.checked, samples=samples))
+            moved = kernels.answers(nudged) if len(plain) == len(samples) else []
+        except RunnerFailure:
+            return {}
+        plain = (plain * _NUDGES_OF_EACH)[: len(moved)]
+        sides = {position: (self._values(plain, position), self._values(moved, position)) for position in self.rules}
+        return {position: Wobble(before, after) for position, (before, after) in sides.items() if before and after}
+
+    def compare(self, expected: Answers, got: Answers, kernels: Reference | None) -> dict[int, OutputDifference]:
+        """By position. `kernels` is asked for its wobble, and only if some value is past its tolerance."""
+        in_doubt = self.samples_in_doubt(expected, got)
+        wobbles = self._wobbles(kernels, in_doubt) if kernels and in_doubt else {}
+        differences = {}
+        for position, rules in self.rules.items():
+            ours, theirs = self._values(expected, position), self._values(got, position)
+            if ours and theirs:
+                differences[position] = compare_output(rules, ours, theirs, wobbles.get(position))
+            elif ours:
+                differences[position] = OutputDifference(rules.name, "mismatch", message="holds no data.")
+        return differences

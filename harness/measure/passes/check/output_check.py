@@ -1,0 +1,261 @@
+"""Collect each cell's outputs outside the timed rounds, and hold them against a reference."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+
+from harness.inputs.feeding.sharing import doubt_about_inputs
+from harness.measure.passes.check.answer_log import AnswerLog
+from harness.measure.passes.check.check_inputs import LEAST_SAMPLES, CheckInputs, choose_check_inputs
+from harness.measure.passes.check.golden_outputs import expected_answers, save_answers
+from harness.measure.passes.check.judging_outputs import Judge, output_rules
+from harness.measure.passes.check.precision import FP16_NOT_APPLIED, excuse_by_fp16, shows_fp32
+from harness.measure.passes.check.references import (
+    Answers,
+    FirstReference,
+    Reference,
+    builtin_kernels,
+    find_reference,
+    on,
+    read_answer,
+    second_references,
+)
+from harness.measure.passes.predictions import PredictionLog
+from harness.measure.session import DeviceSession
+from harness.notices import Notice
+from harness.outputs.comparison import combine
+from harness.outputs.degenerate import degenerate_notices
+from harness.plan.cells import ModelCell
+from harness.plan.workloads import Workload
+from harness.results.records.outcomes import OutputDifference
+from harness.runner.connection import RunnerFailure
+from harness.runner.job import start_job
+from harness.runtimes.delegates import Delegate
+
+
+@dataclass(frozen=True)
+class _Finding:
+    against: str
+    differences: dict[int, OutputDifference] = field(default_factory=dict)  # by position
+    samples: int = 0
+    own_samples: int = 0
+    remark: str = ""
+
+
+def _is_wrong(differences: dict[int, OutputDifference]) -> bool:
+    return any(entry.result == "mismatch" for entry in differences.values())
+
+
+class OutputChecker:
+    """For one device. Cells come grouped by workload, so only the latest reference is held in memory."""
+
+    def __init__(self, session: DeviceSession, cells: Sequence[ModelCell]) -> None:
+        self._session = session
+        self._cells = cells
+        self._folder = session.folder
+        self._inputs: tuple[Workload, CheckInputs] | None = None
+        self._first: tuple[ModelCell, FirstReference] | None = None
+
+    def check(self, cell: ModelCell) -> None:
+        session, settings = self._session, self._session.settings
+        if session.outcomes.of(cell).output_check:
+            # Before the run was resumed, or as the reference that another cell's second opinion outvoted.
+            return
+        findings = []
+        if (cell.workload.golden or settings.save_outputs) and (own := self._check_own_samples(cell)):
+            findings.append(own)
+        # Outputs that --expect does not cover are still held against the kernels.
+        rest = [at for at in range(len(cell.workload.signature.outputs)) if at not in cell.workload.golden]
+        if settings.check and session.outcomes.is_alive(cell) and (rest or not findings):
+            findings.append(self._check_against_kernels(cell, rest))
+        if findings and session.outcomes.is_alive(cell):
+            self._conclude(cell, findings)
+
+    def _conclude(self, cell: ModelCell, findings: Sequence[_Finding]) -> None:
+        by_position = {at: entry for finding in findings for at, entry in finding.differences.items()}
+        check = combine([by_position[at] for at in sorted(by_position)], " and ".join(own.against for own in findings))
+        check = replace(
+            check,
+            message=" ".join(filter(None, [check.message, *(own.remark for own in findings)])) or None,
+            samples=min(own.samples for own in findings),
+            own_samples=min(own.own_samples for own in findings),
+            real_inputs=bool(cell.workload.inputs and cell.workload.inputs.has_real_inputs),
+        )
+        self._session.outcomes.update(cell, output_check=check)
+        if check.result == "mismatch":
+            self._session.outcomes.update(cell, status="mismatch", message=f"against {check.against}, {check.message}")
+
+    def _answers(self, cell: ModelCell, checked: CheckInputs) -> Answers | None:
+        """None where the cell turns out to have no time of its own."""
+        session = self._session
+        with start_job(
+            session.launcher, cell.job, replace(on(checked), cache_folder=session.cache_folders.get(cell.id))
+        ) as job:
+            got = [read_answer(job, sample) for sample in checked.samples]
+            result = job.finish()
+        if not session.outcomes.note(cell, result):
+            return None
+        assert cell.workload.inputs
+        session.outcomes.warn(cell, *degenerate_notices(cell.workload.inputs, got[: checked.own]))
+        return got
+
+    def _judge(
+        self,
+        cell: ModelCell,
+        positions: Sequence[int],
+        checked: CheckInputs,
+        golden: bool = False,
+        allow_half: bool = False,
+    ) -> Judge:
+        tolerance = self._session.settings.tolerance
+        rules = {at: output_rules(cell, at, tolerance, checked.own, golden, allow_half) for at in positions}
+        return Judge(cell, rules, checked, self._folder)
+
+    def _compare(
+        self, judge: Judge, expected: Answers, got: Answers, reference: Reference | None, golden: bool = False
+    ) -> dict[int, OutputDifference]:
+        cell, outcomes = judge.cell, self._session.outcomes
+        differences, delegate = judge.compare(expected, got, reference), cell.configuration.delegate
+        if delegate.precision is None and _is_wrong(differences):
+            lenient = self._judge(cell, list(differences), judge.checked, golden, allow_half=True)
+            return excuse_by_fp16(differences, lenient.compare(expected, got, reference), expected, got)
+        placement = outcomes.of(cell).placement
+        whole = placement is not None and placement.delegated == placement.nodes
+        if delegate.kind.needs_gpu and delegate.precision == "fp16" and whole and shows_fp32(got, differences):
+            outcomes.update(cell, effective={**outcomes.of(cell).effective, "precision": "fp32"})
+            outcomes.warn(cell, FP16_NOT_APPLIED)
+        return differences
+
+    def _check_own_samples(self, cell: ModelCell) -> _Finding | None:
+        workload, session = cell.workload, self._session
+        assert workload.inputs
+        assert workload.data
+        checked = CheckInputs(workload.inputs.feeds, workload.data, list(range(workload.samples)), workload.samples)
+        if (got := self._answers(cell, checked)) is None:
+            return None
+        if session.settings.save_outputs:
+            save_answers(session.writer.directory, cell, got)
+        if not workload.golden:
+            return None
+        expected, misfits = expected_answers(cell, got)
+        judge = self._judge(cell, [at for at in workload.golden if at not in misfits], checked, golden=True)
+        differences = self._compare(
+            judge, expected, got, builtin_kernels(session.launcher, cell, self._cells), golden=True
+        )
+        for position, message in misfits.items():
+            differences[position] = OutputDifference(
+                workload.signature.outputs[position].name, "mismatch", message=message
+            )
+        assert workload.golden_inputs
+        doubt = doubt_about_inputs(workload.inputs, workload.golden_inputs) if _is_wrong(differences) else ""
+        return _Finding("--expect", differences, len(got), len(got), doubt)
+
+    def _first_reference(self, cell: ModelCell) -> tuple[CheckInputs, FirstReference]:
+        """The samples are cut to those that it answered."""
+        if self._inputs is None or self._inputs[0] is not cell.workload:
+            self._inputs = cell.workload, choose_check_inputs(cell.workload, self._session.settings.seed, self._folder)
+            self._first = None
+        checked = self._inputs[1]
+        if self._first is None or self._first[0].configuration.runtime is not cell.configuration.runtime:
+            self._first = cell, find_reference(self._session.launcher, cell, self._cells, checked)
+        first = self._first[1]
+        return checked.first(max(len(first.answers), 1)), first
+
+    def _store_answers(self, cell: ModelCell, checked: CheckInputs, got: Answers) -> None:
+        """By these, a later run of another version can be compared with this one. Labels have a pass of their own."""
+        workload, session = cell.workload, self._session
+        is_whole_set = workload.every_sample and LEAST_SAMPLES <= workload.samples == workload.every_sample.samples
+        if not is_whole_set or workload.labels:
+            return
+        answers = AnswerLog(cell, session.settings.seed)
+        answers.add(checked.samples, got)
+        session.outcomes.update(cell, answers=answers.store(session.writer.directory))
+        if workload.class_output:
+            predictions = PredictionLog(workload, session.settings.seed)
+            predictions.add(checked.samples, got)
+            session.outcomes.update(cell, predictions=predictions.predictions())
+
+    def _check_against_kernels(self, cell: ModelCell, positions: Sequence[int]) -> _Finding:
+        checked, first = self._first_reference(cell)
+        for source, failure in first.failures:
+            if source is cell.configuration:
+                raise failure
+        if (got := self._answers(cell, checked)) is None:
+            return _Finding("nothing")
+        self._store_answers(cell, checked, got)
+        reference = first.reference
+        if reference is None or (reference.name == "xnnpack" and cell.configuration.delegate == Delegate("xnnpack")):
+            ports = cell.workload.signature.outputs
+            message = "has no reference, because the builtin kernels cannot run this model. Give one with --expect."
+            return _Finding(
+                "nothing", {at: OutputDifference(ports[at].name, "inconclusive", message=message) for at in positions}
+            )
+        judge = self._judge(cell, positions, checked)
+        finding = _Finding(reference.name, self._compare(judge, first.answers, got, reference), len(got), checked.own)
+        if _is_wrong(finding.differences):
+            return self._ask_a_second_reference(judge, first, got, finding)
+        return finding
+
+    def _ask_a_second_reference(self, judge: Judge, first: FirstReference, got: Answers, finding: _Finding) -> _Finding:
+        """Of two that disagree either may be wrong, so a third runs the samples on which they differ most."""
+        assert first.reference
+        places = judge.samples_in_doubt(first.answers, got) or [0]
+        narrow = replace(judge, checked=replace(judge.checked, samples=[judge.checked.samples[at] for at in places]))
+        timeout_s = self._session.settings.effort.timeout_s
+        with closing(second_references(first.reference, judge.cell, self._cells, timeout_s)) as candidates:
+            for second in candidates:
+                try:
+                    answers = second.answers(narrow.checked)
+                    if len(answers) < len(places):
+                        continue
+                    of_cell, of_first = (
+                        narrow.compare(answers, [side[at] for at in places], second) for side in (got, first.answers)
+                    )
+                    if _is_wrong(of_cell):
+                        return replace(finding, remark=f"A second reference, {second.name}, finds it wrong too.")
+                    if not _is_wrong(of_first):
+                        return _undecided(finding, second)
+                    return self._overrule(judge, first, got, second, of_first)
+                except RunnerFailure:
+                    continue
+        return replace(finding, remark="No second reference could be had, so the first may be the wrong one.")
+
+    def _overrule(
+        self,
+        judge: Judge,
+        first: FirstReference,
+        got: Answers,
+        second: Reference,
+        of_first: dict[int, OutputDifference],
+    ) -> _Finding:
+        """The second reference sides with the cell. It takes the first one's place, and that is the mismatch."""
+        assert first.reference
+        answers = second.answers(judge.checked)
+        judge = replace(judge, checked=judge.checked.first(len(answers)))
+        finding = _Finding(
+            second.name, judge.compare(answers, got[: len(answers)], second), len(answers), judge.checked.own
+        )
+        wrong = first.reference
+        remark = f"{judge.cell.configuration.delegate.name} agrees with that reference."
+        for other in self._cells:
+            same_kernels = (other.configuration.runtime, other.configuration.delegate) == (
+                wrong.configuration.runtime,
+                wrong.configuration.delegate,
+            )
+            if other.workload is wrong.workload and same_kernels and self._session.outcomes.is_alive(other):
+                self._conclude(other, [replace(finding, differences=of_first, remark=remark)])
+        message = (
+            f"This runtime's {first.reference.name} kernels give other outputs than both this one and {second.name}, "
+            "so it was checked against that. Do not ship this model on those kernels."
+        )
+        self._session.outcomes.warn(judge.cell, Notice("reference_wrong", message))
+        return finding
+
+
+def _undecided(finding: _Finding, second: Reference) -> _Finding:
+    """The second reference lies between the two, so neither is shown to be wrong."""
+    differences = {
+        at: replace(entry, result="inconclusive") if entry.result == "mismatch" else entry
+        for at, entry in finding.differences.items()
+    }
+    return replace(finding, differences=differences, remark=f"But a second reference, {second.name}, is close to both.")

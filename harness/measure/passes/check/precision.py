@@ -1,0 +1,58 @@
+"""What a cell's outputs show of the precision in which it really computed."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from harness.measure.passes.check.references import Answers
+from harness.notices import Notice
+from harness.results.records.outcomes import OutputDifference
+
+# Rounding to fp16 alone errs by up to 5e-4 of a value.
+_TOO_CLOSE_FOR_FP16 = 1e-5
+_LEAST_VALUES_FOR_A_FACTOR = 4
+FP16_NOT_APPLIED = Notice(
+    "precision_not_applied",
+    "fp16 was asked for, but the outputs are as exact as fp32's and do not fit in 16 bits. The driver has no fp16, so "
+    "this is an fp32 time.",
+)
+
+
+def shows_fp32(got: Answers, differences: Mapping[int, OutputDifference]) -> bool:
+    """For a model that is delegated whole. Closeness alone proves nothing: a saturated softmax is exact in fp16."""
+    errors = [entry.max_rel_error for entry in differences.values()]
+    if not errors or any(error is None or error > _TOO_CLOSE_FOR_FP16 for error in errors):
+        return False
+    floats = [values for answer in got for values in answer if values is not None and values.dtype == np.float32]
+    with np.errstate(over="ignore"):
+        return any(not np.array_equal(values.astype(np.float16), values, equal_nan=True) for values in floats)
+
+
+def _is_one_factor(expected: Answers, got: Answers, position: int) -> bool:
+    """Rounding errs differently on each value. The same factor on all of them is a fault, however near to 1."""
+    pairs = [(want[position], have[position]) for want, have in zip(expected, got, strict=False)]
+    floats = [
+        (a, b) for a, b in pairs if a is not None and b is not None and a.dtype.kind == "f" and a.shape == b.shape
+    ]
+    if not floats:
+        return False
+    wanted, given = (np.concatenate([pair[side].ravel() for pair in floats]) for side in (0, 1))
+    usable = np.isfinite(wanted) & (wanted != 0)
+    enough = np.unique(np.abs(wanted[usable])).size >= _LEAST_VALUES_FOR_A_FACTOR
+    return bool(enough and np.ptp(given[usable].astype(np.float64) / wanted[usable]) < _TOO_CLOSE_FOR_FP16)
+
+
+def excuse_by_fp16(
+    strict: Mapping[int, OutputDifference], as_fp16: Mapping[int, OutputDifference], expected: Answers, got: Answers
+) -> dict[int, OutputDifference]:
+    """For a delegate whose precision is unknown, an error that fp16 explains is neither right nor wrong."""
+    advice = "That is within fp16's rounding. Say which the delegate uses, with computes=fp16 or computes=fp32."
+    return {
+        position: replace(entry, result="inconclusive", message=f"{entry.message} {advice}")
+        if entry.result == "mismatch"
+        and as_fp16[position].result != "mismatch"
+        and not _is_one_factor(expected, got, position)
+        else entry
+        for position, entry in strict.items()
+    }

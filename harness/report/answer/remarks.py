@@ -1,0 +1,180 @@
+"""What failed, what was absent, and the warnings. Each is said once, with the configurations that it is about."""
+
+import textwrap
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from typing import TypeVar
+
+from harness.analysis.figures.accuracy import NEAR_CHANCE
+from harness.analysis.figures.summary import SAMPLES_CHANGED
+from harness.analysis.gates.results import ABSENT
+from harness.notices import DATA_DEPENDENT, DISTURBED, LABELS_IN_OTHER_ORDER, LABELS_OFF_BY_ONE, SAMPLES_LOST
+from harness.report.answer.answers import Answer
+from harness.report.contents import Entry, Report
+from harness.report.labels import accuracy_despite, describe_leftovers
+from harness.report.topics.pipelines import NOT_MODELLED
+from harness.results.records.cells import SAVED_MODEL
+from harness.units import list_names
+
+K = TypeVar("K", bound=Hashable)
+
+_MOST_NAMED_IN_BRIEF = 3
+_LONGEST_BRIEF_MESSAGE = 260
+_LONGEST_BRIEF_CAUSE = 70
+# Where there is no room for every warning, these come first.
+_GRAVEST = (
+    LABELS_OFF_BY_ONE,
+    LABELS_IN_OTHER_ORDER,
+    SAMPLES_LOST,
+    "labels_missing",
+    "labels_in_text_order",
+    NEAR_CHANCE,
+    "samples_repeated",
+    "no_class_scores",
+    "inputs_differ",
+    DATA_DEPENDENT,
+    "empty_output",
+    "non_finite_output",
+    "placement_unknown",
+    "tokens_differ",
+    "decode_cut_short",
+    DISTURBED,
+    "hot",
+    "under_voltage",
+)
+# These cannot make a loser the winner, so the brief list has them only for the best.
+_ONLY_FOR_THE_BEST = ("nnapi_deprecated", "no_profile", "leftovers_unknown", "two_humps", "drift")
+# The opening says these in its own way.
+_SAID_ELSEWHERE = (SAMPLES_CHANGED.code, "missed_deadlines")
+
+
+def remarks(entry: Entry) -> Iterator[tuple[str, str]]:
+    summary, outcome = entry.summary, entry.outcome
+    if summary.message:
+        logs = " Its logs are in run.json, under evidence." if outcome.evidence else ""
+        yield summary.status, summary.message + logs
+    if entry.cell.configuration.delegate == SAVED_MODEL:
+        yield "unconverted", "this is the SavedModel itself, in TensorFlow; its time includes the call from Python."
+    if entry.cell.stages and summary.figures.runs:
+        yield "pipeline", NOT_MODELLED
+    if outcome.effective and summary.figures.runs:
+        yield "in effect", ", ".join(f"{key} {value}" for key, value in outcome.effective.items())
+    if (check := outcome.output_check) and summary.figures.runs:
+        if check.result == "inconclusive":
+            yield "output check inconclusive", check.message or ""
+        # A language model has no other reference, and a pipeline's stages have rows of their own.
+        if entry.model.kind == "tflite" and "xnnpack" in (check.against or "").split(" and "):
+            yield "output check", "the builtin kernels cannot run this model, so XNNPACK is the reference."
+    if outcome.placement and entry.partly_delegated:
+        yield "partly delegated", describe_leftovers(outcome.placement)
+    for notice in summary.notices:
+        yield "warning", notice.message
+
+
+def _grouped(entries: Iterable[Entry], keys_of: Callable[[Entry], Iterable[K]]) -> dict[K, list[Entry]]:
+    groups: dict[K, list[Entry]] = {}
+    for entry in entries:
+        for key in keys_of(entry):
+            groups.setdefault(key, []).append(entry)
+    return groups
+
+
+def name_entries(report: Report, entries: Sequence[Entry], most: int | None = None) -> str:
+    """As briefly as is exact. It is empty for all that were measured."""
+    ids = {entry.id for entry in entries}
+    pool = [entry for entry in report.entries if entry.figures.runs or entry.id in ids or not entries[0].figures.runs]
+    # Each way to name a set of them: by configuration, by where they ran, or by both.
+    places: list[tuple[str, Callable[[Entry], str]]] = [
+        ("", lambda _: ""),
+        ("on ", lambda entry: entry.device_name),
+        ("for ", lambda entry: entry.subject),
+    ]
+    labels = list(dict.fromkeys(entry.label for entry in entries))
+    for word, place_of in places:
+        where = list(dict.fromkeys(map(place_of, entries)))
+        there = [entry for entry in pool if place_of(entry) in where]
+        place = word + list_names(where, most)
+        if len(there) == len(ids):
+            return place
+        if sum(entry.label in labels for entry in there) == len(ids):
+            return f"{list_names(labels, most)} {place}".strip()
+    return list_names([f"{entry.label} for {entry.subject}" for entry in entries], most)
+
+
+def all_remarks(report: Report) -> list[tuple[str, str, str]]:
+    """The kind of each, whom it is about, and its text."""
+    groups = _grouped(report.entries, remarks)
+    return [(kind, name_entries(report, entries), text) for (kind, text), entries in groups.items()]
+
+
+def _line(kind: str, about: str, text: str) -> str:
+    return f"{kind}, {about}: {text}" if about else f"{kind}: {text}"
+
+
+def remark_lines(report: Report) -> list[str]:
+    return [_line(*remark) for remark in all_remarks(report)]
+
+
+def _is_absent(entry: Entry) -> bool:
+    return entry.cell.automatic and entry.summary.status in ABSENT
+
+
+def _shortened(text: str, length: int) -> str:
+    return textwrap.shorten(text, length, placeholder=" ...", break_on_hyphens=False, break_long_words=False)
+
+
+def absent_line(report: Report) -> list[str]:
+    """What auto tried and did not find."""
+
+    def cause(entry: Entry) -> list[str]:
+        if entry.summary.status == "fallback":
+            return ["it took no nodes"]
+        return [_shortened((entry.summary.message or "unavailable").split(". ")[0].rstrip("."), _LONGEST_BRIEF_CAUSE)]
+
+    groups = _grouped(filter(_is_absent, report.entries), cause)
+    parts = [f"{name_entries(report, own, _MOST_NAMED_IN_BRIEF) or 'any'} ({why})" for why, own in groups.items()]
+    return [f"Not measured: {'; '.join(parts)}."] if parts else []
+
+
+def failure_lines(report: Report) -> list[str]:
+    failed = (entry for entry in report.entries if entry.summary.status != "ok" and not _is_absent(entry))
+    groups = _grouped(
+        failed, lambda entry: [(entry.summary.status, entry.summary.message, accuracy_despite(entry.summary))]
+    )
+    return [
+        _line(
+            status.upper(),
+            name_entries(report, entries, _MOST_NAMED_IN_BRIEF),
+            _shortened(message or "it has no valid result.", _LONGEST_BRIEF_MESSAGE) + accuracy,
+        )
+        for (status, message, accuracy), entries in groups.items()
+    ]
+
+
+def warning_lines(report: Report, answers: Sequence[Answer]) -> list[str]:
+    """Those that could change the answer, one of each kind."""
+    best = {answer.best.id for answer in answers if answer.best}
+
+    def messages(entry: Entry) -> dict[str, str]:
+        found = {notice.code: notice.message for notice in entry.summary.notices}
+        if (check := entry.outcome.output_check) and check.result == "inconclusive" and entry.id in best:
+            found["inconclusive"] = f"The output check is inconclusive. {check.message or ''}".strip()
+        left_out = [*_SAID_ELSEWHERE, *(() if entry.id in best else _ONLY_FOR_THE_BEST)]
+        return {code: message for code, message in found.items() if code not in left_out}
+
+    # A pipeline repeats the warnings of the stages that it has.
+    groups = _grouped(
+        (own for own in report.entries if own.summary.status == "ok" and not own.model.is_stage), messages
+    )
+    if DISTURBED in groups:
+        groups.pop("busy_host", None)
+    lines = []
+    for code in sorted(groups, key=lambda code: _GRAVEST.index(code) if code in _GRAVEST else len(_GRAVEST)):
+        # The others' figures differ, so they are only counted.
+        message = messages(min(groups[code], key=lambda entry: entry.id not in best))[code]
+        entries = [entry for entry in groups[code] if messages(entry)[code] == message]
+        others = len(groups[code]) - len(entries)
+        about = name_entries(report, entries, _MOST_NAMED_IN_BRIEF) + (
+            f", and likewise {others} more" if others else ""
+        )
+        lines.append(_line("Warning", about, message))
+    return lines

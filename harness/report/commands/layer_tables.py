@@ -1,0 +1,86 @@
+"""The output of `inspect --nodes`, and of `inspect OLD NEW`."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+
+from harness.model.inspection import Inspection
+from harness.model.layer_changes import LayerPair, align_layers, short_name
+from harness.report.blocks import Block, Lines, Table
+from harness.results.records.profiles import Layer
+from harness.units import UNKNOWN, count, format_bytes, format_shape
+
+
+def _node(layer: Layer | None) -> str:
+    if layer is None:
+        return UNKNOWN
+    return f"{layer.subgraph}:{layer.node}" if layer.subgraph else str(layer.node)
+
+
+def _macs(layer: Layer | None) -> str:
+    return UNKNOWN if layer is None or layer.macs is None else f"{layer.macs:,}"
+
+
+def node_table(layers: Sequence[Layer]) -> Table:
+    rows = [
+        [
+            _node(own),
+            own.op,
+            own.dtype + ("" if own.output_shape is None else format_shape(own.output_shape)),
+            "" if own.weights_shape is None else f"{own.weights_dtype}{format_shape(own.weights_shape)}",
+            _macs(own),
+            short_name(own.name),
+        ]
+        for own in layers
+    ]
+    return Table(["node", "op", "output", "weights", "multiply-adds", "layer"], rows, 6)
+
+
+def _macs_added(pair: LayerPair) -> int:
+    return ((pair.new and pair.new.macs) or 0) - ((pair.old and pair.old.macs) or 0)
+
+
+def _changed(old: Inspection, new: Inspection) -> list[LayerPair]:
+    """Those that change the work the most come first."""
+    return sorted(
+        (own for own in align_layers(old.nodes, new.nodes) if own.change), key=lambda own: -abs(_macs_added(own))
+    )
+
+
+def _totals(model: Inspection) -> dict[str, str]:
+    exact = all(own.count_is_exact for own in model.signatures)
+    totals = {
+        "size": format_bytes(model.size_bytes),
+        "nodes": f"{len(model.nodes):,}",
+        "parameters": f"{model.parameters:,}",
+        "multiply-adds": f"{'' if exact else 'at least '}{sum(own.multiply_accumulates for own in model.signatures):,}",
+    }
+    for signature in model.signatures:
+        for role, ports in (("input", signature.inputs), ("output", signature.outputs)):
+            for port in ports:
+                scale = f", scale {own.scales[0]:.4g}" if (own := port.quantisation) and not own.scales[1:] else ""
+                name = f"{signature.key}:{port.name}" if model.signatures[1:] else port.name
+                totals[f"{role} {name}"] = f"{port.dtype}{format_shape(port.shape)}{scale}"
+    return totals
+
+
+def change_blocks(old: Inspection, new: Inspection) -> Iterator[Block]:
+    changed = _changed(old, new)
+    found = f"differs in {count(len(changed), 'layer')} from" if changed else "has the same layers, shapes and types as"
+    yield Lines(
+        [f"{new.model} {found} {old.model}. Their weights' values and ops' options were not compared."], "answer"
+    )
+    before, after = _totals(old), _totals(new)
+    rows = [[name, before.get(name, UNKNOWN), after.get(name, UNKNOWN)] for name in before | after]
+    yield Table(["", old.model, new.model], rows)
+    rows = [
+        [short_name(own.layer.name), own.change or "", _node(own.old), _node(own.new), _macs(own.old), _macs(own.new)]
+        for own in changed
+    ]
+    yield Table(["layer", "what changed", "old node", "new node", "multiply-adds before", "after"], rows, 2)
+
+
+def render_changes_json(old: Inspection, new: Inspection) -> str:
+    changes = [{"name": own.layer.name, "change": own.change, **asdict(own)} for own in _changed(old, new)]
+    document = {"format": 1, "old": asdict(old), "new": asdict(new), "changes": changes}
+    return json.dumps(document, indent=1, allow_nan=False) + "\n"

@@ -1,0 +1,97 @@
+"""Put the page together."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import jinja2
+from markupsafe import Markup
+
+from harness.report.answer.answers import all_answers
+from harness.report.answer.gate_lines import gate_line, gate_sentences
+from harness.report.answer.headline import headline
+from harness.report.answer.model_changes import model_changes
+from harness.report.answer.remarks import absent_line, failure_lines, remark_lines, warning_lines
+from harness.report.answer.shortlist import best_table, configuration_table, partial_note
+from harness.report.blocks import Lines, is_empty
+from harness.report.contents import Report
+from harness.report.html import tables
+from harness.report.html.svg import draw
+from harness.report.outline import history_parts, list_parts
+from harness.report.text import printable
+from harness.report.topics import overview
+from harness.report.topics.details import latency_table
+from harness.report.topics.history import gates_in_full, history_headline, in_full_note, shown_in_full, trend_table
+from harness.units import count
+from harness.version import __version__
+
+_MOST_NAMES_IN_THE_TITLE = 2
+
+
+def _template(name: str) -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__ or "", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value,
+    )
+    environment.filters["filled"] = lambda blocks: [block for block in blocks if not is_empty(block)]
+    return environment.get_template(name)
+
+
+def _title(report: Report) -> str:
+    def named(names: Iterable[str], noun: str) -> str:
+        distinct = list(dict.fromkeys(names))
+        return " and ".join(distinct) if len(distinct) <= _MOST_NAMES_IN_THE_TITLE else count(len(distinct), noun)
+
+    devices = (entry.device.model or entry.device.name for entry in report.entries)
+    models = (entry.model.label for entry in report.entries if not entry.model.is_stage)
+    return f"{named(models, 'model')} on {named(devices, 'device')}"
+
+
+def _facts(report: Report) -> str:
+    statuses = Counter(entry.summary.status for entry in report.entries)
+    days = sorted(analysis.run.started[:10] for analysis in report.analyses)
+    runs = count(sum(entry.figures.runs for entry in report.entries), "timed run")
+    cells = ", ".join(f"{number:,} {status}" for status, number in statuses.most_common())
+    span = " to ".join(dict.fromkeys((days[0], days[-1])))
+    return " \N{MIDDLE DOT} ".join([span, f"{count(len(report.entries), 'configuration')}: {cells}", runs])
+
+
+def render_html(whole: Report) -> str:
+    report = shown_in_full(whole)
+    every_part = [*history_parts(whole), *list_parts(report)]
+    filled = [(part, list(filter(None, part.charts())), list(part.blocks())) for part in every_part]
+    parts = [(part, charts, blocks) for part, charts, blocks in filled if charts or not all(map(is_empty, blocks))]
+    draw([chart for _, charts, _ in parts for chart in charts])
+    answers = all_answers(report)
+    return _template("page.html").render(
+        title=_title(whole),
+        facts=_facts(whole),
+        run_notes=overview.run_notes(whole),
+        headline=history_headline(whole) if whole.trends else headline(report, answers),
+        best=[trend_table(whole), Lines(in_full_note(whole))] if whole.trends else [best_table(report, answers)],
+        gate_line=gate_line(whole, with_example=False),
+        gates=gate_sentences(sorted(gates_in_full(whole), key=lambda gate: gate.result == "pass"), whole.names),
+        failures=failure_lines(whole),
+        remarks=[Lines([*partial_note(answers), *absent_line(report), *warning_lines(report, answers)])],
+        configurations=[] if answers[1:] else [configuration_table(report, answers[0].section)],
+        answers=[*(answer.text for answer in answers), *model_changes(report)] if answers[1:] else [],
+        overview=list(overview.overview_blocks(report)),
+        is_history=bool(whole.trends),
+        parts=parts,
+        version=__version__,
+    )
+
+
+def render_notebook(report: Report) -> str:
+    """Tables and sentences alone, which take the notebook's own style."""
+    answers = [answer.text for answer in all_answers(report)]
+    blocks = [
+        Lines([*overview.run_notes(report), *answers, *model_changes(report)]),
+        tables.stacked(report, lambda section: latency_table(section.entries)),
+        tables.comparisons(report),
+        Lines([*gate_sentences(report.gates, report.names), *remark_lines(report)]),
+    ]
+    return _template("notebook.html").render(blocks=blocks)

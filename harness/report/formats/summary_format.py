@@ -1,0 +1,82 @@
+"""The default report: the answer, one table, what could change the answer, and where to find the rest."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from harness.report.answer.answers import all_answers
+from harness.report.answer.gate_lines import gate_line
+from harness.report.answer.headline import headline
+from harness.report.answer.remarks import absent_line, failure_lines, warning_lines
+from harness.report.answer.shortlist import best_table, configuration_table, partial_note
+from harness.report.blocks import Block, Lines
+from harness.report.contents import Report
+from harness.report.formats.layout import PLAIN, Screen, terminal_blocks
+from harness.report.topics.history import history_headline, trend_table
+from harness.report.topics.overview import run_notes
+from harness.report.topics.pipelines import stage_table
+from harness.units import count
+
+_MOST_RUN_NOTES = 3
+_MOST_LINES_FOR_ONE = 16
+_MOST_LINES_FOR_SEVERAL = 40
+_ROWS_WITHIN_THOSE_LINES = 4
+# A narrower window gets more lines, and not less of the answer.
+_NARROWEST_COUNTED = 80
+# The rows of configurations, and the failures and warnings, that are shown. Each is tried until the report fits.
+_ALLOWANCES = ((99, 99), (9, 4), (7, 3), (5, 3), (5, 2), (3, 2), (3, 1))
+
+
+def _blocks(report: Report, most_rows: int, most_remarks: int) -> Iterator[Block]:
+    answers = all_answers(report)
+    yield Lines(run_notes(report), "alert")
+    yield Lines([headline(report, answers)], "answer", joined=True)
+    table = best_table(report, answers) if answers[1:] else configuration_table(report, answers[0].section)
+    rows = table.rows if answers[1:] else table.rows[:most_rows]
+    yield replace(table, rows=rows)
+    if not answers[1:] and answers[0].best:
+        yield stage_table(report, [answers[0].best])
+    yield Lines([*partial_note(answers if answers[1:] else ()), *absent_line(report)], joined=True)
+    failures, warnings = failure_lines(report), warning_lines(report, answers)
+    shown = failures[:most_remarks], warnings[: max(most_remarks - len(failures), 1)]
+    left_out = {
+        "other configuration": len(table.rows) - len(rows),
+        "more failure": len(failures) - len(shown[0]),
+        "more warning": len(warnings) - len(shown[1]),
+    }
+    footer = Lines(_footer(report, left_out))
+    remarks = [Lines(shown[0], "alert"), Lines(shown[1], "warning"), gate_line(report), footer]
+    for at, block in enumerate(block for block in remarks if block.lines):
+        yield replace(block, joined=at > 0)
+
+
+def _footer(report: Report, left_out: dict[str, int]) -> list[str]:
+    rest = [count(number, noun) for noun, number in left_out.items() if number] or ["start-up", "memory"]
+    rest += ["profiles"] if any(entry.outcome.profile for entry in report.entries) else []
+    command = f"For {', '.join(rest)} and logs: tflite-harness report -v DIR"
+    if report.analyses[1:]:
+        return [f"{command}..."]
+    return [f"Stored in {report.analyses[0].name}.", command]
+
+
+def _history_blocks(report: Report) -> Iterator[Block]:
+    yield Lines(run_notes(report)[-_MOST_RUN_NOTES:], "alert")
+    yield Lines([history_headline(report)], "answer", joined=True)
+    yield trend_table(report)
+    # Every run counts for the exit status, so an earlier one's failure is told too.
+    yield Lines(failure_lines(report)[-_MOST_RUN_NOTES:], "alert")
+    yield gate_line(report)
+    yield Lines(["The figures are each row's latest. For every run: tflite-harness report -v DIR, or -o trend.html"])
+
+
+def render_summary(report: Report, screen: Screen = PLAIN) -> str:
+    if report.trends:
+        return terminal_blocks(_history_blocks(report), screen)
+    sections = len(report.sections)
+    most_lines = _MOST_LINES_FOR_SEVERAL + max(sections - _ROWS_WITHIN_THOSE_LINES, 0)
+    most_lines = most_lines if sections > 1 else _MOST_LINES_FOR_ONE
+    counted = replace(screen, width=max(screen.width, _NARROWEST_COUNTED))
+    for allowance in _ALLOWANCES:
+        blocks = list(_blocks(report, *allowance))
+        if (text := terminal_blocks(blocks, counted)).count("\n") <= most_lines:
+            break
+    return text if counted == screen else terminal_blocks(blocks, screen)

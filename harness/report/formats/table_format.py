@@ -1,0 +1,29 @@
+"""Everything, for a terminal. It ends in the answer, because that is what stays on the screen."""
+
+from harness.report.answer.answers import all_answers
+from harness.report.answer.gate_lines import gate_sentences
+from harness.report.answer.model_changes import model_changes
+from harness.report.blocks import Lines
+from harness.report.contents import Report
+from harness.report.formats.layout import PLAIN, Screen, terminal_blocks
+from harness.report.outline import text_blocks
+from harness.report.topics.history import gates_in_full, history_headline, in_full_note, run_by_run, shown_in_full
+from harness.report.topics.overview import overview_blocks, run_notes
+
+
+def render_table(whole: Report, screen: Screen = PLAIN) -> str:
+    report = shown_in_full(whole)
+    blocks = [
+        *text_blocks(report),
+        Lines(run_notes(whole), "alert"),
+        *overview_blocks(report),
+        Lines([*(answer.text for answer in all_answers(report)), *model_changes(report)], "answer"),
+        Lines(gate_sentences(gates_in_full(whole), whole.names)),
+    ]
+    if whole.trends:
+        blocks += [
+            Lines(in_full_note(whole)),
+            *run_by_run(whole),
+            Lines([history_headline(whole, brief=False)], "answer"),
+        ]
+    return terminal_blocks(blocks, screen)

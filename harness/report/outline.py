@@ -1,0 +1,239 @@
+"""The parts of a report, each with what the page and the text formats show of it."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby
+
+from harness.analysis.compare.comparisons import Comparison
+from harness.report.answer.remarks import remark_lines
+from harness.report.blocks import Block, Lines, Table
+from harness.report.contents import Entry, Report, Section
+from harness.report.html import charts, sequences, tables, trade_offs
+from harness.report.html.canvas import Chart
+from harness.report.html.token_charts import token_charts
+from harness.report.html.trend_charts import trend_charts
+from harness.report.topics import details, language, versions
+from harness.report.topics.history import run_by_run
+from harness.report.topics.pipelines import NOT_MODELLED, stage_table
+from harness.report.topics.timeline import timeline_blocks
+from harness.results.metrics import METRICS
+
+# All lanes of "every run" share this many columns, which bounds the size of the file.
+_ALL_COLUMNS = 40_000
+_LEAST_COLUMNS, _MOST_COLUMNS = 20, 300
+
+
+@dataclass(frozen=True)
+class Part:
+    """The page shows each part once, for all sections. Text shows every part under each section's heading."""
+
+    anchor: str
+    title: str
+    key: str = ""  # how to read it
+    charts: Callable[[], Iterable[Chart | None]] = list
+    blocks: Callable[[], Iterable[Block]] = list
+    legend: Sequence[tuple[str, str]] = ()
+    section_text: Callable[[Section], Iterable[Block]] = lambda _: ()
+    cell_text: Callable[[Entry], Iterable[Block]] = lambda _: ()
+    place_in_text: int = 0  # the page keeps the order of the list
+
+
+def _speed_ups(report: Report) -> Iterator[Chart | None]:
+    unpaired: dict[str, list[Comparison]] = {}
+    for entry in report.unpaired:
+        unpaired.setdefault(report.entries[entry.comparison.candidate].subject, []).append(entry.comparison)
+    for section in report.sections:
+
+        def against(comparison: Comparison) -> str:
+            baseline = report.entries[comparison.baseline]
+            if comparison.paired:
+                return baseline.model.label if comparison.kind == "model" else baseline.label
+            twin = baseline.label == report.entries[comparison.candidate].label
+            return f"{baseline.subject if twin else baseline.name}, not paired"
+
+        for name, group in groupby([*section.comparisons, *unpaired.get(section.subject, [])], against):
+            yield charts.speed_ups(report, f"{section.subject}, against {name}", list(group))
+
+
+def _timeline(entry: Entry, name: str) -> Iterable[Block]:
+    sustained = entry.summary.sustained
+    return (language.timeline_table(entry, name), *timeline_blocks(name, sustained)) if sustained else ()
+
+
+def _profile(entry: Entry) -> Iterable[Block]:
+    return details.profile_blocks(entry.label, entry.profile) if entry.profile else ()
+
+
+def _accuracy(section: Section) -> Table:
+    return versions.accuracy_table(section.entries, section.comparisons)
+
+
+def _causes(report: Report, section: Section) -> Table:
+    ids = {entry.id for entry in section.entries}
+    unpaired = [own.comparison for own in report.unpaired if own.comparison.candidate in ids]
+    return versions.cause_table(report, [*section.comparisons, *unpaired])
+
+
+def list_parts(report: Report) -> Iterator[Part]:
+    sections = report.sections
+    columns = min(max(_ALL_COLUMNS // len(report.entries), _LEAST_COLUMNS), _MOST_COLUMNS)
+    metrics = dict.fromkeys(analysis.judging.metric for analysis in report.analyses)
+    yield Part(
+        "stages",
+        "Stages",
+        f"Each pipeline's frame, and its stages' shares of it. They run in order, in one process. {NOT_MODELLED}",
+        lambda: map(charts.stages, sections),
+        lambda: [tables.stacked(report, lambda section: stage_table(report, section.measured), "stage")],
+        section_text=lambda section: [stage_table(report, [entry]) for entry in section.measured],
+        place_in_text=1,
+    )
+    yield Part(
+        "tokens",
+        "Tokens",
+        "A language model first reads its prompt, which is called prefill, and then writes its reply a token at a "
+        "time, which is called decode. Elsewhere on this page, a run is one whole reply.",
+        lambda: token_charts(report),
+        lambda: [
+            tables.stacked(report, lambda section: language.rate_table(section.measured)),
+            tables.stacked(report, lambda section: language.count_table(section.measured)),
+        ],
+        section_text=lambda section: [language.rate_table(section.measured), language.count_table(section.measured)],
+    )
+    yield Part(
+        "speed-ups",
+        "Speed-ups" if any(METRICS[metric].is_time for metric in metrics) else "Savings",
+        f"How many times better each {' or '.join(METRICS[metric].label for metric in metrics)} is than that which it "
+        "is set against, with a 95% interval. Right of the dashed line is better. Within a run they are compared round "
+        "by round, so this can differ from the ratio of their overall figures.",
+        lambda: _speed_ups(report),
+        lambda: [tables.comparisons(report)],
+        section_text=lambda section: [details.comparison_table(report, section)],
+        place_in_text=1,
+    )
+    yield Part(
+        "accuracy",
+        "Accuracy",
+        "Top-1 accuracy on the labelled inputs, or without labels the share of inputs on which top-1 is the old "
+        "model's, against the median. Up and left is better. The line joins those that nothing beats on both.",
+        lambda: trade_offs.charts(report),
+        lambda: [tables.stacked(report, _accuracy)],
+        section_text=lambda section: [_accuracy(section)],
+        place_in_text=1,
+    )
+    yield Part(
+        "causes",
+        "Causes",
+        "The layers that explain a change in the median, largest first. Their times are the profile's shares of it.",
+        blocks=lambda: [tables.stacked(report, partial(_causes, report))],
+        section_text=lambda section: [_causes(report, section)],
+        place_in_text=1,
+    )
+    yield Part(
+        "latency",
+        "Latency",
+        "The timed runs, without the extreme 1% at each end, on a logarithmic axis.",
+        lambda: map(charts.distributions, sections),
+        lambda: [
+            tables.stacked(report, lambda section: details.latency_table(section.entries)),
+            tables.stacked(report, lambda section: details.deadline_table(section.measured)),
+        ],
+        [("swatch hump", "runs"), ("upright", "median"), ("point", "p90")],
+        section_text=lambda section: [details.latency_table(section.entries), details.deadline_table(section.measured)],
+    )
+    yield Part(
+        "runs",
+        "Every run",
+        "In order, from left to right. Each lane spans the times that it names, and slower runs lie on its top edge. "
+        "Where runs crowd, a stroke spans them and a dot is their median. Upright lines part the rounds.",
+        lambda: (sequences.every_run(section, columns) for section in sections),
+        legend=[
+            ("point timed", "timed"),
+            ("point warmup", "warm-up"),
+            ("heat", "temperature, where the device tells it"),
+        ],
+    )
+    yield Part(
+        "threads",
+        "Threads",
+        "Speed against the fewest threads, from the medians.",
+        lambda: [chart for section in sections for chart in sequences.thread_scaling(section)],
+    )
+    yield Part(
+        "start-up",
+        "Start-up",
+        "From loading the model to the first result, in a new process that has its runtime loaded. The figures are "
+        "start-up, then the first run.",
+        lambda: map(charts.start_ups, sections),
+        lambda: [tables.stacked(report, lambda section: details.startup_table(section.measured))],
+        [
+            ("swatch first", "load"),
+            ("swatch second", "delegate"),
+            ("swatch third", "allocate"),
+            ("swatch fourth", "first run"),
+        ],
+        section_text=lambda section: [details.startup_table(section.measured)],
+    )
+    yield Part(
+        "memory",
+        "Memory",
+        "The most memory that the measuring process held. A GPU's own memory is in it on Mali, and may not be on "
+        "others. Processor time is that of all threads for one inference. In a disturbed round, other programs kept "
+        "those threads waiting for a core.",
+        lambda: map(charts.memory, sections),
+        lambda: [tables.stacked(report, lambda section: details.cost_table(section.measured))],
+        [("swatch muted", "before loading the model"), ("swatch second", "added by it")],
+        section_text=lambda section: [details.cost_table(section.measured)],
+    )
+    yield Part(
+        "placement",
+        "Placement",
+        "The nodes that each delegate took, read from the runtime's own state.",
+        lambda: map(charts.placements, sections),
+        lambda: [tables.placements(report)],
+        [("swatch second", "delegated"), ("swatch muted", "left on the CPU")],
+        section_text=lambda section: [details.proof_table(section.measured)],
+    )
+    yield Part(
+        "outputs",
+        "Output error",
+        "Each output against a reference, on the same device.",
+        blocks=lambda: [tables.output_errors(report)],
+    )
+    yield Part(
+        "profile",
+        "Op profile",
+        "From a separate pass. The profiler has a cost, so use its shares and not its totals.",
+        lambda: (charts.op_profile(entry, details.MOST_OPS_LISTED) for entry in report.entries),
+        lambda: [tables.slowest_ops(report)],
+        cell_text=_profile,
+        place_in_text=1,
+    )
+    yield Part(
+        "sustained",
+        "Sustained",
+        blocks=lambda: [block for entry in report.entries for block in _timeline(entry, entry.name)],
+        cell_text=lambda entry: _timeline(entry, entry.label),
+    )
+    yield Part("warnings", "Warnings", blocks=lambda: [tables.warnings(report)])
+    yield Part("reproduce", "Reproduce", blocks=lambda: [*tables.provenance(report), tables.conditions(report)])
+
+
+def history_parts(report: Report) -> list[Part]:
+    """They come before the others, and are of every run where those may be of the latest alone."""
+    key = (
+        "A point is a run, the oldest on the left, and a stroke is its 95% interval. A dashed line marks a lasting "
+        "step: one that is larger than the drift between the runs, and that the next run kept."
+    )
+    return (
+        [Part("trend", "Trend", key, lambda: trend_charts(report), lambda: run_by_run(report))] if report.trends else []
+    )
+
+
+def text_blocks(report: Report) -> Iterator[Block]:
+    parts = sorted(list_parts(report), key=lambda part: part.place_in_text)
+    for section in report.sections:
+        yield details.section_heading(report, section)
+        yield from (block for part in parts for block in part.section_text(section))
+        yield from (block for entry in section.measured for part in parts for block in part.cell_text(entry))
+    yield Lines(remark_lines(report))

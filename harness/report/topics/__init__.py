@@ -1,0 +1,1 @@
+"""The sentences and tables on each topic, which every format shares."""

@@ -1,0 +1,209 @@
+"""The tables and notes for one model on one device."""
+
+from collections.abc import Iterator, Sequence
+
+from harness.analysis.compare.comparisons import Comparison
+from harness.analysis.figures.summary import Figures
+from harness.report.blocks import Heading, Lines, Table
+from harness.report.contents import Entry, Report, Section
+from harness.report.labels import (
+    describe_conditions,
+    describe_deadlines,
+    describe_device,
+    describe_error,
+    describe_layer,
+    describe_placement,
+    describe_ratio,
+    describe_verdict,
+)
+from harness.results.records.profiles import Profile
+from harness.results.records.rounds import Startup
+from harness.units import (
+    UNKNOWN,
+    format_bytes,
+    format_core_list,
+    format_interval_ns,
+    format_ns,
+    format_shape,
+    format_share,
+    significant,
+)
+
+_MOST_INPUTS_LISTED = 8
+MOST_OPS_LISTED = 10
+SLOWEST_OPS_HEADERS = ["slowest ops", "as", "ran on", "time", "share", "nodes", "output", "multiply-adds"]
+
+
+def flagged_label(entry: Entry) -> str:
+    """A time that is not to be trusted never stands without its status."""
+    status = entry.summary.status
+    return entry.label if status == "ok" else f"{entry.label}: {status.upper()}"
+
+
+def latency_table(entries: Sequence[Entry]) -> Table:
+    def row(entry: Entry) -> list[str]:
+        figures = entry.figures
+        if not figures.runs:
+            return [entry.label, "", entry.summary.status, *[""] * (len(headers) - 3)]
+        return [
+            flagged_label(entry),
+            f"{figures.runs:,}",
+            format_ns(figures.median_ns),
+            format_interval_ns(figures.interval_ns),
+            *map(format_ns, (figures.mean_ns, figures.min_ns, figures.p90_ns, figures.p99_ns)),
+            significant(figures.throughput_per_s) if figures.throughput_per_s else UNKNOWN,
+        ]
+
+    headers = ["latency", "runs", "median", "95% interval", "mean", "min", "p90", "p99", "per second"]
+    return Table(headers, list(map(row, entries)))
+
+
+def _startup_times(entry: Entry, own: Figures | Startup) -> list[str]:
+    # A language model's engine starts in one step, which counts as loading.
+    allocate_ns = None if entry.cell.reply else own.allocate_ns
+    return list(map(format_ns, (own.load_ns, own.delegate_ns, allocate_ns, own.first_ns, own.cold_ns)))
+
+
+def startup_table(measured: Sequence[Entry]) -> Table:
+    rows = []
+    for entry in measured:
+        figures, cold = entry.figures, entry.outcome.cold_startup
+        times = _startup_times(entry, figures)
+        rows.append([flagged_label(entry) + (", cached" if cold else ""), *times])
+        if cold:
+            rows.append([f"{entry.label}, cache empty", *_startup_times(entry, cold)])
+    return Table(["start-up", "load", "delegate", "allocate", "first run", "first result"], rows)
+
+
+def cost_table(measured: Sequence[Entry]) -> Table:
+    rows = [
+        [
+            flagged_label(entry),
+            format_ns(entry.figures.cpu_ns),
+            *map(format_bytes, (entry.figures.peak_rss_bytes, entry.figures.baseline_rss_bytes)),
+            UNKNOWN
+            if entry.figures.disturbed_rounds is None
+            else f"{entry.figures.disturbed_rounds:,} of {entry.figures.rounds:,}",
+        ]
+        for entry in measured
+    ]
+    return Table(["cost", "processor time", "peak memory", "memory before loading", "rounds disturbed"], rows)
+
+
+def deadline_table(measured: Sequence[Entry]) -> Table:
+    paced = [entry for entry in measured if entry.figures.missed_deadlines is not None]
+    return Table(["pace", "deadlines missed"], [[flagged_label(own), describe_deadlines(own.figures)] for own in paced])
+
+
+def samples_checked(entry: Entry) -> str:
+    check, samples = entry.outcome.output_check, entry.cell.samples or 1
+    if check is None or not check.samples:
+        return UNKNOWN
+    return f"{check.own_samples:,} of {samples:,}" if samples > 1 else str(check.samples)
+
+
+def _top1_on_real_inputs(entry: Entry) -> float | None:
+    """Of the worst output. On made-up values the classes are nearly tied, so it would say little."""
+    check = entry.outcome.output_check
+    outputs = check.outputs if check and check.real_inputs else ()
+    return min((own.top1_agreement for own in outputs if own.top1_agreement is not None), default=None)
+
+
+def _proof_row(entry: Entry) -> list[str]:
+    placement, check = entry.outcome.placement, entry.outcome.output_check
+    undelegated = not entry.delegates
+    return [
+        entry.label,
+        UNKNOWN if undelegated else describe_placement(placement),
+        UNKNOWN if undelegated or not placement or placement.partitions is None else str(placement.partitions),
+        check.result if check else "not checked",
+        samples_checked(entry),
+        describe_error(check.max_abs_error if check else None),
+        format_share(_top1_on_real_inputs(entry)),
+    ]
+
+
+def proof_table(measured: Sequence[Entry]) -> Table:
+    headers = ["what ran", "nodes delegated", "partitions", "outputs", "samples", "largest error", "same top-1"]
+    return Table(headers, list(map(_proof_row, measured)))
+
+
+def slowest_op_rows(profile: Profile) -> list[list[str]]:
+    total_ns = profile.ops_ns or 1
+    return [
+        [
+            describe_layer(op),
+            op.op,
+            op.ran_on,
+            format_ns(op.mean_ns),
+            f"{op.mean_ns / total_ns:.1%}",
+            format_core_list(op.nodes) if op.nodes else UNKNOWN,
+            UNKNOWN if op.output_shape is None else format_shape(op.output_shape),
+            UNKNOWN if op.macs is None else f"{op.macs:,}",
+        ]
+        for op in profile.slowest(MOST_OPS_LISTED)
+    ]
+
+
+def profile_blocks(label: str, profile: Profile) -> tuple[Lines, Table, Table]:
+    total_ns = profile.ops_ns or 1
+    by_type = [
+        [name, ran_on, str(number), format_ns(spent_ns), f"{spent_ns / total_ns:.1%}"]
+        for name, ran_on, number, spent_ns in profile.by_type()
+    ]
+    heading = (
+        f"profile of {label}: the mean of {profile.runs} separate runs in the {profile.runner} runner. The profiler "
+        "has a cost, so use its shares and not its totals; --json has every op"
+    )
+    return (
+        Lines([heading]),
+        Table(["op type", "ran on", "count", "time", "share"], by_type[:MOST_OPS_LISTED], 2),
+        Table(SLOWEST_OPS_HEADERS, slowest_op_rows(profile), 3),
+    )
+
+
+def section_facts(section: Section) -> Iterator[tuple[str, str]]:
+    first = section.entries[0]
+    yield "device", describe_device(first.device)
+    cells = [entry.cell for entry in section.entries]
+    if runtimes := dict.fromkeys(
+        f"{cell.configuration.runtime} ({cell.runner} runner)" for cell in cells if cell.runner
+    ):
+        yield "runtime", ", ".join(runtimes)
+    if conditions := [
+        record.condition for entry in section.entries for record in entry.summary.rounds if record.condition
+    ]:
+        yield "state", describe_conditions(conditions)
+    if pacing := first.analysis.run.pacing:
+        yield "pace", str(pacing)
+    for entry in first.cell.inputs[:_MOST_INPUTS_LISTED]:
+        yield "input", f"{entry.name} {entry.dtype}{format_shape(entry.shape)}: {entry.source}"
+    if labels := first.cell.labels:
+        yield "labels", f"{labels.source}, column `{labels.column}`" if labels.column else labels.source
+    timed = sorted({entry.figures.samples_timed or 0 for entry in section.measured})
+    if timed and (samples := first.cell.samples or 1) > 1:
+        span = " to ".join(dict.fromkeys(f"{number:,}" for number in (timed[0], timed[-1])))
+        yield "timed", f"{span} of the {samples:,} samples"
+    if len(first.cell.inputs) > _MOST_INPUTS_LISTED:
+        yield "input", f"and {len(first.cell.inputs) - _MOST_INPUTS_LISTED} more, listed by --json"
+
+
+def section_heading(report: Report, section: Section) -> Heading:
+    first = section.entries[0]
+    signature = f", signature {first.cell.signature}" if first.cell.signature else ""
+    run = f", run {first.run_index + 1}" if len(report.analyses) > 1 else ""
+    title = f"{first.model.label} ({format_bytes(first.model.size_bytes)}){signature}{run}"
+    return Heading(title, list(section_facts(section)))
+
+
+def comparison_sides(report: Report, comparison: Comparison) -> tuple[str, str]:
+    """The candidate and the baseline, each by what tells it from the other."""
+    candidate, baseline = report.entries[comparison.candidate], report.entries[comparison.baseline]
+    against = {"model": baseline.model.label, "configuration": baseline.label, "run": baseline.name}[comparison.kind]
+    return f"{candidate.label}, partly delegated" if candidate.partly_delegated else candidate.label, against
+
+
+def comparison_table(report: Report, section: Section) -> Table:
+    metric = section.entries[0].analysis.judging.metric
+    rows = [[*comparison_sides(report, c), *describe_ratio(c), describe_verdict(c)] for c in section.comparisons]
+    return Table(["compared", "with", f"{metric} ratio", "95% interval", "verdict"], rows, 2)

@@ -1,0 +1,42 @@
+"""A sustained run, as a table and in words."""
+
+import math
+import statistics
+
+from harness.analysis.figures.sustained import Sustained
+from harness.report.blocks import Lines, Table
+from harness.units import UNKNOWN, format_ns
+
+_MOST_ROWS = 10
+
+
+def _highest(values: list[float | None], pattern: str) -> str:
+    known = [value for value in values if value is not None]
+    return pattern.format(max(known)) if known else UNKNOWN
+
+
+def timeline_blocks(label: str, sustained: Sustained) -> tuple[Table, Lines]:
+    step_s = math.ceil(sustained.duration_s / _MOST_ROWS)
+    rows = []
+    for start_s in range(0, sustained.duration_s, step_s):
+        if seconds := [entry for entry in sustained.timeline if start_s <= entry.second < start_s + step_s]:
+            conditions = [entry.condition for entry in seconds if entry.condition]
+            rows.append(
+                [
+                    f"from {start_s} s",
+                    f"{sum(entry.runs for entry in seconds):,}",
+                    format_ns(statistics.median(entry.median_ns for entry in seconds)),
+                    format_ns(max(entry.max_ns for entry in seconds)),
+                    _highest([condition.cpu_celsius for condition in conditions], "{:.0f} C"),
+                    _highest([condition.thermal_status for condition in conditions], "{}"),
+                ]
+            )
+    slowed = sustained.slowed_after_s
+    sentences = [
+        f"The last {sustained.window_s} s took {sustained.ratio:.2f} times as long a run as the first "
+        f"({format_ns(sustained.last_median_ns)} against {format_ns(sustained.first_median_ns)}).",
+        "It never stayed 10% slower." if slowed is None else f"It stayed 10% slower from {slowed} s.",
+    ]
+    if sustained.throttled_after_s is not None:
+        sentences.append(f"The device reported throttling after {sustained.throttled_after_s} s.")
+    return Table([label, "runs", "median", "slowest", "CPU", "thermal status"], rows), Lines([" ".join(sentences)])

@@ -1,0 +1,1 @@
+"""What a run stores. docs/results.md describes each field. A new field needs a default, so that old runs open."""

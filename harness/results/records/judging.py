@@ -1,0 +1,35 @@
+"""How a run is judged: its metric, margin, baselines and gates."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Limit:
+    figure: str
+    most: float  # nanoseconds, or bytes
+    models: tuple[int, ...] | None = None  # indices into Run.models; None is all
+    replaced_for: tuple[int, ...] = ()  # of all, those that have a limit of their own on this figure
+
+
+@dataclass(frozen=True)
+class Judging:
+    metric: str = "median"  # a name in metrics.py
+    margin: float = 0.02
+    baselines: tuple[str, ...] = ()
+    fail_if_slower: float | None = None
+    fail_if_unclear: bool = False
+    limits: tuple[Limit, ...] = ()
+    limit_scope: Literal["all", "best"] = "all"
+    unrelated: bool = False  # the models are no versions of each other
+    min_agreement: float | None = None
+    max_accuracy_drop: float | None = None
+
+    @property
+    def gates_answers(self) -> bool:
+        return self.min_agreement is not None or self.max_accuracy_drop is not None
+
+    @property
+    def gates_versions(self) -> bool:
+        """Whether a gate holds a new model against an old one."""
+        return self.fail_if_slower is not None or self.gates_answers

@@ -1,0 +1,76 @@
+"""What became of a cell: its status, where its nodes ran, and its output check."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from harness.notices import Notice
+from harness.results.records.answers import Agreement, Deviation, Predictions, StoredAnswers
+from harness.results.records.profiles import Profile
+from harness.results.records.rounds import MemoryUse, Startup
+
+Status = Literal["ok", "fallback", "mismatch", "unavailable", "failed", "crashed", "timeout"]
+CheckResult = Literal["match", "mismatch", "inconclusive"]
+
+
+@dataclass(frozen=True)
+class Placement:
+    nodes: int
+    delegated: int
+    partitions: int | None
+    left_on_cpu: dict[str, int] | None  # all that the delegate left, by op; None where the runtime does not say
+    left_to_xnnpack: int | None = None  # how many of those XNNPACK then took
+    reason: str | None = None
+
+    @property
+    def is_partial(self) -> bool:
+        return 0 < self.delegated < self.nodes
+
+
+@dataclass(frozen=True)
+class OutputDifference:
+    name: str
+    result: CheckResult
+    max_abs_error: float | None = None
+    max_rel_error: float | None = None
+    cosine_similarity: float | None = None
+    top1_agreement: float | None = None
+    tolerance: float | None = None
+    nan: bool = False
+    infinity: bool = False
+    all_zeros: bool = False
+    message: str | None = None
+
+
+@dataclass(frozen=True)
+class OutputCheck:
+    result: CheckResult
+    max_abs_error: float | None = None
+    against: str | None = None
+    message: str | None = None
+    outputs: tuple[OutputDifference, ...] = ()
+    samples: int | None = None  # that were compared; None in a run stored by version 0.1
+    own_samples: int | None = None  # how many of those the cell times too; the rest were made up for the check
+    real_inputs: bool = False  # the cell's own samples are the user's
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What became of a cell."""
+
+    cell: int
+    status: Status = "ok"
+    message: str | None = None
+    unfinished: bool = False  # the status is the device's fault, so --resume tries again
+    placement: Placement | None = None
+    effective: dict[str, str] = field(default_factory=dict)  # settings that the runtime reports
+    output_check: OutputCheck | None = None
+    profile: Profile | None = None
+    cold_startup: Startup | None = None  # with the delegate's cache empty
+    evidence: str | None = None
+    notices: tuple[Notice, ...] = ()
+    deviation: Deviation | None = None
+    start_memory: MemoryUse | None = None  # of a cell that was started and not run
+    agreements: tuple[tuple[int, Agreement], ...] = ()  # each with the id of the other model's cell
+    predictions: Predictions | None = None
+    stage_cells: tuple[int, ...] = ()  # of a pipeline: the candidate whose configuration each stage has
+    answers: StoredAnswers | None = None

@@ -1,0 +1,1 @@
+"""Files on the host: the user's own, the cache, downloads, scratch folders and locks."""

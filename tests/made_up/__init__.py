@@ -1,0 +1,1 @@
+"""Models, samples and stored runs that the tests make, whose right answers are known."""
