@@ -1,7 +1,7 @@
 """How many planted faults the output check catches: python -m benchmarks.planted_faults SEEDS MODEL...
 
 XNNPACK runs each model on the check's own inputs. One fault at a time is planted in one of its outputs, as a broken
-delegate would leave it, and the product's judge holds the result against the builtin kernels.
+delegate would leave it, and the product's judge compares the result with the builtin kernels.
 """
 
 import sys
@@ -95,7 +95,9 @@ def trials(models: Sequence[str], seed: int) -> Iterator[tuple[str, str, str]]:
             first = find_reference(launcher, cell, cells, checked)
             right = Reference("xnnpack", launcher, cell.workload, cell.configuration).answers(checked)
             at = seed % len(ports)
-            judge = Judge(cell, {at: output_rules(cell, at, None, checked.own, golden=False)}, checked, plan.folder)
+            judge = Judge(
+                cell, {at: output_rules(cell, at, None, checked.own_samples, golden=False)}, checked, plan.folder
+            )
             samples = [own for answer in right if (own := answer[at]) is not None]
             for fault in FAULTS:
                 if faulty := plant(fault, samples, ports[at].tensor.quantisation, seed):

@@ -13,7 +13,7 @@ from harness.outputs.rules import Precision, Rules
 
 
 @dataclass(frozen=True)
-class Wobble:
+class RoundingNoise:
     """The reference's answers to some samples, and to the same samples nudged by about one rounding error.
 
     A right delegate rounds in another way, so it may differ from the reference by about as much as these do.
@@ -23,27 +23,23 @@ class Wobble:
     nudged: Sequence[Array]
 
     @property
-    def alike(self) -> list[tuple[Array, Array]]:
-        """The pairs that kept their shape."""
-        return [
-            (before, after)
-            for before, after in zip(self.plain, self.nudged, strict=True)
-            if before.shape == after.shape
-        ]
+    def same_shape_pairs(self) -> list[tuple[Array, Array]]:
+        pairs = zip(self.plain, self.nudged, strict=True)
+        return [(before, after) for before, after in pairs if before.shape == after.shape]
 
 
-# A channel is wrong if its RMS error is over this share of its RMS value, and this many times its wobble.
+# A channel is wrong if its RMS error is over this share of its RMS value, and this many times its noise.
 _WRONG_SHARE: dict[Precision, float] = {"float32": 2e-3, "half": 0.33, "quantised": 0.2}
-_TIMES_THE_WOBBLE = 5
+_TIMES_THE_NOISE = 5
 # The output as a whole counts as a channel too. It has more values, so less of its error is chance.
 _WRONG_SHARE_OF_ALL = 0.1
 # Rounded weights shift the answer in a way that no nudge shows, and a softmax's small scores most of all. With LiteRT's
 # GPU accelerator at fp16, the worst of a thousand erred by ten times the usual share.
 _TIMES_THE_USUAL_ERROR = 12
-_TIMES_THE_WOBBLE_FOR_A_BIAS = 2.5
+_TIMES_THE_NOISE_FOR_A_BIAS = 2.5
 _LEAST_SAMPLES_FOR_A_BIAS = 6
-# Where no input can be nudged, the wobble is taken for this share of the whole output's RMS value.
-_ASSUMED_WOBBLE: dict[Precision, float] = {"float32": 1e-5, "half": 1e-2, "quantised": 0.1}
+# Where no input can be nudged, the noise is assumed to be this share of the whole output's RMS value.
+_ASSUMED_NOISE: dict[Precision, float] = {"float32": 1e-5, "half": 1e-2, "quantised": 0.1}
 # Below this a 16-bit float loses digits, and GPUs flush it to 0.
 _LEAST_ERROR: dict[Precision, float] = {"float32": 1e-7, "half": 1e-4, "quantised": 1e-7}
 _LEAST_STEPS = 2
@@ -66,7 +62,7 @@ def channel_axes(table: Array) -> list[int]:
     return [axis for axis in range(1, table.ndim) if table.shape[axis] > 1]
 
 
-def past_own_tolerance(rules: Rules, expected: Array, got: Array) -> Array:
+def outside_channel_tolerance(rules: Rules, expected: Array, got: Array) -> Array:
     """For two tables: whether each value errs by more than the smallest channel that it lies in allows."""
     magnitudes = np.abs(expected)
     scale = magnitudes.max(initial=0)
@@ -87,12 +83,12 @@ def _means(table: Array, axis: int | None) -> Array:
     return np.asarray(table.mean(axis=over)).reshape(len(table), -1)
 
 
-def _movement(wobble: Wobble | None, like: Array) -> tuple[Array, float] | None:
+def _movement(noise: RoundingNoise | None, like: Array) -> tuple[Array, float] | None:
     """A table of how far the nudges moved each value, and that as a share of the values. None where it is unknown."""
-    pairs = wobble.alike if wobble else []
+    pairs = noise.same_shape_pairs if noise else []
     if not pairs:
         return None
-    plain, nudged = (as_table([pair[side] for pair in pairs]) for side in (0, 1))
+    plain, nudged = map(as_table, zip(*pairs, strict=True))
     if not plain.size or plain.shape[1:] != like.shape[1:]:
         return None
     known = np.isfinite(nudged - plain)
@@ -112,47 +108,52 @@ def _excess(
     """For each channel, its error over the most that rounding explains."""
     signal = channel_rms(expected, axis)
     share = _WRONG_SHARE[rules.precision]
-    share = max(min(share, _WRONG_SHARE_OF_ALL) if axis is None else share, rules.share if rules.tolerance else 0)
-    jumps = rules.traits.behind and not rules.tolerance
-    if not jumps and signal.size > 2:
+    if axis is None:
+        share = min(share, _WRONG_SHARE_OF_ALL)
+    if rules.tolerance:
+        share = max(share, rules.share)
+    if not rules.allows_jumps and signal.size > 2:
         share = max(share, _TIMES_THE_USUAL_ERROR * _usual_error(expected, errors, axis))
     least = np.maximum(share * signal, max(_LEAST_ERROR[rules.precision], _LEAST_STEPS * rules.step))
     if movement is None:
-        assumed = _ASSUMED_WOBBLE[rules.precision] * channel_rms(expected, None)
-        return np.asarray(channel_rms(errors, axis) / np.maximum(least, _TIMES_THE_WOBBLE * assumed))
+        assumed = _ASSUMED_NOISE[rules.precision] * channel_rms(expected, None)
+        return np.asarray(channel_rms(errors, axis) / np.maximum(least, _TIMES_THE_NOISE * assumed))
     moved, usual_share = movement
-    # One channel has few values, which may have wobbled little by chance. The others show what is usual.
-    noise = np.maximum(channel_rms(moved, axis), usual_share * signal)
-    scatter = channel_rms(errors, axis) / np.maximum(least, _TIMES_THE_WOBBLE * noise)
+    # One channel has few values, which may have moved little by chance. The others show what is usual.
+    channel_noise = np.maximum(channel_rms(moved, axis), usual_share * signal)
+    scatter = channel_rms(errors, axis) / np.maximum(least, _TIMES_THE_NOISE * channel_noise)
     # Rounding errs to both sides, so an error that keeps its sign shows against far more noise.
     by_sample = _means(errors, axis)
     mean_noise = np.maximum(channel_rms(_means(moved, axis), 1), by_sample.std(axis=0))
-    bias = np.abs(by_sample.mean(axis=0)) / np.maximum(least, _TIMES_THE_WOBBLE_FOR_A_BIAS * mean_noise)
+    bias = np.abs(by_sample.mean(axis=0)) / np.maximum(least, _TIMES_THE_NOISE_FOR_A_BIAS * mean_noise)
     if len(errors) < _LEAST_SAMPLES_FOR_A_BIAS:
         bias = np.zeros_like(scatter)
     # A single jump can be any size.
-    return np.asarray(bias if jumps else np.maximum(scatter, bias))
+    return np.asarray(bias if rules.allows_jumps else np.maximum(scatter, bias))
 
 
-def find_wrong_channel(rules: Rules, expected: Array, got: Array, wobble: Wobble | None) -> str | None:
+def find_wrong_channel(rules: Rules, expected: Array, got: Array, noise: RoundingNoise | None) -> str | None:
     """For two tables: a description of the channel that is furthest past what rounding explains, if any is."""
-    errors, movement = got - expected, _movement(wobble, expected)
-    if movement is None and rules.traits.behind and not rules.tolerance:
+    errors, movement = got - expected, _movement(noise, expected)
+    if movement is None and rules.allows_jumps:
         return None
     excesses = {axis: _excess(rules, expected, errors, movement, axis) for axis in [*channel_axes(expected), None]}
     axis = max(excesses, key=lambda axis: excesses[axis].max())
     index = int(excesses[axis].argmax())
     if not excesses[axis][index] > 1:
         return None
-    place = "" if axis is None else f" at index {index} of axis {axis - 1 if expected.ndim > 2 else -1}"
+    place = ""
+    if axis is not None:
+        place = f" at index {index} of axis {axis - 1 if expected.ndim > 2 else -1}"
     error, signal = (channel_rms(table, axis)[index] for table in (errors, expected))
     return f"is off by {error:.3g} (RMS){place}, where the values are about {signal:.3g}"
 
 
-def share_that_wobbles(rules: Rules, wobble: Wobble) -> float:
-    """Of the reference's values, how many a nudge takes past their tolerance. Another shape counts as all."""
-    pairs = wobble.alike
+def unstable_share(rules: Rules, noise: RoundingNoise) -> float:
+    """Of the reference's values, how many a nudge takes outside their tolerance. Another shape counts as all."""
+    pairs = noise.same_shape_pairs
     if not any(plain.size for plain, _ in pairs):
         return 1
-    past = past_own_tolerance(rules, *(as_table([pair[side] for pair in pairs]) for side in (0, 1)))
-    return float(1 - (1 - past.mean()) * len(pairs) / len(wobble.plain))
+    plain, nudged = map(as_table, zip(*pairs, strict=True))
+    outside = outside_channel_tolerance(rules, plain, nudged)
+    return float(1 - (1 - outside.mean()) * len(pairs) / len(noise.plain))

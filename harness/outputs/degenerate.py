@@ -28,24 +28,22 @@ def degenerate_notices(inputs: "BoundInputs", answers: Sequence[Sequence[Array |
     """`answers` are those to the samples that are timed."""
     empty, non_finite = [], []
     for position, port in enumerate(inputs.signature.outputs):
-        samples = [own for answer in answers if (own := answer[position]) is not None]
+        samples = [values for answer in answers if (values := answer[position]) is not None]
         if is_empty(samples):
             empty.append(f"'{port.name}' {format_shape(samples[0].shape)}")
         if broken := count_non_finite(samples):
-            non_finite.append(
-                f"'{port.name}'" + (f" ({broken:,} of {count(len(samples), 'sample')})" if samples[1:] else "")
-            )
+            how_many = f" ({broken:,} of {count(len(samples), 'sample')})" if len(samples) > 1 else ""
+            non_finite.append(f"'{port.name}'{how_many}")
     made_up = [feed for feed in inputs.feeds if feed.made_up]
     if empty:
         advice = f" Give real inputs with {spelt('--input')}." if any(feed.steers for feed in made_up) else ""
         message = f"Output {', '.join(empty)} is empty, so the ops that make it did no work and the time is too short."
         yield Notice("empty_output", message + advice)
     if non_finite:
-        advice = (
-            f" If the made-up inputs cause that, give valid ones with {spelt('--input')} or {spelt('--range')}."
-            if made_up
-            else ""
-        )
+        advice = ""
+        if made_up:
+            flags = f"{spelt('--input')} or {spelt('--range')}"
+            advice = f" If the made-up inputs cause that, give valid ones with {flags}."
         yield Notice(
             "non_finite_output",
             f"Output {', '.join(non_finite)} holds NaN or infinity, which can change an op's time.{advice}",

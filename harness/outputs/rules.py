@@ -48,6 +48,11 @@ class Rules:
         return "half" if self.traits.half_precision or loosened else "float32"
 
     @property
+    def allows_jumps(self) -> bool:
+        """Behind a discontinuous op rounding can cause an error of any size. The user's tolerance allows none."""
+        return bool(self.traits.behind) and not self.tolerance
+
+    @property
     def share(self) -> float:
         """Of a magnitude, by which a value of that size may err."""
         if self.tolerance:

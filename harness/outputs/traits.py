@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from harness.model.graph import Model, Operator, Port, Signature, Subgraph
 
 # A rounding error in a computed operand can change these ops' results by any amount.
-_JUMPING = {
+_DISCONTINUOUS = {
     *("ARG_MAX", "ARG_MIN", "TOPK_V2", "NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5", "UNIQUE", "WHERE"),
     *("TFLite_Detection_PostProcess", "FLOOR", "CEIL", "ROUND", "SIGN", "FLOOR_DIV", "FLOOR_MOD"),
     *("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"),
@@ -26,7 +26,7 @@ _HALF_FLOATS = ("float16", "bfloat16")
 class Traits:
     quantised: bool = False  # integer arithmetic, whose rounding differs between kernels, lies before it
     half_precision: bool = False
-    behind: str | None = None  # an op that makes it jump
+    behind: str | None = None  # a discontinuous op that lies before it
     random: bool = False
 
     def __or__(self, other: "Traits") -> "Traits":
@@ -38,18 +38,17 @@ class Traits:
         )
 
 
-def _own_traits(subgraph: Subgraph, operator: Operator, computed: set[int]) -> Traits:
-    inputs, outputs = ([subgraph.tensors[at] for at in side if at >= 0] for side in (operator.inputs, operator.outputs))
-    inexact = any(
-        at in computed and ("float" in subgraph.tensors[at].dtype or subgraph.tensors[at].quantisation)
-        for at in operator.inputs
-    )
+def _operator_traits(subgraph: Subgraph, operator: Operator, computed: set[int]) -> Traits:
+    inputs = [subgraph.tensors[index] for index in operator.inputs if index >= 0]
+    outputs = [subgraph.tensors[index] for index in operator.outputs if index >= 0]
+    computed_inputs = [subgraph.tensors[index] for index in operator.inputs if index in computed]
+    inexact = any("float" in tensor.dtype or tensor.quantisation for tensor in computed_inputs)
     truncates = operator.name == "CAST" and any("float" not in tensor.dtype for tensor in outputs)
     return Traits(
         # Dequantising is exact, which leaves a model with 8-bit or 16-bit weights and float kernels a float model.
         quantised=operator.name != "DEQUANTIZE" and any(tensor.quantisation for tensor in inputs + outputs),
         half_precision=any(tensor.dtype in _HALF_FLOATS for tensor in outputs),
-        behind=operator.name if inexact and (operator.name in _JUMPING or truncates) else None,
+        behind=operator.name if inexact and (operator.name in _DISCONTINUOUS or truncates) else None,
         random=operator.name in _RANDOM,
     )
 
@@ -57,9 +56,9 @@ def _own_traits(subgraph: Subgraph, operator: Operator, computed: set[int]) -> T
 def _by_tensor(subgraph: Subgraph, called: Traits, computed: set[int]) -> dict[int, Traits]:
     traits: dict[int, Traits] = {}
     for operator in subgraph.operators:
-        merged = _own_traits(subgraph, operator, computed) | (called if operator.calls else Traits())
-        for at in operator.inputs:
-            merged |= traits.get(at, Traits())
+        merged = _operator_traits(subgraph, operator, computed) | (called if operator.calls else Traits())
+        for index in operator.inputs:
+            merged |= traits.get(index, Traits())
         traits.update(dict.fromkeys(operator.outputs, merged))
         computed.update(operator.outputs)
     return traits
@@ -84,19 +83,25 @@ def output_step(model: Model, signature: Signature, port: Port) -> float:
     steps: dict[int, float] = {}
     for operator in subgraph.operators:
         # The finest, so that boxes which are joined to scores do not lend them their coarse step.
-        carried = min((steps[at] for at in operator.inputs if steps.get(at)), default=0)
-        for at in (at for at in operator.outputs if at >= 0):
-            if quantisation := subgraph.tensors[at].quantisation:
-                steps[at] = max(quantisation.scales)
+        carried = min((steps[index] for index in operator.inputs if steps.get(index)), default=0)
+        for index in operator.outputs:
+            if index < 0:
+                continue
+            if quantisation := subgraph.tensors[index].quantisation:
+                steps[index] = max(quantisation.scales)
             elif operator.name in _KEEPING_THE_STEP:
-                steps[at] = carried
+                steps[index] = carried
     return steps.get(port.tensor_index, 0)
 
 
 def widened_weights(model: Model, signature: Signature) -> str | None:
     """The narrowest type in which weights are stored, if the model widens them and computes in floats."""
     dtypes = set()
-    for subgraph in (model.subgraphs[at] for at in model.subgraphs_run_by(signature)):
-        widened = (subgraph.tensors[at] for op in subgraph.operators if op.name == "DEQUANTIZE" for at in op.inputs[:1])
-        dtypes |= {tensor.dtype for tensor in widened if tensor.weights}
+    for index in model.subgraphs_run_by(signature):
+        subgraph = model.subgraphs[index]
+        for operator in subgraph.operators:
+            if operator.name == "DEQUANTIZE" and operator.inputs:
+                widened = subgraph.tensors[operator.inputs[0]]
+                if widened.weights:
+                    dtypes.add(widened.dtype)
     return min(dtypes, key=lambda dtype: (dtype in _HALF_FLOATS, dtype), default=None)

@@ -61,7 +61,7 @@ class Expectations:
 
     def __init__(self, files: Sequence[Given], signatures: Sequence[Signature]) -> None:
         groups = [signature.outputs for signature in signatures]
-        self._tensors = [tensor for entry in files for tensor in open_for(entry, groups)]
+        self._tensors = [tensor for given in files for tensor in open_for(given, groups)]
         for tensor in self._tensors:
             if tensor.name:
                 require_known(tensor.name, f"--expect {tensor.origin}", groups, "output")

@@ -11,7 +11,7 @@ import numpy as np
 
 from harness.inputs.dtypes import Array
 from harness.outputs.channels import as_table, channel_axes, channel_rms, other_axes
-from harness.outputs.comparison import compare_output
+from harness.outputs.comparison import judge_output
 from harness.outputs.rules import Rules
 from harness.outputs.traits import Traits
 from harness.results.records.answers import MAKING_SCORES, NO_CLASS, AgreementResult, OutputAgreement, OutputFacts
@@ -112,11 +112,6 @@ def _are_plain_numbers(samples: Sequence[Array]) -> bool:
     return alike and all(sample.dtype.kind == "f" and np.isfinite(sample).all() for sample in samples)
 
 
-def _clause(message: str | None) -> str:
-    """The output check ends its sentences, and may add one of advice that is not for versions."""
-    return (message or "").partition(". ")[0].rstrip(".")
-
-
 @dataclass
 class OutputPair:
     old: OutputFacts
@@ -168,15 +163,16 @@ class OutputPair:
         self.judged_samples += len(old)
         with np.errstate(all="ignore"):
             error = _largest_error(old, new)
-            difference = compare_output(replace(rules, own_samples=len(old)), old, new)
+            judgement = judge_output(replace(rules, own_samples=len(old)), old, new)
+            difference = judgement.difference
             self.largest_error = max(self.largest_error, error)
             self.differences.append(difference)
             if difference.result == "match":
                 self._matching_samples += len(old)
             elif difference.result == "mismatch":
-                self._findings.append(("differ", _clause(difference.message)))
+                self._findings.append(("differ", judgement.reason))
             elif rules.traits.random or error > (difference.tolerance or 0):
-                self.add_doubt(_clause(difference.message))
+                self.add_doubt(judgement.reason)
             elif error:
                 self._close_samples += len(old)
             if _are_plain_numbers([*old, *new]):

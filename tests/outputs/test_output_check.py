@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 from harness.model.graph import Quantisation
 from harness.model.reader import read_model
 from harness.model.writer import ModelWriter
-from harness.outputs.channels import Wobble
+from harness.outputs.channels import RoundingNoise
 from harness.outputs.comparison import combine, compare_output
 from harness.outputs.rules import Rules, parse_tolerance
 from harness.outputs.traits import Traits, output_step, output_traits
@@ -150,19 +150,19 @@ def test_a_small_channel_is_judged_on_its_own_scale_along_any_axis(rules, axis):
     generator = np.random.default_rng(1)
     reference = [np.moveaxis(own, 1, axis) for own in generator.uniform(0, 1, (6, 100, 5)) * [640, 640, 640, 640, 1]]
     halved = [np.moveaxis(np.moveaxis(own, axis, 1) * [1, 1, 1, 1, 0.5], 1, axis) for own in reference]
-    steady = Wobble(reference, [own * generator.uniform(0.999, 1.001, own.shape) for own in reference])
+    steady = RoundingNoise(reference, [own * generator.uniform(0.999, 1.001, own.shape) for own in reference])
     difference = compare_output(rules, reference, halved, steady)
     assert difference.result == "mismatch"
     assert f"index 4 of axis {axis}" in difference.message
-    assert compare_output(rules, reference, halved, Wobble(reference, halved)).result != "mismatch"
+    assert compare_output(rules, reference, halved, RoundingNoise(reference, halved)).result != "mismatch"
 
 
-def test_wrong_labels_are_excused_only_by_a_reference_as_unsteady():
+def test_wrong_labels_are_a_mismatch_unless_the_reference_is_as_unstable():
     rules = Rules("y", Traits(quantised=True, behind="ARG_MAX"), exact=True)
     labels = list(np.random.default_rng(2).integers(0, 10, (6, 50)).astype(float))
     wrong = [(own + 1) % 10 for own in labels]
-    assert compare_output(rules, labels, wrong, Wobble(labels, labels)).result == "mismatch"
-    assert compare_output(rules, labels, wrong, Wobble(labels, labels[::-1])).result == "inconclusive"
+    assert compare_output(rules, labels, wrong, RoundingNoise(labels, labels)).result == "mismatch"
+    assert compare_output(rules, labels, wrong, RoundingNoise(labels, labels[::-1])).result == "inconclusive"
 
 
 def test_whoever_gave_real_inputs_gets_their_agreement_and_no_advice_to_give_them():
@@ -202,7 +202,7 @@ def test_one_step_in_a_score_that_is_nearly_always_0_is_no_mismatch():
     scores[:, 0, :50] = np.random.default_rng(0).integers(0, 256, (6, 50)) / 256
     got = scores.copy()
     got[0, 0, 99] = 1 / 256
-    steady = Wobble(list(scores), list(scores))
+    steady = RoundingNoise(list(scores), list(scores))
     results = [
         compare_output(rules, list(scores), list(got), steady).result
         for rules in (QUANTISED, replace(QUANTISED, step=0))

@@ -18,7 +18,7 @@ from harness.storage.files import HashedFile
 # Fewer than this are filled up with made-up ones, because only varied answers can expose a stale delegate.
 LEAST_SAMPLES = 6
 MOST_SAMPLES = 1_000
-# Of the outputs that are held to be compared, and of any inputs that have to be written for the check.
+# Of the outputs that are kept to be compared, and of any inputs that have to be written for the check.
 _MOST_BYTES = 256_000_000
 # Far more than one rounding error each, because an inference makes many and a nudge is made once.
 _NUDGES: dict[Precision, float] = {"float32": 2e-5, "half": 3e-2, "quantised": 3e-2}
@@ -29,10 +29,10 @@ class CheckInputs:
     feeds: Sequence[Feed]
     data: HashedFile
     samples: list[int]  # of that file, in the order in which they run
-    own: int  # the first this many are samples that the cell times
+    own_samples: int  # the first this many are samples that the cell times
 
     def first(self, count: int) -> "CheckInputs":
-        return replace(self, samples=self.samples[:count], own=min(self.own, count))
+        return replace(self, samples=self.samples[:count], own_samples=min(self.own_samples, count))
 
 
 def output_bytes(workload: Workload) -> int:
@@ -67,6 +67,5 @@ def nudged_inputs(inputs: CheckInputs, samples: list[int], precision: Precision,
     if not any(map(can_nudge, inputs.feeds)):
         return None
     feeds = [nudged_feed(feed, samples, _NUDGES[precision]) for feed in inputs.feeds]
-    return CheckInputs(
-        feeds, write_data(feeds, range(len(samples)), folder / "nudged.bin"), list(range(len(samples))), 0
-    )
+    data = write_data(feeds, range(len(samples)), folder / "nudged.bin")
+    return CheckInputs(feeds, data, list(range(len(samples))), own_samples=0)

@@ -1,9 +1,8 @@
-"""Save a cell's outputs for its own samples, and hold them against those of --expect."""
+"""Save a cell's outputs for its own samples, and read those of --expect."""
 
 from pathlib import Path
 
 from harness.errors import HarnessError
-from harness.inputs.dtypes import Array
 from harness.inputs.feeding.sharing import remember
 from harness.measure.passes.check.references import Answers
 from harness.outputs.values import read_expected, save_outputs
@@ -16,7 +15,7 @@ def save_answers(directory: Path, cell: ModelCell, answers: Answers) -> None:
     place, note = directory / "outputs" / f"cell-{cell.id}", remember(cell.workload.inputs)
     with writing_to(directory):
         for number, answer in enumerate(answers):
-            path = place / f"{number}.npz" if answers[1:] else place.with_suffix(".npz")
+            path = place / f"{number}.npz" if len(answers) > 1 else place.with_suffix(".npz")
             save_outputs(path, cell.workload.signature.outputs, answer, note)
 
 
@@ -28,10 +27,9 @@ def expected_answers(cell: ModelCell, got: Answers) -> tuple[Answers, dict[int, 
     for position, tensor in cell.workload.golden.items():
         try:
             for sample, answer in enumerate(got):
-                own: Array | None = answer[position]
-                expected[sample][position] = read_expected(
-                    tensor, sample, ports[position], () if own is None else own.shape
-                )
+                values = answer[position]
+                shape = () if values is None else values.shape
+                expected[sample][position] = read_expected(tensor, sample, ports[position], shape)
         except HarnessError as error:
             misfits[position] = f"does not fit {error}"
     return expected, misfits

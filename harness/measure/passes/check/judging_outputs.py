@@ -1,4 +1,4 @@
-"""Hold one cell's answers against a reference's, asking how steady that is where they differ."""
+"""Compare one cell's answers with a reference's. Where they differ, measure the reference's rounding noise."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +9,7 @@ import numpy as np
 from harness.inputs.dtypes import Array
 from harness.measure.passes.check.check_inputs import CheckInputs, nudged_inputs
 from harness.measure.passes.check.references import Answers, Reference
-from harness.outputs.channels import Wobble
+from harness.outputs.channels import RoundingNoise
 from harness.outputs.comparison import compare_output, disagreement
 from harness.outputs.rules import Rules, Tolerance
 from harness.outputs.traits import output_step, output_traits
@@ -57,21 +57,23 @@ class Judge:
     def _values(self, answers: Answers, position: int) -> list[Array] | None:
         """None if any sample's tensor held nothing readable."""
         port = self.cell.workload.signature.outputs[position]
-        values = [real_values(port, own) for answer in answers if (own := answer[position]) is not None]
+        values = [real_values(port, stored) for answer in answers if (stored := answer[position]) is not None]
         return values if len(values) == len(answers) else None
 
     def samples_in_doubt(self, expected: Answers, got: Answers) -> list[int]:
         """The places of those on which the answers differ most. Empty if every value is within its tolerance."""
         scores = np.zeros(len(got))
         for position, rules in self.rules.items():
-            ours, theirs = self._values(expected, position), self._values(got, position)
-            scores += disagreement(rules, ours, theirs) if ours and theirs else 0
+            reference, candidate = self._values(expected, position), self._values(got, position)
+            if reference and candidate:
+                scores += disagreement(rules, reference, candidate)
         return sorted(np.argsort(-scores, kind="stable")[:_MOST_SAMPLES_IN_DOUBT].tolist()) if scores.any() else []
 
-    def _wobbles(self, kernels: Reference, places: Sequence[int]) -> dict[int, Wobble]:
+    def _measure_noise(self, kernels: Reference, places: Sequence[int]) -> dict[int, RoundingNoise]:
         samples = [self.checked.samples[place] for place in places]
         coarsest = max((rules.precision for rules in self.rules.values()), key=["float32", "half", "quantised"].index)
-        if not (nudged := nudged_inputs(self.checked, samples * _NUDGES_OF_EACH, coarsest, self.folder)):
+        nudged = nudged_inputs(self.checked, samples * _NUDGES_OF_EACH, coarsest, self.folder)
+        if not nudged:
             return {}
         try:
             plain = kernels.answers(replace(self.checked, samples=samples))
@@ -80,17 +82,19 @@ class Judge:
             return {}
         plain = (plain * _NUDGES_OF_EACH)[: len(moved)]
         sides = {position: (self._values(plain, position), self._values(moved, position)) for position in self.rules}
-        return {position: Wobble(before, after) for position, (before, after) in sides.items() if before and after}
+        return {
+            position: RoundingNoise(before, after) for position, (before, after) in sides.items() if before and after
+        }
 
     def compare(self, expected: Answers, got: Answers, kernels: Reference | None) -> dict[int, OutputDifference]:
-        """By position. `kernels` is asked for its wobble, and only if some value is past its tolerance."""
+        """By position. `kernels` is run to measure its noise, and only if some value is outside its tolerance."""
         in_doubt = self.samples_in_doubt(expected, got)
-        wobbles = self._wobbles(kernels, in_doubt) if kernels and in_doubt else {}
+        noise = self._measure_noise(kernels, in_doubt) if kernels and in_doubt else {}
         differences = {}
         for position, rules in self.rules.items():
-            ours, theirs = self._values(expected, position), self._values(got, position)
-            if ours and theirs:
-                differences[position] = compare_output(rules, ours, theirs, wobbles.get(position))
-            elif ours:
+            reference, candidate = self._values(expected, position), self._values(got, position)
+            if reference and candidate:
+                differences[position] = compare_output(rules, reference, candidate, noise.get(position))
+            elif reference:
                 differences[position] = OutputDifference(rules.name, "mismatch", message="holds no data.")
         return differences

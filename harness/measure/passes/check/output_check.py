@@ -1,4 +1,4 @@
-"""Collect each cell's outputs outside the timed rounds, and hold them against a reference."""
+"""Collect each cell's outputs outside the timed rounds, and compare them with a reference."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -9,14 +9,14 @@ from harness.measure.passes.check.answer_log import AnswerLog
 from harness.measure.passes.check.check_inputs import LEAST_SAMPLES, CheckInputs, choose_check_inputs
 from harness.measure.passes.check.golden_outputs import expected_answers, save_answers
 from harness.measure.passes.check.judging_outputs import Judge, output_rules
-from harness.measure.passes.check.precision import FP16_NOT_APPLIED, excuse_by_fp16, shows_fp32
+from harness.measure.passes.check.precision import FP16_NOT_APPLIED, allow_for_fp16, shows_fp32
 from harness.measure.passes.check.references import (
     Answers,
     FirstReference,
     Reference,
     builtin_kernels,
     find_reference,
-    on,
+    job_options,
     read_answer,
     second_references,
 )
@@ -43,7 +43,7 @@ class _Finding:
 
 
 def _is_wrong(differences: dict[int, OutputDifference]) -> bool:
-    return any(entry.result == "mismatch" for entry in differences.values())
+    return any(difference.result == "mismatch" for difference in differences.values())
 
 
 class OutputChecker:
@@ -62,23 +62,28 @@ class OutputChecker:
             # Before the run was resumed, or as the reference that another cell's second opinion outvoted.
             return
         findings = []
-        if (cell.workload.golden or settings.save_outputs) and (own := self._check_own_samples(cell)):
-            findings.append(own)
-        # Outputs that --expect does not cover are still held against the kernels.
-        rest = [at for at in range(len(cell.workload.signature.outputs)) if at not in cell.workload.golden]
+        wants_own_samples = cell.workload.golden or settings.save_outputs
+        if wants_own_samples and (finding := self._check_own_samples(cell)):
+            findings.append(finding)
+        # Outputs that --expect does not cover are still compared with the kernels.
+        positions = range(len(cell.workload.signature.outputs))
+        rest = [position for position in positions if position not in cell.workload.golden]
         if settings.check and session.outcomes.is_alive(cell) and (rest or not findings):
             findings.append(self._check_against_kernels(cell, rest))
         if findings and session.outcomes.is_alive(cell):
             self._conclude(cell, findings)
 
     def _conclude(self, cell: ModelCell, findings: Sequence[_Finding]) -> None:
-        by_position = {at: entry for finding in findings for at, entry in finding.differences.items()}
-        check = combine([by_position[at] for at in sorted(by_position)], " and ".join(own.against for own in findings))
+        by_position = {
+            position: difference for finding in findings for position, difference in finding.differences.items()
+        }
+        against = " and ".join(finding.against for finding in findings)
+        check = combine([by_position[position] for position in sorted(by_position)], against)
         check = replace(
             check,
-            message=" ".join(filter(None, [check.message, *(own.remark for own in findings)])) or None,
-            samples=min(own.samples for own in findings),
-            own_samples=min(own.own_samples for own in findings),
+            message=" ".join(filter(None, [check.message, *(finding.remark for finding in findings)])) or None,
+            samples=min(finding.samples for finding in findings),
+            own_samples=min(finding.own_samples for finding in findings),
             real_inputs=bool(cell.workload.inputs and cell.workload.inputs.has_real_inputs),
         )
         self._session.outcomes.update(cell, output_check=check)
@@ -88,15 +93,14 @@ class OutputChecker:
     def _answers(self, cell: ModelCell, checked: CheckInputs) -> Answers | None:
         """None where the cell turns out to have no time of its own."""
         session = self._session
-        with start_job(
-            session.launcher, cell.job, replace(on(checked), cache_folder=session.cache_folders.get(cell.id))
-        ) as job:
+        options = replace(job_options(checked), cache_folder=session.cache_folders.get(cell.id))
+        with start_job(session.launcher, cell.job, options) as job:
             got = [read_answer(job, sample) for sample in checked.samples]
             result = job.finish()
         if not session.outcomes.note(cell, result):
             return None
         assert cell.workload.inputs
-        session.outcomes.warn(cell, *degenerate_notices(cell.workload.inputs, got[: checked.own]))
+        session.outcomes.warn(cell, *degenerate_notices(cell.workload.inputs, got[: checked.own_samples]))
         return got
 
     def _judge(
@@ -108,7 +112,10 @@ class OutputChecker:
         allow_half: bool = False,
     ) -> Judge:
         tolerance = self._session.settings.tolerance
-        rules = {at: output_rules(cell, at, tolerance, checked.own, golden, allow_half) for at in positions}
+        rules = {
+            position: output_rules(cell, position, tolerance, checked.own_samples, golden, allow_half)
+            for position in positions
+        }
         return Judge(cell, rules, checked, self._folder)
 
     def _compare(
@@ -118,7 +125,7 @@ class OutputChecker:
         differences, delegate = judge.compare(expected, got, reference), cell.configuration.delegate
         if delegate.precision is None and _is_wrong(differences):
             lenient = self._judge(cell, list(differences), judge.checked, golden, allow_half=True)
-            return excuse_by_fp16(differences, lenient.compare(expected, got, reference), expected, got)
+            return allow_for_fp16(differences, lenient.compare(expected, got, reference), expected, got)
         placement = outcomes.of(cell).placement
         whole = placement is not None and placement.delegated == placement.nodes
         if delegate.kind.needs_gpu and delegate.precision == "fp16" and whole and shows_fp32(got, differences):
@@ -138,7 +145,9 @@ class OutputChecker:
         if not workload.golden:
             return None
         expected, misfits = expected_answers(cell, got)
-        judge = self._judge(cell, [at for at in workload.golden if at not in misfits], checked, golden=True)
+        judge = self._judge(
+            cell, [position for position in workload.golden if position not in misfits], checked, golden=True
+        )
         differences = self._compare(
             judge, expected, got, builtin_kernels(session.launcher, cell, self._cells), golden=True
         )
@@ -187,11 +196,15 @@ class OutputChecker:
         if reference is None or (reference.name == "xnnpack" and cell.configuration.delegate == Delegate("xnnpack")):
             ports = cell.workload.signature.outputs
             message = "has no reference, because the builtin kernels cannot run this model. Give one with --expect."
-            return _Finding(
-                "nothing", {at: OutputDifference(ports[at].name, "inconclusive", message=message) for at in positions}
-            )
+            differences = {
+                position: OutputDifference(ports[position].name, "inconclusive", message=message)
+                for position in positions
+            }
+            return _Finding("nothing", differences)
         judge = self._judge(cell, positions, checked)
-        finding = _Finding(reference.name, self._compare(judge, first.answers, got, reference), len(got), checked.own)
+        finding = _Finding(
+            reference.name, self._compare(judge, first.answers, got, reference), len(got), checked.own_samples
+        )
         if _is_wrong(finding.differences):
             return self._ask_a_second_reference(judge, first, got, finding)
         return finding
@@ -200,7 +213,8 @@ class OutputChecker:
         """Of two that disagree either may be wrong, so a third runs the samples on which they differ most."""
         assert first.reference
         places = judge.samples_in_doubt(first.answers, got) or [0]
-        narrow = replace(judge, checked=replace(judge.checked, samples=[judge.checked.samples[at] for at in places]))
+        samples = [judge.checked.samples[place] for place in places]
+        narrow = replace(judge, checked=replace(judge.checked, samples=samples))
         timeout_s = self._session.settings.effort.timeout_s
         with closing(second_references(first.reference, judge.cell, self._cells, timeout_s)) as candidates:
             for second in candidates:
@@ -208,9 +222,8 @@ class OutputChecker:
                     answers = second.answers(narrow.checked)
                     if len(answers) < len(places):
                         continue
-                    of_cell, of_first = (
-                        narrow.compare(answers, [side[at] for at in places], second) for side in (got, first.answers)
-                    )
+                    of_cell = narrow.compare(answers, [got[place] for place in places], second)
+                    of_first = narrow.compare(answers, [first.answers[place] for place in places], second)
                     if _is_wrong(of_cell):
                         return replace(finding, remark=f"A second reference, {second.name}, finds it wrong too.")
                     if not _is_wrong(of_first):
@@ -233,7 +246,7 @@ class OutputChecker:
         answers = second.answers(judge.checked)
         judge = replace(judge, checked=judge.checked.first(len(answers)))
         finding = _Finding(
-            second.name, judge.compare(answers, got[: len(answers)], second), len(answers), judge.checked.own
+            second.name, judge.compare(answers, got[: len(answers)], second), len(answers), judge.checked.own_samples
         )
         wrong = first.reference
         remark = f"{judge.cell.configuration.delegate.name} agrees with that reference."
@@ -255,7 +268,7 @@ class OutputChecker:
 def _undecided(finding: _Finding, second: Reference) -> _Finding:
     """The second reference lies between the two, so neither is shown to be wrong."""
     differences = {
-        at: replace(entry, result="inconclusive") if entry.result == "mismatch" else entry
-        for at, entry in finding.differences.items()
+        position: replace(difference, result="inconclusive") if difference.result == "mismatch" else difference
+        for position, difference in finding.differences.items()
     }
     return replace(finding, differences=differences, remark=f"But a second reference, {second.name}, is close to both.")

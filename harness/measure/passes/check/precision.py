@@ -21,7 +21,7 @@ FP16_NOT_APPLIED = Notice(
 
 def shows_fp32(got: Answers, differences: Mapping[int, OutputDifference]) -> bool:
     """For a model that is delegated whole. Closeness alone proves nothing: a saturated softmax is exact in fp16."""
-    errors = [entry.max_rel_error for entry in differences.values()]
+    errors = [difference.max_rel_error for difference in differences.values()]
     if not errors or any(error is None or error > _TOO_CLOSE_FOR_FP16 for error in errors):
         return False
     floats = [values for answer in got for values in answer if values is not None and values.dtype == np.float32]
@@ -37,22 +37,21 @@ def _is_one_factor(expected: Answers, got: Answers, position: int) -> bool:
     ]
     if not floats:
         return False
-    wanted, given = (np.concatenate([pair[side].ravel() for pair in floats]) for side in (0, 1))
+    wanted = np.concatenate([want.ravel() for want, _ in floats])
+    given = np.concatenate([have.ravel() for _, have in floats])
     usable = np.isfinite(wanted) & (wanted != 0)
     enough = np.unique(np.abs(wanted[usable])).size >= _LEAST_VALUES_FOR_A_FACTOR
     return bool(enough and np.ptp(given[usable].astype(np.float64) / wanted[usable]) < _TOO_CLOSE_FOR_FP16)
 
 
-def excuse_by_fp16(
+def allow_for_fp16(
     strict: Mapping[int, OutputDifference], as_fp16: Mapping[int, OutputDifference], expected: Answers, got: Answers
 ) -> dict[int, OutputDifference]:
     """For a delegate whose precision is unknown, an error that fp16 explains is neither right nor wrong."""
     advice = "That is within fp16's rounding. Say which the delegate uses, with computes=fp16 or computes=fp32."
-    return {
-        position: replace(entry, result="inconclusive", message=f"{entry.message} {advice}")
-        if entry.result == "mismatch"
-        and as_fp16[position].result != "mismatch"
-        and not _is_one_factor(expected, got, position)
-        else entry
-        for position, entry in strict.items()
-    }
+    differences = dict(strict)
+    for position, difference in strict.items():
+        fits_only_fp16 = difference.result == "mismatch" and as_fp16[position].result != "mismatch"
+        if fits_only_fp16 and not _is_one_factor(expected, got, position):
+            differences[position] = replace(difference, result="inconclusive", message=f"{difference.message} {advice}")
+    return differences

@@ -1,4 +1,4 @@
-"""The kernels that a cell's outputs are held against, and their answers."""
+"""The kernels that a cell's outputs are compared with, and their answers."""
 
 import time
 from collections.abc import Generator, Sequence
@@ -34,7 +34,7 @@ def read_answer(job: Job, sample: int, timeout_s: float | None = None) -> list[A
     return [stored_values(port, output.shape, output.data) for port, output in outputs]
 
 
-def on(checked: CheckInputs) -> JobOptions:
+def job_options(checked: CheckInputs) -> JobOptions:
     return JobOptions(fork=True, data=checked.data, samples=max(checked.samples) + 1)
 
 
@@ -49,10 +49,11 @@ class Reference:
         """To as many of the samples as it gets through. It raises RunnerFailure if that is none."""
         answers: Answers = []
         try:
-            with start_job(self.launcher, describe_job(self.workload, self.configuration), on(checked)) as job:
+            with start_job(self.launcher, describe_job(self.workload, self.configuration), job_options(checked)) as job:
                 started, patience_s = time.monotonic(), None
                 for sample in checked.samples:
-                    answers.append(read_answer(job, sample, None if len(answers) < checked.own else patience_s))
+                    is_made_up = len(answers) >= checked.own_samples
+                    answers.append(read_answer(job, sample, patience_s if is_made_up else None))
                     spent_s = time.monotonic() - started
                     patience_s = patience_s or max(_PATIENCE_FACTOR * spent_s, _LEAST_PATIENCE_S)
                     if len(answers) >= LEAST_SAMPLES and spent_s > MOST_S:
@@ -67,7 +68,7 @@ class Reference:
 
 @dataclass
 class FirstReference:
-    """The one that every cell of a runtime is held against."""
+    """The one that every cell of a runtime is compared with."""
 
     reference: Reference | None = None  # None if nothing could run the model
     answers: Answers = field(default_factory=list)
@@ -115,19 +116,19 @@ def second_references(
     first: Reference, cell: ModelCell, cells: Sequence[ModelCell], timeout_s: float
 ) -> Generator[Reference, None, None]:
     """Other kernels than the cell's and the first reference's, those that share the least with either first."""
-    own = cell.configuration.runtime
+    cell_runtime = cell.configuration.runtime
     for runtime in {other.configuration.runtime.label: other.configuration.runtime for other in cells}.values():
-        if not _libraries(runtime) & _libraries(own) and runtime.runner_for({"builtin"}):
+        if not _libraries(runtime) & _libraries(cell_runtime) and runtime.runner_for({"builtin"}):
             kernels = _kernels(cell, cells, runtime, "builtin")
             yield Reference(f"builtin of {runtime.label}", first.launcher, cell.workload, kernels)
-    if own.runner_for({"reference"}) and cell.configuration.delegate.name != "reference":
-        yield Reference("reference", first.launcher, cell.workload, _kernels(cell, cells, own, "reference"))
+    if cell_runtime.runner_for({"reference"}) and cell.configuration.delegate.name != "reference":
+        yield Reference("reference", first.launcher, cell.workload, _kernels(cell, cells, cell_runtime, "reference"))
     host = LocalTarget(first.launcher.target.progress)
     with closing(host), closing(Launcher(host, timeout_s)) as launcher:
         try:
             runtime = probe_default(launcher, None, [{"builtin"}])
         except HarnessError:
             return
-        if not _libraries(runtime) & _libraries(own):
+        if not _libraries(runtime) & _libraries(cell_runtime):
             kernels = ResolvedConfiguration(runtime, Delegate("builtin"))
             yield Reference(f"builtin of {runtime.label} on this machine", launcher, cell.workload, kernels)
