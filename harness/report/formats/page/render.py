@@ -15,7 +15,6 @@ from harness.report.answer.shortlist import best_table, configuration_table, par
 from harness.report.blocks import Lines, is_empty
 from harness.report.contents import Report
 from harness.report.html import tables
-from harness.report.html.svg import draw
 from harness.report.outline import history_parts, list_parts
 from harness.report.text import printable
 from harness.report.topics import overview
@@ -64,7 +63,6 @@ def render_html(whole: Report) -> str:
     every_part = [*history_parts(whole), *list_parts(report)]
     filled = [(part, list(filter(None, part.charts())), list(part.blocks())) for part in every_part]
     parts = [(part, charts, blocks) for part, charts, blocks in filled if charts or not all(map(is_empty, blocks))]
-    draw([chart for _, charts, _ in parts for chart in charts])
     answers = all_answers(report)
     return _template("page.html").render(
         title=_title(whole),
