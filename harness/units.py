@@ -35,6 +35,21 @@ def format_bytes(value_bytes: float | None) -> str:
     return _scaled(value_bytes, _BYTE_UNITS)
 
 
+def _tick(value: float, units: Sequence[tuple[str, float]]) -> str:
+    """For an axis: 2 ms, and not 2.00 ms."""
+    name, scale = _unit_for(value, units)
+    number = round(value) if scale == 1 else float(f"{value / scale:.3g}")
+    return f"{number:,.15g} {name}" if value else "0"
+
+
+def format_tick_ns(value_ns: float) -> str:
+    return _tick(value_ns, _TIME_UNITS)
+
+
+def format_tick_bytes(value_bytes: float) -> str:
+    return _tick(value_bytes, _BYTE_UNITS)
+
+
 def format_interval_ns(interval_ns: tuple[float, float] | None) -> str:
     if interval_ns is None:
         return UNKNOWN
@@ -75,7 +90,7 @@ def list_names(names: Sequence[str], most: int | None = None) -> str:
     """As in: a, b and 3 more."""
     if most and len(names) > most + 1:
         names = [*names[:most], f"{len(names) - most:,} more"]
-    return f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else names[0]
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
 
 
 def format_share(share: float | None) -> str:

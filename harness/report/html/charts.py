@@ -14,7 +14,7 @@ from harness.report.topics.details import flagged_label
 from harness.results.metrics import METRICS
 from harness.results.records.judging import Limit
 from harness.results.records.rounds import Startup
-from harness.units import count, format_bytes, format_ns, significant
+from harness.units import count, format_bytes, format_ns, format_tick_bytes, format_tick_ns, significant
 
 _ROW_PX = 42
 _MARK_PX = 29
@@ -26,13 +26,8 @@ STYLES = ("first", "second", "third", "fourth")
 
 
 def plain(show: Callable[[float], str]) -> Callable[[float], str]:
-    """For ticks: 2 ms, and not 2.00 ms."""
-
-    def label(value: float) -> str:
-        number, unit = show(value).split(" ")
-        return f"{number.rstrip('0').rstrip('.') if '.' in number else number} {unit}" if value else "0"
-
-    return label
+    """The counterpart of format_ns or format_bytes for an axis."""
+    return format_tick_bytes if show is format_bytes else format_tick_ns
 
 
 def _rows(title: str, captions: Sequence[tuple[str, str]]) -> Chart:
@@ -43,8 +38,10 @@ def _rows(title: str, captions: Sequence[tuple[str, str]]) -> Chart:
 
 def _limits(section: Section, *figures: str) -> list[Limit]:
     first = section.entries[0]
-    model, let_off = first.cell.model, [first.cell.model] if section.is_stage else []
-    return [own for own in first.analysis.judging.limits if own.figure in figures and applies(own, model, let_off)]
+    model = first.cell.model
+    exempt = [model] if section.is_stage else []
+    limits = first.analysis.judging.limits
+    return [limit for limit in limits if limit.figure in figures and applies(limit, model, exempt)]
 
 
 def _draw_limits(chart: Chart, scale: Scale, limits: Sequence[Limit]) -> None:
@@ -63,10 +60,14 @@ def speed_up(comparison: Comparison) -> str:
 
 
 def speed_ups(report: Report, title: str, comparisons: Sequence[Comparison]) -> Chart | None:
-    if not (shown := [(entry, entry.ratio) for entry in comparisons if entry.ratio]):
+    shown = [(comparison, comparison.ratio) for comparison in comparisons if comparison.ratio]
+    if not shown:
         return None
-    chart = _rows(title, [(report.entries[own.candidate].label, f"{speed_up(own)}, {own.verdict}") for own, _ in shown])
-    scale = Scale.around([0.97, 1.03, *(1 / value for own, ratio in shown for value in own.interval or [ratio])])
+    captions, gains = [], [0.97, 1.03]
+    for comparison, ratio in shown:
+        captions.append((report.entries[comparison.candidate].label, f"{speed_up(comparison)}, {comparison.verdict}"))
+        gains += [1 / end for end in comparison.interval or [ratio]]
+    chart, scale = _rows(title, captions), Scale.around(gains)
     chart.axis(scale, lambda value: f"{float(f'{value:.3g}'):,g}\N{MULTIPLICATION SIGN}")
     chart.strokes("unity", scale.share([1]), 0, chart.height_px)
     for row, (comparison, ratio) in enumerate(shown):
@@ -80,8 +81,21 @@ def speed_ups(report: Report, title: str, comparisons: Sequence[Comparison]) -> 
 
 
 def _timed_ns(entry: Entry) -> np.ndarray:
-    samples = (entry.analysis.samples[entry.cell.id, record.index] for record in entry.summary.rounds)
-    return np.concatenate([own.timed_ns for own in samples])
+    rounds = entry.summary.rounds
+    return np.concatenate([entry.analysis.samples[entry.cell.id, record.index].timed_ns for record in rounds])
+
+
+def _draw_hump(chart: Chart, scale: Scale, timed_ns: np.ndarray, span_ns: np.ndarray, top_px: int) -> None:
+    """A histogram, mirrored about its row."""
+    low, high = scale.share(span_ns)
+    bins = int(np.clip(min(np.sqrt(timed_ns.size), (high - low) * 150), 1, _HUMP_BINS))
+    if timed_ns.size > 100:
+        timed_ns = timed_ns[(timed_ns >= span_ns[0]) & (timed_ns <= span_ns[1])]
+    shares = scale.share(timed_ns)
+    counts, edges = np.histogram(shares, bins, (shares.min() - 1e-3, shares.max() + 1e-3))
+    across, heights_px = np.repeat(edges, 2)[1:-1], np.repeat(counts, 2) * _HUMP_PX / counts.max()
+    outline_px = top_px + np.r_[-heights_px, heights_px[::-1], -heights_px[0]]
+    chart.line("hump", np.r_[across, across[::-1], across[0]], outline_px)
 
 
 def distributions(section: Section) -> Chart | None:
@@ -93,22 +107,15 @@ def distributions(section: Section) -> Chart | None:
         captions.append((flagged_label(entry), format_ns(entry.figures.median_ns) + tail))
     chart = _rows(section.subject, captions)
     samples = [np.maximum(_timed_ns(entry), 1) for entry in entries]
-    spans = [np.percentile(own, _DRAWN_PERCENTILES) for own in samples]
+    spans = [np.percentile(timed_ns, _DRAWN_PERCENTILES) for timed_ns in samples]
     limits = _limits(section, "median", "mean", "p90", "p99")
     medians_ns = [entry.figures.median_ns or 1 for entry in entries]
     scale = Scale.around([*np.concatenate(spans), *medians_ns, *(max(limit.most, 1) for limit in limits)])
-    chart.axis(scale, plain(format_ns))
+    chart.axis(scale, format_tick_ns)
     _draw_limits(chart, scale, limits)
-    for row, (entry, own, span) in enumerate(zip(entries, samples, spans, strict=True)):
+    for row, (entry, timed_ns, span_ns) in enumerate(zip(entries, samples, spans, strict=True)):
         top_px = row * _ROW_PX + _MARK_PX
-        low, high = scale.share(span)
-        bins = int(np.clip(min(np.sqrt(own.size), (high - low) * 150), 1, _HUMP_BINS))
-        inside = scale.share(own[(own >= span[0]) & (own <= span[1])] if own.size > 100 else own)
-        counts, edges = np.histogram(inside, bins, (inside.min() - 1e-3, inside.max() + 1e-3))
-        across, heights_px = np.repeat(edges, 2)[1:-1], np.repeat(counts, 2) * _HUMP_PX / counts.max()
-        chart.line(
-            "hump", [*across, *across[::-1], across[0]], top_px + np.r_[-heights_px, heights_px[::-1], -heights_px[0]]
-        )
+        _draw_hump(chart, scale, timed_ns, span_ns, top_px)
         chart.strokes("median", scale.share([entry.figures.median_ns or 1]), top_px - _HUMP_PX, top_px + _HUMP_PX)
         if entry.figures.p90_ns:
             chart.strokes("dot small", scale.share([entry.figures.p90_ns]), top_px, top_px)
@@ -125,12 +132,12 @@ def _stacks(
     if not rows:
         return None
     chart = _rows(title, [(left, right) for left, right, _ in rows])
-    scale = Scale(0, max([*(sum(parts.values()) for _, _, parts in rows), *(own.most for own in limits)]) or 1)
+    scale = Scale(0, max([*(sum(parts.values()) for _, _, parts in rows), *(limit.most for limit in limits)]) or 1)
     chart.axis(scale, label)
     for row, (_, _, parts) in enumerate(rows):
         ends = scale.share(np.cumsum([0, *parts.values()]))
-        for at, style in enumerate(parts):
-            chart.line(f"bar {style}", ends[at : at + 2], row * _ROW_PX + _MARK_PX)
+        for index, style in enumerate(parts):
+            chart.line(f"bar {style}", ends[index : index + 2], row * _ROW_PX + _MARK_PX)
     _draw_limits(chart, scale, limits)
     return chart
 
@@ -142,29 +149,28 @@ def start_ups(section: Section) -> Chart | None:
         starts: dict[str, Figures | Startup] = (
             {", cached": entry.figures, ", cache empty": cold} if cold else {"": entry.figures}
         )
-        for name, own in starts.items():
-            steps_ns = (own.load_ns, own.delegate_ns, own.allocate_ns, own.first_ns)
+        for name, start in starts.items():
+            steps_ns = (start.load_ns, start.delegate_ns, start.allocate_ns, start.first_ns)
             parts = {style: float(step_ns or 0) for style, step_ns in zip(STYLES, steps_ns, strict=True)}
-            figures = f"{format_ns(own.init_ns)}, then {format_ns(own.first_ns)}"
+            figures = f"{format_ns(start.init_ns)}, then {format_ns(start.first_ns)}"
             rows.append((flagged_label(entry) + name, figures, parts))
-    return _stacks(section.subject, rows, plain(format_ns), _limits(section, "startup", "first", "cold"))
+    return _stacks(section.subject, rows, format_tick_ns, _limits(section, "startup", "first", "cold"))
 
 
 def stages(section: Section) -> Chart | None:
     """Each bar is as long as the frame's median, and is parted by the stages' shares."""
     entries = [entry for entry in section.measured if entry.summary.stages]
     # A class of its own keeps each stage apart from an earlier one of the same colour.
-    styles = [f"{STYLES[at % len(STYLES)]} stage{at}" for at in range(len(section.entries[0].cell.stages))]
+    styles = [f"{STYLES[index % len(STYLES)]} stage{index}" for index in range(len(section.entries[0].cell.stages))]
     rows = []
     for entry in entries:
         frame_ns = entry.figures.median_ns or 0
         parts = {style: stage.share * frame_ns for style, stage in zip(styles, entry.summary.stages, strict=True)}
         rows.append((flagged_label(entry), format_ns(frame_ns), parts))
     limits = _limits(section, "median", "mean", "p90", "p99")
-    if chart := _stacks(section.subject, rows, plain(format_ns), limits):
-        chart.legend[:0] = [
-            (f"swatch {style}", own.name) for style, own in zip(styles, entries[0].cell.stages, strict=True)
-        ]
+    if chart := _stacks(section.subject, rows, format_tick_ns, limits):
+        named = zip(styles, entries[0].cell.stages, strict=True)
+        chart.legend[:0] = [(f"swatch {style}", stage.name) for style, stage in named]
     return chart
 
 
@@ -173,10 +179,9 @@ def memory(section: Section) -> Chart | None:
     for entry in section.measured:
         peak, baseline = entry.figures.peak_rss_bytes, entry.figures.baseline_rss_bytes or 0
         if peak:
-            rows.append(
-                (flagged_label(entry), format_bytes(peak), {"muted": float(baseline), "second": float(peak - baseline)})
-            )
-    return _stacks(section.subject, rows, plain(format_bytes), _limits(section, "memory"))
+            parts = {"muted": float(baseline), "second": float(peak - baseline)}
+            rows.append((flagged_label(entry), format_bytes(peak), parts))
+    return _stacks(section.subject, rows, format_tick_bytes, _limits(section, "memory"))
 
 
 def placements(section: Section) -> Chart | None:
@@ -194,12 +199,8 @@ def op_profile(entry: Entry, most_rows: int) -> Chart | None:
     if (profile := entry.profile) is None:
         return None
     total_ns = profile.ops_ns or 1
-    rows = [
-        (
-            f"{number} {op}, on {ran_on}",
-            f"{format_ns(spent_ns)}, {spent_ns / total_ns:.1%}",
-            {"third" if ran_on == "cpu" else "second": 100 * spent_ns / total_ns},
-        )
-        for op, ran_on, number, spent_ns in profile.by_type()[:most_rows]
-    ]
+    rows = []
+    for op, ran_on, number, spent_ns in profile.by_type()[:most_rows]:
+        parts = {"third" if ran_on == "cpu" else "second": 100 * spent_ns / total_ns}
+        rows.append((f"{number} {op}, on {ran_on}", f"{format_ns(spent_ns)}, {spent_ns / total_ns:.1%}", parts))
     return _stacks(entry.name, rows, lambda percent: f"{percent:g}%")

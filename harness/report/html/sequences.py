@@ -44,16 +44,16 @@ def _draw_runs(
     chart.strokes(f"speck {style}", middles, ordered_px[(starts + ends) // 2], ordered_px[(starts + ends) // 2])
 
 
-def _draw_heat(chart: Chart, lane: int, readings: Sequence[tuple[float, float, Condition | None]]) -> str:
-    """Each reading has the span of the width that it covers. Return the caption."""
+def _draw_heat(chart: Chart, lane: int, edges: NDArray[np.float64], conditions: Sequence[Condition | None]) -> str:
+    """Each condition covers the width from one edge to the next. Return the caption."""
     for sensor, name in _SENSORS.items():
-        known = np.array(
-            [(*span, value) for *span, own in readings if (value := getattr(own, sensor, None)) is not None]
-        )
-        if known.size:
-            low, high = known[:, 2].min(), known[:, 2].max()
-            shares = Scale(low, max(high, low + _LEAST_CELSIUS_SHOWN)).share(np.repeat(known[:, 2], 2))
-            chart.line("heat", known[:, :2].ravel(), _lane_px(shares, lane))
+        readings = np.array([getattr(condition, sensor, None) for condition in conditions], float)
+        known = ~np.isnan(readings)
+        if known.any():
+            celsius, spans = readings[known], np.column_stack([edges[:-1], edges[1:]])[known]
+            low, high = celsius.min(), celsius.max()
+            shares = Scale(low, max(high, low + _LEAST_CELSIUS_SHOWN)).share(np.repeat(celsius, 2))
+            chart.line("heat", spans.ravel(), _lane_px(shares, lane))
             return f", {name} {'-'.join(dict.fromkeys(f'{end:.0f}' for end in (low, high)))} \N{DEGREE SIGN}C"
     return ""
 
@@ -64,30 +64,26 @@ def _draw_seconds(chart: Chart, lane: int, entry: Entry, columns: int) -> str:
     values = np.array([(second.min_ns, second.median_ns, second.max_ns) for second in seconds]).clip(1)
     scale = Scale.around([values.min(), values.max()])
     edges = np.linspace(0, 1, len(seconds) + 1)
-    _draw_runs(
-        chart, "timed", np.repeat((edges[:-1] + edges[1:]) / 2, 3), _lane_px(scale.share(values.ravel()), lane), columns
-    )
-    heat = _draw_heat(
-        chart, lane, list(zip(edges[:-1], edges[1:], (second.condition for second in seconds), strict=True))
-    )
+    across = np.repeat((edges[:-1] + edges[1:]) / 2, 3)
+    _draw_runs(chart, "timed", across, _lane_px(scale.share(values.ravel()), lane), columns)
+    heat = _draw_heat(chart, lane, edges, [second.condition for second in seconds])
     return f"{format_interval_ns((values.min(), values.max()))}, {len(seconds):,} s{heat}"
 
 
 def _draw_rounds(chart: Chart, lane: int, entry: Entry, columns: int) -> str:
     rounds = entry.summary.rounds
-    samples = [entry.analysis.samples[entry.cell.id, record.index] for record in rounds]
-    latency_ns, timed = (np.concatenate([getattr(own, name) for own in samples]) for name in ("latency_ns", "timed"))
+    by_round = [entry.analysis.samples[entry.cell.id, record.index] for record in rounds]
+    latency_ns = np.concatenate([samples.latency_ns for samples in by_round])
+    timed = np.concatenate([samples.timed for samples in by_round])
     span_ns = np.percentile(latency_ns[timed], (0, _TOP_PERCENTILE)).clip(1)
     tops_px = _lane_px(Scale.around(list(span_ns)).share(latency_ns), lane)
     across = (np.arange(timed.size) + 0.5) / timed.size
-    edges = np.cumsum([0, *(own.timed.size for own in samples)]) / timed.size
+    edges = np.cumsum([0, *(samples.timed.size for samples in by_round)]) / timed.size
     marked = edges if len(rounds) <= _MOST_ROUND_MARKS else edges[[0, -1]]
     chart.strokes("grid", marked, *_lane_px(np.array([0, 1]), lane))
     _draw_runs(chart, "timed", across[timed], tops_px[timed], columns)
     _draw_runs(chart, "warmup", across[~timed], tops_px[~timed], columns)
-    heat = _draw_heat(
-        chart, lane, list(zip(edges[:-1], edges[1:], (record.condition for record in rounds), strict=True))
-    )
+    heat = _draw_heat(chart, lane, edges, [record.condition for record in rounds])
     return f"{format_interval_ns((span_ns[0], span_ns[1]))}, {count(len(rounds), 'round')}{heat}"
 
 
