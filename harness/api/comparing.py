@@ -7,21 +7,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness import exit_status
 from harness.analysis.compare.unpaired import DEFAULT_DRIFT
-from harness.analysis.runs.separate_runs import RunComparison, compare_runs
+from harness.analysis.runs.separate_runs import compare_runs
 from harness.api.keywords import CompareOptions, Location
 from harness.api.result import Result
-from harness.errors import HarnessError, suggest
+from harness.errors import HarnessError
 from harness.options.judging import make_judging
 from harness.options.parsing import parse_options, spell_options
 from harness.options.table import names_in
 from harness.report.answer.gate_lines import alerts
-from harness.report.commands.run_comparison import cell_names, render_comparison, unfinished_notes
-from harness.report.formats.by_name import FOR_COMPARE
-from harness.report.formats.layout import Screen
-from harness.results.copies import measurement_key, without_copies
-from harness.results.reader import load_runs
+from harness.report.assembly import report_of_sides
+from harness.report.contents import Report
+from harness.report.formats.by_name import render
+from harness.report.topics.overview import unfinished_notes
+from harness.results.copies import load_distinct_runs, measurement_key
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,8 +30,8 @@ if TYPE_CHECKING:
 class Compared:
     """Stored runs, set against each other. `compare` makes it."""
 
-    def __init__(self, result: RunComparison) -> None:
-        self._result = result
+    def __init__(self, report: Report) -> None:
+        self._report = report
 
     @cached_property
     def summary(self) -> "pd.DataFrame":
@@ -52,24 +51,17 @@ class Compared:
     @property
     def alerts(self) -> list[str]:
         """A sentence for each run that is unfinished, and each gate that failed or could not tell."""
-        return [*unfinished_notes(self._result), *alerts(self._result.gates, cell_names(self._result))]
+        return [*unfinished_notes(self._report), *alerts(self._report)]
 
     @property
     def exit_status(self) -> int:
-        result = self._result
-        return exit_status.judged(result.failed_a_gate, bool(result.lacking_a_result or result.unfinished))
+        return self._report.exit_status
 
     def report(self, format: str = "table") -> str:
-        if format not in FOR_COMPARE:
-            raise HarnessError(f"A comparison has no format '{format}'. {suggest(format, FOR_COMPARE)}")
-        return render_comparison(self._result, format)
+        return render(self._report, format)
 
     def __repr__(self) -> str:
         return self.report().rstrip()
-
-
-def comparison_for_stdout(compared: Compared, format_name: str) -> str:
-    return render_comparison(compared._result, format_name, Screen.of_stdout())
 
 
 def compare(old: Location | Result, new: Location | Result, **options: "Unpack[CompareOptions]") -> Compared:
@@ -84,8 +76,9 @@ def compare(old: Location | Result, new: Location | Result, **options: "Unpack[C
         command = shlex.join(["tflite-harness", "run", *(str(side[0]) for side in sides)])
         raise HarnessError(f"compare takes the folders of stored runs. To compare two models, measure both: {command}")
     checked = parse_options(spell_options(options, names_in("stored runs", "judging")))
-    before, after = (without_copies(stored for path in side for stored in load_runs(path)) for side in sides)
+    before, after = map(load_distinct_runs, sides)
     # A run that is on both sides, as the latest of a history is, would be evidence that nothing has changed.
     in_new = set(map(measurement_key, after))
     before = [stored for stored in before if measurement_key(stored) not in in_new] or before
-    return Compared(compare_runs(before, after, make_judging(checked), checked.get("drift", DEFAULT_DRIFT)))
+    drift = checked.get("drift", DEFAULT_DRIFT)
+    return Compared(report_of_sides(compare_runs(before, after, make_judging(checked), drift), drift))

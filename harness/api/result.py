@@ -6,20 +6,18 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness import exit_status
 from harness.analysis.compare.unpaired import DEFAULT_DRIFT
-from harness.analysis.run_analysis import Analysis, analyse
+from harness.analysis.run_analysis import analyse_named
 from harness.api.keywords import LoadOptions, Location
 from harness.errors import HarnessError
 from harness.options.judging import make_judging
-from harness.options.parsing import Checked, parse_options, spell_options
+from harness.options.parsing import parse_options, spell_options
 from harness.options.table import FOR_REPORTS
 from harness.report.answer.gate_lines import alerts
-from harness.report.contents import Report, make_report
-from harness.report.formats.by_name import FOR_A_TERMINAL, Format, format_of, render
-from harness.results.copies import without_copies
-from harness.results.layout import StoredRun
-from harness.results.reader import load_runs
+from harness.report.assembly import make_report
+from harness.report.contents import Report
+from harness.report.formats.by_name import Format, format_of, render
+from harness.results.copies import load_distinct_runs
 from harness.results.writer import require_no_part_of_a_run
 from harness.storage.files import write_whole
 
@@ -37,11 +35,11 @@ class Result:
     @property
     def directory(self) -> Path:
         """The run's folder; the first run's, if there are several."""
-        return self._report.analyses[0].directory
+        return self._report.analyses[0].stored.directory
 
     @property
     def _directories(self) -> list[Path]:
-        return [analysis.directory for analysis in self._report.analyses]
+        return [analysis.stored.directory for analysis in self._report.analyses]
 
     @cached_property
     def summary(self) -> "pd.DataFrame":
@@ -68,16 +66,12 @@ class Result:
     @property
     def alerts(self) -> list[str]:
         """A sentence for each gate that failed or could not tell."""
-        return alerts(self._report.gates, self._report.names)
+        return alerts(self._report)
 
     @property
     def exit_status(self) -> int:
         """1 if a gate failed, else 3 if something requested has no valid result or a run is unfinished, else 0."""
-        analyses = self._report.analyses
-        return exit_status.judged(
-            any(analysis.failed_a_gate for analysis in analyses),
-            any(analysis.lacks_a_result or not analysis.run.complete for analysis in analyses),
-        )
+        return self._report.exit_status
 
     def report(self, format: Format = "table") -> str:
         return render(self._report, format)
@@ -97,22 +91,6 @@ class Result:
         return render_notebook(self._report)
 
 
-def report_for_stdout(result: Result, format_name: str) -> str:
-    """A report for a terminal gets its width and colours."""
-    if format_name not in FOR_A_TERMINAL:
-        return render(result._report, format_name)
-    from harness.report.formats.layout import Screen
-
-    return render(result._report, format_name, Screen.of_stdout())
-
-
-def _analyse(stored: StoredRun, options: Checked) -> Analysis:
-    try:
-        return analyse(stored, make_judging(options, stored.run.judging))
-    except HarnessError as error:
-        raise HarnessError(f"{stored.name}: {error}") from error
-
-
 def load(*directories: Location | Sequence[Location], **options: "Unpack[LoadOptions]") -> Result:
     """Open stored runs, or folders of them, as one result. The keywords are flags of `tflite-harness report`."""
     checked = parse_options(spell_options(options, FOR_REPORTS))
@@ -121,6 +99,6 @@ def load(*directories: Location | Sequence[Location], **options: "Unpack[LoadOpt
     ]
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise HarnessError("Name the folder of a run, or several.")
-    runs = without_copies(stored for path in paths for stored in load_runs(Path(path)))
-    analyses = [_analyse(stored, checked) for stored in runs]
+    runs = load_distinct_runs(map(Path, paths))
+    analyses = [analyse_named(stored, make_judging(checked, stored.run.judging)) for stored in runs]
     return Result(make_report(analyses, checked.get("drift", DEFAULT_DRIFT)))

@@ -35,7 +35,8 @@ def _sources(models: Sequence[object], base: Path = HERE) -> Iterator[SuiteModel
         if isinstance(model, bytes | bytearray | memoryview):
             yield SuiteModel(InMemory(bytes(model)))
         elif isinstance(model, Mapping):
-            yield from (replace(own, name=str(name)) for name, one in model.items() for own in _sources([one], base))
+            for name, named in model.items():
+                yield from (replace(found, name=str(name)) for found in _sources([named], base))
         elif isinstance(model, list | tuple):
             yield from _sources(model, base)
         elif isinstance(model, str | os.PathLike) and "\0" not in (text := os.fsdecode(model)):
@@ -53,9 +54,9 @@ def settings_for(models: Sequence[object], options: Mapping[str, object]) -> Set
 def _start(models: Sequence[object], spelt: Mapping[str, Sequence[Spelt]], progress: Progress) -> Measured:
     sources = list(_sources(models))
     settings = make_settings(sources, parse_options(spelt))
-    names = tuple(str(own.source) for own in sources)
+    names = tuple(str(model.source) for model in sources)
     texts = {name: list(map(as_text, items)) for name, items in spelt.items()}
-    in_memory = any(isinstance(own.source, InMemory) or own.name for own in sources) or texts != spelt
+    in_memory = any(isinstance(model.source, InMemory) or model.name for model in sources) or texts != spelt
     # Without --out, so that the command can be run again.
     command = ["run", *names, *as_flags({name: items for name, items in spelt.items() if name != "out"})]
     return measure(settings, command, progress, None if in_memory else Request(names, texts))

@@ -122,7 +122,7 @@ class Session:
         self._say("STARTING!", *lines.parameter_lines(flags))
         self._say(*flags.notes, level="WARN")
         if not flags["dry_run"]:
-            self._say(f"Stored in {analysis.name}")
+            self._say(f"Stored in {analysis.stored.name}")
         self._say(f"Loaded model {flags['graph']}")
         explicit = delegate not in ("builtin", "xnnpack") or self._explicit_xnnpack
         if explicit and (placement or outcome.status == "ok"):
@@ -149,7 +149,7 @@ class Session:
     def _tell_timings(self, analysis: Analysis, settings: Settings, contents: Contents, signature: Signature) -> None:
         flags, summary = self._flags, analysis.cells[0]
         record = summary.rounds[0]
-        samples = analysis.samples[0, record.index]
+        samples = analysis.stored.samples[0, record.index]
         timings = Timings(
             record.startup,
             record.memory,
@@ -175,7 +175,7 @@ class Session:
     ) -> Sequence[str]:
         """Return the profile's blocks, if they have no file."""
         flags, summary = self._flags, analysis.cells[0]
-        saved = analysis.directory / "outputs" / "cell-0.npz"
+        saved = analysis.stored.directory / "outputs" / "cell-0.npz"
         for name, make in (
             ("output_filepath", output_files.raw_outputs),
             ("output_proto_filepath", output_files.example_proto),

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from harness.cli import flags
-from harness.cli.printing import print_alerts, print_report
+from harness.cli.printing import print_alerts, print_result
 from harness.report.formats.by_name import FOR_A_TERMINAL, FOR_COMPARE
 
 
@@ -24,6 +24,6 @@ def compare(old: Path, new: Path, **options: Any) -> int:
 
     format_name = flags.take_format(options) or "summary"
     compared = comparing.compare(old, new, **flags.given(options))
-    print_report(comparing.comparison_for_stdout(compared, format_name), format_name)
+    print_result(compared, format_name)
     print_alerts(compared.alerts, shown=format_name in FOR_A_TERMINAL)
     return compared.exit_status

@@ -42,7 +42,7 @@ def convert(directory: Path, to: tuple[str, ...], output: Path | None, **options
     request = replace(request, conversion=replace(request.conversion, shapes=shapes))
     names = {precision: f"{folder.resolve().name}-{precision}.tflite" for precision in precisions}
     if output and output.suffix.lower() == ".tflite":
-        if precisions[1:]:
+        if len(precisions) > 1:
             raise HarnessError(f"{output} cannot hold {len(precisions)} precisions. Give -o a folder.")
         paths = {precisions[0]: output}
     else:

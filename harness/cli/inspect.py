@@ -45,7 +45,7 @@ def _show_container(path: Path, name: str, as_json: bool, folder: Path) -> None:
             name,
             size_bytes,
             members,
-            [inspect_model(own.path, f"{name}/{own.name}") for own in members if own.path],
+            [inspect_model(member.path, f"{name}/{member.name}") for member in members if member.path],
         )
         text, blocks = shown.bundle_json(*contents), shown.bundle_blocks(*contents)
     if as_json:

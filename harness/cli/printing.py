@@ -8,16 +8,22 @@ from typing import TYPE_CHECKING
 
 import click
 
-from harness.report.formats.by_name import FOR_A_TERMINAL
+from harness.report.formats.by_name import FOR_A_TERMINAL, render_for_stdout
 from harness.report.text import printable
 
 if TYPE_CHECKING:
+    from harness.api.comparing import Compared
+    from harness.api.result import Result
     from harness.report.blocks import Block
 
 
 def print_report(text: str, format_name: str) -> None:
     # A document is UTF-8 wherever it is redirected. Only text for a terminal follows that one's encoding and colours.
     click.echo(text if format_name in FOR_A_TERMINAL else text.encode(), nl=False, color=True)
+
+
+def print_result(result: "Result | Compared", format_name: str) -> None:
+    print_report(render_for_stdout(result._report, format_name), format_name)
 
 
 def print_blocks(blocks: Iterable["Block"]) -> None:

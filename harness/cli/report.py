@@ -7,7 +7,7 @@ import click
 
 from harness import exit_status
 from harness.cli import flags
-from harness.cli.printing import print_alerts, print_report
+from harness.cli.printing import print_alerts, print_result
 from harness.options.table import FOR_REPORTS
 from harness.report.formats.by_name import FOR_A_TERMINAL
 
@@ -27,7 +27,7 @@ def report(directories: tuple[Path, ...], output: Path | None, **options: Any) -
     Several runs, or a folder of runs, merge into one report. The exit status is 0 unless a gate is given here: then
     the stored gates count too.
     """
-    from harness.api.result import load, report_for_stdout
+    from harness.api.result import load
 
     format_name = flags.take_format(options)
     result = load(*directories, **flags.given(options))
@@ -35,7 +35,7 @@ def report(directories: tuple[Path, ...], output: Path | None, **options: Any) -
         result.save(output, format_name)
     else:
         format_name = format_name or "summary"
-        print_report(report_for_stdout(result, format_name), format_name)
+        print_result(result, format_name)
     print_alerts(result.alerts, shown=not output and format_name in FOR_A_TERMINAL)
     gated = any(options[name] for name in _GATES)
     return result.exit_status if gated else exit_status.DONE

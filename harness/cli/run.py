@@ -12,7 +12,7 @@ from harness.api.interrupted import Interrupted
 from harness.cli import flags
 from harness.cli.grouped_help import GroupedCommand
 from harness.cli.head_start import head_start
-from harness.cli.printing import print_alerts, print_blocks, print_report
+from harness.cli.printing import print_alerts, print_blocks, print_report, print_result
 from harness.errors import HarnessError, reason
 from harness.options.table import FOR_RUNS
 from harness.report.formats.by_name import FOR_A_TERMINAL, format_of
@@ -107,8 +107,6 @@ def run(models: tuple[str, ...], dry_run: bool, reports: tuple[Path, ...], **opt
 
 def _deliver(result: "Result", format_name: Any, reports: Sequence[Path]) -> None:
     """Write every report and print the result. One that fails does not cost the others."""
-    from harness.api.result import report_for_stdout
-
     failures = []
     for path in reports:
         try:
@@ -116,7 +114,7 @@ def _deliver(result: "Result", format_name: Any, reports: Sequence[Path]) -> Non
         except HarnessError as error:
             failures.append(str(error))
     try:
-        print_report(report_for_stdout(result, format_name), format_name)
+        print_result(result, format_name)
     except OSError as error:
         again = f"tflite-harness report {shlex.quote(str(result.directory))}"
         failures.append(f"Cannot use the output: {reason(error)}. Print the run again with: {again}")

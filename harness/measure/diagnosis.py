@@ -9,7 +9,7 @@ from harness.inputs.feeding.feeds import Feed
 from harness.inputs.feeding.steering import describe_value
 from harness.model.flow.roles import Reach, find_reach
 from harness.model.graph import Model, Signature
-from harness.plan.cells import Cell, ModelCell
+from harness.plan.cells import ModelCell
 from harness.plan.language_cells import LanguageCell
 from harness.plan.pipelines import PipelineCell
 from harness.results.records.outcomes import Status
@@ -151,7 +151,7 @@ def diagnose(failure: RunnerFailure, inputs: BoundInputs) -> str:
     return f"{failure.step} failed: {condense(message)} {_advice(failure, inputs)}"
 
 
-def _of_language_model(cell: LanguageCell, failure: RunnerFailure) -> tuple[Status, str]:
+def explain_language_model(cell: LanguageCell, failure: RunnerFailure) -> tuple[Status, str]:
     if failure.status != "failed":
         return failure.status, str(failure)
     message = condense(_ENGINE_TRACE.sub("", str(failure)))
@@ -164,16 +164,13 @@ def _of_language_model(cell: LanguageCell, failure: RunnerFailure) -> tuple[Stat
     return "failed", f"{failure.step} failed: {message} Check that the file is whole, or try a newer --runtime."
 
 
-def explain(cell: Cell, failure: RunnerFailure) -> tuple[Status, str]:
-    if failure.is_ours:
-        return failure.status, str(failure)
-    if isinstance(cell, LanguageCell):
-        return _of_language_model(cell, failure)
-    if isinstance(cell, PipelineCell):
-        if failure.stage is None:
-            return failure.status, f"{failure} Each stage runs alone, so the fault is in running them together."
-        status, message = explain(cell.chosen[failure.stage], failure)
-        return status, f"in stage '{cell.pipeline.stages[failure.stage].name}', {message}"
-    assert isinstance(cell, ModelCell)
+def explain_model(cell: ModelCell, failure: RunnerFailure) -> tuple[Status, str]:
     assert cell.workload.inputs
     return failure.status, diagnose(failure, cell.workload.inputs)
+
+
+def explain_pipeline(cell: PipelineCell, failure: RunnerFailure) -> tuple[Status, str]:
+    if failure.stage is None:
+        return failure.status, f"{failure} Each stage runs alone, so the fault is in running them together."
+    status, message = explain_model(cell.chosen[failure.stage], failure)
+    return status, f"in stage '{cell.pipeline.stages[failure.stage].name}', {message}"

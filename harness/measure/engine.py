@@ -6,14 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.errors import HarnessError, reason
-from harness.measure.passes.language_models import prepare_language_cells
-from harness.measure.passes.pipelines import prepare_pipelines
-from harness.measure.passes.sequence import prepare_cells
+from harness.measure.kinds import JOB_READERS, KIND_MEASURING
 from harness.measure.schedule import Schedule
 from harness.measure.session import DeviceSession
-from harness.plan.cells import Cell, ModelCell
-from harness.plan.language_cells import LanguageCell
-from harness.plan.pipelines import PipelineCell
+from harness.plan.cells import Cell
 from harness.plan.planner import Plan, make_plan
 from harness.plan.resume import take_up
 from harness.plan.settings import Effort, Settings
@@ -47,18 +43,24 @@ def _effort_left(effort: Effort, spent_s: float) -> Effort:
     return replace(effort, budget_s=effort.budget_s and max(effort.budget_s - spent_s, _LEAST_BUDGET_S))
 
 
+def _prepare(session: DeviceSession, cells: Sequence[Cell], after_stages: bool) -> list[Cell]:
+    prepared: list[Cell] = []
+    for kind, measuring in KIND_MEASURING.items():
+        if measuring.waits_for_stages == after_stages:
+            prepared += measuring.prepare(session, [cell for cell in cells if cell.kind == kind])
+    return prepared
+
+
 def _measure_cells(session: DeviceSession, cells: Sequence[Cell]) -> None:
     run, effort = session.writer.run, session.settings.effort
-    prepare_cells(session, [cell for cell in cells if isinstance(cell, ModelCell)])
-    prepare_language_cells(session, [cell for cell in cells if isinstance(cell, LanguageCell)])
+    prepared = _prepare(session, cells, after_stages=False)
     if effort.start_only:
         return
-    stages = {cell.id: cell for cell in cells if run.models[run.cells[cell.id].model].is_stage}
+    stages = {cell.id: cell for cell in prepared if run.models[run.cells[cell.id].model].is_stage}
     Schedule(session.with_effort(_effort_for_stages(effort)), list(stages.values())).run()
-    others = [cell for cell in cells if cell.id not in stages and not isinstance(cell, PipelineCell)]
-    pipelines = prepare_pipelines(session, [cell for cell in cells if isinstance(cell, PipelineCell)])
+    others = [cell for cell in prepared if cell.id not in stages] + _prepare(session, cells, after_stages=True)
     spent_s = sum(record.duration_ns for record in run.rounds if record.cell in stages) / 1e9
-    Schedule(session.with_effort(_effort_left(effort, spent_s)), [*others, *pipelines]).run()
+    Schedule(session.with_effort(_effort_left(effort, spent_s)), others).run()
 
 
 def _measure_device(session: DeviceSession, cells: Sequence[Cell]) -> None:
@@ -79,7 +81,7 @@ def _carry_out(plan: Plan, writer: RunWriter, settings: Settings, progress: Prog
         cells = [cell for cell in plan.cells if cell.device is launcher.target.facts]
         folder = plan.folder / f"device-{plan.launchers.index(launcher)}"
         folder.mkdir()
-        _measure_device(DeviceSession(launcher, settings, writer, folder), cells)
+        _measure_device(DeviceSession(launcher, settings, writer, folder, JOB_READERS), cells)
 
     try:
         on_each(plan.launchers, measure_device, progress)

@@ -1,15 +1,14 @@
 """Keep each cell's outcome: its status, its warnings, and where its model ran."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from harness.flag_spelling import spelt
-from harness.measure.diagnosis import explain
 from harness.notices import Notice
 from harness.plan.cells import Cell
-from harness.plan.pipelines import PipelineCell
-from harness.results.records.outcomes import Outcome, Placement
+from harness.results.records.cells import ModelKind
+from harness.results.records.outcomes import Outcome, Placement, Status
 from harness.results.writer import RunWriter
 from harness.runner.connection import RunnerFailure
 from harness.runner.job import JobResult
@@ -21,10 +20,23 @@ _PLACEMENT_UNKNOWN = Notice(
 )
 
 
+@dataclass(frozen=True)
+class JobReader:
+    """How the jobs of one kind of cell become its outcome. Each is given a cell of that kind."""
+
+    explain: Callable[[Any, RunnerFailure], tuple[Status, str]]
+    note: Callable[["Outcomes", Any, JobResult], None]
+    has_own_placement: bool = True  # or else it has that of its stages, with their warnings
+
+
+JobReaders = Mapping[ModelKind, JobReader]
+
+
 class Outcomes:
-    def __init__(self, writer: RunWriter, require_full_delegation: bool) -> None:
+    def __init__(self, writer: RunWriter, require_full_delegation: bool, readers: JobReaders) -> None:
         self._writer = writer
-        self._require_full_delegation = require_full_delegation
+        self._is_strict = require_full_delegation
+        self._readers = readers
 
     def of(self, cell: Cell) -> Outcome:
         return self._writer.run.outcomes[cell.id]
@@ -44,31 +56,20 @@ class Outcomes:
         self.update(cell, notices=tuple(notice for notice in self.of(cell).notices if notice.code != code))
 
     def fail(self, cell: Cell, failure: RunnerFailure) -> None:
-        status, message = explain(cell, failure)
+        explain = self._readers[cell.kind].explain
+        status, message = (failure.status, str(failure)) if failure.is_ours else explain(cell, failure)
         self.update(cell, status=status, message=message, evidence=failure.evidence or None)
 
-    def _note_stages(self, cell: PipelineCell, placements: Sequence[Placement | None]) -> None:
-        """A delegate that took a model alone can give way beside the others, as when its memory runs out."""
-        counted = []
-        for stage, alone, seen in zip(cell.pipeline.stages, cell.chosen, placements, strict=True):
-            delegate = alone.configuration.delegate
-            if not delegate.kind.delegates or not (placement := seen or self.of(alone).placement):
-                continue
-            counted.append(placement)
-            took = f"in stage '{stage.name}', {delegate.name} took {placement.delegated} of {placement.nodes} nodes"
-            if not placement.delegated:
-                self.update(cell, status="fallback", message=f"{took}, so this mix has no time of its own.")
-            elif placement.is_partial and self._require_full_delegation:
-                self.update(cell, status="failed", message=f"{took}, and {spelt('--require-full-delegation')} is set.")
-        if counted:
-            nodes, delegated = sum(own.nodes for own in counted), sum(own.delegated for own in counted)
-            self.update(cell, placement=Placement(nodes, delegated, None, None))
+    def require_full_delegation(self, cell: Cell, shortfall: str) -> None:
+        if self._is_strict:
+            self.update(cell, status="failed", message=f"{shortfall}, and {spelt('--require-full-delegation')} is set.")
 
     def note(self, cell: Cell, result: JobResult) -> bool:
         """Record what a finished job showed, and say whether its times may be credited to the cell."""
-        if isinstance(cell, PipelineCell):
-            self._note_stages(cell, result.placements)
-            return self.is_alive(cell)
+        self._readers[cell.kind].note(self, cell, result)
+        return self.is_alive(cell)
+
+    def note_one_model(self, cell: Cell, result: JobResult) -> None:
         delegate = cell.configuration.delegate.name
         self.update(cell, effective={**effective_settings(delegate, result.log), **self.of(cell).effective})
         self.warn(cell, *log_notices(result.log))
@@ -80,7 +81,6 @@ class Outcomes:
                 self.warn(cell, Notice("backend_unconfirmed", f"The runtime did not confirm that it used {asked}."))
             else:
                 self.update(cell, status="unavailable", message=f"this runtime's GPU library uses {used}, not {asked}.")
-        return self.is_alive(cell)
 
     def place(self, cell: Cell, placement: Placement | None, log: str) -> None:
         delegate, known = cell.configuration.delegate.name, self.of(cell).placement
@@ -104,18 +104,12 @@ class Outcomes:
             self.update(
                 cell, status="fallback", message=f"{took}, so it has no time of its own. {reason or ''}".strip()
             )
-        elif partial and self._require_full_delegation:
-            self.update(cell, status="failed", message=f"{took}, and {spelt('--require-full-delegation')} is set.")
+        elif partial:
+            self.require_full_delegation(cell, took)
 
     def require_placement(self, cell: Cell) -> None:
-        """Once every way of observing it has been tried. A pipeline has its stages' warnings."""
-        if isinstance(cell, PipelineCell):
-            return
-        if self.is_alive(cell) and not self.of(cell).placement and cell.configuration.delegate.kind.delegates:
+        """Once every way of observing it has been tried."""
+        should_have_one = self._readers[cell.kind].has_own_placement and cell.configuration.delegate.kind.delegates
+        if should_have_one and self.is_alive(cell) and not self.of(cell).placement:
             self.warn(cell, _PLACEMENT_UNKNOWN)
-            if self._require_full_delegation:
-                self.update(
-                    cell,
-                    status="failed",
-                    message=f"placement is unknown, and {spelt('--require-full-delegation')} is set.",
-                )
+            self.require_full_delegation(cell, "placement is unknown")

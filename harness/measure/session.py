@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import HarnessError
-from harness.measure.outcomes import Outcomes
+from harness.measure.outcomes import JobReaders, Outcomes
 from harness.plan.cells import Cell
 from harness.plan.settings import Effort, Settings
 from harness.results.writer import RunWriter, StorageError
@@ -18,13 +18,15 @@ from harness.targets.base import DeviceGoneError, RepeatedDropError
 
 
 class DeviceSession:
-    def __init__(self, launcher: Launcher, settings: Settings, writer: RunWriter, folder: Path) -> None:
+    def __init__(
+        self, launcher: Launcher, settings: Settings, writer: RunWriter, folder: Path, readers: JobReaders
+    ) -> None:
         self.launcher = launcher
         self.target = launcher.target
         self.settings = settings
         self.writer = writer
         self.progress = launcher.target.progress
-        self.outcomes = Outcomes(writer, settings.require_full_delegation)
+        self.outcomes = Outcomes(writer, settings.require_full_delegation, readers)
         self.folder = folder  # on the host, for files that last as long as the run
         self.current: Cell | None = None
         self.cache_folders: dict[int, str] = {}

@@ -19,6 +19,7 @@ _KEEPING_THE_STEP = {
     *("REDUCE_MAX", "REDUCE_MIN", "MAX_POOL_2D", "MEAN", "AVERAGE_POOL_2D"),
     *("RESIZE_NEAREST_NEIGHBOR", "RESIZE_BILINEAR"),
 }
+_PASSING_ON = ("QUANTIZE", "DEQUANTIZE", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "CAST")
 _HALF_FLOATS = ("float16", "bfloat16")
 
 
@@ -105,3 +106,14 @@ def widened_weights(model: Model, signature: Signature) -> str | None:
                 if widened.weights:
                     dtypes.add(widened.dtype)
     return min(dtypes, key=lambda dtype: (dtype in _HALF_FLOATS, dtype), default=None)
+
+
+def made_by(model: Model, signature: Signature, port: Port) -> str:
+    """The last op that computes anything of an output."""
+    tensor = port.tensor_index
+    for operator in reversed(model.subgraphs[signature.subgraph].operators):
+        if tensor in operator.outputs:
+            if operator.name not in _PASSING_ON or not operator.inputs:
+                return operator.name
+            tensor = operator.inputs[0]
+    return "no op"

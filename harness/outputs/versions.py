@@ -1,6 +1,6 @@
 """Judge one output of a new version against the old version's, a batch of samples at a time.
 
-Values are held to the rules of the output check. Those excuse a delegate for the model's own rounding, but a new
+Values are judged by the rules of the output check. Those allow a delegate the model's own rounding, but a new
 version is to blame for its rounding too, so this adds rules of its own. docs/versions.md has them all.
 """
 
@@ -13,16 +13,15 @@ from harness.inputs.dtypes import Array
 from harness.outputs.channels import as_table, channel_axes, channel_rms, other_axes
 from harness.outputs.comparison import judge_output
 from harness.outputs.rules import Rules
+from harness.outputs.scorers.by_task import scorer_for
+from harness.outputs.scorers.interface import OutputFinding, Scorer, TaskAnswer, TwoVersions
 from harness.outputs.traits import Traits
-from harness.results.records.answers import MAKING_SCORES, NO_CLASS, AgreementResult, OutputAgreement, OutputFacts
+from harness.results.records.answers import OutputAgreement, OutputFacts, TaskShare
 from harness.results.records.outcomes import OutputDifference
 
 # How sure a classifier usually is shows in this many of an even draw.
 SAMPLES_FOR_CONFIDENCE = 32
-_MOST_CHANGE_OF_CONFIDENCE = 0.25
 _FLOAT_ROUNDING = 1e-3
-_PROBABILITIES = ("SOFTMAX", "LOGISTIC")
-Finding = tuple[AgreementResult, str | None]
 
 
 def _rules(old: OutputFacts, new: OutputFacts) -> Rules:
@@ -38,7 +37,7 @@ def _rules(old: OutputFacts, new: OutputFacts) -> Rules:
     return Rules(new.name, traits, max(old.step, new.step), old.exact and new.exact, has_classes=has_classes)
 
 
-def _lost_channel(rules: Rules, old: Array, new: Array) -> Finding | None:
+def _lost_channel(rules: Rules, old: Array, new: Array) -> OutputFinding | None:
     """For two tables: a channel of small values that drowns in the rounding of large ones.
 
     Scores run from 0 to 1 however large the boxes beside them are, so 1 is the scale on which a channel matters.
@@ -63,7 +62,7 @@ def _lost_channel(rules: Rules, old: Array, new: Array) -> Finding | None:
     return ("inconclusive", doubt) if doubt else None
 
 
-def _common_factor(rules: Rules, old: Array, new: Array) -> Finding | None:
+def _common_factor(rules: Rules, old: Array, new: Array) -> OutputFinding | None:
     """For two tables. Rounding errs to both sides, so a factor that explains most of the error is no rounding."""
     if not (energy := float(np.sum(old * old))):
         return None
@@ -75,23 +74,13 @@ def _common_factor(rules: Rules, old: Array, new: Array) -> Finding | None:
 
 
 def _largest_moved(rules: Rules, old: Array, new: Array) -> Array:
-    """For two tables of plain vectors, which may be logits: whether each sample would have another top-1 answer."""
+    """For two tables of plain vectors, which may be logits: whether each sample would be given another class."""
     if np.allclose(np.linalg.norm(old, axis=1), 1, rtol=0.01):
         # A vector whose length is always 1 is an embedding.
         return np.zeros(len(old), bool)
     lead = old.max(axis=1) - old[np.arange(len(old)), new.argmax(axis=1)]
     # A lead that the output's own rounding could undo is a tie.
     return np.asarray(lead > np.maximum(rules.least_tolerance, _FLOAT_ROUNDING * np.abs(old).max(axis=1)))
-
-
-def _as_probabilities(made_by: str, scores: Array) -> Array:
-    """For a table of class scores."""
-    if made_by == "LOGISTIC" and scores.shape[1] == 1:
-        return np.hstack([1 - scores, scores])
-    if made_by in _PROBABILITIES:
-        return scores
-    raised = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return np.asarray(raised / raised.sum(axis=1, keepdims=True))
 
 
 def _largest_error(old: Sequence[Array], new: Sequence[Array]) -> float:
@@ -120,21 +109,27 @@ class OutputPair:
     differences: list[OutputDifference] = field(default_factory=list)  # one for each batch
     largest_error: float = 0
     judged_samples: int = 0
-    classes: list[tuple[int, int]] = field(default_factory=list)  # each sample's, by the old model and by the new
+    answers: list[tuple[TaskAnswer, TaskAnswer]] = field(
+        default_factory=list
+    )  # each sample's, by the old model and the new
     largest_moved: list[bool] = field(default_factory=list)  # for each sample of a plain vector
-    _findings: list[Finding] = field(default_factory=list)  # against it
+    _findings: list[OutputFinding] = field(default_factory=list)  # against it
     _matching_samples: int = 0
     _close_samples: int = 0  # within tolerance, in a batch that varied too little for that to be a match
     _largest_value: float = 0
-    _probabilities: tuple[list[Array], list[Array]] = field(default_factory=lambda: ([], []))  # old and new, of a few
+    _first_values: list[tuple[Array, Array]] = field(default_factory=list)
 
     @property
     def rules(self) -> Rules:
         return _rules(self.old, self.new)
 
     @property
-    def has_classes(self) -> bool:
-        return self.rules.has_classes and bool(self.old.scored_by and self.new.scored_by)
+    def scorer(self) -> Scorer | None:
+        """Both must have the form of its task, and it is enough that one is known to be for it."""
+        old, new = self.old, self.new
+        has_the_form = old.scored_by and new.scored_by and old.task == new.task
+        is_known = any(facts.is_certain or facts.has_classes for facts in (old, new))
+        return scorer_for(new.task) if has_the_form and is_known else None
 
     @property
     def is_idle(self) -> bool:
@@ -144,7 +139,7 @@ class OutputPair:
 
     @property
     def was_compared(self) -> bool:
-        return bool(self.judged_samples or self.classes)
+        return bool(self.judged_samples or self.answers)
 
     def add_doubt(self, message: str) -> None:
         self._findings.append(("inconclusive", message))
@@ -186,49 +181,25 @@ class OutputPair:
         if not (self.old.scored_by and self.new.scored_by) or old[0].size != max(self.old.shape, default=1):
             return
         old, new = (table.reshape(len(table), -1) for table in (old, new))
-        if self.has_classes:
-            wanted = SAMPLES_FOR_CONFIDENCE - len(self._probabilities[0])
-            self._probabilities[0].extend(_as_probabilities(self.old.scored_by, old[:wanted]))
-            self._probabilities[1].extend(_as_probabilities(self.new.scored_by, new[:wanted]))
+        if self.scorer:
+            wanted = SAMPLES_FOR_CONFIDENCE - len(self._first_values)
+            self._first_values += zip(old[:wanted].copy(), new[:wanted].copy(), strict=True)
         elif self.is_alone:
             self.largest_moved += _largest_moved(rules, old, new).tolist()
 
-    def by_values(self) -> Finding:
+    def by_values(self) -> OutputFinding:
         if self._findings:
             return min(self._findings, key=lambda finding: finding[0] != "differ")
         if self._matching_samples > self._close_samples:
             return "agree", None
         return "inconclusive", "varies too little to show that the two agree"
 
-    def _beside_top1(self) -> Finding:
-        """A retrained classifier gives other scores. Its top-1 answers speak for it while those mean the same."""
-        old_op, new_op = self.old.scored_by, self.new.scored_by
-        if old_op != new_op and (old_op in MAKING_SCORES or new_op in MAKING_SCORES):
-            result, message = self.by_values()
-            return result, message and f"has changed its scores: they came from {old_op}, and now from {new_op}"
-        if broken := sum(new == NO_CLASS != old for old, new in self.classes):
-            return "differ", f"is not a number for {broken:,} of them"
-        if any(len(set(answers)) < 2 for answers in zip(*self.classes, strict=True)):
-            # A model that always gives the commonest class would agree whatever it computed.
-            return self.by_values()
-        return self._changed_confidence() or ("agree", None)
-
-    def _changed_confidence(self) -> Finding | None:
-        if not self._probabilities[0]:
-            return None
-        # Only after a sigmoid can the mean change.
-        for word, of_a_sample in (("highest", np.max), ("mean", np.mean)):
-            before, after = (np.mean([of_a_sample(row) for row in side]) for side in self._probabilities)
-            if abs(after - before) > _MOST_CHANGE_OF_CONFIDENCE:
-                change = f"the {word} probability was {before:.2f} on average, and is {after:.2f}"
-                return "inconclusive", f"has changed its scores: {change}"
-        return None
-
     def conclusion(self, counted: Sequence[int]) -> OutputAgreement:
         """`counted` has the places of the samples that count as evidence."""
-        if self.has_classes and len(self.classes) > counted[-1]:
-            same = sum(old == new >= 0 for old, new in (self.classes[place] for place in counted))
-            return OutputAgreement(self.new.name, *self._beside_top1(), top1=same / len(counted))
+        if (scorer := self.scorer) and len(self.answers) > counted[-1]:
+            versions = TwoVersions(self.old, self.new, self.answers, self._first_values, self.by_values())
+            share = TaskShare(scorer.task, scorer.agreement([self.answers[place] for place in counted]))
+            return OutputAgreement(self.new.name, *scorer.beside_agreement(versions)).with_share(share)
         moved = [self.largest_moved[place] for place in counted if place < len(self.largest_moved)]
         same_largest = 1 - sum(moved) / len(moved) if moved else None
         return OutputAgreement(self.new.name, *self.by_values(), same_largest=same_largest)

@@ -20,10 +20,11 @@ def _configurations(
 ) -> list[ResolvedConfiguration]:
     """A model that is a stage is measured in those that its stages can take, and in no others."""
     stages = [stage for pipeline in pipelines for stage in pipeline.stages]
-    needed = [own for stage, own in zip(stages, device.stage_configurations, strict=True) if stage.workload is workload]
-    distinct = {repr(own.record()): own for listed in needed or [device.configurations] for own in listed}
+    by_stage = zip(stages, device.stage_configurations, strict=True)
+    needed = [listed for stage, listed in by_stage if stage.workload is workload]
+    distinct = {repr(setting.record()): setting for listed in needed or [device.configurations] for setting in listed}
     can_be_unconverted = workload.saved_model and not needed
-    return [own for own in distinct.values() if own.delegate.name != SAVED_MODEL or can_be_unconverted]
+    return [setting for setting in distinct.values() if setting.delegate.name != SAVED_MODEL or can_be_unconverted]
 
 
 class CellList:
@@ -37,7 +38,7 @@ class CellList:
     def _add(self, cell: Cell) -> None:
         record = cell.record()
         model = self._models[record.model]
-        covering = {own.place for own in self._settings.exclusions if own.covers(record, model, cell.device)}
+        covering = {rule.place for rule in self._settings.exclusions if rule.covers(record, model, cell.device)}
         self._used_exclusions |= covering
         if not covering:
             self._cells.append(cell)
@@ -68,6 +69,6 @@ class CellList:
                 progress.say(f"warning: {exclusion.place}: this matches nothing. Check it against --dry-run.")
         if not self._cells:
             raise HarnessError("The suite's exclusions leave nothing to measure. Remove one.")
-        if self._settings.single_cell and self._cells[1:]:
+        if self._settings.single_cell and len(self._cells) > 1:
             raise HarnessError("This command prints one result. Name one device and one runtime, or use `run`.")
         return self._cells

@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 from harness.inputs.feeding.feeds import Feed
 from harness.notices import Notice
 from harness.plan.workloads import Workload
-from harness.results.records.cells import CellRecord, Configuration, InputRecord
+from harness.results.records.cells import CellRecord, Configuration, InputRecord, ModelKind
 from harness.results.records.devices import DeviceFacts
 from harness.results.records.outcomes import Outcome, Status
 from harness.runner.description import JobDescription, LanguageStage, ModelStage
@@ -99,8 +100,9 @@ def _input_record(feed: Feed) -> InputRecord:
 
 @dataclass(frozen=True)
 class Cell(ABC):
-    """All that the rounds need to know."""
+    """All that the rounds need to know. Each kind of cell has a subclass."""
 
+    kind: ClassVar[ModelKind]
     id: int
     configuration: ResolvedConfiguration
     device: DeviceFacts
@@ -161,6 +163,7 @@ class Cell(ABC):
 
 @dataclass(frozen=True)
 class ModelCell(Cell):
+    kind = "tflite"
     workload: Workload
 
     @property

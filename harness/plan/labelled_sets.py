@@ -11,11 +11,10 @@ from harness.flag_spelling import spelt
 from harness.inputs.even_order import even_order
 from harness.inputs.feeding.bound_inputs import BoundInputs
 from harness.inputs.feeding.feeds import Feed, some_of
-from harness.inputs.labels.class_names import Labels, resolve_labels
-from harness.inputs.labels.label_files import read_labels
+from harness.inputs.labels.class_names import Labels
 from harness.inputs.request import LabelSource
 from harness.notices import Notice
-from harness.outputs.class_scores import ClassOutput
+from harness.outputs.scorers.interface import Reading, SampleFiles
 from harness.progress import Progress
 from harness.targets.parallel import on_each
 from harness.units import list_names
@@ -69,7 +68,7 @@ def require_readable(feed: Feed, progress: Progress) -> None:
 
 
 def bind_labels(
-    source: LabelSource | None, inputs: BoundInputs, output: ClassOutput | None
+    source: LabelSource | None, inputs: BoundInputs, reading: Reading | None
 ) -> tuple[Labels | None, tuple[Notice, ...]]:
     if source is None:
         return None, ()
@@ -78,10 +77,11 @@ def bind_labels(
         raise HarnessError(
             f"--labels are for your own samples, and its inputs are made up. Give a folder with {spelt('--input')}."
         )
-    if output is None:
+    if reading is None:
         return None, (_NO_CLASS_SCORES,)
     folder = files.origin if files.is_folder and isinstance(files.origin, Path) else None
     names = [files.origin.name] if isinstance(files.origin, Path) and not folder else files.names
-    texts = read_labels(source, names, inputs.samples)
-    labels = resolve_labels(texts, names, output.classes, inputs.model.file.path, folder, source)
+    labels = reading.scorer.read_labels(
+        reading, source, SampleFiles(inputs.samples, names, folder), inputs.model.file.path
+    )
     return labels, labels.notices

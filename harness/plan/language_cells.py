@@ -50,6 +50,7 @@ def language_configurations(
 
 @dataclass(frozen=True)
 class LanguageCell(Cell):
+    kind = "language"
     entry: ResolvedLanguageModel
     model_index: int
     sweep_step: int
@@ -65,16 +66,16 @@ class LanguageCell(Cell):
 
     @property
     def job(self) -> JobDescription:
-        own = self.configuration
+        configuration = self.configuration
         stage = LanguageStage(
             file=self.entry.file,
             prompt=self.prompt,
             reply=self.reply,
-            delegate=own.delegate,
-            threads=own.threads,
-            delegate_files=own.delegate_files,
+            delegate=configuration.delegate,
+            threads=configuration.threads,
+            delegate_files=configuration.delegate_files,
         )
-        return own.job(stage)
+        return configuration.job(stage)
 
     def record(self) -> CellRecord:
         sha256 = hashlib.sha256(self.prompt.encode()).hexdigest()

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from harness.analysis.compare.baselines import gated_counterparts, resolve_baselines
-from harness.analysis.compare.rounds_needed import count_tests, least_rounds_for, ok_cells
+from harness.analysis.compare.pairs import find_versions, ok_cells, ok_version_pairs
+from harness.analysis.compare.rounds_needed import count_tests, least_rounds_for
 from harness.analysis.figures.round_values import LEAST_RUNS_FOR
 from harness.analysis.gates.results import gate_alpha
-from harness.analysis.run_analysis import gated_pairs
 from harness.flag_spelling import spelt
 from harness.plan.settings import Effort
 from harness.results.records.run import Run
@@ -15,9 +14,8 @@ from harness.units import count
 
 
 def _least_rounds_for_the_gate(run: Run) -> int:
-    against = gated_counterparts(run.models, resolve_baselines(run.judging.baselines, run).model)
-    alpha = gate_alpha(ALPHA * alpha_share(run.may_stop_early, None), len(gated_pairs(run, ok_cells(run), against)))
-    return least_rounds(1, alpha / ALPHA)
+    gated = ok_version_pairs(find_versions(run, run.judging).gated_pairs(run), ok_cells(run))
+    return least_rounds(1, gate_alpha(ALPHA * alpha_share(run.may_stop_early, None), len(gated)) / ALPHA)
 
 
 def missing_verdicts(run: Run, effort: Effort) -> Iterator[str]:

@@ -83,7 +83,7 @@ def _calibrate(model: Model, request: ModelRequest, folder: Path) -> tuple[list[
 
 
 def convert(path: Path, request: ModelRequest, folder: Path, progress: Progress) -> Iterator[ResolvedModel]:
-    """float32 comes first, asked for or not: the others are held against it."""
+    """float32 comes first, asked for or not: the others are compared with it."""
     saved = SavedModel(path, request.conversion, request.signatures)
     name = request.label or path.resolve().name
     original = read_model(saved.convert(FLOAT32, [], progress.say))
@@ -181,11 +181,14 @@ def resolve_models(
 def model_records(models: Sequence[ResolvedModel], stages: Collection[int]) -> list[ModelRecord]:
     """`stages` are the places of those that a pipeline has."""
     records = []
-    original = None
+    float32_index = None
     for index, entry in enumerate(models):
-        original = index if entry.saved_model else original if entry.precision else None
+        if entry.saved_model:
+            float32_index = index
+        elif not entry.precision:
+            float32_index = None
         file = entry.file
         record = ModelRecord(entry.label, str(file.path), file.sha256, file.size_bytes, entry.source, entry.precision)
         record = replace(record, member=entry.member, bundle_bytes=entry.bundle_bytes, is_stage=index in stages)
-        records.append(replace(record, original=original, class_lists=hash_class_lists(file.path)))
+        records.append(replace(record, original=float32_index, class_lists=hash_class_lists(file.path)))
     return records

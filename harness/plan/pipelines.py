@@ -28,8 +28,11 @@ class Pipeline:
     stages: Sequence[PipelineStage]
 
     def record(self) -> ModelRecord:
-        parts = [(own.workload.model.file.sha256, own.workload.signature.key, own.request.times) for own in self.stages]
-        sizes = {own.workload.model.file.sha256: own.workload.model.file.size_bytes for own in self.stages}
+        parts, sizes = [], {}
+        for stage in self.stages:
+            file = stage.workload.model.file
+            parts.append((file.sha256, stage.workload.signature.key, stage.request.times))
+            sizes[file.sha256] = file.size_bytes
         sha256 = hashlib.sha256(ascii(parts).encode()).hexdigest()
         return ModelRecord(self.request.name, "", sha256, sum(sizes.values()), kind="pipeline")
 
@@ -39,25 +42,26 @@ def _short(label: str) -> str:
 
 
 def _find_workload(stage: StageRequest, workloads: Sequence[Workload]) -> Workload:
-    labels = list(dict.fromkeys(own.model.name for own in workloads))
+    labels = list(dict.fromkeys(workload.model.name for workload in workloads))
     # A model of a bundle need not be named with its bundle, nor any model with its suffix.
     endings = (f"/{stage.model}", f"/{stage.model}.tflite")
-    named = [stage.model] if stage.model in labels else [own for own in labels if f"/{own}".endswith(endings)]
+    named = [stage.model] if stage.model in labels else [label for label in labels if f"/{label}".endswith(endings)]
     if not named:
         raise HarnessError(f"the run has no .tflite model '{stage.model}'. {suggest(stage.model, labels)}")
-    if named[1:]:
+    if len(named) > 1:
         raise HarnessError(f"'{stage.model}' fits {' and '.join(named)}. Name one of them.")
-    own = [workload for workload in workloads if workload.model.name == named[0]]
-    keys = list(dict.fromkeys(workload.signature.key or "" for workload in own))
-    if stage.signature is None and keys[1:]:
+    matching = [workload for workload in workloads if workload.model.name == named[0]]
+    keys = list(dict.fromkeys(workload.signature.key or "" for workload in matching))
+    if stage.signature is None and len(keys) > 1:
         raise HarnessError(f"'{stage.model}' has the signatures {', '.join(keys)}. Give the stage its signature.")
-    if not (own := [workload for workload in own if stage.signature in (None, workload.signature.key)]):
+    matching = [workload for workload in matching if stage.signature in (None, workload.signature.key)]
+    if not matching:
         raise HarnessError(
             f"'{stage.model}' has no signature '{stage.signature}'. {suggest(stage.signature or '', keys)}"
         )
-    if own[1:]:
+    if len(matching) > 1:
         raise HarnessError(f"'{stage.model}' has several shapes, and a stage has one. List the model once for each.")
-    return own[0]
+    return matching[0]
 
 
 def resolve_pipeline(request: PipelineRequest, workloads: Sequence[Workload]) -> Pipeline:
@@ -76,6 +80,7 @@ def resolve_pipeline(request: PipelineRequest, workloads: Sequence[Workload]) ->
 
 @dataclass(frozen=True)
 class PipelineCell(Cell):
+    kind = "pipeline"
     pipeline: Pipeline
     model_index: int
     candidates: Sequence[Sequence[ModelCell]]  # for each stage
@@ -97,8 +102,8 @@ class PipelineCell(Cell):
             replace(cell.job.stages[0], times=stage.request.times, cache_folder=folder)
             for stage, cell, folder in zip(self.pipeline.stages, self.chosen, self.cache_folders, strict=True)
         )
-        own = self.configuration
-        return JobDescription(tuple(stages), own.runtime, self.capabilities, own.core_numbers)
+        setting = self.configuration
+        return JobDescription(tuple(stages), setting.runtime, self.capabilities, setting.core_numbers)
 
     @property
     def samples(self) -> int:
@@ -111,7 +116,7 @@ class PipelineCell(Cell):
         return 1 if set(threads) == {1} else None
 
     def record(self) -> CellRecord:
-        stages, alone = self.pipeline.stages, [own[0].record() for own in self.candidates]
+        stages, alone = self.pipeline.stages, [cells[0].record() for cells in self.candidates]
         inputs = (
             replace(entry, name=f"{stage.name}: {entry.name}")
             for stage, record in zip(stages, alone, strict=True)
@@ -120,11 +125,11 @@ class PipelineCell(Cell):
         return replace(
             self._plain_record(self.model_index),
             inputs=tuple(inputs),
-            inputs_sha256=hashlib.sha256(ascii([own.inputs_sha256 for own in alone]).encode()).hexdigest(),
+            inputs_sha256=hashlib.sha256(ascii([record.inputs_sha256 for record in alone]).encode()).hexdigest(),
             runner=alone[0].runner,
             stages=tuple(
-                StageRecord(stage.name, stage.request.times, tuple(cell.id for cell in own))
-                for stage, own in zip(stages, self.candidates, strict=True)
+                StageRecord(stage.name, stage.request.times, tuple(cell.id for cell in cells))
+                for stage, cells in zip(stages, self.candidates, strict=True)
             ),
         )
 
@@ -138,25 +143,25 @@ def _fits(stage: StageRequest, whole: ResolvedConfiguration, alone: ResolvedConf
     return (alone.delegate, alone.threads) == (stage.delegate or whole.delegate, stage.threads or whole.threads)
 
 
+def _candidates(stage: PipelineStage, whole: ResolvedConfiguration, cells: Sequence[ModelCell]) -> list[ModelCell]:
+    of_its_model = [cell for cell in cells if cell.workload is stage.workload]
+    return [cell for cell in of_its_model if _fits(stage.request, whole, cell.configuration)]
+
+
 def list_mixes(
     pipeline: Pipeline, device: DeviceFacts, configurations: Sequence[ResolvedConfiguration], cells: Sequence[ModelCell]
 ) -> Iterator[tuple[ResolvedConfiguration, list[list[ModelCell]]]]:
     """Each configuration with its stages' candidates. All that auto tries become one, which takes the best."""
-    seen = []
-    for own in configurations:
-        whole = own
-        if own.automatic:
-            whole = ResolvedConfiguration(own.runtime, Delegate(AUTO), cores=own.cores, core_numbers=own.core_numbers)
-        candidates = [
-            [
-                cell
-                for cell in cells
-                if cell.workload is stage.workload and cell.device is device
-                if _fits(stage.request, whole, cell.configuration)
-            ]
-            for stage in pipeline.stages
-        ]
+    seen, on_the_device = [], [cell for cell in cells if cell.device is device]
+    for asked in configurations:
+        whole = asked
+        if asked.automatic:
+            whole = ResolvedConfiguration(
+                asked.runtime, Delegate(AUTO), cores=asked.cores, core_numbers=asked.core_numbers
+            )
+        candidates = [_candidates(stage, whole, on_the_device) for stage in pipeline.stages]
+        ids = [[cell.id for cell in of_stage] for of_stage in candidates]
         # A suite's exclusions can leave a stage with none, and stages that name their own make mixes alike.
-        if all(candidates) and (ids := [[cell.id for cell in own] for own in candidates]) not in seen:
+        if all(candidates) and ids not in seen:
             seen.append(ids)
             yield replace(whole, unavailable=None, automatic=False), candidates

@@ -51,18 +51,19 @@ def _require_fitting_flags(
     )
     if (unconverted or converting) and not any(entry.saved_model for entry in models):
         raise HarnessError(f"--convert, --tag and --delegate {SAVED_MODEL} are for a SavedModel. Name its folder.")
-    if not languages and any(own.prefill_tokens or own.decode_tokens or own.prompt for own in settings.models):
+    prompted = any(request.prefill_tokens or request.decode_tokens or request.prompt for request in settings.models)
+    if prompted and not languages:
         raise HarnessError("--prefill, --decode and --prompt are for a language model. Name a .litertlm file.")
     if languages and (settings.effort.phases or settings.effort.start_only):
         raise HarnessError(f"{languages[0].label} is a language model, which this command cannot start. Use `run`.")
     requests = [entry.request for entry in languages]
     for_tensors = {
-        spelt("--input"): any(own.inputs.files for own in requests),
-        spelt("--shape"): any(own.inputs.shapes for own in requests),
-        spelt("--range"): any(own.inputs.ranges for own in requests),
-        spelt("--signature"): any(own.signatures for own in requests),
-        "--labels": any(own.labels is not None for own in requests),
-        "--expect": any(own.expected for own in requests),
+        spelt("--input"): any(request.inputs.files for request in requests),
+        spelt("--shape"): any(request.inputs.shapes for request in requests),
+        spelt("--range"): any(request.inputs.ranges for request in requests),
+        spelt("--signature"): any(request.signatures for request in requests),
+        "--labels": any(request.labels is not None for request in requests),
+        "--expect": any(request.expected for request in requests),
         "--save-outputs": settings.save_outputs,
         "--profile": settings.profile,
     }
@@ -79,17 +80,21 @@ def _judging(settings: Settings, own_limits: Sequence[Sequence[Limit]]) -> Judgi
     """`own_limits` has each model's. Such a limit replaces the run's on that figure."""
     figures = [{limit.figure for limit in limits} for limits in own_limits]
     common = [
-        replace(limit, replaced_for=tuple(at for at, limited in enumerate(figures) if limit.figure in limited))
+        replace(limit, replaced_for=tuple(index for index, limited in enumerate(figures) if limit.figure in limited))
         for limit in settings.judging.limits
     ]
-    own = [replace(limit, models=(at,)) for at, limits in enumerate(own_limits) for limit in limits]
-    return replace(settings.judging, limits=(*common, *own))
+    of_models = [replace(limit, models=(index,)) for index, limits in enumerate(own_limits) for limit in limits]
+    return replace(settings.judging, limits=(*common, *of_models))
 
 
 def _sample_names(workloads: Sequence[Workload]) -> dict[str, list[str]]:
     kept = {feed.files: feed.kept for workload in workloads if workload.inputs for feed in workload.inputs.feeds}
-    names = {files: files.names for files in kept if files and files.is_folder}
-    return {str(files.origin): [own[at] for at in kept[files] or range(len(own))] for files, own in names.items()}
+    by_folder = {}
+    for files, samples in kept.items():
+        if files and files.is_folder:
+            names = files.names
+            by_folder[str(files.origin)] = [names[sample] for sample in samples or range(len(names))]
+    return by_folder
 
 
 def _plain(value: object) -> object:
@@ -126,11 +131,11 @@ def make_plan(
     stages = {stage.workload.model_index for pipeline in pipelines for stage in pipeline.stages}
     models = [
         *with_collections(model_records(resolved, stages), resolved),
-        *(own.record() for own in languages),
-        *(own.record() for own in pipelines),
+        *(entry.record() for entry in languages),
+        *(pipeline.record() for pipeline in pipelines),
     ]
-    own_limits = [*(own.request.limits for own in resolved), *(own.request.limits for own in languages)]
-    own_limits += [own.limits for own in settings.pipelines]
+    own_limits = [*(entry.request.limits for entry in resolved), *(entry.request.limits for entry in languages)]
+    own_limits += [pipeline.limits for pipeline in settings.pipelines]
     for delegate in (*settings.delegates, *(stage.delegate for stage in settings.stages if stage.delegate)):
         _check_plugin(delegate, settings)
     devices = prepare_devices(settings, workloads, [entry.file for entry in languages], resumed, progress, stack)

@@ -20,7 +20,8 @@ from harness.inputs.labels.class_names import Labels
 from harness.limits import MAX_CELLS
 from harness.model.graph import Model, Signature
 from harness.model.saved_model import SavedModel
-from harness.outputs.class_scores import ClassOutput, class_candidates, find_class_output
+from harness.outputs.scorers.by_task import recognise_outputs
+from harness.outputs.scorers.interface import Reading
 from harness.outputs.values import Expectations
 from harness.plan.labelled_sets import bind_labels, for_timing, most_for_timing, require_readable
 from harness.plan.models import ResolvedModel
@@ -45,21 +46,20 @@ class Workload:
     labels: Labels | None = None  # of every sample
 
     @cached_property
-    def class_candidates(self) -> dict[int, ClassOutput]:
-        """By output position."""
-        return {output.port.position: output for output in class_candidates(self.model, self.signature)}
+    def readings(self) -> dict[int, Reading]:
+        """By position: the outputs that a scorer can read."""
+        return recognise_outputs(self.model, self.signature)
 
-    @cached_property
-    def class_output(self) -> ClassOutput | None:
-        return find_class_output(self.class_candidates.values(), self.signature)
+    @property
+    def labelled_reading(self) -> Reading | None:
+        """The one that labels would be for."""
+        return next((reading for reading in self.readings.values() if reading.takes_labels), None)
 
-    @cached_property
-    def known_class_outputs(self) -> set[int]:
-        """The positions of the outputs that are known to be class scores, and do not merely have their form."""
-        known = {position for position, output in self.class_candidates.items() if output.picks_one_class}
-        if self.class_output and self.labels:
-            known.add(self.class_output.port.position)
-        return known
+    def known_task(self, position: int) -> str | None:
+        """None where that output has no task, or only the form of one."""
+        reading = self.readings.get(position)
+        is_known = reading and (reading.is_certain or (self.labels and reading is self.labelled_reading))
+        return reading.scorer.task if reading and is_known else None
 
     @cached_property
     def sample_identity(self) -> SampleIdentity | None:
@@ -95,10 +95,10 @@ def _binders(
     keys = [(entry.request.inputs, entry.request.expected) for entry in models]
     shared = {}
     for key in dict.fromkeys(keys):
-        own = [
+        fed_alike = [
             signature for other, chosen in zip(keys, signatures, strict=True) if other == key for signature in chosen
         ]
-        shared[key] = InputBinder(key[0], own, streams), Expectations(key[1], own)
+        shared[key] = InputBinder(key[0], fed_alike, streams), Expectations(key[1], fed_alike)
     return [shared[key] for key in keys]
 
 
@@ -134,11 +134,11 @@ def _bind(
 def _with_data(
     workload: Workload, entry: ResolvedModel, every: BoundInputs, inputs: BoundInputs, path: Path
 ) -> Workload:
-    sets = [*(feed.files for feed in inputs.feeds if feed.files), *(own.files for own in workload.golden.values())]
+    sets = [*(feed.files for feed in inputs.feeds if feed.files), *(saved.files for saved in workload.golden.values())]
     notices = (*inputs.notices, *entry.notices, *skipped_notices(sets), *steering_notices(inputs))
     with _naming(entry, workload.signature):
         require_paired(sets)
-        labels, of_labels = bind_labels(entry.request.labels, every, workload.class_output)
+        labels, of_labels = bind_labels(entry.request.labels, every, workload.labelled_reading)
         data = write_data(inputs.feeds, range(inputs.samples), path)
     return replace(
         workload, inputs=replace(inputs, notices=notices + of_labels), data=data, every_sample=every, labels=labels
@@ -180,7 +180,9 @@ def make_workloads(
                     )
     require_cell_count(len(wanted) * least_cells)
     # All are bound before any folder is decoded, so that one past a limit is refused at once.
-    bound = [_bind(own, models[own.model_index], *binders[own.model_index], shapes) for own, shapes in wanted]
+    bound = []
+    for workload, shapes in wanted:
+        bound.append(_bind(workload, models[workload.model_index], *binders[workload.model_index], shapes))
     shared = share_made_up_values([member for _, member in bound if member])
     most_timed = most_for_timing(shared) if streams else None
     workloads = []

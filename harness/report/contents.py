@@ -1,26 +1,52 @@
 """One or more analysed runs as every format sees them: cells numbered throughout, named, and grouped."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
+from typing import Literal
 
+from harness import exit_status
 from harness.analysis.compare.comparisons import Comparison
 from harness.analysis.compare.ranking import Ranking
-from harness.analysis.compare.unpaired import DEFAULT_DRIFT
-from harness.analysis.figures.summary import CellSummary, Figures
+from harness.analysis.compare.twins import Twins
+from harness.analysis.figures.round_figures import Figures
+from harness.analysis.figures.summary import CellSummary
+from harness.analysis.figures.sustained import Sustained
 from harness.analysis.gates.results import GateResult
-from harness.analysis.run_analysis import Analysis
-from harness.analysis.runs.across_runs import Unpaired, compare_across
+from harness.analysis.run_analysis import Analysis, lacking_a_result
+from harness.analysis.runs.across_runs import compare_across
+from harness.analysis.runs.separate_runs import RunComparison
 from harness.analysis.runs.trends import Trend, find_trends
-from harness.report.labels import configuration_labels
-from harness.results.records.cells import CellRecord, ModelRecord, contest_key
+from harness.outputs.scorers.by_task import scorer_for
+from harness.outputs.scorers.interface import Measure
+from harness.report.labels import Clause
+from harness.results.records.answers import CLASSIFIER
+from harness.results.records.cells import CellRecord, ModelRecord
 from harness.results.records.devices import DeviceFacts
 from harness.results.records.outcomes import Outcome
 from harness.results.records.profiles import Profile
-from harness.runtimes.delegate_kinds import kind_of
-from harness.units import format_shape, list_names
+
+
+@dataclass(frozen=True)
+class KindText:
+    """How a report speaks of one kind of cell. kinds.py has one for each."""
+
+    inputs: Callable[[CellRecord], str]  # in a dry run
+    sweep_step: Callable[[CellRecord], list[str]]  # the words that tell it from its model's other steps
+    relabel: Callable[[Sequence[CellSummary]], dict[int, str]]  # by id, where what was asked for is not what ran
+    delegates: Callable[[CellSummary], bool]  # or else it only chooses among the runtime's own kernels
+    leaves_nodes: Callable[[CellSummary], bool]  # whether those that its delegate leaves are worth telling
+    alone: Callable[["Entry"], str | None]  # what to say, where it has no rival, in place of "only ..."
+    figure: Callable[["Entry"], str]
+    over_time: Callable[["Entry", Sustained], str]
+    opening: Callable[["Report", "Entry", Clause, str], list[str]]  # from the advice and the figure
+    caveat: tuple[str, ...] = ()  # sentences that no figure of it stands without
+    columns: Mapping[str, Callable[["Entry"], str]] = field(default_factory=dict)  # its own, in the shortlist
+    has_latency_columns: bool = True
+    needs_sentences: bool = False  # a row of a table cannot give its answer
+    allocates_apart: bool = True  # from loading
+    has_builtin_reference: bool = False  # so that any other is worth a remark
 
 
 @dataclass(frozen=True)
@@ -34,6 +60,8 @@ class Entry:
     short_device_name: str  # without the serial, where the device's model tells it from the others
     label: str  # the configuration
     terse_label: str
+    kind: KindText
+    side: Literal["old", "new"] | None = None  # in `compare`, whose labels hold all that tells its cells apart
 
     @property
     def subject(self) -> str:
@@ -42,11 +70,11 @@ class Entry:
     @property
     def terse_name(self) -> str:
         """For programs."""
-        return f"{self.subject}, {self.terse_label}"
+        return self.terse_label if self.side else f"{self.subject}, {self.terse_label}"
 
     @property
     def name(self) -> str:
-        return f"{self.subject}, {self.label}"
+        return self.label if self.side else f"{self.subject}, {self.label}"
 
     @property
     def cell(self) -> CellRecord:
@@ -62,7 +90,7 @@ class Entry:
 
     @property
     def model(self) -> ModelRecord:
-        return self.analysis.run.models[self.cell.model]
+        return self.summary.model
 
     @property
     def device(self) -> DeviceFacts:
@@ -78,17 +106,21 @@ class Entry:
         return self.outcome.profile.whole(self.figures.median_ns) if self.outcome.profile else None
 
     @property
+    def version(self) -> Hashable:
+        return self.analysis.versions.version_of(self.cell)
+
+    @property
+    def version_name(self) -> str:
+        return self.analysis.versions.name_of(self.version)
+
+    @property
     def delegates(self) -> bool:
-        """Or else it only chooses among the runtime's own kernels."""
-        return bool(self.outcome.placement) if self.cell.stages else kind_of(self.cell.configuration.delegate).delegates
+        return self.kind.delegates(self.summary)
 
     @property
     def partly_delegated(self) -> bool:
         placement = self.outcome.placement
-        # What XNNPACK leaves of a language model is on the CPU as the rest is, and no one can choose otherwise.
-        if self.cell.reply and self.cell.configuration.delegate == "xnnpack":
-            return False
-        return placement is not None and placement.is_partial
+        return placement is not None and placement.is_partial and self.kind.leaves_nodes(self.summary)
 
 
 @dataclass
@@ -133,10 +165,19 @@ class Report:
     sections: list[Section]
     drift: float
     gates: list[GateResult]
+    compared: RunComparison | None = None  # for `compare`, which has sides in place of sections
 
     @cached_property
-    def unpaired(self) -> list[Unpaired]:
-        return compare_across(self.analyses, self.drift)
+    def unpaired(self) -> list[Twins]:
+        return self.compared.twins if self.compared else compare_across(self.analyses, self.drift)
+
+    @cached_property
+    def unpaired_comparisons(self) -> list[Comparison]:
+        return [twins.comparison for twins in self.unpaired if twins.comparison]
+
+    @property
+    def differences(self) -> list[str]:
+        return list(dict.fromkeys(text for twins in self.unpaired for text in twins.differences))
 
     @cached_property
     def trends(self) -> list[Trend]:
@@ -145,85 +186,43 @@ class Report:
     @property
     def comparisons(self) -> list[Comparison]:
         paired = [comparison for section in self.sections for comparison in section.comparisons]
-        return sorted(paired, key=lambda entry: entry.kind) + [entry.comparison for entry in self.unpaired]
+        return sorted(paired, key=lambda comparison: comparison.kind) + self.unpaired_comparisons
+
+    @cached_property
+    def measure(self) -> Measure:
+        """For a heading over its accuracies and agreements. It names each of their measures."""
+        found = [entry.summary.accuracy.measure for entry in self.entries if entry.summary.accuracy]
+        for comparison in (comparison for section in self.sections for comparison in section.comparisons):
+            if (agreement := comparison.rightness.agreement) and agreement.share:
+                found.append(scorer_for(agreement.share.task).measure)
+        first, *others = dict.fromkeys(found or [scorer_for(CLASSIFIER).measure])
+        rest = "".join(f" or {other.name}" for other in others)
+        return Measure(first.key, first.name + rest, first.title + rest)
+
+    @cached_property
+    def further_measures(self) -> list[Measure]:
+        accuracies = filter(None, (entry.summary.accuracy for entry in self.entries))
+        return list(dict.fromkeys(score.measure for accuracy in accuracies for score in accuracy.further))
+
+    @property
+    def lacking_a_result(self) -> list[bool]:
+        """By id."""
+        lacking = []
+        for _, group in groupby(self.entries, lambda entry: entry.side or entry.run_index):
+            lacking += lacking_a_result([entry.summary for entry in group])
+        return lacking
+
+    @property
+    def exit_status(self) -> int:
+        is_unfinished = not all(analysis.run.complete for analysis in self.analyses)
+        failed_a_gate = any(gate.result == "fail" for gate in self.gates)
+        return exit_status.judged(failed_a_gate, is_unfinished or any(self.lacking_a_result))
 
     def stage_entries(self, pipeline: Entry) -> list[Entry]:
         """For each stage, its model alone in the configuration that it has there."""
         first_id = pipeline.id - pipeline.cell.id
-        return [self.entries[first_id + at] for at in pipeline.outcome.stage_cells]
+        return [self.entries[first_id + alone] for alone in pipeline.outcome.stage_cells]
 
     @property
     def names(self) -> dict[int, str]:
         return {entry.id: entry.name for entry in self.entries}
-
-
-def _mix_labels(analysis: Analysis, pipelines: Sequence[CellSummary]) -> dict[int, str]:
-    """By cell id. A pipeline is named by what its stages ran on, and not by what was asked for."""
-    cells = analysis.run.cells
-    alone = configuration_labels([cells[at] for own in pipelines for at in own.outcome.stage_cells])
-    labels: dict[int, str] = {}
-    for own in (own for own in pipelines if own.outcome.stage_cells):
-        used = [alone[at] for at in own.outcome.stage_cells]
-        usual = max(used, key=used.count)
-        stages = zip(own.cell.stages, used, strict=True)
-        others = [f"{stage.name} on {label}" for stage, label in stages if label != usual]
-        label = f"{usual} with {list_names(others)}" if others else usual
-        labels[own.cell.id] = f"{label}, again" if label in labels.values() else label
-    return labels
-
-
-def _sections(analysis: Analysis, run_index: int, first_id: int, suffix: str) -> Iterator[Section]:
-    signatures = defaultdict(set)
-    for cell in analysis.run.cells:
-        signatures[cell.model].add(cell.signature)
-    devices = {own.name: f"{own.model} ({own.name})" if own.model else own.name for own in analysis.run.devices}
-    models = Counter(own.model for own in analysis.run.devices)
-    short = {own.name: own.model for own in analysis.run.devices if own.model and models[own.model] == 1}
-    swept = {cell.model for cell in analysis.run.cells if cell.sweep_step}
-    for _, grouped in groupby(analysis.cells, lambda summary: contest_key(summary.cell)):
-        group = list(grouped)
-        cell = group[0].cell
-        words = [analysis.run.models[cell.model].label]
-        words += [f"({cell.signature})"] if len(signatures[cell.model]) > 1 else []
-        words += [format_shape(entry.shape) for entry in cell.inputs] if cell.model in swept else []
-        words += [f"({cell.reply.prefill_tokens}-token prompt)"] if cell.reply and cell.model in swept else []
-        names = " ".join(words), devices[cell.device] + suffix, (devices | short)[cell.device] + suffix
-        plain, terse = (configuration_labels([summary.cell for summary in group], form) for form in (False, True))
-        plain |= _mix_labels(analysis, group) if cell.stages else {}
-        yield Section(
-            [
-                Entry(first_id + own.cell.id, run_index, analysis, own, *names, plain[own.cell.id], terse[own.cell.id])
-                for own in group
-            ]
-        )
-
-
-def _shifted(comparison: Comparison, first_id: int) -> Comparison:
-    return replace(comparison, baseline=comparison.baseline + first_id, candidate=comparison.candidate + first_id)
-
-
-def make_report(analyses: Sequence[Analysis], drift: float = DEFAULT_DRIFT) -> Report:
-    """Each run keeps the figures and verdicts that it has alone."""
-    entries: list[Entry] = []
-    sections: list[Section] = []
-    gates = []
-    for index, analysis in enumerate(analyses):
-        first_id = len(entries)
-        suffix = f" (run {index + 1})" if len(analyses) > 1 else ""
-        pace = f", {analysis.run.pacing}" if suffix and analysis.run.pacing else ""
-        own = list(_sections(analysis, index, first_id, suffix + pace))
-        section_of = {entry.cell.id: section for section in own for entry in section.entries}
-        for comparison in analysis.comparisons:
-            section_of[comparison.candidate].comparisons.append(_shifted(comparison, first_id))
-        for ranking in analysis.rankings:
-            others = tuple(_shifted(other, first_id) for other in ranking.others)
-            section_of[ranking.best].ranking = Ranking(ranking.best + first_id, others)
-        gates += [
-            replace(gate, message=gate.message + suffix)
-            if gate.cell is None
-            else replace(gate, cell=gate.cell + first_id)
-            for gate in analysis.gates
-        ]
-        entries += [entry for section in own for entry in section.entries]
-        sections += own
-    return Report(analyses, entries, sections, drift, gates)

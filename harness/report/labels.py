@@ -1,10 +1,13 @@
 """The words that reports use for cells, devices and comparisons."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import PurePath
+from typing import Literal
 
 from harness.analysis.compare.comparisons import Comparison, Verdict
-from harness.analysis.figures.summary import CellSummary, Figures
+from harness.analysis.figures.round_figures import Figures
+from harness.analysis.figures.summary import CellSummary
 from harness.limits import MAX_ROUNDS
 from harness.model.layer_changes import short_name
 from harness.results.metrics import METRICS
@@ -15,11 +18,28 @@ from harness.results.records.profiles import UNKNOWN_NODE, OpTime
 from harness.runtimes.delegate_kinds import kind_of
 from harness.units import UNKNOWN, count, format_share, significant
 
+# The terse form, as in `xnnpack x2`, is in names that programs read, so it must not change.
+LabelForm = Literal["plain", "terse", "bare"]
+
+
+@dataclass(frozen=True)
+class Clause:
+    """It may follow a colon, or start a sentence."""
+
+    text: str
+    starts_with_a_name: bool = False  # which keeps its case
+
+    @property
+    def as_sentence(self) -> str:
+        return self.text if self.starts_with_a_name else self.text[0].upper() + self.text[1:]
+
 
 def _option(key: str, value: str) -> str:
     if key in ("path", "libs"):
         return PurePath(value).name
-    return key if value == "true" else value if key in ("precision", "backend") else f"{key}={value}"
+    if value == "true":
+        return key
+    return value if key in ("precision", "backend") else f"{key}={value}"
 
 
 def _plain_processor(setting: Configuration) -> list[str]:
@@ -34,21 +54,18 @@ def _terse_processor(setting: Configuration) -> list[str]:
     return [f"x{setting.threads}", *([f"on {setting.cores}"] if setting.cores else [])]
 
 
-def configuration_labels(cells: Sequence[CellRecord], terse: bool = False) -> dict[int, str]:
-    """By cell id. The runtime is named only where these cells differ in it.
-
-    The terse form, as in `xnnpack x2`, is in names that programs read, so it must not change.
-    """
-    runtimes = {cell.configuration.runtime for cell in cells}
-    names = {runtime: runtime.split(" ")[0] for runtime in runtimes}
-    if len(set(names.values())) < len(runtimes):
-        names = {runtime: runtime for runtime in runtimes}
+def configuration_labels(cells: Sequence[CellRecord], form: LabelForm = "plain") -> dict[int, str]:
+    """By cell id. The runtime is named only where these cells differ in it. The bare form has no threads or cores."""
+    names = {cell.configuration.runtime: cell.configuration.runtime_name for cell in cells}
+    if len(set(names.values())) < len(names):
+        names = {runtime: runtime for runtime in names}
+    processor = {"plain": _plain_processor, "terse": _terse_processor}.get(form)
 
     def label(cell: CellRecord, brief: bool) -> str:
         setting = cell.configuration
         options = (_option(key, value) if brief else f"{key}={value}" for key, value in setting.options.items())
-        words = [setting.delegate, *options, *(_terse_processor if terse else _plain_processor)(setting)]
-        return " ".join([names[setting.runtime], *words] if len(runtimes) > 1 else words)
+        words = [setting.delegate, *options, *(processor(setting) if processor else ())]
+        return " ".join([names[setting.runtime], *words] if len(names) > 1 else words)
 
     brief = len({label(cell, True) for cell in cells}) == len({label(cell, False) for cell in cells})
     return {cell.id: label(cell, brief) for cell in cells}
@@ -64,11 +81,9 @@ def describe_conditions(conditions: Sequence[Condition]) -> str:
 
     def span(name: str, pattern: str) -> str | None:
         values = [value for condition in conditions if (value := getattr(condition, name)) is not None]
-        return (
-            pattern.format("-".join(dict.fromkeys(f"{end:.0f}" for end in (min(values), max(values)))))
-            if values
-            else None
-        )
+        if not values:
+            return None
+        return pattern.format("-".join(dict.fromkeys([f"{min(values):.0f}", f"{max(values):.0f}"])))
 
     def state(name: str, yes: str, no: str | None) -> str | None:
         values = {getattr(condition, name) for condition in conditions}
@@ -141,6 +156,15 @@ def format_metric(metric: str, summary: CellSummary) -> str:
     return METRICS[metric].format(summary.figure(metric))
 
 
+def describe_figure(summary: CellSummary, metric: str, subject: str = "It") -> str:
+    figure = format_metric(metric, summary)
+    return f"{subject} takes {figure}" if metric == "median" else f"Its {METRICS[metric].label} is {figure}"
+
+
+def describe_accuracy(summary: CellSummary) -> str:
+    return format_share(summary.accuracy.value if summary.accuracy else None)
+
+
 def verdict_word(verdict: Verdict, metric: str) -> str:
     words = {"same": "the same"} | ({} if METRICS[metric].is_time else {"faster": "lighter", "slower": "heavier"})
     return words.get(verdict, verdict)
@@ -161,7 +185,8 @@ def accuracy_despite(summary: CellSummary) -> str:
     """To follow the message of a cell that is not ok. Its accuracy shows how much a mismatch matters."""
     if summary.status == "ok" or not (accuracy := summary.accuracy):
         return ""
-    return f" Its top-1 accuracy is {format_share(accuracy.top1)} on {count(accuracy.samples, 'input')}."
+    inputs = count(accuracy.samples, "input")
+    return f" Its {accuracy.measure.name} accuracy is {format_share(accuracy.value)} on {inputs}."
 
 
 def describe_deadlines(figures: Figures) -> str:

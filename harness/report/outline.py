@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import groupby
+from itertools import groupby, product
 
 from harness.analysis.compare.comparisons import Comparison
 from harness.report.answer.remarks import remark_lines
@@ -41,14 +41,14 @@ class Part:
 
 def _speed_ups(report: Report) -> Iterator[Chart | None]:
     unpaired: dict[str, list[Comparison]] = {}
-    for entry in report.unpaired:
-        unpaired.setdefault(report.entries[entry.comparison.candidate].subject, []).append(entry.comparison)
+    for comparison in report.unpaired_comparisons:
+        unpaired.setdefault(report.entries[comparison.candidate].subject, []).append(comparison)
     for section in report.sections:
 
         def against(comparison: Comparison) -> str:
             baseline = report.entries[comparison.baseline]
             if comparison.paired:
-                return baseline.model.label if comparison.kind == "model" else baseline.label
+                return baseline.version_name if comparison.kind == "model" else baseline.label
             twin = baseline.label == report.entries[comparison.candidate].label
             return f"{baseline.subject if twin else baseline.name}, not paired"
 
@@ -65,13 +65,9 @@ def _profile(entry: Entry) -> Iterable[Block]:
     return details.profile_blocks(entry.label, entry.profile) if entry.profile else ()
 
 
-def _accuracy(section: Section) -> Table:
-    return versions.accuracy_table(section.entries, section.comparisons)
-
-
 def _causes(report: Report, section: Section) -> Table:
     ids = {entry.id for entry in section.entries}
-    unpaired = [own.comparison for own in report.unpaired if own.comparison.candidate in ids]
+    unpaired = [comparison for comparison in report.unpaired_comparisons if comparison.candidate in ids]
     return versions.cause_table(report, [*section.comparisons, *unpaired])
 
 
@@ -114,11 +110,12 @@ def list_parts(report: Report) -> Iterator[Part]:
     yield Part(
         "accuracy",
         "Accuracy",
-        "Top-1 accuracy on the labelled inputs, or without labels the share of inputs on which top-1 is the old "
-        "model's, against the median. Up and left is better. The line joins those that nothing beats on both.",
+        f"{report.measure.title} accuracy on the labelled inputs, or without labels the share of inputs on which "
+        f"{report.measure.name} is the old model's, against the median. Up and left is better. The line joins those "
+        "that nothing beats on both.",
         lambda: trade_offs.charts(report),
-        lambda: [tables.stacked(report, _accuracy)],
-        section_text=lambda section: [_accuracy(section)],
+        lambda: [tables.stacked(report, partial(versions.accuracy_table, report))],
+        section_text=lambda section: [versions.accuracy_table(report, section)],
         place_in_text=1,
     )
     yield Part(
@@ -235,5 +232,6 @@ def text_blocks(report: Report) -> Iterator[Block]:
     for section in report.sections:
         yield details.section_heading(report, section)
         yield from (block for part in parts for block in part.section_text(section))
-        yield from (block for entry in section.measured for part in parts for block in part.cell_text(entry))
+        for entry, part in product(section.measured, parts):
+            yield from part.cell_text(entry)
     yield Lines(remark_lines(report))

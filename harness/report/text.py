@@ -6,3 +6,8 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def first_sentence(text: str) -> str:
+    """For where there is no room for a whole message."""
+    return text.split(". ")[0].rstrip(".")

@@ -24,8 +24,8 @@ def values_key(position: int) -> str:
     return f"values_{position}"
 
 
-def classes_key(position: int) -> str:
-    """Of the place of its largest value for every sample."""
+def answers_key(position: int) -> str:
+    """Of its scorer's answer to every sample, such as the place of its largest value."""
     return f"classes_{position}"
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
+from pathlib import Path
 
 from harness.results.layout import StoredRun
+from harness.results.reader import load_runs
 
 
 def measurement_key(stored: StoredRun) -> Hashable:
@@ -20,10 +22,10 @@ def _ending(stored: StoredRun) -> Hashable:
     return tuple(outcome.status for outcome in stored.run.outcomes), tuple(entry.started for entry in stored.run.rounds)
 
 
-def without_copies(runs: Iterable[StoredRun]) -> list[StoredRun]:
+def load_distinct_runs(paths: Iterable[Path]) -> list[StoredRun]:
     """Of each run, the copy that got the furthest."""
     by_key: dict[Hashable, list[StoredRun]] = {}
-    for stored in runs:
+    for stored in (stored for path in paths for stored in load_runs(path)):
         by_key.setdefault(measurement_key(stored), []).append(stored)
     kept = []
     for copies in by_key.values():

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from harness.results.records.cells import DECODE, FIRST_TOKEN, PREFILL
+from harness.results.records.cells import DECODE, FIRST_TOKEN, PREFILL, ModelKind
 from harness.results.records.rounds import RoundRecord
 from harness.units import format_bytes, format_ns
 
@@ -24,6 +24,9 @@ class Metric:
     def needs_new_processes(self) -> bool:
         return self.of_process is not None
 
+    def is_for(self, kind: ModelKind) -> bool:
+        return self.reply_column is None or kind == "language"
+
     def format(self, value: float | None) -> str:
         return format_ns(value) if self.is_time else format_bytes(value)
 
@@ -33,10 +36,12 @@ METRICS = {
     "mean": Metric("mean_ns", "mean", comparable=False),
     "p90": Metric("p90_ns", "p90"),
     "p99": Metric("p99_ns", "p99", comparable=False),
-    "first": Metric("first_ns", "first run", "has the fastest first run", of_process=lambda own: own.startup.first_ns),
-    "startup": Metric("init_ns", "start-up", "loads fastest", of_process=lambda own: own.startup.init_ns),
+    "first": Metric(
+        "first_ns", "first run", "has the fastest first run", of_process=lambda record: record.startup.first_ns
+    ),
+    "startup": Metric("init_ns", "start-up", "loads fastest", of_process=lambda record: record.startup.init_ns),
     "cold": Metric(
-        "cold_ns", "first result", "gives its first result soonest", of_process=lambda own: own.startup.cold_ns
+        "cold_ns", "first result", "gives its first result soonest", of_process=lambda record: record.startup.cold_ns
     ),
     "cpu": Metric("cpu_ns", "processor time", "uses the least processor time", "as much processor time"),
     "memory": Metric(
@@ -45,7 +50,7 @@ METRICS = {
         "uses the least memory",
         "as much",
         is_time=False,
-        of_process=lambda own: own.peak_rss_bytes,
+        of_process=lambda record: record.peak_rss_bytes,
     ),
     "prefill": Metric("prefill_token_ns", "time to read a token", "reads fastest", reply_column=PREFILL),
     "decode": Metric("decode_token_ns", "time to write a token", "writes fastest", reply_column=DECODE),

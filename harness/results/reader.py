@@ -168,16 +168,17 @@ def _split_samples(path: Path, run: Run) -> dict[tuple[int, int], Samples]:
     rows = slice(0, 0)
     for record in run.rounds:
         rows = slice(rows.stop, rows.stop + record.warmups + record.runs)
-        whole = rows.stop <= len(frame) and int(timed[rows].sum()) == record.runs > 0 <= latency_ns[rows].min()
-        if not whole or (cells[rows] != record.cell).any() or (indices[rows] != record.index).any():
+        has_all_runs = rows.stop <= len(frame) and record.runs > 0 and timed[rows].sum() == record.runs
+        is_whole = has_all_runs and latency_ns[rows].min() >= 0
+        if not is_whole or (cells[rows] != record.cell).any() or (indices[rows] != record.index).any():
             raise ValueError(f"the rows for round {record.index} of cell {record.cell} are missing or changed")
-        own = None if numbers is None else numbers[rows]
-        if own is not None and not 0 <= own.min() <= own.max() < (run.cells[record.cell].samples or 1):
+        of_round = None if numbers is None else numbers[rows]
+        if of_round is not None and (of_round.min() < 0 or of_round.max() >= (run.cells[record.cell].samples or 1)):
             raise ValueError(f"round {record.index} of cell {record.cell} names a sample that it did not have")
         parts_ns = {name: frame[name][rows].copy() for name in run.cells[record.cell].part_columns}
         if any(part.min() < 0 for part in parts_ns.values()):
             raise ValueError(f"round {record.index} of cell {record.cell} lacks the time of a part")
-        samples[record.cell, record.index] = Samples(timed[rows], start_ns[rows], latency_ns[rows], own, parts_ns)
+        samples[record.cell, record.index] = Samples(timed[rows], start_ns[rows], latency_ns[rows], of_round, parts_ns)
     return samples
 
 

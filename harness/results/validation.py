@@ -52,8 +52,8 @@ def require_consistent(run: Run) -> None:
         if len(run.sample_names.get(entry.folder or "", ())) != entry.samples:
             raise ValueError(f"the samples of {entry.folder} are not all named")
     for cell, outcome in zip(run.cells, run.outcomes, strict=True):
-        named = [*outcome.stage_cells, *(at for stage in cell.stages for at in stage.candidates)]
-        if len(outcome.stage_cells) not in (0, len(cell.stages)) or not all(0 <= at < cell.id for at in named):
+        named = [*outcome.stage_cells, *(alone for stage in cell.stages for alone in stage.candidates)]
+        if len(outcome.stage_cells) not in (0, len(cell.stages)) or not all(0 <= alone < cell.id for alone in named):
             raise ValueError("a pipeline's stage names a configuration that is not listed")
     if run.judging.metric not in COMPARABLE:
         raise ValueError("its metric is unknown")
@@ -61,10 +61,11 @@ def require_consistent(run: Run) -> None:
         raise ValueError("a limit names no figure")
     if not all(0 < look < 100 for look in run.stopped_at_look.values()):
         raise ValueError("stopped_at_look is out of range")
-    for own in (outcome.predictions for outcome in run.outcomes if outcome.predictions):
-        if not own.top1 or (own.hits is not None and len(own.hits) != len(own.top1.split())):
+    for predictions in (outcome.predictions for outcome in run.outcomes if outcome.predictions):
+        samples = len(predictions.answers)
+        if not samples or (predictions.hits is not None and len(predictions.marks) != samples):
             raise ValueError("a classifier's answers are incomplete")
-        _require_copies_within(own.copies, len(own.top1.split()))
+        _require_copies_within(predictions.copies, samples)
     for answers in (outcome.answers for outcome in run.outcomes if outcome.answers):
         if len(answers.outputs) != len(answers.values_sha256) or answers.samples < 1:
             raise ValueError("a model's answers are incomplete")

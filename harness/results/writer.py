@@ -102,7 +102,7 @@ class RunWriter:
     def create(cls, out: Path | None, run: Run) -> "RunWriter":
         columns = [*COLUMNS, SAMPLE_COLUMN] if run.has_several_samples else COLUMNS
         header = (",".join([*columns, *run.part_columns]) + "\n").encode()
-        writer = cls(_claim(out, next(own for own in run.models if not own.is_stage).label), run, len(header))
+        writer = cls(_claim(out, next(model for model in run.models if not model.is_stage).label), run, len(header))
         try:
             with writing_to(writer.directory):
                 (writer.directory / SAMPLES_FILE).write_bytes(header)

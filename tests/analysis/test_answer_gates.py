@@ -10,7 +10,7 @@ from PIL import Image
 
 import harness
 from harness.inputs.even_order import even_order
-from harness.measure.passes.label_doubts import doubt_about_labels
+from harness.outputs.scorers.label_doubts import doubt_about_labels
 from harness.outputs.versions import OutputPair
 from harness.results.records.answers import OutputFacts
 from tests.made_up import toy_models

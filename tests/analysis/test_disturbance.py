@@ -13,7 +13,7 @@ from benchmarks.known_slowdown import chain
 from benchmarks.load import steady_load
 from harness.analysis.run_analysis import analyse
 from harness.analysis.runs.separate_runs import compare_runs
-from harness.report.contents import make_report
+from harness.report.assembly import make_report
 from harness.report.formats.by_name import render
 from harness.results.records.judging import Judging, Limit
 from tests.made_up.runs import cell, made_up

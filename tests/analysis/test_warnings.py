@@ -9,6 +9,7 @@ import pytest
 
 import harness
 from harness.analysis.run_analysis import analyse
+from harness.measure.kinds import JOB_READERS
 from harness.measure.outcomes import Outcomes
 from harness.model.graph import Quantisation
 from harness.results.records.cells import ReplyRecord
@@ -83,8 +84,9 @@ def test_a_pass_for_the_leftovers_that_fails_costs_no_time(warned, monkeypatch):
 def test_a_back_end_that_the_log_does_not_confirm(tmp_path, log, expected):
     run = made_up(cell(STEADY, delegate="gpu")).run
     configuration = SimpleNamespace(delegate=Delegate("gpu", {"backend": "opencl"}))
-    outcomes = Outcomes(RunWriter.create(tmp_path, run), require_full_delegation=False)
-    assert outcomes.note(SimpleNamespace(id=0, configuration=configuration), SimpleNamespace(log=log, placement=None))
+    outcomes = Outcomes(RunWriter.create(tmp_path, run), require_full_delegation=False, readers=JOB_READERS)
+    gpu_cell = SimpleNamespace(id=0, kind="tflite", configuration=configuration)
+    assert outcomes.note(gpu_cell, SimpleNamespace(log=log, placement=None))
     assert ("backend_unconfirmed" in [notice.code for notice in run.outcomes[0].notices]) == expected
 
 

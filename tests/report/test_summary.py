@@ -9,8 +9,8 @@ import pytest
 
 import harness
 from benchmarks.made_up_run import write_run
-from harness.api.result import report_for_stdout
 from harness.options.table import FOR_RUNS, flag_of
+from harness.report.formats.by_name import render_for_stdout
 from tests.made_up.runs import cell, made_up
 from tests.support import ONE_ROUND, STORED, TINY_CNN
 
@@ -68,7 +68,7 @@ def test_a_narrow_window_breaks_no_word_and_loses_none(monkeypatch, tmp_path, na
     result = harness.load(write_run(tmp_path / "run", 20, 12, 20))
     wide = set(result.report(name).split())
     monkeypatch.setenv("COLUMNS", str(columns))
-    narrow = report_for_stdout(result, name)
+    narrow = render_for_stdout(result._report, name)
     assert set(narrow.split()) == wide
     assert all(len(line) <= max(columns, 60) or " " not in line for line in narrow.splitlines())
 

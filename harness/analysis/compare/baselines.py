@@ -1,7 +1,7 @@
 """The --baseline flag: which model and which configuration the others are set against."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -26,55 +26,6 @@ class Baselines:
 
     def names_configuration(self, cell: CellRecord) -> bool:
         return self.words <= _words(cell)
-
-
-def kinship(model: ModelRecord) -> Hashable:
-    """Only models that share this can be versions of each other. Bundles and folders are compared member by member."""
-    return None if model.is_stage else (model.kind, model.member)
-
-
-def members_by_collection(models: Sequence[ModelRecord]) -> dict[int, set[str | None]]:
-    members: dict[int, set[str | None]] = {}
-    for model in models:
-        if model.collection is not None:
-            members.setdefault(model.collection, set()).add(model.member)
-    return members
-
-
-def old_collections(models: Sequence[ModelRecord], baseline: int) -> dict[int, int]:
-    """For each bundle or folder, that which holds its old versions: the baseline's or the first that shares a name."""
-    members, old = members_by_collection(models), dict[int, int]()
-    for collection in sorted(members, key=lambda collection: collection != models[baseline].collection):
-        old[collection] = next((known for known in old.values() if members[known] & members[collection]), collection)
-    return old
-
-
-def counterparts(models: Sequence[ModelRecord], baseline: int) -> dict[int, int]:
-    """The model that each other one is set against. Two SavedModels are compared precision by precision."""
-    may_be_old = (None, *old_collections(models, baseline).values())
-    first = {kinship(model): at for at, model in reversed(list(enumerate(models))) if model.collection in may_be_old}
-    first[kinship(models[baseline])] = baseline
-    against = {}
-    for at, model in enumerate(models):
-        if model.is_stage or at == (old := first.get(kinship(model), at)):
-            continue
-        family = models[old].original
-        like = {own.precision: place for place, own in enumerate(models) if own.precision and own.original == family}
-        against[at] = old if model.original == family else like.get(model.precision or "", old)
-    return against
-
-
-def conversions(models: Sequence[ModelRecord]) -> dict[int, int]:
-    """Even among unrelated models, a SavedModel's precisions are versions of its float32."""
-    return {
-        at: model.original for at, model in enumerate(models) if model.original is not None and model.original != at
-    }
-
-
-def gated_counterparts(models: Sequence[ModelRecord], baseline: int) -> dict[int, int]:
-    """The old SavedModel's other precisions are old too, unless the run has nothing newer."""
-    family, every = models[baseline].original, counterparts(models, baseline)
-    return {new: old for new, old in every.items() if family is None or models[new].original != family} or every
 
 
 def _named_model(text: str, models: Sequence[ModelRecord]) -> int | None:

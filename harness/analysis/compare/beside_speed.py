@@ -4,15 +4,9 @@ from dataclasses import replace
 
 from harness.analysis.compare.causes import Cause, Profiled, find_causes
 from harness.analysis.compare.comparisons import Comparison
-from harness.analysis.figures.accuracy import accuracy_drop
 from harness.analysis.figures.summary import CellSummary
-from harness.analysis.rightness.same_labels import why_not_comparable
-from harness.analysis.rightness.stored_agreement import between_runs, with_class_names, within_a_run
+from harness.analysis.rightness.view import of_accuracies, of_versions
 from harness.notices import Notice
-from harness.results.records.answers import Agreement
-from harness.results.records.run import Run
-
-Side = tuple[Run, CellSummary]
 
 
 def _profiled(summary: CellSummary) -> Profiled | None:
@@ -22,11 +16,11 @@ def _profiled(summary: CellSummary) -> Profiled | None:
     return Profiled(profile.whole(median_ns), summary.outcome.placement, median_ns)
 
 
-def _causes(comparison: Comparison, old: Side, new: Side, metric: str) -> tuple[Cause, ...] | None:
-    before, after = _profiled(old[1]), _profiled(new[1])
+def _causes(comparison: Comparison, old: CellSummary, new: CellSummary, metric: str) -> tuple[Cause, ...] | None:
+    before, after = _profiled(old), _profiled(new)
     if before is None or after is None or metric != "median" or comparison.has_only_bounds:
         return None
-    contents = {(run.models[own.cell.model].sha256, repr(own.cell.configuration)) for run, own in (old, new)}
+    contents = {(side.model.sha256, repr(side.cell.configuration)) for side in (old, new)}
     # Without a verdict there is nothing to explain, and a file against itself can differ only by noise.
     if comparison.verdict not in ("faster", "slower") or not comparison.ratio or len(contents) == 1:
         return ()
@@ -35,9 +29,9 @@ def _causes(comparison: Comparison, old: Side, new: Side, metric: str) -> tuple[
 
 def other_tokens(old: CellSummary, new: CellSummary, metric: str) -> Notice | None:
     """A language model that wrote less has not written faster."""
-    if not old.language or not new.language or metric in ("decode", "startup"):
+    if not old.parts.language or not new.parts.language or metric in ("decode", "startup"):
         return None
-    before, after = ((own.prefill_tokens, own.decode_tokens) for own in (old.language, new.language))
+    before, after = ((side.prefill_tokens, side.decode_tokens) for side in (old.parts.language, new.parts.language))
     if before == after:
         return None
     return Notice(
@@ -47,19 +41,12 @@ def other_tokens(old: CellSummary, new: CellSummary, metric: str) -> Notice | No
     )
 
 
-def beside_speed(comparison: Comparison, old: Side, new: Side, metric: str) -> Comparison:
-    before, after = old[1].outcome.predictions, new[1].outcome.predictions
-    if other_tokens(old[1], new[1], metric):
+def beside_speed(comparison: Comparison, old: CellSummary, new: CellSummary, metric: str) -> Comparison:
+    if other_tokens(old, new, metric):
         comparison = replace(
             comparison, ratio=None, interval=None, verdict="unclear", rounds_needed=None, disturbed=False
         )
-    drop = accuracy_drop(before, after) if before and after and not why_not_comparable(old[1], new[1]) else None
-    comparison = replace(comparison, accuracy_drop=drop)
     if comparison.kind == "configuration":
-        return comparison
-    if new[1].cell.stages or new[1].cell.reply:
-        message = "that is done for .tflite models, and not for pipelines or language models"
-        return replace(comparison, agreement=Agreement("not_compared", message=message))
-    agreement = within_a_run(old[1], new[1]) if comparison.paired else between_runs(old[1], new[1])
-    agreement = with_class_names(agreement, *(run.models[summary.cell.model] for run, summary in (old, new)))
-    return replace(comparison, agreement=agreement, causes=_causes(comparison, old, new, metric))
+        return replace(comparison, rightness=of_accuracies(old, new))
+    rightness = of_versions(old, new, in_one_run=comparison.paired)
+    return replace(comparison, rightness=rightness, causes=_causes(comparison, old, new, metric))

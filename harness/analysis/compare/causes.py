@@ -73,8 +73,8 @@ def _candidates(old: Profiled, new: Profiled, before: _LayerTimes, after: _Layer
 
     def cause(name: str, change: str, old_ns: float | None, new_ns: float | None, pair: LayerPair | None) -> Cause:
         nodes = (pair.old.node if pair.old else None, pair.new.node if pair.new else None) if pair else (None, None)
-        times = (None if own is None else round(own) for own in (old_ns, new_ns))
-        return Cause(name, change, next(times), next(times), ((new_ns or 0) - (old_ns or 0)) / change_ns, nodes)
+        before_ns, after_ns = (None if time_ns is None else round(time_ns) for time_ns in (old_ns, new_ns))
+        return Cause(name, change, before_ns, after_ns, ((new_ns or 0) - (old_ns or 0)) / change_ns, nodes)
 
     for pair in align_layers(old.profile.layers, new.profile.layers):
         old_ns, new_ns, move = before.of(pair.old), after.of(pair.new), _move(pair, before, after, new.placement)

@@ -2,18 +2,14 @@
 
 import math
 import statistics
-from collections import Counter
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal
 
-from harness.analysis.compare.baselines import Baselines, conversions, counterparts
 from harness.analysis.compare.causes import Cause
-from harness.analysis.figures.accuracy import AccuracyDrop
 from harness.analysis.figures.round_values import RoundValue, paired_ratios
-from harness.results.records.answers import Agreement
-from harness.results.records.cells import CellRecord, configuration_key, contest_key
-from harness.results.records.run import Run
+from harness.analysis.rightness.view import Rightness
+from harness.results.records.cells import CellRecord, contest_key
 from harness.stats.intervals import ALPHA, least_rounds, median_interval
 from harness.units import format_shape
 
@@ -33,8 +29,7 @@ class Comparison:
     verdict: Verdict
     rounds: int
     rounds_needed: int | None = None  # in all, to settle an unclear one if the ratio stays where it is
-    agreement: Agreement | None = None  # None between the configurations of one model
-    accuracy_drop: AccuracyDrop | None = None
+    rightness: Rightness = field(default_factory=Rightness)
     causes: tuple[Cause, ...] | None = None  # largest first; None without both sides' profiles
     disturbed: bool = False  # it rests on rounds that other programs took time from, which widened its interval
 
@@ -48,24 +43,9 @@ class Comparison:
         return self.kind != "run"
 
 
-def model_pairs(cells: Sequence[CellRecord], against: Mapping[int, int]) -> Iterator[tuple[int, int]]:
-    """Each cell with its twin in the model that its own is set against.
-
-    Signatures must agree unless both models have just one.
-    """
-    signatures = Counter(model for model, _ in {(cell.model, cell.signature) for cell in cells})
-    twins: dict[Hashable, list[CellRecord]] = {}
-    for cell in cells:
-        twins.setdefault((cell.model, cell.device, cell.sweep_step, configuration_key(cell)), []).append(cell)
-    for cell in cells:
-        for twin in twins.get((against.get(cell.model), cell.device, cell.sweep_step, configuration_key(cell)), ()):
-            if twin.signature == cell.signature or signatures[twin.model] == signatures[cell.model] == 1:
-                yield twin.id, cell.id
-
-
 def changed_shapes(old: CellRecord, new: CellRecord) -> str | None:
     """A ratio between other shapes is partly one of the amount of work. The inputs' order does not matter."""
-    before, after = (" ".join(map(format_shape, sorted(own.shape for own in cell.inputs))) for cell in (old, new))
+    before, after = (" ".join(map(format_shape, cell.sorted_shapes)) for cell in (old, new))
     return None if before == after else f"{after or 'none'} against {before or 'none'}"
 
 
@@ -77,23 +57,15 @@ def contests(cells: Sequence[CellRecord], ok: set[int]) -> list[list[CellRecord]
     return list(groups.values())
 
 
-def list_pairs(run: Run, ok: set[int], baselines: Baselines, unrelated: bool) -> list[Pair]:
-    pairs: list[Pair] = []
-    for contest in contests(run.cells, ok):
-        baseline = next(filter(baselines.names_configuration, contest), contest[0])
-        pairs += [("configuration", baseline.id, cell.id) for cell in contest if cell is not baseline]
-    against = conversions(run.models) if unrelated else counterparts(run.models, baselines.model)
-    twins = model_pairs(run.cells, against)
-    return pairs + [("model", old, new) for old, new in twins if {old, new} <= ok]
-
-
 def judge(interval: tuple[float, float] | None, margin: float) -> Verdict:
     if interval is None:
         return "unclear"
     low, high = interval
     if 1 - margin <= low and high <= 1 + margin:
         return "same"
-    return "slower" if low > 1 else "faster" if high < 1 else "unclear"
+    if low > 1:
+        return "slower"
+    return "faster" if high < 1 else "unclear"
 
 
 def half_width(interval: tuple[float, float]) -> float:

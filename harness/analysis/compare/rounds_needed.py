@@ -1,18 +1,14 @@
 """How many verdicts a run is to give, and how many rounds they need."""
 
-from harness.analysis.compare.baselines import resolve_baselines
-from harness.analysis.compare.comparisons import Pair, contests, list_pairs
+from harness.analysis.compare.comparisons import Pair, contests
+from harness.analysis.compare.pairs import list_pairs, ok_cells
 from harness.analysis.compare.ranking import count_pairs
 from harness.results.records.run import Run
 from harness.stats.intervals import alpha_share, least_rounds
 
 
-def ok_cells(run: Run) -> set[int]:
-    return {outcome.cell for outcome in run.outcomes if outcome.status == "ok"}
-
-
 def compared_pairs(run: Run) -> list[Pair]:
-    return list_pairs(run, ok_cells(run), resolve_baselines(run.judging.baselines, run), run.judging.unrelated)
+    return list_pairs(run, ok_cells(run), run.judging)
 
 
 def count_tests(run: Run) -> int:

@@ -2,6 +2,7 @@
 
 import statistics
 from collections.abc import Sequence
+from itertools import chain
 
 from harness.analysis.compare.comparisons import Comparison, judge, ratio_within
 from harness.analysis.figures.round_values import RoundValue
@@ -50,7 +51,7 @@ def compare_sides(
         # Too few runs to measure the drift. The allowance is at least what the runs of one side show.
         spreads = (max(run.least for run in side) / min(run.least for run in side) - 1 for side in (old, new))
         drift = max(drift, *spreads)
-        old, new = ([value for run in side for value in run] for side in rounds)
+        old, new = (list(chain.from_iterable(side)) for side in rounds)
         interval = _interval(old, new, alpha)
         interval = interval and (interval[0] / (1 + drift), interval[1] * (1 + drift))
     ratio, verdict = ratio_within(_ratio(old, new, alpha), interval), judge(interval, margin)

@@ -22,4 +22,6 @@ def stage_figures(cell: CellRecord, rounds: Rounds) -> Iterator[StageFigures]:
     for stage, column in zip(cell.stages, cell.part_columns, strict=False):
         spent_ns = [samples.parts_ns[column][samples.timed] for _, samples in rounds]
         median_ns = round(statistics.median(map(median, spent_ns)))
-        yield StageFigures(stage.name, stage.times, median_ns, sum(int(own.sum()) for own in spent_ns) / total_ns)
+        yield StageFigures(
+            stage.name, stage.times, median_ns, sum(int(part_ns.sum()) for part_ns in spent_ns) / total_ns
+        )

@@ -52,13 +52,16 @@ def _timeline(record: RoundRecord, samples: Samples) -> Iterator[Rates]:
         yield Rates(second, 1e9 * record.tokens.prefill / reading_ns, 1e9 * record.tokens.decode / writing_ns)
 
 
-def language_figures(cell: CellRecord, rounds: Rounds, alpha: float) -> LanguageFigures | None:
-    if cell.reply is None or (tokens := rounds[0][0].tokens) is None:
-        return None
-    prefill_ns, decode_ns, first_ns = (
-        [reply_part_ns(column, *own) or 1 for own in rounds] for column in (PREFILL, DECODE, FIRST_TOKEN)
-    )
-    prefill_per_s, decode_per_s = ([1e9 / own for own in side] for side in (prefill_ns, decode_ns))
+def language_figures(cell: CellRecord, rounds: Rounds, alpha: float) -> LanguageFigures:
+    def each_round_ns(column: str) -> list[float]:
+        return [reply_part_ns(column, record, samples) or 1 for record, samples in rounds]
+
+    tokens = rounds[0][0].tokens
+    assert cell.reply
+    assert tokens
+    prefill_per_s = [1e9 / token_ns for token_ns in each_round_ns(PREFILL)]
+    decode_per_s = [1e9 / token_ns for token_ns in each_round_ns(DECODE)]
+    first_ns = each_round_ns(FIRST_TOKEN)
     return LanguageFigures(
         prefill_tokens=tokens.prefill,
         decode_tokens=tokens.decode,
@@ -74,8 +77,9 @@ def language_figures(cell: CellRecord, rounds: Rounds, alpha: float) -> Language
 
 
 def language_notices(cell: CellRecord, rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
-    if cell.reply is None or (tokens := rounds[0].tokens) is None:
-        return
+    tokens = rounds[0].tokens
+    assert cell.reply
+    assert tokens
     if tokens.decode < cell.reply.decode_tokens:
         yield Notice(
             "decode_cut_short",

@@ -1,76 +1,50 @@
 """Which cells of a run the gates on versions are about, so that none is left out in silence."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from harness.analysis.compare.baselines import (
-    Baselines,
-    gated_counterparts,
-    kinship,
-    members_by_collection,
-    old_collections,
-)
-from harness.analysis.compare.comparisons import Comparison, model_pairs
+from harness.analysis.compare.pairs import ok_version_pairs
+from harness.analysis.compare.twins import Side, Twins, paired_twins
+from harness.analysis.compare.versions import Versions
 from harness.analysis.figures.summary import CellSummary
-from harness.analysis.gates.results import ABSENT, Twins
-from harness.results.records.cells import SAVED_MODEL, ModelRecord, contest_key
+from harness.analysis.gates.results import gate_alpha
+from harness.results.records.cells import SAVED_MODEL, contest_key
+from harness.results.records.judging import Judging
+from harness.results.records.outcomes import ABSENT
 from harness.results.records.run import Run
 
 
-@dataclass(frozen=True)
-class Versions:
-    """Each model is an index into Run.models."""
-
-    against: Mapping[int, int]  # each new model's old one
-    old: frozenset[int] = frozenset()
-    lost: frozenset[int] = frozenset()  # old members of a bundle or folder that a new one lacks
-
-
-def _lost_members(models: Sequence[ModelRecord], baseline: int) -> set[int]:
-    members = members_by_collection(models)
-    return {
-        at
-        for new, old in old_collections(models, baseline).items()
-        for at, model in enumerate(models)
-        if model.collection == old and model.member not in members[new] and not model.is_stage
-    }
-
-
-def find_versions(models: Sequence[ModelRecord], baselines: Baselines) -> Versions:
-    against, lost = gated_counterparts(models, baselines.model), _lost_members(models, baselines.model)
-    versioned = {kinship(models[at]) for at in against}
-    old = {at for at, model in enumerate(models) if kinship(model) in versioned} - against.keys()
-    return Versions(against, frozenset(old | lost), frozenset(lost))
-
-
 def version_twins(
-    run: Run, cells: Sequence[CellSummary], versions: Versions, compared: Mapping[tuple[int, int], Comparison]
+    run: Run, cells: Sequence[CellSummary], versions: Versions[Any], alphas: Sequence[float], judging: Judging
 ) -> Iterator[Twins]:
-    """Every pair of cells, and then each cell that lacks its other side."""
-    pairs = list(model_pairs(run.cells, versions.against))
-    yield from (Twins(cells[old], cells[new], compared.get((old, new))) for old, new in pairs)
+    """Every pair of cells, and then each cell that lacks its other side. `alphas` has each cell's level."""
+    pairs = versions.gated_pairs(run)
+    compared = set(ok_version_pairs(pairs, {summary.cell.id for summary in cells if summary.status == "ok"}))
+    for old, new in pairs:
+        if ("model", old, new) in compared:
+            yield paired_twins(("model", old, new), cells, gate_alpha(alphas[old], len(compared)), judging)
+        else:
+            yield Twins(Side.of(cells[old]), Side.of(cells[new]))
     if not versions.old:
         return
-    met = {(old, run.cells[new].model) for old, new in pairs}
+    met = {(old, versions.version_of(run.cells[new])) for old, new in pairs}
     with_an_old_side = {new for _, new in pairs}
     for summary in cells:
-        cell = summary.cell
-        if cell.configuration.delegate == SAVED_MODEL or run.models[cell.model].is_stage:
+        cell, version = summary.cell, versions.version_of(summary.cell)
+        if cell.configuration.delegate == SAVED_MODEL or summary.model.is_stage:
             continue
-        if cell.model in versions.old:
-            newer = (new for new, old in versions.against.items() if old == cell.model)
-            if cell.model in versions.lost or any((cell.id, new) not in met for new in newer):
-                yield Twins(summary, None)
+        if version in versions.old:
+            newer = (new for new, old in versions.gated.items() if old == version)
+            if version in versions.lost or any((cell.id, new) not in met for new in newer):
+                yield Twins(Side.of(summary), None)
         elif cell.id not in with_an_old_side:
-            yield Twins(None, summary)
+            yield Twins(None, Side.of(summary))
 
 
-def configuration_twins(cells: Sequence[CellSummary], comparisons: Sequence[Comparison]) -> Iterator[Twins]:
+def configuration_twins(cells: Sequence[CellSummary], compared: Sequence[Twins]) -> Iterator[Twins]:
     """Each configuration with the one that it is set against. One that is faulty has no comparison, and is here too."""
-    baselines = {contest_key(summary.cell): summary for summary in reversed(cells) if summary.status == "ok"}
-    for comparison in comparisons:
-        if comparison.kind == "configuration":
-            yield Twins(cells[comparison.baseline], cells[comparison.candidate], comparison)
+    yield from (twins for twins in compared if twins.comparison and twins.comparison.kind == "configuration")
+    baselines = {contest_key(summary.cell): Side.of(summary) for summary in reversed(cells) if summary.status == "ok"}
     for summary in cells:
         if summary.status not in ("ok", *ABSENT):
-            yield Twins(baselines.get(contest_key(summary.cell)), summary)
+            yield Twins(baselines.get(contest_key(summary.cell)), Side.of(summary))

@@ -7,15 +7,14 @@ from typing import Literal
 
 from harness.analysis.compare.beside_speed import other_tokens
 from harness.analysis.compare.comparisons import Comparison, changed_shapes
+from harness.analysis.compare.twins import Twins
 from harness.analysis.figures.summary import FORKED_ROUNDS, SAMPLES_CHANGED, CellSummary
 from harness.results.records.judging import Judging
+from harness.results.records.outcomes import ABSENT, Status
 
 Result = Literal["pass", "fail", "unclear"]
-_WORST_FIRST = ("fail", "unclear", "pass")
+WORST_RESULT_FIRST = ("fail", "unclear", "pass")
 
-# The delegate is not there for this model. That is a fact about it, where the other statuses are faults.
-ABSENT = ("unavailable", "fallback")
-ON_ANSWERS = ("--min-agreement", "--max-accuracy-drop")
 MEASURE_LONGER = "Measure for longer (--rigorous, --budget)"
 STOP_OTHER_PROGRAMS = "Stop the other programs"
 
@@ -28,22 +27,25 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class GateResult:
-    gate: str
-    cell: int | None
-    result: Result
-    message: str
-    advice: str | None = None
+class Gate:
+    """What was asked for."""
+
+    kind: Literal["slowdown", "limit", "agreement", "accuracy_drop"]
+    threshold: float  # a share, or a limit's nanoseconds or bytes
+    figure: str | None = None  # that a limit is on
 
 
 @dataclass(frozen=True)
-class Twins:
-    """An old cell and its new counterpart. Either may be missing, and only two that are ok are compared."""
+class GateResult:
+    """One gate on one cell, or on the whole run. report/topics/gates.py puts it into words."""
 
-    old: CellSummary | None
-    new: CellSummary | None
-    comparison: Comparison | None = None
-    differences: tuple[str, ...] = ()  # between separate runs: of device, runtime or inputs
+    gate: Gate
+    cell: int | None
+    finding: Finding
+    result: Result  # the finding's, but for --fail-if-unclear
+    differences: tuple[str, ...] = ()  # between the runs of the two sides
+    in_run: str | None = None  # the name of the one, of several new runs, that the finding is about
+    run_index: int | None = None  # in a report that merges several
 
 
 def gate_alpha(alpha: float, comparisons: int) -> float:
@@ -55,20 +57,17 @@ def gate_alpha(alpha: float, comparisons: int) -> float:
     return 2 * alpha / max(comparisons, 1)
 
 
-def gate_result(gate: str, cell: int | None, finding: Finding, judging: Judging) -> GateResult:
-    if finding.result == "unclear" and judging.fail_if_unclear:
-        return GateResult(
-            gate, cell, "fail", f"{finding.message}, so it cannot tell (--fail-if-unclear)", finding.advice
-        )
-    return GateResult(gate, cell, finding.result, finding.message, finding.advice)
+def gate_result(gate: Gate, cell: int | None, finding: Finding, judging: Judging) -> GateResult:
+    must_fail = finding.result == "unclear" and judging.fail_if_unclear
+    return GateResult(gate, cell, finding, "fail" if must_fail else finding.result)
 
 
 def worst_for_each_cell(results: Iterable[GateResult]) -> list[GateResult]:
     """One for each gate and cell. Of equally bad ones, the first."""
-    worst: dict[tuple[str, int | None], GateResult] = {}
+    worst: dict[tuple[Gate, int | None], GateResult] = {}
     for result in results:
         known = worst.get((result.gate, result.cell), result)
-        worst[result.gate, result.cell] = min(known, result, key=lambda entry: _WORST_FIRST.index(entry.result))
+        worst[result.gate, result.cell] = min(known, result, key=lambda entry: WORST_RESULT_FIRST.index(entry.result))
     return list(worst.values())
 
 
@@ -97,45 +96,39 @@ def _slowdown(old: CellSummary, new: CellSummary, comparison: Comparison, allowe
     return Finding("fail" if low > 1 + allowed else "pass", message)
 
 
-def _without_a_comparison(twins: Twins) -> Finding | None:
-    """None where a delegate is absent for the old model, which is no fault of the new one."""
-    old, new = twins.old, twins.new
-    if old and old.status == "ok":
-        return Finding("fail", f"it was ok and is now {new.status if new else 'missing'}")
-    if faulty := next((side for side in (new, old) if side and side.status not in ("ok", *ABSENT)), None):
-        return Finding("fail", f"the {'new' if faulty is new else 'old'} model's status is {faulty.status}")
-    if old is None and new and new.status == "ok":
+def _without_a_comparison(old: Status | None, new: Status | None) -> Finding | None:
+    """A missing side has no status. None where a delegate is absent for the old model, which is no fault of the new."""
+    if old == "ok":
+        return Finding("fail", f"it was ok and is now {new or 'missing'}")
+    for side, status in (("new", new), ("old", old)):
+        if status not in (None, "ok", *ABSENT):
+            return Finding("fail", f"the {side} model's status is {status}")
+    if old is None and new == "ok":
         return Finding("unclear", "it has no other version to be compared with", "Give one, or leave it out")
     return None
 
 
 def check_twins(
-    gate: str,
+    gate: Gate,
     pairs: Sequence[Twins],
-    judge: Callable[[CellSummary, CellSummary, Comparison], Finding],
+    judge: Callable[[CellSummary, CellSummary, Comparison, float], Finding],
     judging: Judging,
 ) -> Iterator[GateResult]:
+    """`judge` is given the old cell, the new one, their comparison and the gate's threshold."""
     for twins in pairs:
-        old, new, comparison = twins.old, twins.new, twins.comparison
-        finding = judge(old, new, comparison) if old and new and comparison else _without_a_comparison(twins)
+        old, new = twins.old, twins.new
+        finding: Finding | None
+        if old and new and twins.comparison:
+            finding = judge(old.summary, new.summary, twins.comparison, gate.threshold)
+        else:
+            finding = _without_a_comparison(old.summary.status if old else None, new.summary.status if new else None)
         if finding and (side := new or old):
-            if twins.differences:
-                differences = "; and in ".join(twins.differences)
-                finding = replace(finding, message=f"{finding.message}; the runs differ in {differences}")
-            yield gate_result(gate, side.cell.id, finding, judging)
+            yield replace(gate_result(gate, side.id, finding, judging), differences=twins.differences)
     if not any(twins.comparison for twins in pairs):
-        yield GateResult(gate, None, "fail", "nothing could be compared")
-
-
-def slowdown_gate(allowed: float) -> str:
-    return f"--fail-if-slower {100 * allowed:g}%"
+        yield gate_result(gate, None, Finding("fail", "nothing could be compared"), judging)
 
 
 def check_slowdown(pairs: Sequence[Twins], judging: Judging) -> Iterator[GateResult]:
-    if (allowed := judging.fail_if_slower) is not None:
-        judge = partial(_slowdown, allowed=allowed, metric=judging.metric)
-        yield from check_twins(slowdown_gate(allowed), pairs, judge, judging)
-
-
-def gates_failed(results: Iterable[GateResult]) -> bool:
-    return any(entry.result == "fail" for entry in results)
+    if judging.fail_if_slower is not None:
+        judge = partial(_slowdown, metric=judging.metric)
+        yield from check_twins(Gate("slowdown", judging.fail_if_slower), pairs, judge, judging)

@@ -7,15 +7,18 @@ from collections import Counter
 from dataclasses import replace
 
 from harness.analysis.figures.summary import CellSummary
-from harness.analysis.rightness.agreement import by_top1, worst
+from harness.analysis.rightness.agreement import by_share, worst
 from harness.flag_spelling import spelt
+from harness.outputs.scorers.by_task import scorer_for
 from harness.results.records.answers import (
+    CLASSIFIER,
     NO_LABEL,
-    TOP_1,
+    RIGHT,
     Agreement,
     AgreementResult,
     OutputAgreement,
     Predictions,
+    TaskShare,
     copy_places,
 )
 
@@ -64,7 +67,7 @@ def with_outputs(agreement: Agreement, old: CellSummary, new: CellSummary) -> Ag
     left_out = max((old.cell.samples or 0) - agreement.samples - agreement.copies, 0) if agreement.real_inputs else 0
     return replace(
         agreement,
-        result=output.apart_from_top1 if output.top1 is None else worst(agreement.result, output.apart_from_top1),
+        result=output.by_values if output.top1 is None else worst(agreement.result, output.by_values),
         top1=output.top1,
         outputs=(output,),
         left_out=left_out,
@@ -74,8 +77,8 @@ def with_outputs(agreement: Agreement, old: CellSummary, new: CellSummary) -> Ag
 def with_doubt(agreement: Agreement, clause: str) -> Agreement:
     """`clause` says of the first output what the earlier release did not record."""
     first, *others = agreement.outputs
-    if first.apart_from_top1 == "agree":
-        first = replace(first, apart_from_top1="inconclusive", message=f"{clause} {_AGAIN}")
+    if first.by_values == "agree":
+        first = first.judged("inconclusive", f"{clause} {_AGAIN}")
     return replace(agreement, result=worst(agreement.result, "inconclusive"), outputs=(first, *others))
 
 
@@ -90,24 +93,24 @@ def may_have_had_other_samples(old: CellSummary, new: CellSummary) -> bool:
 
 def hits_contradict(old: Predictions, new: Predictions) -> bool:
     """Under the same labels, one answer cannot be both right and wrong, and two answers are seldom both right."""
-    rows = zip(old.top1.split(), new.top1.split(), old.hits or "", new.hits or "", strict=False)
-    kinds = Counter((before == after, hits.count(TOP_1)) for before, after, *hits in rows if NO_LABEL not in hits)
+    rows = zip(old.answers, new.answers, old.marks, new.marks, strict=False)
+    kinds = Counter((before == after, marks.count(RIGHT)) for before, after, *marks in rows if NO_LABEL not in marks)
     return kinds[True, 1] > 0 or kinds[False, 2] > _MOST_WITH_A_SHARED_NAME * kinds.total()
 
 
 def agreement_of_top1_answers(old: CellSummary, new: CellSummary) -> Agreement:
     before, after = old.outcome.predictions, new.outcome.predictions
-    if not before or not after:
+    if not before or not after or {before.task, after.task} != {CLASSIFIER}:
         return Agreement("not_compared", message=f"they have not both stored answers to a folder of {spelt('--input')}")
     if before.samples_sha256 != after.samples_sha256:
         return Agreement("not_compared", message=OTHER_SAMPLES)
     if before.classes != after.classes:
         return Agreement("not_compared", message="they have other numbers of classes")
-    every = list(zip(map(int, before.top1.split()), map(int, after.top1.split()), strict=False))
+    every = list(zip(map(int, before.answers), map(int, after.answers), strict=False))
     copies = copy_places(before.copies or after.copies)
     pairs = [pair for place, pair in enumerate(every) if place not in copies]
-    top1 = sum(old_class == new_class >= 0 for old_class, new_class in pairs) / len(pairs)
-    result: AgreementResult = by_top1(top1, len(pairs), "inconclusive")
+    top1 = scorer_for(CLASSIFIER).agreement(pairs)
+    result: AgreementResult = by_share(TaskShare(CLASSIFIER, top1), len(pairs), "inconclusive")
     agreement = with_outputs(Agreement(result, top1, None, len(pairs), True, copies=len(every) - len(pairs)), old, new)
     if may_have_had_other_samples(old, new):
         return with_doubt(agreement, "may be of other samples, as kept")

@@ -9,7 +9,7 @@ from harness.analysis.rightness.agreement import conclude
 from harness.analysis.rightness.older_runs import OTHER_SAMPLES, agreement_of_top1_answers, with_doubt, with_outputs
 from harness.inputs.feeding.pairing import pair_tensors
 from harness.outputs.versions import OutputPair
-from harness.results.answer_files import Arrays, classes_key, open_answers, values_key
+from harness.results.answer_files import Arrays, answers_key, answers_path, open_answers, values_key
 from harness.results.records.answers import Agreement, StoredAnswers, copy_places
 from harness.results.records.cells import ModelRecord
 from harness.units import count
@@ -29,10 +29,9 @@ def _from_files(old: CellSummary, before: StoredAnswers, new: CellSummary, after
     forms = ([(facts.name, (facts.shape, facts.is_text)) for facts in side.outputs] for side in (before, after))
     if (pairing := pair_tensors(*forms)) is None:
         return Agreement("not_compared", message="their outputs differ in number or shape")
-    assert old.answers_path
-    assert new.answers_path
+    old_path, new_path = (answers_path(side.stored.directory, side.cell.id) for side in (old, new))
     fewer, pairs = min(before, after, key=lambda answers: answers.samples), []
-    with open_answers(old.answers_path) as old_arrays, open_answers(new.answers_path) as new_arrays:
+    with open_answers(old_path) as old_arrays, open_answers(new_path) as new_arrays:
         for position, old_position in enumerate(pairing.old_positions):
             pair = OutputPair(before.outputs[old_position], after.outputs[position], len(after.outputs) == 1)
             if after.values_sha256[position] and after.values_sha256[position] == before.values_sha256[old_position]:
@@ -40,9 +39,9 @@ def _from_files(old: CellSummary, before: StoredAnswers, new: CellSummary, after
             else:
                 keys = values_key(old_position), values_key(position)
                 _add_values(pair, old_arrays, new_arrays, keys, fewer.samples)
-            old_key, new_key = classes_key(old_position), classes_key(position)
-            if pair.has_classes and old_key in old_arrays and new_key in new_arrays:
-                pair.classes += zip(old_arrays[old_key].tolist(), new_arrays[new_key].tolist(), strict=False)
+            old_key, new_key = answers_key(old_position), answers_key(position)
+            if pair.scorer and old_key in old_arrays and new_key in new_arrays:
+                pair.answers += zip(old_arrays[old_key].tolist(), new_arrays[new_key].tolist(), strict=False)
             pairs.append(pair)
     if not any(pair.was_compared for pair in pairs):
         return Agreement("not_compared", message="their outputs are not stored; give both models to one run")

@@ -1,4 +1,4 @@
-"""Which cells of separate runs are alike, and how they differ.
+"""Which cells of separate runs are alike.
 
 Both rules read one description of a cell. A gate needs each cell's twin, so `compare` takes the same name in every
 run. A merged report has no gate between its runs, so it takes the closest likeness that there is.
@@ -7,10 +7,9 @@ run. A merged report has no gate between its runs, so it takes the closest liken
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
+from harness.analysis.figures.kinds import KIND_ANALYSIS
 from harness.analysis.figures.summary import CellSummary
-from harness.results.records.cells import CellRecord, StageRecord
 from harness.results.records.run import Run
-from harness.units import count, format_shape
 
 
 @dataclass(frozen=True)
@@ -45,8 +44,9 @@ def without_labels(runs: Sequence[Run]) -> str:
     return "model_member" if set.intersection(*members) and any(len(run.models) > 1 for run in runs) else "model_place"
 
 
-def identify(run: Run, cell: CellRecord) -> Identity:
-    model, device, own = run.models[cell.model], run.device_of(cell), cell.configuration
+def identify(summary: CellSummary) -> Identity:
+    run, cell, model = summary.run, summary.cell, summary.model
+    device, setting = run.device_of(cell), cell.configuration
     return Identity(
         model_label=model.label,
         model_member=_member(run, cell.model),
@@ -57,18 +57,26 @@ def identify(run: Run, cell: CellRecord) -> Identity:
         work=(tuple(entry.shape for entry in cell.inputs), run.pacing, cell.reply),
         device_name=cell.device,
         hardware=(run.identity_of(device), device.soc),
-        runtime=own.runtime,
-        setting=(own.delegate, tuple(own.options.items()), own.threads, own.cores),
+        runtime=setting.runtime,
+        setting=(setting.delegate, tuple(setting.options.items()), setting.threads, setting.cores),
     )
 
 
-def what_twins_share(runs: Sequence[Run], by_label: bool = False) -> list[str]:
-    """A name that every run has just one of is free to change, and is then listed as a difference."""
+def how_models_match(runs: Sequence[Run]) -> str:
+    """The label of a run's only model is free to change, and so are labels that all changed at once."""
     labels = [frozenset(model.label for model in run.models) for run in runs]
     renamed = len(set(labels)) > 1 and not frozenset.intersection(*labels)
-    may_change = renamed or all(len(run.models) == 1 for run in runs)
-    shared = [without_labels(runs) if may_change and not by_label else "model_label", "sweep_step", "setting"]
-    if any(len({cell.signature for cell in run.cells if not cell.part_columns}) > 1 for run in runs):
+    return without_labels(runs) if renamed or all(len(run.models) == 1 for run in runs) else "model_label"
+
+
+def what_twins_share(runs: Sequence[Run]) -> list[str]:
+    """Beside their model. A name that every run has just one of is free to change, and is listed as a difference."""
+
+    def signatures(run: Run) -> set[str | None]:
+        return {cell.signature for cell in run.cells if KIND_ANALYSIS[cell.kind].is_one_graph}
+
+    shared = ["sweep_step", "setting"]
+    if any(len(signatures(run)) > 1 for run in runs):
         shared.append("signature")
     if any(len(run.devices) > 1 for run in runs):
         shared.append("device_name")
@@ -87,45 +95,3 @@ def likenesses(run: Run, unrelated: bool) -> Iterator[list[str]]:
     yield [*task, "model_content", "setting"]  # on another device
     if len(run.models) == 1 and not unrelated:
         yield [*task, "hardware", "setting"]  # another model
-
-
-def _stage(run: Run, stage: StageRecord, alone: int) -> str:
-    setting = run.cells[alone].configuration
-    options = "".join(f":{key}={value}" for key, value in setting.options.items())
-    return f"{stage.times} of {stage.name} on {setting.delegate}{options} with {count(setting.threads, 'thread')}"
-
-
-def _facts(run: Run, summary: CellSummary) -> dict[str, str]:
-    cell = summary.cell
-    device = run.device_of(cell)
-    runtime = next(
-        (
-            r
-            for r in run.runtimes
-            if (r.device, r.label, r.runner) == (cell.device, cell.configuration.runtime, cell.runner)
-        ),
-        None,
-    )
-    return {
-        "device": ", ".join(filter(None, (device.name, device.model, device.soc))),
-        "OS build": ", ".join(filter(None, (device.os_version, device.os_build))),
-        **({"runtime": f"{runtime.label} ({runtime.runner}, {runtime.sha256[:8]})"} if runtime else {}),
-        "inputs": " ".join(f"{entry.dtype}{format_shape(entry.shape)}" for entry in cell.inputs),
-        "input values": (cell.inputs_sha256 or "none")[:8],
-        **({"samples": cell.samples_sha256[:8]} if cell.samples_sha256 else {}),
-        **({"labels": cell.labels.classes_sha256[:8]} if cell.labels else {}),
-        "libraries": " ".join(f"{name} ({sha256[:8]})" for name, sha256 in cell.libraries.items()) or "none",
-        "pacing": str(run.pacing or "back to back"),
-        "stages": ", ".join(_stage(run, *own) for own in zip(cell.stages, summary.outcome.stage_cells, strict=False)),
-        "context": f"{cell.reply.context_tokens:,} tokens" if cell.reply else "none",
-    }
-
-
-def list_differences(cells: Sequence[tuple[Run, CellSummary]]) -> Iterator[str]:
-    facts = [_facts(run, summary) for run, summary in cells]
-    labels = [summary.cell.labels for _, summary in cells if summary.cell.labels]
-    for name in dict.fromkeys(name for entry in facts for name in entry):
-        if name == "labels" and all(labels[0].is_same_as(other) for other in labels):
-            continue
-        if len(seen := list(dict.fromkeys(entry[name] for entry in facts if name in entry))) > 1:
-            yield f"{name}: {', then '.join(seen)}"

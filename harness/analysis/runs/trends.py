@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
-from harness.analysis.figures.summary import CellSummary
-from harness.analysis.rightness.same_labels import OTHER_LABELS, why_not_comparable
+from harness.analysis.compare.twins import Side, Twins, list_differences, number_cells
+from harness.analysis.rightness.view import NoDrop, why_no_drop
 from harness.analysis.run_analysis import Analysis
-from harness.analysis.runs.matching import identify, list_differences, what_twins_share, without_labels
+from harness.analysis.runs.matching import identify, what_twins_share, without_labels
 from harness.notices import DISTURBED
 from harness.stats.intervals import ALPHA
 from harness.stats.steps import find_steps
@@ -24,27 +24,27 @@ _LEAST_CHANGE_OF_SIZE = 0.01
 _LEAST_CHANGE_OF_ACCURACY = 0.005
 
 
-@dataclass(frozen=True)
-class Point:
-    id: int  # the cell's, numbered on through the runs
-    analysis: Analysis
-    summary: CellSummary
-
-    def value(self, figure: Figure) -> float | None:
-        if self.summary.status != "ok":
-            return None
-        if figure == "accuracy":
-            return accuracy.top1 if (accuracy := self.summary.accuracy) else None
-        return self.summary.figure(figure) or None
+def value_at(point: Side, figure: Figure) -> float | None:
+    summary = point.summary
+    if summary.status != "ok":
+        return None
+    if figure == "accuracy":
+        return summary.accuracy.value if summary.accuracy else None
+    return summary.figure(figure) or None
 
 
 @dataclass(frozen=True)
 class Step:
     figure: Figure
-    cell: int  # the first at the new level
+    twins: Twins  # the last run at the old level, and the first at the new
     before: float
     after: float
-    differences: tuple[str, ...]  # of device, runtime or inputs, from the run before
+
+    @property
+    def cell(self) -> int:
+        """The first at the new level."""
+        assert self.twins.new
+        return self.twins.new.id
 
 
 @dataclass(frozen=True)
@@ -57,20 +57,24 @@ class TestSetChange:
 
 @dataclass(frozen=True)
 class Trend:
-    points: Sequence[Point]  # oldest first
+    points: Sequence[Side]  # oldest first
     steps: Sequence[Step]
     # The latest median over the level before it, where that is more than drift and too new to be called a step.
     latest_jump: float | None
     test_set_changes: Sequence[TestSetChange]
 
 
-def _known(points: Sequence[Point], figure: Figure) -> tuple[list[Point], list[float]]:
-    trusted = (own for own in points if figure != "median" or not own.summary.is_warned_of(DISTURBED))
-    known = [(own, value) for own in trusted if (value := own.value(figure)) is not None]
-    return [own for own, _ in known], [value for _, value in known]
+def _known(points: Sequence[Side], figure: Figure) -> tuple[list[Side], list[float]]:
+    known, values = [], []
+    for point in points:
+        is_trusted = figure != "median" or not point.summary.is_warned_of(DISTURBED)
+        if is_trusted and (value := value_at(point, figure)) is not None:
+            known.append(point)
+            values.append(value)
+    return known, values
 
 
-def _test_set_changes(points: Sequence[Point]) -> Iterator[TestSetChange]:
+def _test_set_changes(points: Sequence[Side]) -> Iterator[TestSetChange]:
     for before, after in pairwise(_known(points, "accuracy")[0]):
         old, new = before.summary.cell, after.summary.cell
         if old.labels and new.labels:
@@ -79,7 +83,7 @@ def _test_set_changes(points: Sequence[Point]) -> Iterator[TestSetChange]:
                 yield TestSetChange(after.id, "samples")
             elif not old.labels.is_same_as(new.labels):
                 yield TestSetChange(after.id, "labels")
-        elif why_not_comparable(before.summary, after.summary) == OTHER_LABELS:
+        elif why_no_drop(before.summary, after.summary) is NoDrop.OTHER_LABELS:
             yield TestSetChange(after.id, "labels")
 
 
@@ -93,19 +97,20 @@ def _places(figure: Figure, values: Sequence[float], drift: float, alpha: float)
     ]
 
 
-def _steps(points: Sequence[Point], figure: Figure, drift: float, alpha: float) -> Iterator[Step]:
+def _steps(points: Sequence[Side], figure: Figure, drift: float, alpha: float) -> Iterator[Step]:
     known, values = _known(points, figure)
     edges = [0, *_places(figure, values, drift, alpha), len(values)]
-    for start, at, end in zip(edges, edges[1:], edges[2:], strict=False):
-        differences = tuple(list_differences([(own.analysis.run, own.summary) for own in known[at - 1 : at + 1]]))
-        before, after = statistics.median(values[start:at]), statistics.median(values[at:end])
-        yield Step(figure, known[at].id, before, after, differences)
+    for start, step, end in zip(edges, edges[1:], edges[2:], strict=False):
+        old, new = known[step - 1], known[step]
+        before, after = statistics.median(values[start:step]), statistics.median(values[step:end])
+        yield Step(figure, Twins(old, new, None, list_differences(old, new)), before, after)
 
 
-def _latest_jump(points: Sequence[Point], steps: Sequence[Step], drift: float) -> float | None:
+def _latest_jump(points: Sequence[Side], steps: Sequence[Step], drift: float) -> float | None:
     known, values = _known(points, "median")
-    since = [step.cell for step in steps if step.figure == "median"][-1:]
-    level = values[[own.id for own in known].index(since[0]) if since else 0 : -1]
+    stepped_at = [step.cell for step in steps if step.figure == "median"]
+    start = [point.id for point in known].index(stepped_at[-1]) if stepped_at else 0
+    level = values[start:-1]
     if len(level) < 2 or known[-1] is not points[-1]:
         return None
     ratio = values[-1] / statistics.median(level)
@@ -119,8 +124,7 @@ def _what_a_series_shares(analyses: Sequence[Analysis]) -> list[str]:
     """Models go by name, unless no name is in two runs, as with model_v1 and model_v2. Those go by their place."""
     runs = [analysis.run for analysis in analyses]
     names = Counter(model.label for run in runs for model in run.models)
-    shared = [name for name in what_twins_share(runs) if not name.startswith("model_")]
-    return [*shared, "hardware", "model_label" if max(names.values()) > 1 else without_labels(runs)]
+    return [*what_twins_share(runs), "hardware", "model_label" if max(names.values()) > 1 else without_labels(runs)]
 
 
 def find_trends(analyses: Sequence[Analysis], drift: float) -> list[Trend]:
@@ -128,16 +132,16 @@ def find_trends(analyses: Sequence[Analysis], drift: float) -> list[Trend]:
     if len(analyses) < _LEAST_RUNS:
         return []
     shared = _what_a_series_shares(analyses)
-    series: dict[Hashable, list[Point]] = {}
-    for number, (analysis, summary) in enumerate((own, summary) for own in analyses for summary in own.cells):
-        key = identify(analysis.run, summary.cell).key(shared), analysis.run.pacing
-        series.setdefault(key, []).append(Point(number, analysis, summary))
-    measured = [points for points in series.values() if any(own.value("median") for own in points)]
+    series: dict[Hashable, list[Side]] = {}
+    for sides in number_cells(analysis.cells for analysis in analyses):
+        for side in sides:
+            series.setdefault((identify(side.summary).key(shared), side.summary.run.pacing), []).append(side)
+    measured = [points for points in series.values() if any(value_at(point, "median") for point in points)]
     if not (long_enough := sum(len(points) >= _LEAST_RUNS for points in measured)):
         return []
     trends = []
     for points in measured:
-        points.sort(key=lambda point: point.analysis.run.measured_at)
+        points.sort(key=lambda point: point.summary.run.measured_at)
         figures: tuple[Figure, ...] = ("median", "memory", "size", "accuracy")
         steps = [step for figure in figures for step in _steps(points, figure, drift, ALPHA / long_enough)]
         changes = list(_test_set_changes(points))

@@ -48,12 +48,15 @@ def _cores_and_threads(cell: CellRecord, device: DeviceFacts, rounds: Sequence[R
             f"Cores {format_core_list(cell.cores_asked)} were asked for, and the mask in force was {used} in "
             f"{count(len(refused), 'round')}. The system keeps the others offline or for itself: change --cores.",
         )
+
+
+def _threads_used(cell: CellRecord, rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
+    threads = cell.configuration.threads
     started = [record.threads_started for record in rounds if record.threads_started is not None]
-    # Each stage of a pipeline has a pool, and a language model's engine has threads of its own.
-    if started and not cell.part_columns and kind_of(cell.configuration.delegate).on_cpu:
+    if started and kind_of(cell.configuration.delegate).on_cpu:
         # The builtin kernels may keep two pools, so more threads than asked for means nothing unless one was asked.
         used_threads = max(started) + 1
-        if used_threads < threads or (threads == 1 < used_threads):
+        if used_threads < threads or (threads == 1 and used_threads > 1):
             yield Notice(
                 "threads_not_applied",
                 f"The runtime used {count(used_threads, 'thread')}, not {threads}. Its kernels for this model "
@@ -144,10 +147,12 @@ def round_notices(
     rounds: Sequence[RoundRecord],
     timed_ns: Sequence[NDArray[np.int64]],
     varies_by_sample: bool = False,
+    has_one_pool: bool = True,
 ) -> list[Notice]:
     return [
         *_method(rounds),
         *_cores_and_threads(cell, device, rounds),
+        *(_threads_used(cell, rounds) if has_one_pool else ()),
         *_device_state(rounds),
         *clock_notices(device, rounds),
         *_steadiness(rounds, timed_ns, varies_by_sample),

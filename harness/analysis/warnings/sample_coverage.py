@@ -18,16 +18,16 @@ _LEAST_SPREAD = 1.25
 
 def count_timed(cell: CellRecord, rounds: Sequence[Samples]) -> int | None:
     """None for a run stored by version 0.1, which did not record it."""
-    timed = [own.sample[own.timed] for own in rounds if own.sample is not None]
+    timed = [samples.sample[samples.timed] for samples in rounds if samples.sample is not None]
     return np.unique(np.concatenate(timed)).size if timed else cell.samples
 
 
 def _repeats_agree(rounds: Sequence[Samples]) -> bool:
     """Samples that were timed twice differ clearly, and in the same way both times."""
-    known = [(own.sample[own.timed], own.timed_ns) for own in rounds if own.sample is not None]
+    known = [(samples.sample[samples.timed], samples.timed_ns) for samples in rounds if samples.sample is not None]
     if not known:
         return False
-    numbers = np.concatenate([own for own, _ in known])
+    numbers = np.concatenate([of_round for of_round, _ in known])
     # Against its round's median, so that a slow spell of the machine does not pass for slow samples.
     relative = np.concatenate([latency_ns / max(np.median(latency_ns), 1) for _, latency_ns in known])
     _, first = np.unique(numbers, return_index=True)

@@ -1,4 +1,4 @@
-"""Before a language model's rounds: push it, fill its cache, and hold each back end's scores against the CPU's."""
+"""Before a language model's rounds: push it, fill its cache, and compare each back end's scores with the CPU's."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -66,7 +66,7 @@ def _push(session: DeviceSession, cell: LanguageCell) -> None:
     session.target.stage([cell.entry.file])
 
 
-def prepare_language_cells(session: DeviceSession, cells: Sequence[LanguageCell]) -> None:
+def prepare_language_models(session: DeviceSession, cells: Sequence[LanguageCell]) -> Sequence[LanguageCell]:
     checker = _Checker(session)
     for number, cell in enumerate(cells, 1):
         passes = [partial(_push, session, cell)]
@@ -79,3 +79,4 @@ def prepare_language_cells(session: DeviceSession, cells: Sequence[LanguageCell]
                 doing = f"checking {number} of {len(cells)}: {cell.name}, {cell.configuration.delegate.name}"
                 session.progress.advance(cell.device.name, 0, None, doing)
                 session.attempt(cell, work)
+    return cells

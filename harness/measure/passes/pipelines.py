@@ -7,30 +7,48 @@ from functools import partial
 from harness.analysis.compare.ranking import rank
 from harness.analysis.figures.summary import CellSummary, summarise
 from harness.analysis.run_analysis import schedule_alphas
+from harness.measure.outcomes import Outcomes
 from harness.measure.passes.check.judging_outputs import output_rules
 from harness.measure.passes.check.references import read_answer
 from harness.measure.session import DeviceSession
-from harness.notices import Notice
 from harness.outputs.comparison import compare_output
 from harness.outputs.values import real_values
 from harness.plan.cells import ModelCell
 from harness.plan.pipelines import PipelineCell
-from harness.results.records.outcomes import OutputCheck
-from harness.runner.job import start_job
+from harness.results.records.outcomes import OutputCheck, Placement
+from harness.runner.job import JobResult, start_job
 from harness.stats.intervals import ALPHA
 
 _WORST_FIRST = ("mismatch", "inconclusive", "match")
 _NO_COMMON_RUNNER = "no one runner of this runtime has the delegates of all its stages. Give a native --runtime."
 
 
+def note_stages(outcomes: Outcomes, cell: PipelineCell, result: JobResult) -> None:
+    """A delegate that took a model alone can give way beside the others, as when its memory runs out."""
+    counted = []
+    for stage, alone, seen in zip(cell.pipeline.stages, cell.chosen, result.placements, strict=True):
+        delegate, placement = alone.configuration.delegate, seen or outcomes.of(alone).placement
+        if not delegate.kind.delegates or not placement:
+            continue
+        counted.append(placement)
+        took = f"in stage '{stage.name}', {delegate.name} took {placement.delegated} of {placement.nodes} nodes"
+        if not placement.delegated:
+            outcomes.update(cell, status="fallback", message=f"{took}, so this mix has no time of its own.")
+        elif placement.is_partial:
+            outcomes.require_full_delegation(cell, took)
+    if counted:
+        nodes, delegated = sum(part.nodes for part in counted), sum(part.delegated for part in counted)
+        outcomes.update(cell, placement=Placement(nodes, delegated, None, None))
+
+
 def _best(candidates: Sequence[ModelCell], summaries: Sequence[CellSummary], margin: float) -> ModelCell:
     """Where none is ok, one stands for the failure."""
-    by_id = {cell.id: cell for cell in candidates}
-    ok = [summaries[at].cell for at in by_id if summaries[at].status == "ok"]
-    if ranking := rank(ok, [own.values for own in summaries], ALPHA, margin):
-        return by_id[ranking.best]
-    wrong = [at for at in by_id if summaries[at].status == "mismatch"]
-    return by_id[[*(own.id for own in ok), *wrong, *by_id][0]]
+    ok = [cell for cell in candidates if summaries[cell.id].status == "ok"]
+    values = [summary.values for summary in summaries]
+    if ranking := rank([summaries[cell.id].cell for cell in ok], values, ALPHA, margin):
+        return next(cell for cell in ok if cell.id == ranking.best)
+    wrong = [cell for cell in candidates if summaries[cell.id].status == "mismatch"]
+    return (ok or wrong or candidates)[0]
 
 
 def _inherit(session: DeviceSession, cell: PipelineCell) -> None:
@@ -39,15 +57,15 @@ def _inherit(session: DeviceSession, cell: PipelineCell) -> None:
     stages = [(stage.name, outcomes.of(alone)) for stage, alone in zip(cell.pipeline.stages, cell.chosen, strict=True)]
     outcomes.update(cell, stage_cells=tuple(alone.id for alone in cell.chosen))
     for name, alone in stages:
-        outcomes.warn(cell, *(Notice(own.code, f"In stage '{name}': {own.message}") for own in alone.notices))
+        outcomes.warn(cell, *(replace(told, message=f"In stage '{name}': {told.message}") for told in alone.notices))
     checks = [(name, alone.output_check) for name, alone in stages if alone.output_check]
     if len(checks) == len(stages):
-        name, worst = min(checks, key=lambda own: _WORST_FIRST.index(own[1].result))
+        name, worst = min(checks, key=lambda named: _WORST_FIRST.index(named[1].result))
         message = f"In stage '{name}', {worst.message}" if worst.message else None
         outcomes.update(cell, output_check=OutputCheck(worst.result, worst.max_abs_error, worst.against, message))
     # A stage that is wrong can still be timed, so any other fault comes first.
-    faults = sorted((own for own in stages if own[1].status != "ok"), key=lambda own: own[1].status == "mismatch")
-    for name, alone in faults[:1]:
+    if faults := [(name, alone) for name, alone in stages if alone.status != "ok"]:
+        name, alone = min(faults, key=lambda named: named[1].status == "mismatch")
         message = f"in stage '{name}', {alone.message}"
         outcomes.update(cell, status=alone.status, message=message, unfinished=alone.unfinished)
     if outcomes.is_alive(cell) and not cell.configuration.runtime.runner_for(cell.capabilities):
@@ -91,11 +109,11 @@ def prepare_pipelines(session: DeviceSession, cells: Sequence[PipelineCell]) -> 
     for cell in filter(session.outcomes.is_alive, cells):
         # A resumed run keeps the mix that its earlier rounds had.
         kept = session.outcomes.of(cell).stage_cells
-        chosen = [
-            _best([own for own in candidates if not kept or own.id == kept[at]], summaries, judging.margin)
-            for at, candidates in enumerate(cell.candidates)
-        ]
-        cell = replace(cell, chosen=chosen, cache_folders=[session.cache_folders.get(own.id) for own in chosen])
+        chosen = []
+        for index, candidates in enumerate(cell.candidates):
+            allowed = [alone for alone in candidates if not kept or alone.id == kept[index]]
+            chosen.append(_best(allowed, summaries, judging.margin))
+        cell = replace(cell, chosen=chosen, cache_folders=[session.cache_folders.get(alone.id) for alone in chosen])
         _inherit(session, cell)
         if session.settings.check and session.outcomes.of(cell).status == "ok":
             session.attempt(cell, partial(_check_together, session, cell))

@@ -69,7 +69,7 @@ def _passes(session: DeviceSession, cells: Sequence[ModelCell]) -> list[Pass]:
     ]
 
 
-def prepare_cells(session: DeviceSession, cells: Sequence[ModelCell]) -> None:
+def prepare_models(session: DeviceSession, cells: Sequence[ModelCell]) -> Sequence[ModelCell]:
     passes = _passes(session, cells)
     for number, cell in enumerate(cells, 1):
         doing = f"checking {number} of {len(cells)}: {cell.workload.model.name}, {cell.configuration.delegate.name}"
@@ -79,3 +79,4 @@ def prepare_cells(session: DeviceSession, cells: Sequence[ModelCell]) -> None:
                 session.attempt(cell, partial(step.run, session, cell))
     if not session.settings.effort.start_only:
         measure_accuracy(session, cells)
+    return cells

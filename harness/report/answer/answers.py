@@ -11,15 +11,13 @@ from harness.analysis.figures.summary import SAMPLES_CHANGED
 from harness.limits import MAX_ROUNDS
 from harness.notices import DISTURBED
 from harness.report.contents import Entry, Report, Section
-from harness.report.labels import describe_deadlines, describe_placement, format_metric, times_as_much
-from harness.report.topics.language import rates_clause, sustained_rates
-from harness.report.topics.pipelines import NOT_MODELLED, pipeline_opening
-from harness.report.topics.versions import ANSWER_WORDS
+from harness.report.labels import Clause, describe_deadlines, describe_placement, times_as_much
+from harness.report.topics.versions import ANSWER_WORDS, is_same_version
 from harness.results.metrics import METRICS
-from harness.runtimes.delegates import AUTO
 from harness.units import count, format_ns, format_share, list_names
 
 _MOST_RIVALS_NAMED = 3
+_GATE_DOUBTS = {"fail": ", but fails a gate", "unclear": ", but a gate cannot tell"}
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,7 @@ class Answer:
 
 
 def _what_would_settle(report: Report, ranking: Ranking, undecided: Sequence[Comparison]) -> str:
-    entries = [report.entries[at] for at in (ranking.best, *(other.candidate for other in undecided))]
+    entries = [report.entries[cell] for cell in (ranking.best, *(other.candidate for other in undecided))]
     if ranking.has_no_leader:
         return "Stop the other programs to settle it."
     if any(entry.summary.is_warned_of(DISTURBED) for entry in entries):
@@ -55,10 +53,10 @@ def _rivals(report: Report, ranking: Ranking) -> Iterator[str]:
     behind, tied = ([other for other in ranking.others if other.verdict == verdict] for verdict in ("slower", "same"))
 
     def listed(comparisons: Sequence[Comparison]) -> str:
-        return list_names([report.entries[own.candidate].label for own in comparisons], _MOST_RIVALS_NAMED)
+        return list_names([report.entries[other.candidate].label for other in comparisons], _MOST_RIVALS_NAMED)
 
     if tied:
-        yield f"{listed(tied)} {'are' if tied[1:] else 'is'} {as_good}, within {100 * judging.margin:g}%."
+        yield f"{listed(tied)} {'are' if len(tied) > 1 else 'is'} {as_good}, within {100 * judging.margin:g}%."
     if unknown := [other for other in ranking.others if other.ratio is None and not other.disturbed]:
         yield f"{listed(unknown)} could not be compared, for want of a {metric.label} in the same rounds."
     if undecided := [other for other in ranking.undecided if other not in unknown]:
@@ -83,13 +81,7 @@ def _first_result_elsewhere(report: Report, ranking: Ranking) -> Iterator[str]:
 
 def _figure(best: Entry) -> str:
     """With what must be said wherever a configuration is recommended."""
-    metric = best.analysis.judging.metric
-    figure = format_metric(metric, best.summary)
-    text = f"It takes {figure}" if metric == "median" else f"Its {METRICS[metric].label} is {figure}"
-    if best.summary.language:
-        text = rates_clause(best.summary.language) + ("" if metric in ("median", "decode") else f". {text}")
-    elif best.cell.stages and metric == "median":
-        text = f"A frame takes {figure}"
+    text = best.kind.figure(best)
     if best.partly_delegated:
         text += f", with {describe_placement(best.outcome.placement)} nodes delegated"
     if best.has_other_threads:
@@ -100,35 +92,34 @@ def _figure(best: Entry) -> str:
 def _over_time(best: Entry) -> Iterator[str]:
     if best.figures.missed_deadlines is not None:
         yield f"It missed {describe_deadlines(best.figures)} deadlines."
-    if best.summary.language and best.summary.sustained:
-        yield sustained_rates(best.summary.language, best.summary.sustained)
-    elif sustained := best.summary.sustained:
-        yield f"In its last {sustained.window_s} s, a run took {sustained.ratio:.2f} times as long as in its first."
+    if best.summary.sustained:
+        yield best.kind.over_time(best, best.summary.sustained)
 
 
 def _rightness(report: Report, section: Section, best: Entry) -> Iterator[str]:
     if accuracy := best.summary.accuracy:
         low, high = map(format_share, accuracy.interval)
         inputs = count(accuracy.samples, "input")
-        yield f"Its top-1 accuracy is {format_share(accuracy.top1)} ({low} to {high}) on {inputs}."
-    for own in section.comparisons:
-        old = report.entries[own.baseline].model
-        if own.candidate == best.id and own.agreement and old.sha256 != best.model.sha256:
-            yield f"Against {old.label}, its answers {ANSWER_WORDS[own.agreement.result]}."
+        yield f"Its {accuracy.measure.name} accuracy is {format_share(accuracy.value)} ({low} to {high}) on {inputs}."
+    for comparison in section.comparisons:
+        old, agreement = report.entries[comparison.baseline], comparison.rightness.agreement
+        if comparison.candidate == best.id and agreement and not is_same_version(old, best):
+            yield f"Against {old.version_name}, its answers {ANSWER_WORDS[agreement.result]}."
 
 
-def _advice(report: Report, section: Section, best: Entry) -> str:
+def _advice(report: Report, section: Section, best: Entry) -> Clause:
     results = {gate.result for gate in report.gates if gate.cell == best.id}
-    but = ", but fails a gate" if "fail" in results else ", but a gate cannot tell" if "unclear" in results else ""
-    if section.ranking is None and best.cell.stages and best.cell.configuration.delegate == AUTO:
-        return f"its stages' best configurations give {best.label}{but}."
+    but = next((words for result, words in _GATE_DOUBTS.items() if result in results), "")
     if section.ranking is None:
-        return f"only {best.label} {'gave a result' if section.entries[1:] else 'was measured'}{but}."
+        only = f"only {best.label} {'gave a result' if len(section.entries) > 1 else 'was measured'}"
+        return Clause(f"{best.kind.alone(best) or only}{but}.")
     if section.ranking.has_no_leader:
-        return f"other programs took too much time to tell which is best. It may be {best.label}{but}."
+        return Clause(f"other programs took too much time to tell which is best. It may be {best.label}{but}.")
     if section.ranking.undecided:
-        return f"{best.label} leads so far{but}."
-    return f"{best.label} {METRICS[best.analysis.judging.metric].best}{but}." if but else f"use {best.label}."
+        return Clause(f"{best.label} leads so far{but}.", starts_with_a_name=True)
+    if but:
+        return Clause(f"{best.label} {METRICS[best.analysis.judging.metric].best}{but}.", starts_with_a_name=True)
+    return Clause(f"use {best.label}.")
 
 
 def answer_for(report: Report, section: Section) -> Answer:
@@ -137,13 +128,12 @@ def answer_for(report: Report, section: Section) -> Answer:
         return Answer(section, "none", ["there is no valid result."])
     if any(SAMPLES_CHANGED in entry.summary.notices for entry in ok):
         return Answer(section, "none", ["there is no answer, because the samples were changed."])
-    if ranking is None and ok[1:]:
+    if ranking is None and len(ok) > 1:
         label = METRICS[ok[0].analysis.judging.metric].label
         return Answer(section, "open", [f"too few runs gave the {label} to rank by it. Measure for longer."])
     best = report.entries[ranking.best] if ranking else ok[0]
-    sentences = [_advice(report, section, best), _figure(best), *_rightness(report, section, best), *_over_time(best)]
-    if best.cell.stages:
-        sentences = [*pipeline_opening(report, best, sentences[0], sentences[1]), *sentences[2:], NOT_MODELLED]
+    opening = best.kind.opening(report, best, _advice(report, section, best), _figure(best))
+    sentences = [*opening, *_rightness(report, section, best), *_over_time(best), *best.kind.caveat]
     if ranking is None:
         return Answer(section, "alone", sentences, best)
     return Answer(section, "open" if ranking.undecided else "decided", [*sentences, *_rivals(report, ranking)], best)

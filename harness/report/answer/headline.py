@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from harness.report.answer.answers import Answer
 from harness.report.answer.model_changes import model_changes
 from harness.report.contents import Report
-from harness.report.topics.pipelines import NOT_MODELLED
 from harness.units import list_names
 
 _MOST_WINNERS_NAMED = 2
@@ -35,13 +34,11 @@ def _configurations(answers: Sequence[Answer]) -> Iterator[str]:
 def headline(report: Report, answers: Sequence[Answer]) -> str:
     if len(answers) == 1:
         return answers[0].text
-    first = [answer.section.entries[0].cell for answer in answers]
-    # A table cannot say that a frame fits, nor what its rates mean.
-    if len(answers) <= _MOST_TOLD and all(cell.part_columns for cell in first):
-        told = [f"{own.section.subject}: {' '.join(own.sentences[:2])}" for own in answers]
-        caveat = [NOT_MODELLED] if any(cell.stages for cell in first) else []
-        return " ".join([*model_changes(report, brief=True), *told, *caveat])
-    sentences = [*model_changes(report, brief=True), *_configurations(answers)]
-    if any(cell.stages for cell in first):
-        sentences.append(NOT_MODELLED)
+    kinds = [answer.section.entries[0].kind for answer in answers]
+    caveats = dict.fromkeys(sentence for kind in kinds for sentence in kind.caveat)
+    if len(answers) <= _MOST_TOLD and all(kind.needs_sentences for kind in kinds):
+        told = [f"{answer.section.subject}: {' '.join(answer.sentences[:2])}" for answer in answers]
+    else:
+        told = list(_configurations(answers))
+    sentences = [*model_changes(report, brief=True), *told, *caveats]
     return " ".join(sentences) or f"Each of the {len(answers):,} rows below has a result in one configuration."

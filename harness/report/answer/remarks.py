@@ -4,15 +4,21 @@ import textwrap
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import TypeVar
 
-from harness.analysis.figures.accuracy import NEAR_CHANCE
 from harness.analysis.figures.summary import SAMPLES_CHANGED
-from harness.analysis.gates.results import ABSENT
-from harness.notices import DATA_DEPENDENT, DISTURBED, LABELS_IN_OTHER_ORDER, LABELS_OFF_BY_ONE, SAMPLES_LOST
+from harness.notices import (
+    DATA_DEPENDENT,
+    DISTURBED,
+    LABELS_IN_OTHER_ORDER,
+    LABELS_OFF_BY_ONE,
+    NEAR_CHANCE,
+    SAMPLES_LOST,
+)
 from harness.report.answer.answers import Answer
 from harness.report.contents import Entry, Report
 from harness.report.labels import accuracy_despite, describe_leftovers
-from harness.report.topics.pipelines import NOT_MODELLED
+from harness.report.text import first_sentence
 from harness.results.records.cells import SAVED_MODEL
+from harness.results.records.outcomes import ABSENT
 from harness.units import list_names
 
 K = TypeVar("K", bound=Hashable)
@@ -43,7 +49,7 @@ _GRAVEST = (
 )
 # These cannot make a loser the winner, so the brief list has them only for the best.
 _ONLY_FOR_THE_BEST = ("nnapi_deprecated", "no_profile", "leftovers_unknown", "two_humps", "drift")
-# The opening says these in its own way.
+# The opening says these in its entry way.
 _SAID_ELSEWHERE = (SAMPLES_CHANGED.code, "missed_deadlines")
 
 
@@ -54,15 +60,14 @@ def remarks(entry: Entry) -> Iterator[tuple[str, str]]:
         yield summary.status, summary.message + logs
     if entry.cell.configuration.delegate == SAVED_MODEL:
         yield "unconverted", "this is the SavedModel itself, in TensorFlow; its time includes the call from Python."
-    if entry.cell.stages and summary.figures.runs:
-        yield "pipeline", NOT_MODELLED
+    if summary.figures.runs:
+        yield from ((entry.cell.kind, sentence) for sentence in entry.kind.caveat)
     if outcome.effective and summary.figures.runs:
         yield "in effect", ", ".join(f"{key} {value}" for key, value in outcome.effective.items())
     if (check := outcome.output_check) and summary.figures.runs:
         if check.result == "inconclusive":
             yield "output check inconclusive", check.message or ""
-        # A language model has no other reference, and a pipeline's stages have rows of their own.
-        if entry.model.kind == "tflite" and "xnnpack" in (check.against or "").split(" and "):
+        if entry.kind.has_builtin_reference and "xnnpack" in check.references:
             yield "output check", "the builtin kernels cannot run this model, so XNNPACK is the reference."
     if outcome.placement and entry.partly_delegated:
         yield "partly delegated", describe_leftovers(outcome.placement)
@@ -128,10 +133,10 @@ def absent_line(report: Report) -> list[str]:
     def cause(entry: Entry) -> list[str]:
         if entry.summary.status == "fallback":
             return ["it took no nodes"]
-        return [_shortened((entry.summary.message or "unavailable").split(". ")[0].rstrip("."), _LONGEST_BRIEF_CAUSE)]
+        return [_shortened(first_sentence(entry.summary.message or "unavailable"), _LONGEST_BRIEF_CAUSE)]
 
     groups = _grouped(filter(_is_absent, report.entries), cause)
-    parts = [f"{name_entries(report, own, _MOST_NAMED_IN_BRIEF) or 'any'} ({why})" for why, own in groups.items()]
+    parts = [f"{name_entries(report, group, _MOST_NAMED_IN_BRIEF) or 'any'} ({why})" for why, group in groups.items()]
     return [f"Not measured: {'; '.join(parts)}."] if parts else []
 
 
@@ -163,7 +168,7 @@ def warning_lines(report: Report, answers: Sequence[Answer]) -> list[str]:
 
     # A pipeline repeats the warnings of the stages that it has.
     groups = _grouped(
-        (own for own in report.entries if own.summary.status == "ok" and not own.model.is_stage), messages
+        (entry for entry in report.entries if entry.summary.status == "ok" and not entry.model.is_stage), messages
     )
     if DISTURBED in groups:
         groups.pop("busy_host", None)

@@ -4,15 +4,22 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
 from harness.analysis.compare.comparisons import Comparison
-from harness.analysis.figures.tokens import LanguageFigures
-from harness.analysis.gates.results import ON_ANSWERS, GateResult
+from harness.analysis.gates.results import GateResult
 from harness.report.answer.answers import Answer
 from harness.report.blocks import Table
 from harness.report.contents import Entry, Report, Section
-from harness.report.labels import describe_deadlines, describe_placement, format_metric, format_ratio, verdict_word
+from harness.report.labels import (
+    describe_accuracy,
+    describe_deadlines,
+    describe_placement,
+    format_metric,
+    format_ratio,
+    verdict_word,
+)
+from harness.report.topics.gates import gate_header
 from harness.report.topics.versions import agreement_word
 from harness.results.metrics import METRICS
-from harness.units import UNKNOWN, count, format_bytes, format_interval_ns, format_ns, format_share, significant
+from harness.units import UNKNOWN, count, format_bytes, format_interval_ns, format_ns
 
 _STATES = {"pass": "pass", "fail": "FAIL", "unclear": "unclear"}
 # A first screen holds this many.
@@ -35,23 +42,16 @@ def _metric_of(metric: str, entry: Entry) -> str:
     return format_metric(metric, entry.summary)
 
 
-_LANGUAGE_COLUMNS: dict[str, Callable[[LanguageFigures], str]] = {
-    "tokens read/s": lambda own: significant(own.prefill_tokens_per_s),
-    "tokens written/s": lambda own: significant(own.decode_tokens_per_s),
-    "first token": lambda own: format_ns(own.first_token_ns),
-}
-
-
-def _of_language(text_of: Callable[[LanguageFigures], str], entry: Entry) -> str:
-    return text_of(entry.summary.language) if entry.summary.language else UNKNOWN
+def _has_latency_columns(report: Report) -> bool:
+    return any(entry.kind.has_latency_columns for entry in report.entries)
 
 
 def _figure_columns(report: Report, with_interval: bool) -> _Columns:
     metrics = [analysis.judging.metric for analysis in report.analyses if analysis.judging.metric != "median"]
     columns: _Columns = {METRICS[metric].label: partial(_metric_of, metric) for metric in metrics}
-    if any(entry.cell.reply for entry in report.entries):
-        columns |= {header: partial(_of_language, text_of) for header, text_of in _LANGUAGE_COLUMNS.items()}
-    if all(entry.cell.reply for entry in report.entries):
+    for entry in report.entries:
+        columns |= entry.kind.columns
+    if not _has_latency_columns(report):
         columns["start-up"] = partial(_metric_of, "startup")
         columns["memory"] = partial(_metric_of, "memory")
         return columns
@@ -62,25 +62,22 @@ def _figure_columns(report: Report, with_interval: bool) -> _Columns:
     if any(entry.figures.missed_deadlines is not None for entry in report.entries):
         columns["deadlines missed"] = lambda entry: describe_deadlines(entry.figures)
     if any(entry.summary.accuracy for entry in report.entries):
-        columns["top-1"] = lambda entry: format_share(accuracy.top1 if (accuracy := entry.summary.accuracy) else None)
+        columns[report.measure.name] = lambda entry: describe_accuracy(entry.summary)
     return columns
 
 
 def _gates_by_name(report: Report) -> dict[str, dict[int | None, GateResult]]:
     gates: dict[str, dict[int | None, GateResult]] = {}
     for gate in report.gates:
-        header = gate.gate.removeprefix("--limit ").removeprefix("--").replace("=", " within ")
-        header = header.replace("-", " ") if gate.gate.startswith(ON_ANSWERS) else header
-        gates.setdefault(header, {})[gate.cell] = gate
+        gates.setdefault(gate_header(gate.gate), {})[gate.cell] = gate
     return gates
 
 
 def _gate_state(gates: Mapping[int | None, GateResult], answers: Sequence[Answer]) -> str:
     """The best configuration's state, and any worse one among the others."""
-    results = {
-        entry.id: gates[entry.id].result for own in answers for entry in own.section.entries if entry.id in gates
-    }
-    of_best = [results.pop(own.best.id) for own in answers if own.best and own.best.id in results]
+    entries = (entry for answer in answers for entry in answer.section.entries)
+    results = {entry.id: gates[entry.id].result for entry in entries if entry.id in gates}
+    of_best = [results.pop(answer.best.id) for answer in answers if answer.best and answer.best.id in results]
     for result in ("fail", "unclear"):
         if result in of_best or (not of_best and result in results.values()):
             return _STATES[result]
@@ -114,40 +111,35 @@ def _by_device(report: Report, answers: Sequence[Answer]) -> Table:
     gates = _gates_by_name(report)
     metric = report.analyses[0].judging.metric
     rows = []
-    for name, own in models.items():
+    for name, of_model in models.items():
         texts = {
             answer.section.entries[0].short_device_name: _best_label(answer)
             + (f": {format_metric(metric, answer.best.summary)}" if answer.best else "")
-            for answer in own
+            for answer in of_model
         }
-        size = format_bytes(own[0].section.entries[0].model.size_bytes)
-        rows.append(
-            [
-                name,
-                *(texts.get(device, "") for device in devices),
-                size,
-                *(_gate_state(of, own) for of in gates.values()),
-            ]
-        )
+        size = format_bytes(of_model[0].section.entries[0].model.size_bytes)
+        states = [_gate_state(by_cell, of_model) for by_cell in gates.values()]
+        rows.append([name, *(texts.get(device, "") for device in devices), size, *states])
     headers = ["model", *(f"best {METRICS[metric].label} on {device}" for device in devices), "size", *gates]
     return Table(headers, rows, 1 + len(devices))
 
 
 def best_table(report: Report, answers: Sequence[Answer]) -> Table:
-    if len(answers) > _MOST_ROWS and not report.analyses[1:] and report.analyses[0].run.devices[1:]:
+    if len(answers) > _MOST_ROWS and len(report.analyses) == 1 and len(report.analyses[0].run.devices) > 1:
         return _by_device(report, answers)
     columns = _figure_columns(report, with_interval=False)
-    changes = {own.candidate: own for own in report.comparisons if own.kind == "model"}
+    changes = {comparison.candidate: comparison for comparison in report.comparisons if comparison.kind == "model"}
     # The headline gives a single comparison in full.
     if len(changes) > 1:
-        olds = {report.entries[own.baseline].model.label for own in changes.values()}
+        olds = {report.entries[comparison.baseline].version_name for comparison in changes.values()}
         header = "vs first model" if olds == {report.entries[0].model.label} else "vs old model"
         columns[header] = lambda entry: _ratio(changes.get(entry.id), entry.analysis.judging.metric)
-    if len({report.entries[own.candidate].cell.model for own in changes.values()}) > 1:
-        columns["answers"] = lambda entry: agreement_word(own.agreement if (own := changes.get(entry.id)) else None)
+    if len({report.entries[new].version for new in changes}) > 1:
+        agreements = {new: comparison.rightness.agreement for new, comparison in changes.items()}
+        columns["answers"] = lambda entry: agreement_word(agreements.get(entry.id))
     gates = _gates_by_name(report)
-    # A language model's own columns leave no room for it.
-    size = [] if all(entry.cell.reply for entry in report.entries) else ["size"]
+    # A kind that has columns of its by_cell in place of those leaves no room for it.
+    size = ["size"] if _has_latency_columns(report) else []
     rows = [
         [
             answer.section.entries[0].model_name,
@@ -155,7 +147,7 @@ def best_table(report: Report, answers: Sequence[Answer]) -> Table:
             _best_label(answer),
             *(text_of(answer.best) if answer.best else UNKNOWN for text_of in columns.values()),
             *(format_bytes(answer.section.entries[0].model.size_bytes) for _ in size),
-            *(_gate_state(own, [answer]) for own in gates.values()),
+            *(_gate_state(by_cell, [answer]) for by_cell in gates.values()),
         ]
         for answer in answers
     ]
@@ -167,14 +159,15 @@ def configuration_table(report: Report, section: Section) -> Table:
     entries = [entry for entry in section.entries if entry.summary.status == "ok"]
     columns = _figure_columns(report, with_interval=True)
     if ranking := section.ranking:
-        entries = [report.entries[at] for at in (ranking.best, *(other.candidate for other in ranking.others))]
+        entries = [report.entries[cell] for cell in (ranking.best, *(other.candidate for other in ranking.others))]
         texts = {
             other.candidate: f"{format_ratio(other.ratio)}x"
             if other.ratio and other.verdict == "slower"
             else other.verdict
             for other in ranking.others
         }
-        texts[ranking.best] = "unclear" if ranking.has_no_leader else "leads" if ranking.undecided else "best"
+        lead = "leads" if ranking.undecided else "best"
+        texts[ranking.best] = "unclear" if ranking.has_no_leader else lead
         columns["vs best"] = lambda entry: texts[entry.id]
     columns["delegated"] = lambda entry: describe_placement(entry.outcome.placement) if entry.delegates else UNKNOWN
     columns["outputs"] = lambda entry: (
@@ -185,9 +178,9 @@ def configuration_table(report: Report, section: Section) -> Table:
         [
             entry.label,
             *(text_of(entry) for text_of in columns.values()),
-            *(_STATES[own[entry.id].result] if entry.id in own else UNKNOWN for own in gates.values()),
+            *(_STATES[by_cell[entry.id].result] if entry.id in by_cell else UNKNOWN for by_cell in gates.values()),
         ]
         for entry in entries
     ]
-    best_rows = [at for at, entry in enumerate(entries) if entry.id in section.leaders]
+    best_rows = [row for row, entry in enumerate(entries) if entry.id in section.leaders]
     return Table(["configuration", *columns, *gates], rows, best_rows=best_rows)

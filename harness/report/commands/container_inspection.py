@@ -16,14 +16,14 @@ def bundle_blocks(
     name: str, size_bytes: int, members: Sequence[Member], models: Sequence[Inspection]
 ) -> Iterator[Block]:
     yield Heading(f"{name} ({format_bytes(size_bytes)})", [("bundle", count(len(models), "model"))])
-    rows = [[own.name, "model" if own.path else "other file", format_bytes(own.size_bytes)] for own in members]
+    rows = [[file.name, "model" if file.path else "other file", format_bytes(file.size_bytes)] for file in members]
     yield Table(["holds", "kind", "size"], rows, 2)
     for model in models:
         yield from inspection_blocks(model, None)
 
 
 def bundle_json(name: str, size_bytes: int, members: Sequence[Member], models: Sequence[Inspection]) -> str:
-    files = [{"name": own.name, "size_bytes": own.size_bytes, "is_model": bool(own.path)} for own in members]
+    files = [{"name": file.name, "size_bytes": file.size_bytes, "is_model": bool(file.path)} for file in members]
     document = {
         "format": 1,
         "model": name,
@@ -40,8 +40,8 @@ def language_blocks(name: str, size_bytes: int, model: LanguageModel) -> Iterato
         facts.append(("prefill", f"{list_names([f'{size:,}' for size in model.prefill_sizes])} tokens at a time"))
     yield Heading(f"{name} ({format_bytes(size_bytes)}), a language model", facts)
     rows = [
-        [own.kind, ", ".join(f"{key}={value}" for key, value in own.notes.items()), format_bytes(own.size_bytes)]
-        for own in model.sections
+        [part.kind, ", ".join(f"{key}={value}" for key, value in part.notes.items()), format_bytes(part.size_bytes)]
+        for part in model.sections
     ]
     yield Table(["section", "notes", "size"], rows, 2)
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from harness.report.blocks import Block, Lines, Table
+from harness.report.kinds import KIND_TEXT
 from harness.report.labels import configuration_labels
-from harness.results.records.cells import CellRecord
 from harness.results.records.run import FORMAT, Run
 from harness.stats.forecast import INFERENCE_S, Forecast
-from harness.units import count, format_duration, format_ns, format_shape
+from harness.units import count, format_duration, format_ns
 
 
 def _span(texts: Sequence[str]) -> str:
@@ -21,12 +21,6 @@ def _total_s(forecasts: Sequence[Forecast]) -> list[float]:
     return [max(forecast.seconds[end] for forecast in forecasts) for end in (0, 1)]
 
 
-def _inputs(cell: CellRecord) -> str:
-    if cell.reply:
-        return count(cell.reply.prefill_tokens, "token") if cell.reply.prefill_tokens else "the prompt"
-    return " ".join(format_shape(entry.shape) for entry in cell.inputs)
-
-
 def dry_run_blocks(run: Run, forecasts: Sequence[Forecast]) -> Iterator[Block]:
     labels: dict[int, str] = {}
     for device in run.devices:
@@ -35,7 +29,7 @@ def dry_run_blocks(run: Run, forecasts: Sequence[Forecast]) -> Iterator[Block]:
         [
             run.models[cell.model].label,
             cell.signature or "",
-            _inputs(cell),
+            KIND_TEXT[cell.kind].inputs(cell),
             cell.device,
             labels[cell.id] + ("" if outcome.status == "ok" else f": {outcome.status.upper()}"),
         ]
@@ -47,12 +41,12 @@ def dry_run_blocks(run: Run, forecasts: Sequence[Forecast]) -> Iterator[Block]:
         ["device", "configurations to measure", "rounds of each", "time"],
         [
             [
-                own.device,
-                f"{own.cells:,}",
-                _span([f"{n:,}" for n in own.rounds]),
-                _span(list(map(format_duration, own.seconds))),
+                forecast.device,
+                f"{forecast.cells:,}",
+                _span([f"{n:,}" for n in forecast.rounds]),
+                _span(list(map(format_duration, forecast.seconds))),
             ]
-            for own in forecasts
+            for forecast in forecasts
         ],
     )
     inference = _span([format_ns(seconds * 1e9) for seconds in INFERENCE_S])

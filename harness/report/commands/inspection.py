@@ -19,11 +19,11 @@ _ADVICE = {
 
 
 def _quantisation(port: PortFacts) -> str:
-    if (own := port.quantisation) is None:
+    if (quantisation := port.quantisation) is None:
         return ""
-    if len(own.scales) > 1:
-        return f"{len(own.scales):,} scales along axis {own.axis}"
-    return f"scale {own.scales[0]:.6g}, zero point {own.zero_points[0]}"
+    if len(quantisation.scales) > 1:
+        return f"{len(quantisation.scales):,} scales along axis {quantisation.axis}"
+    return f"scale {quantisation.scales[0]:.6g}, zero point {quantisation.zero_points[0]}"
 
 
 def _signature(signature: SignatureFacts) -> Iterator[Block]:
@@ -67,14 +67,12 @@ def _facts(model: Inspection) -> Iterator[tuple[str, str]]:
 
 
 def _placements(run: Run) -> Iterator[Block]:
-    labels = configuration_labels(run.cells)
+    labels = configuration_labels(run.cells, "bare")
     several = len({cell.signature for cell in run.cells}) > 1
     rows, notes = [], []
     for cell, outcome in zip(run.cells, run.outcomes, strict=True):
         placement = outcome.placement
-        name = f"{labels[cell.id].replace(' (1 thread)', '')} on {cell.device}" + (
-            f" ({cell.signature})" if several else ""
-        )
+        name = f"{labels[cell.id]} on {cell.device}" + (f" ({cell.signature})" if several else "")
         partitions = UNKNOWN if placement is None or placement.partitions is None else str(placement.partitions)
         rows.append([name, outcome.status, describe_placement(placement), partitions])
         notes += [f"{name}: {text}" for text in (outcome.message, *(n.message for n in outcome.notices)) if text]

@@ -24,14 +24,14 @@ def _macs(layer: Layer | None) -> str:
 def node_table(layers: Sequence[Layer]) -> Table:
     rows = [
         [
-            _node(own),
-            own.op,
-            own.dtype + ("" if own.output_shape is None else format_shape(own.output_shape)),
-            "" if own.weights_shape is None else f"{own.weights_dtype}{format_shape(own.weights_shape)}",
-            _macs(own),
-            short_name(own.name),
+            _node(layer),
+            layer.op,
+            layer.dtype + ("" if layer.output_shape is None else format_shape(layer.output_shape)),
+            "" if layer.weights_shape is None else f"{layer.weights_dtype}{format_shape(layer.weights_shape)}",
+            _macs(layer),
+            short_name(layer.name),
         ]
-        for own in layers
+        for layer in layers
     ]
     return Table(["node", "op", "output", "weights", "multiply-adds", "layer"], rows, 6)
 
@@ -42,24 +42,25 @@ def _macs_added(pair: LayerPair) -> int:
 
 def _changed(old: Inspection, new: Inspection) -> list[LayerPair]:
     """Those that change the work the most come first."""
-    return sorted(
-        (own for own in align_layers(old.nodes, new.nodes) if own.change), key=lambda own: -abs(_macs_added(own))
-    )
+    changed = [pair for pair in align_layers(old.nodes, new.nodes) if pair.change]
+    return sorted(changed, key=lambda pair: -abs(_macs_added(pair)))
 
 
 def _totals(model: Inspection) -> dict[str, str]:
-    exact = all(own.count_is_exact for own in model.signatures)
+    exact = all(signature.count_is_exact for signature in model.signatures)
+    macs = sum(signature.multiply_accumulates for signature in model.signatures)
     totals = {
         "size": format_bytes(model.size_bytes),
         "nodes": f"{len(model.nodes):,}",
         "parameters": f"{model.parameters:,}",
-        "multiply-adds": f"{'' if exact else 'at least '}{sum(own.multiply_accumulates for own in model.signatures):,}",
+        "multiply-adds": f"{'' if exact else 'at least '}{macs:,}",
     }
     for signature in model.signatures:
         for role, ports in (("input", signature.inputs), ("output", signature.outputs)):
             for port in ports:
-                scale = f", scale {own.scales[0]:.4g}" if (own := port.quantisation) and not own.scales[1:] else ""
-                name = f"{signature.key}:{port.name}" if model.signatures[1:] else port.name
+                scales = port.quantisation.scales if port.quantisation else ()
+                scale = f", scale {scales[0]:.4g}" if len(scales) == 1 else ""
+                name = f"{signature.key}:{port.name}" if len(model.signatures) > 1 else port.name
                 totals[f"{role} {name}"] = f"{port.dtype}{format_shape(port.shape)}{scale}"
     return totals
 
@@ -73,14 +74,14 @@ def change_blocks(old: Inspection, new: Inspection) -> Iterator[Block]:
     before, after = _totals(old), _totals(new)
     rows = [[name, before.get(name, UNKNOWN), after.get(name, UNKNOWN)] for name in before | after]
     yield Table(["", old.model, new.model], rows)
-    rows = [
-        [short_name(own.layer.name), own.change or "", _node(own.old), _node(own.new), _macs(own.old), _macs(own.new)]
-        for own in changed
-    ]
+    rows = []
+    for pair in changed:
+        sides = pair.old, pair.new
+        rows.append([short_name(pair.layer.name), pair.change or "", *map(_node, sides), *map(_macs, sides)])
     yield Table(["layer", "what changed", "old node", "new node", "multiply-adds before", "after"], rows, 2)
 
 
 def render_changes_json(old: Inspection, new: Inspection) -> str:
-    changes = [{"name": own.layer.name, "change": own.change, **asdict(own)} for own in _changed(old, new)]
+    changes = [{"name": pair.layer.name, "change": pair.change, **asdict(pair)} for pair in _changed(old, new)]
     document = {"format": 1, "old": asdict(old), "new": asdict(new), "changes": changes}
     return json.dumps(document, indent=1, allow_nan=False) + "\n"

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from harness.analysis.run_analysis import Analysis
+from harness.analysis.run_analysis import Analysis, analyse, lacking_a_result
+from harness.report.assembly import make_report
 from harness.report.commands.devices import describe_readings, device_heading
-from harness.report.contents import make_report
 from harness.report.formats.layout import terminal_blocks, wrap
 from harness.report.formats.table_format import render_table
 from harness.report.labels import configuration_labels
 from harness.report.text import printable
+from harness.results.layout import StoredRun
 from harness.version import __version__
 
 
@@ -19,9 +20,9 @@ def _details(analysis: Analysis) -> Iterator[str]:
     for device in analysis.run.devices:
         heading = device_heading(device, None)
         runtimes = [
-            ("runtime", f"{own.label}, version {own.version or 'unknown'}, {own.runner} runner, {own.sha256[:12]}")
-            for own in analysis.run.runtimes
-            if own.device == device.name
+            ("runtime", f"{used.label}, version {used.version or 'unknown'}, {used.runner} runner, {used.sha256[:12]}")
+            for used in analysis.run.runtimes
+            if used.device == device.name
         ]
         facts = [*heading.facts, ("build", str(device.os_build)), *runtimes]
         yield terminal_blocks([replace(heading, facts=facts)]).rstrip()
@@ -39,21 +40,26 @@ def _details(analysis: Analysis) -> Iterator[str]:
             yield from map(printable, entry.outcome.evidence.splitlines())
 
 
-def render_self_test(analysis: Analysis | None, error: str | None) -> str:
-    """Devices are numbered and the home folder is shortened, so that it can be posted."""
+def _with_numbered_devices(stored: StoredRun) -> StoredRun:
+    run = stored.run
+    names = {device.name: f"device {number}" for number, device in enumerate(run.devices, 1)}
+    numbered = replace(
+        run,
+        cells=[replace(cell, device=names[cell.device]) for cell in run.cells],
+        devices=[replace(device, name=names[device.name]) for device in run.devices],
+        runtimes=[replace(runtime, device=names[runtime.device]) for runtime in run.runtimes],
+        stopped_at_look={names[device]: look for device, look in run.stopped_at_look.items()},
+    )
+    return replace(stored, run=numbered)
+
+
+def render_self_test(stored: StoredRun | None, error: str | None) -> tuple[str, bool]:
+    """The report, and whether it passed. Devices are numbered and the home folder shortened, so it can be posted."""
     lines = [f"tflite-harness {__version__}, Python {platform.python_version()}, {platform.platform()}\n"]
-    if analysis:
-        names = {device.name: f"device {number}" for number, device in enumerate(analysis.run.devices, 1)}
-        run = replace(
-            analysis.run,
-            cells=[replace(cell, device=names[cell.device]) for cell in analysis.run.cells],
-            devices=[replace(device, name=names[device.name]) for device in analysis.run.devices],
-            runtimes=[replace(runtime, device=names[runtime.device]) for runtime in analysis.run.runtimes],
-        )
-        cells = [replace(entry, cell=run.cells[entry.cell.id]) for entry in analysis.cells]
-        lines += _details(replace(analysis, run=run, cells=cells))
-    failed = analysis is None or analysis.lacks_a_result
+    analysis = analyse(_with_numbered_devices(stored)) if stored else None
+    lines += _details(analysis) if analysis else ()
+    failed = analysis is None or any(lacking_a_result(analysis.cells))
     lines.append(
         "\n" + wrap(f"FAILED: {error or 'see the rows above.'}" if failed else "PASSED: the whole path works.")
     )
-    return "\n".join(lines).replace(f"{Path.home()}/", "~/")
+    return "\n".join(lines).replace(f"{Path.home()}/", "~/"), not failed

@@ -15,7 +15,6 @@ Format = Literal[
 ]
 FORMATS: tuple[Format, ...] = get_args(Format)
 FOR_A_TERMINAL = ("summary", "table")
-FOR_COMPARE = (*FOR_A_TERMINAL, "markdown", "json", "junit")
 
 _RENDERERS = {
     "summary": ("summary_format", "render_summary"),
@@ -28,6 +27,14 @@ _RENDERERS = {
     "github-action-benchmark": ("github_benchmark", "render_github_benchmark"),
     "model-explorer": ("model_explorer", "render_model_explorer"),
 }
+_RENDERERS_OF_SIDES = {
+    "summary": ("table_format", "render_sides"),
+    "table": ("table_format", "render_sides"),
+    "markdown": ("markdown", "render_sides"),
+    "json": ("json_format", "render_sides"),
+    "junit": _RENDERERS["junit"],
+}
+FOR_COMPARE = tuple(_RENDERERS_OF_SIDES)
 _SUFFIXES: dict[str, Format] = {
     ".txt": "table",
     ".md": "markdown",
@@ -47,7 +54,18 @@ def format_of(path: Path) -> Format:
 
 def render(report: "Report", name: str, *screen: "Screen") -> str:
     """The formats for a terminal can be given a screen to fit."""
-    if name not in FORMATS:
-        raise HarnessError(f"There is no format '{name}'. {suggest(name, FORMATS)}")
-    module, function = _RENDERERS[name]
+    renderers = _RENDERERS_OF_SIDES if report.compared else _RENDERERS
+    if name not in renderers:
+        subject = "A comparison has" if report.compared else "There is"
+        raise HarnessError(f"{subject} no format '{name}'. {suggest(name, renderers)}")
+    module, function = renderers[name]
     return str(getattr(import_module(f"{__package__}.{module}"), function)(report, *screen))
+
+
+def render_for_stdout(report: "Report", name: str) -> str:
+    """A report for a terminal gets its width and colours."""
+    if name not in FOR_A_TERMINAL:
+        return render(report, name)
+    from harness.report.formats.layout import Screen
+
+    return render(report, name, Screen.of_stdout())

@@ -35,7 +35,7 @@ def comparisons_frame(report: Report) -> pd.DataFrame:
 def samples_frame(report: Report) -> pd.DataFrame:
     """The columns of samples.csv. Rounds that the report does not credit to their cell are left out."""
     rounds = [(entry, record.index) for entry in report.entries for record in entry.summary.rounds]
-    parts = [entry.analysis.samples[entry.cell.id, index] for entry, index in rounds]
+    parts = [entry.analysis.stored.samples[entry.cell.id, index] for entry, index in rounds]
     sizes = np.array([part.timed.size for part in parts], np.int64)
 
     def joined(arrays: Sequence[np.ndarray]) -> np.ndarray:
@@ -56,7 +56,9 @@ def samples_frame(report: Report) -> pd.DataFrame:
         numbers = [_sample_numbers(entry, part) for (entry, _), part in zip(rounds, parts, strict=True)]
         frame["sample"] = joined(numbers)
         files = {entry.id: _sample_files(entry) for entry in report.entries}
-        named = [files[entry.id].get(number) for (entry, _), own in zip(rounds, numbers, strict=True) for number in own]
+        named: list[str | None] = []
+        for (entry, _), of_round in zip(rounds, numbers, strict=True):
+            named += map(files[entry.id].get, of_round)
         frame["sample_file"] = pd.Categorical(named)
     for name in dict.fromkeys(name for analysis in report.analyses for name in analysis.run.part_columns):
         frame[name] = joined([part.parts_ns.get(name, np.full(part.timed.size, np.nan)) for part in parts])
@@ -74,5 +76,5 @@ def _sample_numbers(entry: Entry, part: Samples) -> np.ndarray:
 
 def _sample_files(entry: Entry) -> dict[int, str]:
     """By number: the files of the first input that came from a folder."""
-    folder = next((own.folder for own in entry.cell.inputs if own.folder), "")
+    folder = next((fed.folder for fed in entry.cell.inputs if fed.folder), "")
     return dict(enumerate(entry.analysis.run.sample_names.get(folder, ())))

@@ -4,7 +4,8 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from harness.report.contents import Entry, Report, make_report
+from harness.report.assembly import make_report
+from harness.report.contents import Entry, Report
 from harness.units import count
 
 
@@ -34,7 +35,8 @@ def _results(entry: Entry) -> Iterator[dict[str, Any]]:
     if figures.peak_rss_bytes:
         yield {"name": f"{name}: peak memory", "unit": "MB", "value": figures.peak_rss_bytes / 1e6}
     if accuracy := entry.summary.accuracy:
-        yield {"name": f"{name}: top-1 error", "unit": "%", "value": round(100 * (1 - accuracy.top1), 6)}
+        error_percent = round(100 * (1 - accuracy.value), 6)
+        yield {"name": f"{name}: {accuracy.measure.name} error", "unit": "%", "value": error_percent}
     yield {"name": f"{entry.model.label}: size", "unit": "MB", "value": entry.model.size_bytes / 1e6}
 
 

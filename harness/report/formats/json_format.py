@@ -5,15 +5,27 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from harness.analysis.compare.comparisons import Comparison
+from harness.analysis.gates.results import GateResult
 from harness.analysis.run_analysis import Analysis
+from harness.analysis.runs.trends import Trend
+from harness.outputs.scorers.interface import Accuracy
 from harness.report.answer.answers import answer_for
 from harness.report.contents import Entry, Report
+from harness.report.topics.gates import gate_flag, gate_message
+from harness.results.records.answers import Agreement
 from harness.results.records.run import FORMAT
 
 
 def _fields(record: Any) -> dict[str, Any]:
     """Not asdict, whose deep copies are slow for a long history."""
     return {field.name: getattr(record, field.name) for field in fields(record)}
+
+
+def _accuracy(accuracy: Accuracy | None) -> dict[str, Any] | None:
+    if accuracy is None:
+        return None
+    scores = {accuracy.measure.key: accuracy.value} | {score.measure.key: score.value for score in accuracy.further}
+    return {"samples": accuracy.samples, **scores, "interval": accuracy.interval}
 
 
 def _cell(entry: Entry) -> dict[str, Any]:
@@ -33,7 +45,7 @@ def _cell(entry: Entry) -> dict[str, Any]:
         "model_sha256": model.sha256,
         "precision": model.precision,
         "signature": cell.signature,
-        "shapes": {own.name: own.shape for own in cell.inputs},
+        "shapes": {fed.name: fed.shape for fed in cell.inputs},
         "inputs": cell.inputs,
         "device": cell.device,
         **_fields(cell.configuration),
@@ -42,14 +54,14 @@ def _cell(entry: Entry) -> dict[str, Any]:
         "status": summary.status,
         "message": summary.message,
         **_fields(summary.figures),
-        "accuracy": summary.accuracy,
+        "accuracy": _accuracy(summary.accuracy),
         "labels": cell.labels and {"source": cell.labels.source, "column": cell.labels.column},
         "stages": [
             {**_fields(stage), "cell": entry.id - cell.id + alone}
-            for stage, alone in zip(summary.stages, summary.outcome.stage_cells, strict=False)
+            for stage, alone in zip(summary.parts.stages, summary.outcome.stage_cells, strict=False)
         ]
         or None,
-        "llm": summary.language,
+        "llm": summary.parts.language,
         **{
             key: outcome[key]
             for key in ("placement", "effective", "output_check", "deviation", "cold_startup", "profile", "evidence")
@@ -62,7 +74,7 @@ def _cell(entry: Entry) -> dict[str, Any]:
 def _run(analysis: Analysis) -> dict[str, Any]:
     run = analysis.run
     return {
-        "directory": str(analysis.directory),
+        "directory": str(analysis.stored.directory),
         **{key: getattr(run, key) for key in ("label", "started", "complete", "harness_version", "command")},
         "metric": analysis.judging.metric,
         "margin": analysis.judging.margin,
@@ -71,35 +83,97 @@ def _run(analysis: Analysis) -> dict[str, Any]:
     }
 
 
-def comparison_entry(comparison: Comparison) -> dict[str, Any]:
-    return {**asdict(comparison), "paired": comparison.paired}
+def _agreement(agreement: Agreement) -> dict[str, Any]:
+    """A classifier's share is in `top1`, so only the outputs of other tasks have a `task_share`."""
+    document = asdict(agreement)
+    for output in document["outputs"]:
+        if output["task_share"] is None:
+            del output["task_share"]
+    return document
+
+
+def _comparison(comparison: Comparison) -> dict[str, Any]:
+    speed = ("kind", "baseline", "candidate", "ratio", "interval", "verdict", "rounds", "rounds_needed")
+    agreement = comparison.rightness.agreement
+    return {
+        **{name: getattr(comparison, name) for name in speed},
+        "agreement": _agreement(agreement) if agreement else None,
+        "accuracy_drop": comparison.rightness.drop,
+        **{name: getattr(comparison, name) for name in ("causes", "disturbed", "paired")},
+    }
+
+
+def _gate(result: GateResult) -> dict[str, Any]:
+    words = {"message": gate_message(result), "advice": result.finding.advice}
+    return {"gate": gate_flag(result.gate), "cell": result.cell, "result": result.result, **words}
+
+
+def _trend(trend: Trend) -> dict[str, Any]:
+    names = ("figure", "cell", "before", "after")
+    steps = [
+        {**{name: getattr(step, name) for name in names}, "differences": step.twins.differences} for step in trend.steps
+    ]
+    return {"cells": [point.id for point in trend.points], "steps": steps}
+
+
+def _dump(document: dict[str, Any]) -> str:
+    return json.dumps({"format": FORMAT, **document}, indent=1, allow_nan=False, default=_fields) + "\n"
 
 
 def render_json(report: Report) -> str:
     runs = list(map(_run, report.analyses))
     document = {
-        "format": FORMAT,
         **{key: runs[0][key] for key in ("directory", "metric", "margin")},
         "complete": all(run["complete"] for run in runs),
         "runs": runs,
-        "devices": list(map(asdict, dict.fromkeys(entry for own in report.analyses for entry in own.run.devices))),
+        "devices": list(dict.fromkeys(device for analysis in report.analyses for device in analysis.run.devices)),
         "cells": list(map(_cell, report.entries)),
-        "comparisons": list(map(comparison_entry, report.comparisons)),
+        "comparisons": list(map(_comparison, report.comparisons)),
         "drift": report.drift,
-        "differences": list(dict.fromkeys(text for entry in report.unpaired for text in entry.differences)),
+        "differences": report.differences,
         "rankings": [
             {
-                "best": own.best,
-                "others": list(map(comparison_entry, own.others)),
+                "best": section.ranking.best,
+                "others": list(map(_comparison, section.ranking.others)),
                 "sentence": answer_for(report, section).text,
             }
             for section in report.sections
-            if (own := section.ranking)
+            if section.ranking
         ],
-        "gates": list(map(asdict, report.gates)),
-        "trends": [
-            {"cells": [point.id for point in trend.points], "steps": list(map(asdict, trend.steps))}
-            for trend in report.trends
-        ],
+        "gates": list(map(_gate, report.gates)),
+        "trends": list(map(_trend, report.trends)),
     }
-    return json.dumps(document, indent=1, allow_nan=False, default=_fields) + "\n"
+    return _dump(document)
+
+
+def _side(entry: Entry) -> dict[str, Any]:
+    return {
+        "id": entry.id,
+        "side": entry.side,
+        "model": entry.model_name,
+        "signature": entry.cell.signature,
+        "device": entry.cell.device,
+        **_fields(entry.cell.configuration),
+        "status": entry.summary.status,
+        "message": entry.summary.message,
+        **_fields(entry.figures),
+        "accuracy": _accuracy(entry.summary.accuracy),
+        "warnings": entry.summary.notices,
+    }
+
+
+def render_sides(report: Report) -> str:
+    document = {
+        "metric": report.analyses[0].judging.metric,
+        "drift": report.drift,
+        "complete": all(analysis.run.complete for analysis in report.analyses),
+        "differences": report.differences,
+        "cells": list(map(_side, report.entries)),
+        "comparisons": [
+            {**_comparison(twins.comparison), "drift_measured": twins.drift_measured}
+            for twins in report.unpaired
+            if twins.comparison
+        ],
+        "gates": list(map(_gate, report.gates)),
+    }
+    return _dump(document)

@@ -1,19 +1,19 @@
 """JUnit XML: a test for each gate and each cell, which fails exactly where the exit status is not 0."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 from xml.etree import ElementTree
 
-from harness.analysis.figures.summary import CellSummary
 from harness.analysis.gates.results import GateResult
-from harness.analysis.run_analysis import lacking_a_result
 from harness.report.answer.remarks import remarks
 from harness.report.contents import Entry, Report
 from harness.report.labels import describe_ratio
 from harness.report.text import printable
 from harness.report.topics.details import comparison_sides, latency_table
+from harness.report.topics.gates import gate_flag, gate_message
 from harness.report.topics.overview import unfinished_notes
+from harness.report.topics.sides import difference_note
 from harness.report.topics.versions import agreement_sentence
 from harness.units import format_share
 
@@ -27,23 +27,25 @@ class Case:
     output: Sequence[str] = ()
 
 
-def gate_case(gate: GateResult, names: Mapping[int, str]) -> Case:
-    name = "the run" if gate.cell is None else names[gate.cell]
-    message = f"{gate.message}. {gate.advice}" if gate.advice else gate.message
+def _gate_case(report: Report, gate: GateResult) -> Case:
+    group, name = gate_flag(gate.gate), "the run" if gate.cell is None else report.entries[gate.cell].terse_name
+    message = gate_message(gate)
+    advised = f"{message}. {gate.finding.advice}" if gate.finding.advice else message
     if gate.result == "fail":
-        return Case(gate.gate, name, "failure", message)
+        return Case(group, name, "failure", advised)
     if gate.result == "unclear":
-        return Case(gate.gate, name, "skipped", f"cannot tell: {message}")
-    return Case(gate.gate, name, output=[gate.message])
+        return Case(group, name, "skipped", f"cannot tell: {advised}")
+    return Case(group, name, output=[message])
 
 
-def cell_case(group: str, name: str, summary: CellSummary, lacking: bool, output: Sequence[str]) -> Case:
+def _cell_case(entry: Entry, lacking: bool, output: Sequence[str]) -> Case:
+    summary, passed = entry.summary, Case(entry.side or entry.subject, entry.terse_label, output=output)
     if summary.status == "ok":
-        return Case(group, name, output=output)
-    return Case(group, name, "error" if lacking else "skipped", f"{summary.status}: {summary.message}", output)
+        return passed
+    return replace(passed, problem="error" if lacking else "skipped", message=f"{summary.status}: {summary.message}")
 
 
-def write_suites(suites: Mapping[str, Sequence[Case]]) -> str:
+def _write_suites(suites: Mapping[str, Sequence[Case]]) -> str:
     def counts(cases: Iterable[Case]) -> dict[str, str]:
         problems: list[str | None] = [case.problem for case in cases]
         tags = {"failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -67,34 +69,37 @@ def write_suites(suites: Mapping[str, Sequence[Case]]) -> str:
     return str(ElementTree.tostring(root, "us-ascii", xml_declaration=True), "ascii") + "\n"
 
 
-def _entry_case(entry: Entry, lacking: bool, comparisons: Sequence[str]) -> Case:
-    table = latency_table([entry])
-    figures = [f"{name}: {text}" for name, text in zip(table.headers[1:], table.rows[0][1:], strict=True)]
-    output = [
-        *(figures if entry.figures.runs else []),
-        *([f"top-1 accuracy: {format_share(accuracy.top1)}"] if (accuracy := entry.summary.accuracy) else []),
-        *comparisons,
-        *(f"{kind}: {text}" for kind, text in remarks(entry)),
-    ]
-    return cell_case(entry.subject, entry.terse_label, entry.summary, lacking, output)
+def _outputs(report: Report) -> Iterator[list[str]]:
+    """For each cell."""
+    compared: dict[int, list[str]] = {}
+    for comparison in report.comparisons:
+        against, paired = comparison_sides(report, comparison)[1], "paired" if comparison.paired else "not paired"
+        ratio, interval = describe_ratio(comparison)
+        lines = compared.setdefault(comparison.candidate, [])
+        lines.append(f"against {against}, {paired}: ratio {ratio} ({interval}), {comparison.verdict}")
+        lines += [agreement_sentence([comparison.rightness.agreement])] if comparison.rightness.agreement else []
+    for entry in report.entries:
+        table, accuracy = latency_table([entry]), entry.summary.accuracy
+        figures = [f"{name}: {text}" for name, text in zip(table.headers[1:], table.rows[0][1:], strict=True)]
+        yield [
+            *(figures if entry.figures.runs else []),
+            *([f"{accuracy.measure.name} accuracy: {format_share(accuracy.value)}"] if accuracy else []),
+            *compared.get(entry.id, ()),
+            *(f"{kind}: {text}" for kind, text in remarks(entry)),
+        ]
+
+
+def _outputs_of_sides(report: Report) -> Iterator[list[str]]:
+    differences = {twins.new.id: twins.differences for twins in report.unpaired if twins.new}
+    for entry in report.entries:
+        warnings = [f"warning: {notice.message}" for notice in entry.summary.notices]
+        yield [*map(difference_note, differences.get(entry.id, ())), *warnings]
 
 
 def render_junit(report: Report) -> str:
-    compared: dict[int, list[str]] = {}
-    for comparison in report.comparisons:
-        compared.setdefault(comparison.candidate, []).append(
-            "against {}, {}: ratio {} ({}), {}".format(
-                comparison_sides(report, comparison)[1],
-                "paired" if comparison.paired else "not paired",
-                *describe_ratio(comparison),
-                comparison.verdict,
-            )
-        )
-        if comparison.agreement:
-            compared[comparison.candidate].append(agreement_sentence([comparison.agreement]))
-    lacking = [lacking_a_result(analysis.cells) for analysis in report.analyses]
-    cells = [_entry_case(e, e.cell.id in lacking[e.run_index], compared.get(e.id, ())) for e in report.entries]
-    cells += [Case("the run", "is finished", "error", note) for note in unfinished_notes(report)]
-    names = {entry.id: entry.terse_name for entry in report.entries}
-    gates = [gate_case(gate, names) for gate in report.gates]
-    return write_suites({"gates": gates, "cells": cells} if gates else {"cells": cells})
+    outputs = _outputs_of_sides(report) if report.compared else _outputs(report)
+    cells = list(map(_cell_case, report.entries, report.lacking_a_result, outputs))
+    group, name = ("the runs", "are finished") if report.compared else ("the run", "is finished")
+    cells += [Case(group, name, "error", note) for note in unfinished_notes(report)]
+    gates = [_gate_case(report, gate) for gate in report.gates]
+    return _write_suites({"gates": gates, "cells": cells} if gates or report.compared else {"cells": cells})

@@ -41,7 +41,7 @@ PLAIN = Screen()
 def _draw(renderable: RenderableType, width: int, screen: Screen) -> list[str]:
     text = io.StringIO()
     colours: Literal["standard"] | None = "standard" if screen.colour else None
-    # A notebook would show the text at once, in place of letting it be returned.
+    # A notebook would show the text index once, in place of letting it be returned.
     Console(file=text, width=width, height=1, color_system=colours, force_jupyter=False, legacy_windows=False).print(
         renderable
     )
@@ -80,10 +80,13 @@ def _share_out(columns: Sequence[_Column], width: int) -> list[int]:
     """rich would narrow a column below its longest word."""
     least, whole_names, widths = map(list, zip(*(column.widths for column in columns), strict=True))
     figures_first = [
-        own if column.is_figure else full for column, own, full in zip(columns, whole_names, widths, strict=True)
+        name if column.is_figure else full for column, name, full in zip(columns, whole_names, widths, strict=True)
     ]
     for floors in (figures_first, whole_names, [whole_names[0], *least[1:]], least):
-        while _span(widths) > width and any(spare := [own - floor for own, floor in zip(widths, floors, strict=True)]):
+        while _span(widths) > width:
+            spare = [current - floor for current, floor in zip(widths, floors, strict=True)]
+            if not any(spare):
+                break
             widths[spare.index(max(spare))] -= 1
     return widths
 
@@ -92,8 +95,9 @@ def _pages(columns: Sequence[_Column], labels: int, width: int) -> list[list[_Co
     """Figures that do not fit go on in another table, under the same labels."""
     pages = [list(columns[:labels])]
     for column in columns[labels:]:
-        widths = [own.widths[0 if at else 1] for at, own in enumerate((*pages[-1], column))]
-        if pages[-1][labels:] and _span(widths) > width:
+        first, *others = (*pages[-1], column)
+        widths = [first.widths[1], *(other.widths[0] for other in others)]
+        if len(pages[-1]) > labels and _span(widths) > width:
             pages.append(list(columns[:labels]))
         pages[-1].append(column)
     return pages
@@ -101,14 +105,14 @@ def _pages(columns: Sequence[_Column], labels: int, width: int) -> list[list[_Co
 
 def _table(table: Table, screen: Screen) -> Iterator[str]:
     texts = zip(*([printable(text) for text in row] for row in (table.headers, *table.rows)), strict=True)
-    columns = [_Column(header, own, at >= table.text_columns) for at, (header, *own) in enumerate(texts)]
+    columns = [_Column(header, cells, index >= table.text_columns) for index, (header, *cells) in enumerate(texts)]
     for number, page in enumerate(_pages(columns, table.text_columns, screen.width)):
         widths = _share_out(page, screen.width)
         drawn = rich.table.Table(box=None, padding=(0, _GAP // 2), pad_edge=False, show_header=any(table.headers))
         for column, width in zip(page, widths, strict=True):
             drawn.add_column(Text(column.header), width=width, justify="right" if column.is_figure else "left")
-        for at, row in enumerate(zip(*(column.texts for column in page), strict=True)):
-            drawn.add_row(*map(Text, row), style="green" if at in table.best_rows else None)
+        for index, row in enumerate(zip(*(column.texts for column in page), strict=True)):
+            drawn.add_row(*map(Text, row), style="green" if index in table.best_rows else None)
         if number:
             yield ""
         yield from _draw(drawn, _span(widths) + _GAP, screen)

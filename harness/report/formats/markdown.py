@@ -6,23 +6,18 @@ from collections.abc import Iterable
 from tabulate import tabulate
 
 from harness.report.answer.answers import all_answers
-from harness.report.answer.gate_lines import gate_line, gate_sentences
+from harness.report.answer.gate_lines import gate_line, gate_sentences, sides_answer
 from harness.report.answer.headline import headline
 from harness.report.answer.remarks import absent_line, failure_lines, warning_lines
 from harness.report.answer.shortlist import best_table, partial_note
+from harness.report.assembly import shown_in_full
 from harness.report.blocks import Block, Heading, Lines, Table, is_empty
 from harness.report.contents import Report
 from harness.report.outline import text_blocks
 from harness.report.text import printable
-from harness.report.topics.history import (
-    gates_in_full,
-    history_headline,
-    in_full_note,
-    run_by_run,
-    shown_in_full,
-    trend_table,
-)
+from harness.report.topics.history import gates_in_full, history_headline, in_full_note, run_by_run, trend_table
 from harness.report.topics.overview import overview_blocks, run_notes
+from harness.report.topics.sides import side_blocks
 from harness.units import UNKNOWN
 
 _SPECIAL = re.compile(
@@ -72,10 +67,14 @@ def render_markdown(whole: Report) -> str:
     rest = [
         *run_by_run(whole),
         Lines(in_full_note(whole) if whole.trends else []),
-        Lines([answer.text for answer in answers] if answers[1:] else []),
+        Lines([answer.text for answer in answers] if len(answers) > 1 else []),
         Lines(gate_sentences(gates_in_full(whole), whole.names)),
         *overview_blocks(report),
         *text_blocks(report),
     ]
     folded = f"<details><summary>Every figure and warning</summary>\n\n{markdown_blocks(rest)}\n</details>\n"
     return f"{markdown_blocks(opening)}\n{folded}"
+
+
+def render_sides(report: Report) -> str:
+    return markdown_blocks([sides_answer(report), *side_blocks(report)])

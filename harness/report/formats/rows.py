@@ -4,8 +4,9 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from harness.analysis.compare.comparisons import Comparison
-from harness.analysis.figures.summary import Figures
+from harness.analysis.figures.round_figures import Figures
 from harness.report.contents import Entry, Report
+from harness.report.topics.gates import gate_flag
 from harness.units import format_shape
 
 Row = dict[str, Any]
@@ -28,12 +29,12 @@ COMPARISON_COLUMNS = (
 
 
 def run_values(entry: Entry) -> tuple[str | None, str, str]:
-    return entry.analysis.run.label, entry.analysis.run.started, entry.analysis.name
+    return entry.analysis.run.label, entry.analysis.run.started, entry.analysis.stored.name
 
 
 def comparison_row(report: Report, comparison: Comparison) -> Row:
     baseline, candidate = report.entries[comparison.baseline], report.entries[comparison.candidate]
-    agreement, drop = comparison.agreement, comparison.accuracy_drop
+    agreement, drop = comparison.rightness.agreement, comparison.rightness.drop
     values = (
         *(comparison.kind, comparison.paired, candidate.analysis.judging.metric),
         *(baseline.id, candidate.id, baseline.terse_name, candidate.terse_name),
@@ -61,7 +62,7 @@ def _cell_row(entry: Entry) -> Row:
         "run": entry.run_index,
         "model": entry.model.label,
         "signature": cell.signature,
-        "shapes": " ".join(f"{own.name}{format_shape(own.shape)}" for own in cell.inputs),
+        "shapes": " ".join(f"{fed.name}{format_shape(fed.shape)}" for fed in cell.inputs),
         "device": cell.device,
         "runtime": setting.runtime,
         "delegate": setting.delegate,
@@ -87,13 +88,15 @@ def _cell_row(entry: Entry) -> Row:
 
 
 def _accuracy_columns(entry: Entry, with_old_model: Comparison | None) -> Row:
-    accuracy, agreement = entry.summary.accuracy, with_old_model.agreement if with_old_model else None
+    """Those that name a classifier's measures are empty for any other task."""
+    accuracy, agreement = entry.summary.accuracy, with_old_model.rightness.agreement if with_old_model else None
+    top1 = accuracy if accuracy and accuracy.measure.key == "top1" else None
     return {
         "accuracy_samples": accuracy and accuracy.samples,
-        "top1": accuracy and accuracy.top1,
-        "top1_low": accuracy and accuracy.interval[0],
-        "top1_high": accuracy and accuracy.interval[1],
-        "top5": accuracy and accuracy.top5,
+        "top1": top1 and top1.value,
+        "top1_low": top1 and top1.interval[0],
+        "top1_high": top1 and top1.interval[1],
+        "top5": top1 and top1.further[0].value,
         "agreement": agreement and agreement.result,
         "top1_agreement": agreement and agreement.top1,
     }
@@ -108,13 +111,13 @@ def summary_rows(report: Report) -> list[Row]:
     gates: dict[tuple[int, int | None], list[str]] = {}
     for run_index, analysis in enumerate(report.analyses):
         for gate in analysis.gates:
-            gates.setdefault((run_index, gate.cell), []).append(f"{gate.result}: {gate.gate}")
+            gates.setdefault((run_index, gate.cell), []).append(f"{gate.result}: {gate_flag(gate.gate)}")
     for row, entry in zip(rows, report.entries, strict=True):
         row["metric"] = entry.analysis.judging.metric
         for kind, prefix in (("configuration", "configuration"), ("model", "model"), ("run", "unpaired")):
-            own = comparison_row(report, compared[kind, entry.id]) if (kind, entry.id) in compared else {}
+            values = comparison_row(report, compared[kind, entry.id]) if (kind, entry.id) in compared else {}
             row |= {
-                f"{prefix}_{name}": own.get(name)
+                f"{prefix}_{name}": values.get(name)
                 for name in ("baseline", "ratio", "interval_low", "interval_high", "verdict")
             }
         row["gates"] = _SEPARATOR.join(
@@ -123,6 +126,6 @@ def summary_rows(report: Report) -> list[Row]:
         row |= {name: getattr(entry.figures, name) for name in _LAST_COLUMNS}
         row |= _accuracy_columns(entry, compared.get(("model", entry.id)))
         row |= zip(RUN_COLUMNS, run_values(entry), strict=True)
-        row["stages"] = _SEPARATOR.join(f"{stage.name}={stage.median_ns}" for stage in entry.summary.stages)
-        row |= {name: getattr(entry.summary.language, name, None) for name in _LANGUAGE_COLUMNS}
+        row["stages"] = _SEPARATOR.join(f"{stage.name}={stage.median_ns}" for stage in entry.summary.parts.stages)
+        row |= {name: getattr(entry.summary.parts.language, name, None) for name in _LANGUAGE_COLUMNS}
     return rows

@@ -30,32 +30,36 @@ def _blocks(report: Report, most_rows: int, most_remarks: int) -> Iterator[Block
     answers = all_answers(report)
     yield Lines(run_notes(report), "alert")
     yield Lines([headline(report, answers)], "answer", joined=True)
-    table = best_table(report, answers) if answers[1:] else configuration_table(report, answers[0].section)
-    rows = table.rows if answers[1:] else table.rows[:most_rows]
-    yield replace(table, rows=rows)
-    if not answers[1:] and answers[0].best:
-        yield stage_table(report, [answers[0].best])
-    yield Lines([*partial_note(answers if answers[1:] else ()), *absent_line(report)], joined=True)
+    if len(answers) > 1:
+        yield best_table(report, answers)
+        rows_left_out, key = 0, partial_note(answers)
+    else:
+        table = configuration_table(report, answers[0].section)
+        yield replace(table, rows=table.rows[:most_rows])
+        yield stage_table(report, [answers[0].best] if answers[0].best else [])
+        rows_left_out, key = max(len(table.rows) - most_rows, 0), []
+    yield Lines([*key, *absent_line(report)], joined=True)
+
     failures, warnings = failure_lines(report), warning_lines(report, answers)
     shown = failures[:most_remarks], warnings[: max(most_remarks - len(failures), 1)]
     left_out = {
-        "other configuration": len(table.rows) - len(rows),
+        "other configuration": rows_left_out,
         "more failure": len(failures) - len(shown[0]),
         "more warning": len(warnings) - len(shown[1]),
     }
     footer = Lines(_footer(report, left_out))
     remarks = [Lines(shown[0], "alert"), Lines(shown[1], "warning"), gate_line(report), footer]
-    for at, block in enumerate(block for block in remarks if block.lines):
-        yield replace(block, joined=at > 0)
+    for index, block in enumerate(block for block in remarks if block.lines):
+        yield replace(block, joined=index > 0)
 
 
 def _footer(report: Report, left_out: dict[str, int]) -> list[str]:
     rest = [count(number, noun) for noun, number in left_out.items() if number] or ["start-up", "memory"]
     rest += ["profiles"] if any(entry.outcome.profile for entry in report.entries) else []
     command = f"For {', '.join(rest)} and logs: tflite-harness report -v DIR"
-    if report.analyses[1:]:
+    if len(report.analyses) > 1:
         return [f"{command}..."]
-    return [f"Stored in {report.analyses[0].name}.", command]
+    return [f"Stored in {report.analyses[0].stored.name}.", command]
 
 
 def _history_blocks(report: Report) -> Iterator[Block]:

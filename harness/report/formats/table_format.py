@@ -1,14 +1,16 @@
 """Everything, for a terminal. It ends in the answer, because that is what stays on the screen."""
 
 from harness.report.answer.answers import all_answers
-from harness.report.answer.gate_lines import gate_sentences
+from harness.report.answer.gate_lines import gate_sentences, sides_answer
 from harness.report.answer.model_changes import model_changes
+from harness.report.assembly import shown_in_full
 from harness.report.blocks import Lines
 from harness.report.contents import Report
 from harness.report.formats.layout import PLAIN, Screen, terminal_blocks
 from harness.report.outline import text_blocks
-from harness.report.topics.history import gates_in_full, history_headline, in_full_note, run_by_run, shown_in_full
+from harness.report.topics.history import gates_in_full, history_headline, in_full_note, run_by_run
 from harness.report.topics.overview import overview_blocks, run_notes
+from harness.report.topics.sides import side_blocks
 
 
 def render_table(whole: Report, screen: Screen = PLAIN) -> str:
@@ -27,3 +29,7 @@ def render_table(whole: Report, screen: Screen = PLAIN) -> str:
             Lines([history_headline(whole, brief=False)], "answer"),
         ]
     return terminal_blocks(blocks, screen)
+
+
+def render_sides(report: Report, screen: Screen = PLAIN) -> str:
+    return terminal_blocks([*side_blocks(report), sides_answer(report)], screen)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from harness.analysis.compare.comparisons import Comparison
-from harness.analysis.figures.summary import Figures
+from harness.analysis.figures.round_figures import Figures
 from harness.analysis.gates.limits import applies
 from harness.report.contents import Entry, Report, Section
 from harness.report.html.canvas import Caption, Chart, Scale
@@ -38,10 +38,8 @@ def _rows(title: str, captions: Sequence[tuple[str, str]]) -> Chart:
 
 def _limits(section: Section, *figures: str) -> list[Limit]:
     first = section.entries[0]
-    model = first.cell.model
-    exempt = [model] if section.is_stage else []
     limits = first.analysis.judging.limits
-    return [limit for limit in limits if limit.figure in figures and applies(limit, model, exempt)]
+    return [limit for limit in limits if limit.figure in figures and applies(limit, first.cell, section.is_stage)]
 
 
 def _draw_limits(chart: Chart, scale: Scale, limits: Sequence[Limit]) -> None:
@@ -82,7 +80,7 @@ def speed_ups(report: Report, title: str, comparisons: Sequence[Comparison]) -> 
 
 def _timed_ns(entry: Entry) -> np.ndarray:
     rounds = entry.summary.rounds
-    return np.concatenate([entry.analysis.samples[entry.cell.id, record.index].timed_ns for record in rounds])
+    return np.concatenate([entry.analysis.stored.samples[entry.cell.id, record.index].timed_ns for record in rounds])
 
 
 def _draw_hump(chart: Chart, scale: Scale, timed_ns: np.ndarray, span_ns: np.ndarray, top_px: int) -> None:
@@ -159,13 +157,13 @@ def start_ups(section: Section) -> Chart | None:
 
 def stages(section: Section) -> Chart | None:
     """Each bar is as long as the frame's median, and is parted by the stages' shares."""
-    entries = [entry for entry in section.measured if entry.summary.stages]
+    entries = [entry for entry in section.measured if entry.summary.parts.stages]
     # A class of its own keeps each stage apart from an earlier one of the same colour.
     styles = [f"{STYLES[index % len(STYLES)]} stage{index}" for index in range(len(section.entries[0].cell.stages))]
     rows = []
     for entry in entries:
         frame_ns = entry.figures.median_ns or 0
-        parts = {style: stage.share * frame_ns for style, stage in zip(styles, entry.summary.stages, strict=True)}
+        parts = {style: stage.share * frame_ns for style, stage in zip(styles, entry.summary.parts.stages, strict=True)}
         rows.append((flagged_label(entry), format_ns(frame_ns), parts))
     limits = _limits(section, "median", "mean", "p90", "p99")
     if chart := _stacks(section.subject, rows, format_tick_ns, limits):

@@ -72,7 +72,7 @@ def _draw_seconds(chart: Chart, lane: int, entry: Entry, columns: int) -> str:
 
 def _draw_rounds(chart: Chart, lane: int, entry: Entry, columns: int) -> str:
     rounds = entry.summary.rounds
-    by_round = [entry.analysis.samples[entry.cell.id, record.index] for record in rounds]
+    by_round = [entry.analysis.stored.samples[entry.cell.id, record.index] for record in rounds]
     latency_ns = np.concatenate([samples.latency_ns for samples in by_round])
     timed = np.concatenate([samples.timed for samples in by_round])
     span_ns = np.percentile(latency_ns[timed], (0, _TOP_PERCENTILE)).clip(1)

@@ -50,10 +50,15 @@ def _by_cell(
 
 def comparisons(report: Report) -> Table:
     by_candidate: dict[int, list[list[str]]] = {}
-    for own in report.comparisons:
-        against = comparison_sides(report, own)[1] + ("" if own.paired else ", not paired")
-        row = [against, describe_verdict(own), speed_up(own), "{} ({})".format(*describe_ratio(own))]
-        by_candidate.setdefault(own.candidate, []).append(row)
+    for comparison in report.comparisons:
+        against = comparison_sides(report, comparison)[1] + ("" if comparison.paired else ", not paired")
+        row = [
+            against,
+            describe_verdict(comparison),
+            speed_up(comparison),
+            "{} ({})".format(*describe_ratio(comparison)),
+        ]
+        by_candidate.setdefault(comparison.candidate, []).append(row)
     headers = ["against", "verdict", "speed-up (95%)", "times as long, or as much (95%)"]
     return _by_cell(report, headers, 2, lambda entry: by_candidate.get(entry.id, []))
 
@@ -129,7 +134,7 @@ def conditions(report: Report) -> Table:
 def provenance(report: Report) -> Iterator[Heading]:
     for number, analysis in enumerate(report.analyses, 1):
         run = analysis.run
-        folder = analysis.directory.name
+        folder = analysis.stored.directory.name
         facts = [
             ("command", shlex.join(["tflite-harness", *run.command])),
             ("started", f"{run.started}, with tflite-harness {run.harness_version}; stored as {folder}"),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from harness.report.contents import Entry, Report
 from harness.report.html.canvas import Chart, Scale
 from harness.report.html.charts import plain
-from harness.report.topics.versions import shown_top1
+from harness.report.topics.versions import shown_share
 from harness.units import format_ns, format_share
 
 _HEIGHT_PX = 220
@@ -35,11 +35,11 @@ def _chart(title: str, points: Sequence[_Point]) -> Chart:
     unbeaten = [point for point in points if not any(other.beats(point) for other in points)]
     chart.line(
         "series faster",
-        across.share([own.median_ns for own in unbeaten]),
-        chart.tops_px(up, [own.share for own in unbeaten]),
+        across.share([point.median_ns for point in unbeaten]),
+        chart.tops_px(up, [point.share for point in unbeaten]),
     )
     for number, point in enumerate(points, 1):
-        is_unbeaten = any(point is own for own in unbeaten)
+        is_unbeaten = any(point is other for other in unbeaten)
         share, top_px = across.share([point.median_ns]), chart.tops_px(up, [point.share])
         chart.strokes("dot faster" if is_unbeaten else "dot small same", share, top_px, top_px)
         chart.tags.append((float(share[0]), float(top_px[0]), str(number)))
@@ -50,23 +50,25 @@ def _chart(title: str, points: Sequence[_Point]) -> Chart:
 
 
 def _agreements(report: Report) -> dict[int, float]:
-    """By entry. The old model is what the others are held against."""
+    """By entry. The old model is what the others are compared with."""
     shares: dict[int, float] = {}
-    for own in report.comparisons:
-        if own.kind == "model" and (top1 := shown_top1(own.agreement)) is not None:
-            shares.setdefault(own.baseline, 1.0)
-            shares[own.candidate] = top1
+    for comparison in report.comparisons:
+        if comparison.kind == "model" and (share := shown_share(comparison.rightness.agreement)) is not None:
+            shares.setdefault(comparison.baseline, 1.0)
+            shares[comparison.candidate] = share
     return shares
 
 
 def charts(report: Report) -> Iterator[Chart]:
-    accuracies = {entry.id: accuracy.top1 for entry in report.entries if (accuracy := entry.summary.accuracy)}
+    accuracies = {entry.id: accuracy.value for entry in report.entries if (accuracy := entry.summary.accuracy)}
     shares = accuracies or _agreements(report)
     groups: dict[Hashable, list[_Point]] = {}
-    for entry in (report.entries[at] for at in shares):
+    for entry in (report.entries[cell] for cell in shares):
         if entry.summary.status == "ok" and entry.figures.median_ns:
             model = entry.cell.model if entry.analysis.judging.unrelated else None
             key = entry.device_name, entry.cell.sweep_step, model
             groups.setdefault(key, []).append(_Point(entry, entry.figures.median_ns, shares[entry.id]))
-    for points in (own for own in groups.values() if own[1:]):
-        yield _chart(f"Top-1 {'accuracy' if accuracies else 'agreement'} on {points[0].entry.device_name}", points)
+    title = f"{report.measure.title} {'accuracy' if accuracies else 'agreement'}"
+    for points in groups.values():
+        if len(points) > 1:
+            yield _chart(f"{title} on {points[0].entry.device_name}", points)

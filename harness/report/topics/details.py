@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from harness.analysis.compare.comparisons import Comparison
-from harness.analysis.figures.summary import Figures
+from harness.analysis.figures.round_figures import Figures
 from harness.report.blocks import Heading, Lines, Table
 from harness.report.contents import Entry, Report, Section
 from harness.report.labels import (
@@ -58,10 +58,9 @@ def latency_table(entries: Sequence[Entry]) -> Table:
     return Table(headers, list(map(row, entries)))
 
 
-def _startup_times(entry: Entry, own: Figures | Startup) -> list[str]:
-    # A language model's engine starts in one step, which counts as loading.
-    allocate_ns = None if entry.cell.reply else own.allocate_ns
-    return list(map(format_ns, (own.load_ns, own.delegate_ns, allocate_ns, own.first_ns, own.cold_ns)))
+def _startup_times(entry: Entry, times: Figures | Startup) -> list[str]:
+    allocate_ns = times.allocate_ns if entry.kind.allocates_apart else None
+    return list(map(format_ns, (times.load_ns, times.delegate_ns, allocate_ns, times.first_ns, times.cold_ns)))
 
 
 def startup_table(measured: Sequence[Entry]) -> Table:
@@ -92,7 +91,8 @@ def cost_table(measured: Sequence[Entry]) -> Table:
 
 def deadline_table(measured: Sequence[Entry]) -> Table:
     paced = [entry for entry in measured if entry.figures.missed_deadlines is not None]
-    return Table(["pace", "deadlines missed"], [[flagged_label(own), describe_deadlines(own.figures)] for own in paced])
+    rows = [[flagged_label(entry), describe_deadlines(entry.figures)] for entry in paced]
+    return Table(["pace", "deadlines missed"], rows)
 
 
 def samples_checked(entry: Entry) -> str:
@@ -106,7 +106,7 @@ def _top1_on_real_inputs(entry: Entry) -> float | None:
     """Of the worst output. On made-up values the classes are nearly tied, so it would say little."""
     check = entry.outcome.output_check
     outputs = check.outputs if check and check.real_inputs else ()
-    return min((own.top1_agreement for own in outputs if own.top1_agreement is not None), default=None)
+    return min((output.top1_agreement for output in outputs if output.top1_agreement is not None), default=None)
 
 
 def _proof_row(entry: Entry) -> list[str]:
@@ -199,7 +199,7 @@ def section_heading(report: Report, section: Section) -> Heading:
 def comparison_sides(report: Report, comparison: Comparison) -> tuple[str, str]:
     """The candidate and the baseline, each by what tells it from the other."""
     candidate, baseline = report.entries[comparison.candidate], report.entries[comparison.baseline]
-    against = {"model": baseline.model.label, "configuration": baseline.label, "run": baseline.name}[comparison.kind]
+    against = {"model": baseline.version_name, "configuration": baseline.label, "run": baseline.name}[comparison.kind]
     return f"{candidate.label}, partly delegated" if candidate.partly_delegated else candidate.label, against
 
 

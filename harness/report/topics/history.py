@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from harness.analysis.figures.summary import CellSummary
 from harness.analysis.gates.results import GateResult
 from harness.analysis.run_analysis import Analysis
 from harness.analysis.runs.trends import Step, Trend
 from harness.report.blocks import Block, Lines, Table
-from harness.report.contents import Report, make_report
-from harness.report.labels import format_ratio
+from harness.report.contents import Report
+from harness.report.labels import describe_accuracy, format_ratio
 from harness.units import UNKNOWN, count, format_bytes, format_interval_ns, format_ns, format_share
 
 # A longer history shows only its latest run in full.
@@ -22,25 +23,21 @@ _CHANGES = {
 FORMATS = {"median": format_ns, "memory": format_bytes, "size": format_bytes, "accuracy": format_share}
 
 
-def run_name(analysis: Analysis) -> str:
-    return analysis.run.label or analysis.directory.name
+def run_name(summary: CellSummary) -> str:
+    return summary.run.label or summary.stored.directory.name
 
 
 def latest_run(report: Report) -> Analysis:
     return max(reversed(report.analyses), key=lambda analysis: analysis.run.measured_at)
 
 
-def _is_long(report: Report) -> bool:
+def is_long_history(report: Report) -> bool:
     return len(report.analyses) > _MOST_RUNS_IN_FULL and bool(report.trends)
-
-
-def shown_in_full(report: Report) -> Report:
-    return make_report([latest_run(report)], report.drift) if _is_long(report) else report
 
 
 def gates_in_full(report: Report) -> list[GateResult]:
     """Of the runs that are not shown in full, those that did not pass. They set the exit status too."""
-    if not _is_long(report):
+    if not is_long_history(report):
         return report.gates
     latest = latest_run(report)
     return [
@@ -52,9 +49,8 @@ def gates_in_full(report: Report) -> list[GateResult]:
 
 def _names(report: Report, trend: Trend) -> list[str]:
     entry = report.entries[trend.points[-1].id]
-    same_model = {
-        own.analysis.run.identity_of(own.device) for own in report.entries if own.device.model == entry.device.model
-    }
+    alike = (other for other in report.entries if other.device.model == entry.device.model)
+    same_model = {other.summary.run.identity_of(other.device) for other in alike}
     device = entry.device.model if entry.device.model and len(same_model) == 1 else entry.device.name
     return [entry.model_name, device, entry.label]
 
@@ -64,8 +60,8 @@ def trend_name(report: Report, trend: Trend) -> str:
 
 
 def _since(report: Report, cell: int) -> str:
-    analysis = report.entries[cell].analysis
-    return f"{run_name(analysis)} ({analysis.run.started[:10]})"
+    summary = report.entries[cell].summary
+    return f"{run_name(summary)} ({summary.run.started[:10]})"
 
 
 def _step_sentence(report: Report, trend: Trend, step: Step) -> str:
@@ -75,8 +71,13 @@ def _step_sentence(report: Report, trend: Trend, step: Step) -> str:
         change = f"has been {format_ratio(max(ratio, 1 / ratio))} times {'slower' if ratio > 1 else 'faster'}"
     else:
         change = _CHANGES[step.figure][step.after > step.before]
-    also = f" That run also differs in {'; and in '.join(step.differences)}." if step.differences else ""
+    differences = step.twins.differences
+    also = f" That run also differs in {'; and in '.join(differences)}." if differences else ""
     return f"{trend_name(report, trend)} {change} since {_since(report, step.cell)}: from {before} to {after}.{also}"
+
+
+def _newsworthiness(report: Report, step: Step) -> tuple[bool, tuple[float, float]]:
+    return step.figure == "median", report.entries[step.cell].summary.run.measured_at
 
 
 def _news(report: Report) -> Iterator[str]:
@@ -84,7 +85,7 @@ def _news(report: Report) -> Iterator[str]:
     for trend in report.trends:
         last = trend.points[-1]
         if last.summary.status != "ok":
-            where = f"{run_name(last.analysis)} ({last.summary.status})"
+            where = f"{run_name(last.summary)} ({last.summary.status})"
             yield f"{trend_name(report, trend)} has no valid result in {where}."
     yield from dict.fromkeys(
         f"The {change.what} changed in {_since(report, change.cell)}, so accuracy is not compared across that run."
@@ -92,15 +93,13 @@ def _news(report: Report) -> Iterator[str]:
         for change in trend.test_set_changes
     )
     steps = [(trend, step) for trend in report.trends for step in trend.steps]
-    steps.sort(
-        key=lambda own: (own[1].figure == "median", report.entries[own[1].cell].analysis.run.measured_at), reverse=True
-    )
+    steps.sort(key=lambda pair: _newsworthiness(report, pair[1]), reverse=True)
     yield from (_step_sentence(report, trend, step) for trend, step in steps)
     for trend in report.trends:
         if trend.latest_jump:
             yield (
                 f"{trend_name(report, trend)} took {format_ratio(trend.latest_jump)} times as long in the latest run, "
-                f"{run_name(trend.points[-1].analysis)}. One run cannot show whether that lasts."
+                f"{run_name(trend.points[-1].summary)}. One run cannot show whether that lasts."
             )
 
 
@@ -119,21 +118,20 @@ def _latest_step(report: Report, trend: Trend) -> str:
     steps = [step for step in trend.steps if step.figure == "median"]
     if not steps:
         return "none" if len(trend.points) >= _LEAST_RUNS_FOR_A_STEP else UNKNOWN
-    return f"{steps[-1].after / steps[-1].before - 1:+.0%} at {run_name(report.entries[steps[-1].cell].analysis)}"
+    return f"{steps[-1].after / steps[-1].before - 1:+.0%} at {run_name(report.entries[steps[-1].cell].summary)}"
 
 
 def _figures(report: Report, ids: Sequence[int]) -> tuple[list[str], list[list[str]]]:
     """Headers, and a row for each of these cells."""
-    with_accuracy = any(entry.outcome.predictions and entry.outcome.predictions.hits for entry in report.entries)
-    headers = ["median", "95% interval", "memory", "size", *(["top-1"] if with_accuracy else [])]
+    with_accuracy = any(entry.summary.accuracy for entry in report.entries)
+    headers = ["median", "95% interval", "memory", "size", *([report.measure.name] if with_accuracy else [])]
     rows = []
-    for summary in (report.entries[at].summary for at in ids):
-        own, accuracy = summary.figures, summary.accuracy
-        row = [format_ns(own.median_ns), format_interval_ns(own.interval_ns), format_bytes(own.peak_rss_bytes)]
+    for summary in (report.entries[cell].summary for cell in ids):
+        known = summary.figures
+        row = [format_ns(known.median_ns), format_interval_ns(known.interval_ns), format_bytes(known.peak_rss_bytes)]
         row = row if summary.status == "ok" else [summary.status, UNKNOWN, UNKNOWN]
-        rows.append(
-            [*row, format_bytes(summary.model_bytes), format_share(accuracy.top1 if accuracy else None)][: len(headers)]
-        )
+        row.append(format_bytes(summary.model.size_bytes))
+        rows.append([*row, describe_accuracy(summary)] if with_accuracy else row)
     return headers, rows
 
 
@@ -141,8 +139,8 @@ def trend_table(report: Report) -> Table:
     """With the figures of each one's latest run."""
     headers, figures = _figures(report, [trend.points[-1].id for trend in report.trends])
     rows = [
-        [*_names(report, trend), _latest_step(report, trend), f"{len(trend.points):,}", *own]
-        for trend, own in zip(report.trends, figures, strict=True)
+        [*_names(report, trend), _latest_step(report, trend), f"{len(trend.points):,}", *row]
+        for trend, row in zip(report.trends, figures, strict=True)
     ]
     return Table(["model", "device", "configuration", "last step", "runs", *headers], rows, 4)
 
@@ -150,17 +148,14 @@ def trend_table(report: Report) -> Table:
 def run_by_run(report: Report) -> Iterator[Block]:
     for trend in report.trends:
         headers, figures = _figures(report, [point.id for point in trend.points])
-        marks = {
-            point.id: ", ".join(own.figure for own in trend.steps if own.cell == point.id) for point in trend.points
-        }
-        rows = [
-            [run_name(point.analysis), point.analysis.run.started[:16].replace("T", " "), marks[point.id], *own]
-            for point, own in zip(trend.points, figures, strict=True)
-        ]
+        rows = []
+        for point, row in zip(trend.points, figures, strict=True):
+            stepped = ", ".join(step.figure for step in trend.steps if step.cell == point.id)
+            rows.append([run_name(point.summary), point.summary.run.started[:16].replace("T", " "), stepped, *row])
         yield Lines([f"{trend_name(report, trend)}:"])
         yield Table(["run", "started", "step in", *headers], rows, 3)
 
 
 def in_full_note(report: Report) -> list[str]:
     is_long = len(report.analyses) > _MOST_RUNS_IN_FULL
-    return [f"Only the latest run, {latest_run(report).name}, is shown in full."] if is_long else []
+    return [f"Only the latest run, {latest_run(report).stored.name}, is shown in full."] if is_long else []

@@ -2,31 +2,54 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from harness.analysis.figures.sustained import Sustained
 from harness.analysis.figures.tokens import LanguageFigures
 from harness.report.blocks import Table
 from harness.report.contents import Entry
+from harness.report.labels import describe_figure
 from harness.report.topics.details import flagged_label
-from harness.units import UNKNOWN, format_interval_ns, format_ns, significant
+from harness.results.records.cells import CellRecord
+from harness.units import UNKNOWN, count, format_interval_ns, format_ns, significant
 
 _MOST_TIMELINE_ROWS = 10
 
 
-def rates_clause(figures: LanguageFigures) -> str:
-    return (
-        f"It reads {significant(figures.prefill_tokens_per_s)} tokens a second and writes "
-        f"{significant(figures.decode_tokens_per_s)}, and its first token comes after "
-        f"{format_ns(figures.first_token_ns)}"
-    )
+def _column(text_of: Callable[[LanguageFigures], str]) -> Callable[[Entry], str]:
+    return lambda entry: text_of(entry.summary.parts.language) if entry.summary.parts.language else UNKNOWN
 
 
-def sustained_rates(figures: LanguageFigures, sustained: Sustained) -> str:
-    timeline, window_s = figures.timeline, sustained.window_s
-    first = [own.decode_tokens_per_s for own in timeline if own.second < window_s]
-    last = [own.decode_tokens_per_s for own in timeline if own.second > timeline[-1].second - window_s]
-    before, after = (significant(statistics.median(own)) for own in (first, last))
+COLUMNS = {
+    "tokens read/s": _column(lambda figures: significant(figures.prefill_tokens_per_s)),
+    "tokens written/s": _column(lambda figures: significant(figures.decode_tokens_per_s)),
+    "first token": _column(lambda figures: format_ns(figures.first_token_ns)),
+}
+
+
+def describe_prompt(cell: CellRecord) -> str:
+    assert cell.reply
+    return count(cell.reply.prefill_tokens, "token") if cell.reply.prefill_tokens else "the prompt"
+
+
+def name_prompt(cell: CellRecord) -> list[str]:
+    assert cell.reply
+    return [f"({cell.reply.prefill_tokens}-token prompt)"]
+
+
+def rates(entry: Entry) -> str:
+    read, written, first = (text_of(entry) for text_of in COLUMNS.values())
+    text = f"It reads {read} tokens a second and writes {written}, and its first token comes after {first}"
+    metric = entry.analysis.judging.metric
+    return text if metric in ("median", "decode") else f"{text}. {describe_figure(entry.summary, metric)}"
+
+
+def sustained_rates(entry: Entry, sustained: Sustained) -> str:
+    assert entry.summary.parts.language
+    timeline, window_s = entry.summary.parts.language.timeline, sustained.window_s
+    first = [point.decode_tokens_per_s for point in timeline if point.second < window_s]
+    last = [point.decode_tokens_per_s for point in timeline if point.second > timeline[-1].second - window_s]
+    before, after = significant(statistics.median(first)), significant(statistics.median(last))
     return f"It wrote {before} tokens a second in its first {window_s} s, and {after} in its last."
 
 
@@ -38,15 +61,15 @@ def rate_table(entries: Sequence[Entry]) -> Table:
     rows = [
         [
             flagged_label(entry),
-            significant(own.prefill_tokens_per_s),
-            _span(own.prefill_interval_per_s),
-            significant(own.decode_tokens_per_s),
-            _span(own.decode_interval_per_s),
-            format_ns(own.first_token_ns),
-            format_interval_ns(own.first_token_interval_ns),
+            significant(figures.prefill_tokens_per_s),
+            _span(figures.prefill_interval_per_s),
+            significant(figures.decode_tokens_per_s),
+            _span(figures.decode_interval_per_s),
+            format_ns(figures.first_token_ns),
+            format_interval_ns(figures.first_token_interval_ns),
         ]
         for entry in entries
-        if (own := entry.summary.language)
+        if (figures := entry.summary.parts.language)
     ]
     return Table(["tokens", "read/s", "95%, read", "written/s", "95%, written", "first token", "95%, first"], rows)
 
@@ -55,21 +78,21 @@ def count_table(entries: Sequence[Entry]) -> Table:
     rows = [
         [
             flagged_label(entry),
-            *(f"{tokens:,}" for tokens in (own.prefill_tokens, own.decode_tokens, own.context_tokens)),
+            *(f"{tokens:,}" for tokens in (figures.prefill_tokens, figures.decode_tokens, figures.context_tokens)),
         ]
         for entry in entries
-        if (own := entry.summary.language)
+        if (figures := entry.summary.parts.language)
     ]
     return Table(["in each reply", "tokens read", "tokens written", "context"], rows)
 
 
 def timeline_table(entry: Entry, name: str) -> Table:
-    timeline = entry.summary.language.timeline if entry.summary.language else ()
+    timeline = entry.summary.parts.language.timeline if entry.summary.parts.language else ()
     step_s = math.ceil((timeline[-1].second + 1) / _MOST_TIMELINE_ROWS) if timeline else 1
     rows = []
-    for start_s in sorted({own.second // step_s * step_s for own in timeline}):
-        rates = [own for own in timeline if start_s <= own.second < start_s + step_s]
-        read = statistics.median(own.prefill_tokens_per_s for own in rates)
-        written = statistics.median(own.decode_tokens_per_s for own in rates)
+    for start_s in sorted({point.second // step_s * step_s for point in timeline}):
+        points = [point for point in timeline if start_s <= point.second < start_s + step_s]
+        read = statistics.median(point.prefill_tokens_per_s for point in points)
+        written = statistics.median(point.decode_tokens_per_s for point in points)
         rows.append([f"from {start_s} s", significant(read), significant(written)])
     return Table([name, "tokens read/s", "tokens written/s"], rows)

@@ -1,6 +1,6 @@
 """The tables that span a whole report: the pivot, the versions of a model, and the comparisons between runs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from harness.analysis.figures.summary import SAMPLES_CHANGED
 from harness.report.blocks import Block, Lines, Table
@@ -43,15 +43,19 @@ def pivot(report: Report) -> Table:
 
 
 def runs_table(report: Report) -> Table:
-    rows = [
-        [f"run {number}", own.run.label or "", own.name, own.run.started, "yes" if own.run.complete else "NO"]
-        for number, own in enumerate(report.analyses, 1)
-    ]
+    rows = []
+    for number, analysis in enumerate(report.analyses, 1):
+        run, folder = analysis.run, analysis.stored.name
+        rows.append([f"run {number}", run.label or "", folder, run.started, "yes" if run.complete else "NO"])
     return Table(["runs", "label", "folder", "started", "finished"], rows, 5)
 
 
 def pairing_notes(report: Report) -> list[str]:
-    compared = {report.entries[entry.comparison.candidate].run_index for entry in report.unpaired}
+    compared, differing = set(), []
+    for twins in report.unpaired:
+        old, new = (report.entries[side.id].run_index for side in (twins.old, twins.new) if side)
+        compared.add(new)
+        differing += [f"Runs {old + 1} and {new + 1} differ in {difference}." for difference in twins.differences]
     widened = (
         f" Those between runs are not paired, and their intervals are widened by {100 * report.drift:g}% (--drift) for "
         "the drift that rounds cannot see."
@@ -63,19 +67,13 @@ def pairing_notes(report: Report) -> list[str]:
             for index in range(1, len(report.analyses))
             if index not in compared
         ),
-        *dict.fromkeys(
-            f"Runs {report.entries[entry.comparison.baseline].run_index + 1} and "
-            f"{report.entries[entry.comparison.candidate].run_index + 1} differ in {difference}."
-            for entry in report.unpaired
-            for difference in entry.differences
-        ),
+        *dict.fromkeys(differing),
     ]
 
 
 def across_runs(report: Report) -> Iterator[Block]:
     if len(report.analyses) > 1:
-        names = report.names
-        comparisons = [entry.comparison for entry in report.unpaired]
+        names, comparisons = report.names, report.unpaired_comparisons
         rows = [[names[c.candidate], names[c.baseline], *describe_ratio(c), c.verdict] for c in comparisons]
         yield runs_table(report)
         yield Table(["not paired", "with", "ratio", "95% interval", "verdict"], rows, 2)
@@ -89,32 +87,30 @@ def overview_blocks(report: Report) -> Iterator[Block]:
     yield from across_runs(report)
 
 
-def unfinished_note(run_name: str) -> str:
-    return f"{run_name} is unfinished: the figures are from the rounds that it completed."
-
-
 def unfinished_notes(report: Report) -> list[str]:
-    return [
-        unfinished_note(f"Run {number}" if len(report.analyses) > 1 else "This run")
-        for number, analysis in enumerate(report.analyses, 1)
-        if not analysis.run.complete
-    ]
+    notes = []
+    for number, analysis in enumerate(report.analyses, 1):
+        if not analysis.run.complete:
+            name = f"Run {number}" if len(report.analyses) > 1 else "This run"
+            name = analysis.stored.name if report.compared else name
+            notes.append(f"{name} is unfinished: the figures are from the rounds that it completed.")
+    return notes
 
 
-def copies_note(run_name: str, copies: Sequence[str]) -> str:
-    are = "are copies" if len(copies) > 1 else "is a copy"
-    return f"{list_names(copies, _MOST_COPIES_NAMED)} {are} of the run in {run_name}, which counts once."
+def copies_notes(report: Report) -> list[str]:
+    notes = []
+    for stored in (analysis.stored for analysis in report.analyses if analysis.stored.copies):
+        copies = list_names(stored.copies, _MOST_COPIES_NAMED)
+        are = "are copies" if len(stored.copies) > 1 else "is a copy"
+        notes.append(f"{copies} {are} of the run in {stored.name}, which counts once.")
+    return list(dict.fromkeys(notes))
 
 
 def run_notes(report: Report) -> list[str]:
     """What is wrong with a run as a whole. It stands before any answer."""
-    copies = [copies_note(analysis.name, analysis.copies) for analysis in report.analyses if analysis.copies]
-    return (
-        copies
-        + unfinished_notes(report)
-        + [
-            f"{analysis.name}: {SAMPLES_CHANGED.message}"
-            for analysis in report.analyses
-            if any(SAMPLES_CHANGED in summary.notices for summary in analysis.cells)
-        ]
-    )
+    changed = [
+        f"{analysis.stored.name}: {SAMPLES_CHANGED.message}"
+        for analysis in report.analyses
+        if any(SAMPLES_CHANGED in summary.notices for summary in analysis.cells)
+    ]
+    return [*copies_notes(report), *unfinished_notes(report), *changed]

@@ -1,17 +1,18 @@
 """What sets two versions of a model apart beside their speed: their answers, their accuracy, and their layers."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from harness.analysis.compare.causes import Cause
 from harness.analysis.compare.comparisons import Comparison
-from harness.analysis.figures.accuracy import AccuracyDrop
-from harness.analysis.gates.answer_gates import describe_inputs
-from harness.analysis.rightness.agreement import LEAST_TOP1, WORST_FIRST
+from harness.analysis.gates.answer_gates import describe_inputs, describe_share
+from harness.analysis.rightness.agreement import LEAST_SHARE, WORST_FIRST
 from harness.model.layer_changes import short_name
 from harness.notices import RANDOM_CALIBRATION
+from harness.outputs.scorers.interface import AccuracyDrop
 from harness.report.blocks import Block, Lines, Table
-from harness.report.contents import Entry, Report
+from harness.report.contents import Entry, Report, Section
 from harness.report.labels import describe_error, describe_ratio
 from harness.report.topics.details import flagged_label
 from harness.results.records.answers import Agreement, AgreementResult
@@ -23,33 +24,39 @@ ANSWER_WORDS: dict[AgreementResult, str] = {
     "not_compared": "were not compared",
     "agree": "agree",
 }
+_TABLE_WORDS: dict[AgreementResult, str] = {**ANSWER_WORDS, "not_compared": "not compared"}
 # Of fewer samples, 100% would read as accuracy and show nothing.
 _LEAST_FOR_A_SHARE = 10
 _MOST_CAUSES_LISTED = 10
-# With no more classes than this, every answer is among the first five.
-_CLASSES_IN_TOP_5 = 5
 
 
-def shown_top1(agreement: Agreement | None) -> float | None:
-    """On made-up values the classes are nearly tied, so it would say little."""
-    return agreement.top1 if agreement and agreement.real_inputs and agreement.samples >= _LEAST_FOR_A_SHARE else None
+def is_same_version(old: Entry, new: Entry) -> bool:
+    """As a file is that was given twice, or measured again."""
+    return old.model.sha256 == new.model.sha256 and (old.run_index != new.run_index or old.model is not new.model)
+
+
+def shown_share(agreement: Agreement | None) -> float | None:
+    """On made-up values the answers are nearly tied, so it would say little."""
+    if agreement and agreement.share and agreement.real_inputs and agreement.samples >= _LEAST_FOR_A_SHARE:
+        return agreement.share.value
+    return None
 
 
 def agreement_word(agreement: Agreement | None) -> str:
-    return UNKNOWN if agreement is None else ANSWER_WORDS[agreement.result].removeprefix("were ")
+    return UNKNOWN if agreement is None else _TABLE_WORDS[agreement.result]
 
 
 def _evidence(agreement: Agreement) -> str:
-    samples, top1 = describe_inputs(agreement), shown_top1(agreement)
+    samples, share = describe_inputs(agreement), shown_share(agreement)
     if agreement.class_names_changed:
         return "the class names that are packed in the model have changed"
-    faults = [output for output in agreement.outputs if output.apart_from_top1 == agreement.result and output.message]
-    if faults and (top1 is None or top1 >= LEAST_TOP1):
+    faults = [output for output in agreement.outputs if output.by_values == agreement.result and output.message]
+    if faults and (share is None or share >= LEAST_SHARE):
         return f"on {samples}, output '{faults[0].name}' {faults[0].message}"
-    if top1 is not None:
-        return f"top-1 is the same for {format_share(top1)} of {samples}"
+    if share is not None and agreement.share:
+        return describe_share(agreement.share, agreement)
     kept = min((output.same_largest for output in agreement.outputs if output.same_largest is not None), default=1)
-    if agreement.real_inputs and kept < LEAST_TOP1:
+    if agreement.real_inputs and kept < LEAST_SHARE:
         return f"their outputs are close, but the largest value moved for {format_share(1 - kept)} of {samples}"
     if agreement.max_abs_error is None:
         return f"that is on {samples}"
@@ -60,8 +67,13 @@ def _evidence(agreement: Agreement) -> str:
 
 def agreement_sentence(agreements: Sequence[Agreement]) -> str:
     """Of the configurations of one pair of models, the worst speaks."""
-    worst = min(agreements, key=lambda own: (WORST_FIRST.index(own.result), own.top1 or 0, -(own.max_abs_error or 0)))
-    alike = sum(own.result == worst.result for own in agreements)
+
+    def severity(agreement: Agreement) -> tuple[int, float, float]:
+        share = agreement.share.value if agreement.share else 0
+        return WORST_FIRST.index(agreement.result), share, -(agreement.max_abs_error or 0)
+
+    worst = min(agreements, key=severity)
+    alike = sum(agreement.result == worst.result for agreement in agreements)
     where = f" in {alike:,} of {len(agreements):,} configurations" if alike < len(agreements) else ""
     if worst.result == "not_compared":
         return f"Their answers were not compared{where}, because {worst.message}."
@@ -71,7 +83,7 @@ def agreement_sentence(agreements: Sequence[Agreement]) -> str:
 
 
 def agreement_tally(agreements: Sequence[Agreement]) -> str:
-    results = Counter(own.result for own in agreements)
+    results = Counter(agreement.result for agreement in agreements)
     parts = [f"{word} in {results[result]:,}" for result, word in ANSWER_WORDS.items() if results[result]]
     return f"Their answers {list_names(parts)}."
 
@@ -84,14 +96,15 @@ def describe_drop(drop: AccuracyDrop | None) -> str:
 
 def accuracy_sentence(report: Report, comparisons: Sequence[Comparison]) -> list[str]:
     """For the configuration that loses the most."""
-    drops = [(own, own.accuracy_drop) for own in comparisons if own.accuracy_drop]
+    drops = {comparison.candidate: drop.drop for comparison in comparisons if (drop := comparison.rightness.drop)}
     if not drops:
         return []
-    worst, drop = max(drops, key=lambda entry: entry[1].drop)
-    old, new = (report.entries[at].summary.accuracy for at in (worst.baseline, worst.candidate))
+    worst = max(comparisons, key=lambda comparison: drops.get(comparison.candidate, -math.inf))
+    old, new, drop = worst.rightness.old, worst.rightness.new, worst.rightness.drop
     assert old
     assert new
-    where = f" with {report.entries[worst.candidate].label}" if len({own.drop for _, own in drops}) > 1 else ""
+    assert drop
+    where = f" with {report.entries[worst.candidate].label}" if len(set(drops.values())) > 1 else ""
     if drop.drop < 0:
         low, high = drop.interval
         change = f"a gain of {format_points(-drop.drop)} ({-100 * high:.1f} to {-100 * low:.1f})"
@@ -99,7 +112,8 @@ def accuracy_sentence(report: Report, comparisons: Sequence[Comparison]) -> list
         change = f"a drop of {describe_drop(drop)}"
     if drop.samples < new.samples:
         change += f" on the {count(drop.samples, 'input')} that differ from each other"
-    return [f"Top-1 accuracy{where} goes from {format_share(old.top1)} to {format_share(new.top1)}, {change}."]
+    shares = f"{format_share(old.value)} to {format_share(new.value)}"
+    return [f"{new.measure.title} accuracy{where} goes from {shares}, {change}."]
 
 
 def _signed_ns(cause: Cause) -> str:
@@ -123,47 +137,44 @@ def cause_sentence(comparison: Comparison) -> list[str]:
 def cause_table(report: Report, comparisons: Sequence[Comparison]) -> Table:
     rows = [
         [
-            report.entries[own.candidate].label,
+            report.entries[comparison.candidate].label,
             short_name(cause.name),
             cause.change,
             *map(format_ns, (cause.old_ns, cause.new_ns)),
             _share_of_change(cause),
         ]
-        for own in comparisons
-        for cause in (own.causes or ())[:_MOST_CAUSES_LISTED]
+        for comparison in comparisons
+        for cause in (comparison.causes or ())[:_MOST_CAUSES_LISTED]
     ]
     return Table(["causes", "layer", "what changed", "before", "after", "share of the change"], rows, 3)
 
 
-def accuracy_table(entries: Sequence[Entry], comparisons: Sequence[Comparison]) -> Table:
-    drops = {own.candidate: own.accuracy_drop for own in comparisons if own.kind == "configuration"}
+def accuracy_table(report: Report, section: Section) -> Table:
+    """Every section's has the same columns."""
+    drops = {pair.candidate: pair.rightness.drop for pair in section.comparisons if pair.kind == "configuration"}
+    further = report.further_measures
     rows = []
-    for entry in entries:
-        if (accuracy := entry.summary.accuracy) and (predictions := entry.outcome.predictions):
-            top5 = accuracy.top5 if (predictions.classes or 0) > _CLASSES_IN_TOP_5 else None
-            interval = "-".join(map(format_share, accuracy.interval))
-            figures = [f"{accuracy.samples:,}", format_share(accuracy.top1), interval, format_share(top5)]
-            rows.append([flagged_label(entry), *figures, describe_drop(drops.get(entry.id))])
-    return Table(["accuracy", "inputs", "top-1", "95% interval", "top-5", "drop by this configuration (95%)"], rows)
+    for entry in section.entries:
+        if accuracy := entry.summary.accuracy:
+            telling = {score.measure: score.value for score in accuracy.further if score.is_telling}
+            figures = [format_share(accuracy.value), "-".join(map(format_share, accuracy.interval))]
+            figures += [format_share(telling.get(measure)) for measure in further]
+            rows.append([flagged_label(entry), f"{accuracy.samples:,}", *figures, describe_drop(drops.get(entry.id))])
+    headers = [report.measure.name, "95% interval", *(measure.name for measure in further)]
+    return Table(["accuracy", "inputs", *headers, "drop by this configuration (95%)"], rows)
 
 
 def _version_row(report: Report, comparison: Comparison, with_accuracy: bool) -> list[str]:
-    entry, agreement = report.entries[comparison.candidate], comparison.agreement
-    assert agreement
-    # A conversion that the first release stored has only this.
-    deviation = (
-        entry.outcome.deviation if entry.model.original == report.entries[comparison.baseline].cell.model else None
-    )
-    error = deviation.max_abs_error if deviation else agreement.max_abs_error
+    entry, rightness = report.entries[comparison.candidate], comparison.rightness
     return [
         entry.model_name,
         entry.label,
-        agreement_word(agreement),
+        agreement_word(rightness.agreement),
         format_bytes(entry.model.size_bytes),
         f"{describe_ratio(comparison)[0]}, {comparison.verdict}",
-        format_share(shown_top1(agreement)),
-        describe_error(error),
-        *([describe_drop(comparison.accuracy_drop)] if with_accuracy else []),
+        format_share(shown_share(rightness.agreement)),
+        describe_error(rightness.largest_error),
+        *([describe_drop(rightness.drop)] if with_accuracy else []),
     ]
 
 
@@ -176,14 +187,15 @@ def _calibration_notes(entries: Sequence[Entry]) -> Iterator[str]:
 def version_blocks(report: Report) -> Iterator[Block]:
     """For each old model on each device, a table of the versions that are set against it."""
     by_old: dict[str, list[Comparison]] = {}
-    for comparison in (own for section in report.sections for own in section.comparisons if own.kind == "model"):
-        old = report.entries[comparison.baseline]
-        by_old.setdefault(f"{old.subject} ({format_bytes(old.model.size_bytes)})", []).append(comparison)
+    for comparison in (comparison for section in report.sections for comparison in section.comparisons):
+        if comparison.kind == "model":
+            old = report.entries[comparison.baseline]
+            by_old.setdefault(f"{old.subject} ({format_bytes(old.model.size_bytes)})", []).append(comparison)
     for name, comparisons in by_old.items():
-        with_accuracy = any(own.accuracy_drop for own in comparisons)
-        headers = ["version", "configuration", "answers", "size", "times as long", "same top-1", "largest error"]
-        note = f"Against {name}, in the same configuration and on the same inputs:"
-        yield Lines([note])
-        rows = [_version_row(report, own, with_accuracy) for own in comparisons]
+        with_accuracy = any(comparison.rightness.drop for comparison in comparisons)
+        same = f"same {report.measure.name}"
+        headers = ["version", "configuration", "answers", "size", "times as long", same, "largest error"]
+        yield Lines([f"Against {name}, in the same configuration and on the same inputs:"])
+        rows = [_version_row(report, comparison, with_accuracy) for comparison in comparisons]
         yield Table([*headers, *(["accuracy drop (95%)"] if with_accuracy else [])], rows, 3)
-        yield Lines(list(_calibration_notes([report.entries[own.candidate] for own in comparisons])))
+        yield Lines(list(_calibration_notes([report.entries[comparison.candidate] for comparison in comparisons])))

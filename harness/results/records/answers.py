@@ -1,15 +1,22 @@
 """What a run stores of a model's answers."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 AgreementResult = Literal["agree", "differ", "inconclusive", "not_compared"]
-# Where a sample's true class stood among the scores.
-TOP_1, TOP_5, MISS, NO_LABEL = "1", "5", "0", "-"
-# The top-1 answer of scores that cannot be ranked.
-NO_CLASS = -1
-# The ops after which a vector is no longer logits.
-MAKING_SCORES = ("SOFTMAX", "LOG_SOFTMAX", "LOGISTIC")
+# The first task. Its figures were stored before there were others, and so have fields with names of their own.
+CLASSIFIER = "classifier"
+# The marks of a sample whose answer is wholly right, and of one that has no label. A scorer may have more.
+RIGHT, NO_LABEL = "1", "-"
+
+
+@dataclass(frozen=True)
+class TaskShare:
+    """How far two versions agree, from 0 to 1, in the terms of a task."""
+
+    task: str
+    value: float
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,21 @@ class OutputAgreement:
     top1: float | None = None  # None unless it holds class scores
     # Of a plain vector, which may be class scores for all that is known: the share on which its largest value stayed.
     same_largest: float | None = None
+    task_share: TaskShare | None = None  # for any task but the classifier
+
+    @property
+    def by_values(self) -> AgreementResult:
+        return self.apart_from_top1
+
+    @property
+    def share(self) -> TaskShare | None:
+        return self.task_share if self.top1 is None else TaskShare(CLASSIFIER, self.top1)
+
+    def judged(self, by_values: AgreementResult, message: str | None) -> "OutputAgreement":
+        return replace(self, apart_from_top1=by_values, message=message)
+
+    def with_share(self, share: TaskShare) -> "OutputAgreement":
+        return replace(self, top1=share.value) if share.task == CLASSIFIER else replace(self, task_share=share)
 
 
 @dataclass(frozen=True)
@@ -50,6 +72,16 @@ class Agreement:
     left_out: int = 0  # the user's samples that were not run
     class_names_changed: bool = False
 
+    @property
+    def share(self) -> TaskShare | None:
+        """Of the worst output that has a task."""
+        shares = [output.share for output in self.outputs if output.share]
+        return min(shares, key=lambda share: share.value, default=None)
+
+    def of_outputs(self, outputs: Sequence[OutputAgreement]) -> "Agreement":
+        top1 = min((output.top1 for output in outputs if output.top1 is not None), default=None)
+        return replace(self, outputs=tuple(outputs), top1=top1)
+
 
 @dataclass(frozen=True)
 class LabelRecord:
@@ -65,15 +97,29 @@ class LabelRecord:
 
 @dataclass(frozen=True)
 class Predictions:
-    """A classifier's answers to the user's samples. They are text, because run.json gives each number a line."""
+    """A model's answers to the user's samples. They are text, because run.json gives each number a line."""
 
     samples_sha256: str  # of the seed, and of each file's size and first 16 kB, which is all that version 0.2 knew
-    classes: int | None  # None where the model gives the class itself, and no scores
-    top1: str  # each sample's class, with spaces between; -1 where its scores were not numbers
-    hits: str | None = None  # a letter for each sample: TOP_1, TOP_5, MISS or NO_LABEL
+    classes: int | None  # None where the model gives no scores for classes
+    top1: str  # each sample's answer, with spaces between; a classifier's is -1 where its scores were not numbers
+    hits: str | None = None  # each sample's mark against its label, with spaces between unless all are one letter
     copies: str = ""  # the places of the samples that are equal to an earlier one, with spaces between
     chance: float | None = None  # the accuracy that these answers would have by guessing
     in_text_order: bool = False  # numbered folders were taken in the order 0, 1, 10, 11, 2
+    task: str = CLASSIFIER  # whose scorer wrote the answers and marks
+
+    @property
+    def answers(self) -> list[str]:
+        return self.top1.split()
+
+    @property
+    def marks(self) -> list[str]:
+        """Empty without labels."""
+        marks = self.hits or ""
+        return marks.split() if " " in marks or " " not in self.top1 else list(marks)
+
+    def with_marks(self, marks: Sequence[str]) -> "Predictions":
+        return replace(self, hits=("" if all(len(mark) == 1 for mark in marks) else " ").join(marks))
 
 
 @dataclass(frozen=True)
@@ -90,8 +136,10 @@ class OutputFacts:
     behind: str | None  # an op that makes it jump
     random: bool
     weights_dtype: str | None  # the narrowest type from which weights are widened to floats
-    scored_by: str | None  # the op that makes it, if it has the form of class scores
+    scored_by: str | None  # the op that makes it, if it has the form that `task` reads
     has_classes: bool  # it is known to be class scores
+    task: str = CLASSIFIER
+    is_certain: bool = False  # it is known to be for that task, and does not merely have the form
 
 
 @dataclass(frozen=True)

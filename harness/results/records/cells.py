@@ -61,6 +61,11 @@ class Configuration:
     threads: int
     cores: str | None
 
+    @property
+    def runtime_name(self) -> str:
+        """A runtime's label is its name, and then its version."""
+        return self.runtime.split(" ")[0]
+
 
 @dataclass(frozen=True)
 class StageRecord:
@@ -100,9 +105,20 @@ class CellRecord:
     labels: LabelRecord | None = None
 
     @property
+    def kind(self) -> ModelKind:
+        """Each layer that treats the kinds differently has a table of them, in its kinds.py."""
+        if self.reply:
+            return "language"
+        return "pipeline" if self.stages else "tflite"
+
+    @property
     def part_columns(self) -> tuple[str, ...]:
         """Those of samples.csv that hold the parts of each of its inferences."""
         return REPLY_COLUMNS if self.reply else tuple(f"stage_{at + 1}_ns" for at in range(len(self.stages)))
+
+    @property
+    def sorted_shapes(self) -> list[tuple[int, ...]]:
+        return sorted(entry.shape for entry in self.inputs)
 
     @property
     def samples(self) -> int | None:

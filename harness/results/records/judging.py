@@ -31,5 +31,5 @@ class Judging:
 
     @property
     def gates_versions(self) -> bool:
-        """Whether a gate holds a new model against an old one."""
+        """Whether a gate compares a new version with an old one."""
         return self.fail_if_slower is not None or self.gates_answers

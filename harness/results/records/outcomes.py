@@ -9,6 +9,10 @@ from harness.results.records.profiles import Profile
 from harness.results.records.rounds import MemoryUse, Startup
 
 Status = Literal["ok", "fallback", "mismatch", "unavailable", "failed", "crashed", "timeout"]
+# The delegate is not there for this model. That is a fact about it, where the other statuses are faults.
+ABSENT = ("unavailable", "fallback")
+# An output check stores the names of its references as one text.
+REFERENCE_JOINER = " and "
 CheckResult = Literal["match", "mismatch", "inconclusive"]
 
 
@@ -51,6 +55,10 @@ class OutputCheck:
     samples: int | None = None  # that were compared; None in a run stored by version 0.1
     own_samples: int | None = None  # how many of those the cell times too; the rest were made up for the check
     real_inputs: bool = False  # the cell's own samples are the user's
+
+    @property
+    def references(self) -> list[str]:
+        return self.against.split(REFERENCE_JOINER) if self.against else []
 
 
 @dataclass(frozen=True)

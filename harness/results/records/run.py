@@ -72,7 +72,7 @@ class Run:
 
     def identity_of(self, device: DeviceFacts) -> str:
         """Its name stands in where it has none, or shares it with another device, as cheap ones and copies do."""
-        is_shared = sum(own.identity == device.identity for own in self.devices) > 1
+        is_shared = sum(other.identity == device.identity for other in self.devices) > 1
         return device.identity if device.identity and not is_shared else device.name
 
     def device_of(self, cell: CellRecord) -> DeviceFacts:

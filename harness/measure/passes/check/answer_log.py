@@ -9,27 +9,28 @@ import numpy as np
 from harness.inputs.dtypes import Array, bytes_to_hash
 from harness.measure.passes.check.judging_outputs import output_rules
 from harness.measure.passes.check.references import Answers
+from harness.outputs.scorers.interface import TaskAnswer
 from harness.outputs.traits import widened_weights
 from harness.outputs.values import real_values
 from harness.outputs.versions import SAMPLES_FOR_CONFIDENCE
 from harness.plan.cells import ModelCell
-from harness.results.answer_files import answers_path, classes_key, values_key, write_answers
-from harness.results.records.answers import OutputFacts, StoredAnswers
+from harness.results.answer_files import answers_key, answers_path, values_key, write_answers
+from harness.results.records.answers import CLASSIFIER, OutputFacts, StoredAnswers
 from harness.results.writer import writing_to
 
 # For one cell. It holds 1,000 samples of 1,000 values, and keeps a history of runs small.
 _MOST_BYTES = 4_000_000
-# Top-1 answers mostly speak for class scores, so less of those is kept, once it shows how sure the model is.
+# A scorer's answers mostly speak for its output, so less of that is kept, once it shows how sure the model is.
 _MOST_BYTES_OF_SCORES = 100_000
 
 
 def output_facts(cell: ModelCell) -> list[OutputFacts]:
     model, signature = cell.workload.model, cell.workload.signature
-    scored_by = {position: output.made_by for position, output in cell.workload.class_candidates.items()}
     weights_dtype = widened_weights(model, signature)
     facts = []
     for port in signature.outputs:
         rules = output_rules(cell, port.position, None, 1, golden=False)
+        reading = cell.workload.readings.get(port.position)
         facts.append(
             OutputFacts(
                 name=port.name,
@@ -42,8 +43,10 @@ def output_facts(cell: ModelCell) -> list[OutputFacts]:
                 behind=rules.traits.behind,
                 random=rules.traits.random,
                 weights_dtype=weights_dtype,
-                scored_by=scored_by.get(port.position),
+                scored_by=reading.made_by if reading else None,
                 has_classes=rules.has_classes,
+                task=reading.scorer.task if reading else CLASSIFIER,
+                is_certain=bool(cell.workload.known_task(port.position)),
             )
         )
     return facts
@@ -53,7 +56,7 @@ class _OutputLog:
     def __init__(self, facts: OutputFacts, most_bytes: int) -> None:
         self.facts = facts
         self.values: list[Array] = []  # of the first samples
-        self.classes: list[int] = []
+        self.answers: list[TaskAnswer] = []
         self._left_bytes = most_bytes
         self._digests: list[bytes] = []
         self._is_sound = True
@@ -68,13 +71,9 @@ class _OutputLog:
         is_like_the_first = not self.values or values.shape == self.values[0].shape
         dtype = np.dtype(np.float64 if self.facts.exact else np.float32)
         enough_scores = max(SAMPLES_FOR_CONFIDENCE, _MOST_BYTES_OF_SCORES // max(values.size * dtype.itemsize, 1))
-        is_wanted = not self.facts.has_classes or len(self.values) < enough_scores
-        if (
-            values.dtype.kind == "f"
-            and is_like_the_first
-            and is_wanted
-            and values.size * dtype.itemsize <= self._left_bytes
-        ):
+        is_wanted = not self.facts.is_certain or len(self.values) < enough_scores
+        fits = values.size * dtype.itemsize <= self._left_bytes
+        if values.dtype.kind == "f" and is_like_the_first and is_wanted and fits:
             with np.errstate(over="ignore"):
                 self.values.append(values.astype(dtype))
             self._left_bytes -= self.values[-1].nbytes
@@ -100,17 +99,18 @@ class AnswerLog:
 
     def add(self, samples: Sequence[int], answers: Answers) -> None:
         self._samples += samples[: len(answers)]
-        for answer in answers:
-            for port, log, stored in zip(self._cell.workload.signature.outputs, self._logs, answer, strict=True):
+        for outputs in answers:
+            for port, log, stored in zip(self._cell.workload.signature.outputs, self._logs, outputs, strict=True):
                 log.add(None if stored is None else real_values(port, stored))
-            for position, output in self._cell.workload.class_candidates.items():
-                self._logs[position].classes.append(output.top1(answer[position]))
+            for position, reading in self._cell.workload.readings.items():
+                self._logs[position].answers.append(reading.scorer.answer(reading, outputs))
 
     def store(self, directory: Path) -> StoredAnswers:
         identity = self._cell.workload.sample_identity
         assert identity
-        arrays = {values_key(at): np.stack(log.values) for at, log in enumerate(self._logs) if log.values}
-        arrays |= {classes_key(at): np.array(log.classes) for at, log in enumerate(self._logs) if log.classes}
+        logs = list(enumerate(self._logs))
+        arrays = {values_key(position): np.stack(log.values) for position, log in logs if log.values}
+        arrays |= {answers_key(position): np.array(log.answers) for position, log in logs if log.answers}
         with writing_to(directory):
             write_answers(answers_path(directory, self._cell.id), arrays)
         return StoredAnswers(

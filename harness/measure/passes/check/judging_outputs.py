@@ -15,6 +15,7 @@ from harness.outputs.rules import Rules, Tolerance
 from harness.outputs.traits import output_step, output_traits
 from harness.outputs.values import real_values
 from harness.plan.cells import ModelCell
+from harness.results.records.answers import CLASSIFIER
 from harness.results.records.outcomes import OutputDifference
 from harness.runner.connection import RunnerFailure
 
@@ -43,7 +44,7 @@ def output_rules(
         golden=golden,
         own_samples=own_samples,
         real_inputs=bool(workload.inputs and workload.inputs.has_real_inputs),
-        has_classes=position in workload.known_class_outputs,
+        has_classes=workload.known_task(position) == CLASSIFIER,
     )
 
 

@@ -10,6 +10,7 @@ from harness.measure.passes.check.check_inputs import LEAST_SAMPLES, CheckInputs
 from harness.measure.passes.check.golden_outputs import expected_answers, save_answers
 from harness.measure.passes.check.judging_outputs import Judge, output_rules
 from harness.measure.passes.check.precision import FP16_NOT_APPLIED, allow_for_fp16, shows_fp32
+from harness.measure.passes.check.predictions import PredictionLog
 from harness.measure.passes.check.references import (
     Answers,
     FirstReference,
@@ -20,14 +21,13 @@ from harness.measure.passes.check.references import (
     read_answer,
     second_references,
 )
-from harness.measure.passes.predictions import PredictionLog
 from harness.measure.session import DeviceSession
 from harness.notices import Notice
 from harness.outputs.comparison import combine
 from harness.outputs.degenerate import degenerate_notices
 from harness.plan.cells import ModelCell
 from harness.plan.workloads import Workload
-from harness.results.records.outcomes import OutputDifference
+from harness.results.records.outcomes import REFERENCE_JOINER, OutputDifference
 from harness.runner.connection import RunnerFailure
 from harness.runner.job import start_job
 from harness.runtimes.delegates import Delegate
@@ -77,7 +77,7 @@ class OutputChecker:
         by_position = {
             position: difference for finding in findings for position, difference in finding.differences.items()
         }
-        against = " and ".join(finding.against for finding in findings)
+        against = REFERENCE_JOINER.join(finding.against for finding in findings)
         check = combine([by_position[position] for position in sorted(by_position)], against)
         check = replace(
             check,
@@ -179,7 +179,7 @@ class OutputChecker:
         answers = AnswerLog(cell, session.settings.seed)
         answers.add(checked.samples, got)
         session.outcomes.update(cell, answers=answers.store(session.writer.directory))
-        if workload.class_output:
+        if workload.labelled_reading:
             predictions = PredictionLog(workload, session.settings.seed)
             predictions.add(checked.samples, got)
             session.outcomes.update(cell, predictions=predictions.predictions())

@@ -1,17 +1,17 @@
 """Is it still right? Each cell's accuracy on labelled samples, and its agreement with the old version of its model."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
-from harness.analysis.compare.baselines import conversions, counterparts, resolve_baselines
-from harness.analysis.compare.comparisons import model_pairs
+from harness.analysis.compare.model_versions import conversions
+from harness.analysis.compare.pairs import find_versions
 from harness.inputs.even_order import even_order
 from harness.inputs.feeding.feeds import Feed
 from harness.inputs.feeding.pairing import Pairing, pair_ports
 from harness.inputs.feeding.same_values import CommonFeeds, common_feeds
 from harness.measure.passes.check.answer_log import AnswerLog
 from harness.measure.passes.check.check_inputs import LEAST_SAMPLES, MOST_SAMPLES
-from harness.measure.passes.predictions import PredictionLog
+from harness.measure.passes.check.predictions import PredictionLog
 from harness.measure.passes.versions.streaming import FedCells, Stream
 from harness.measure.passes.versions.version_pairs import VersionPair
 from harness.measure.session import DeviceSession
@@ -25,7 +25,7 @@ _PAIRED_BY_ORDER = "Tensors of one shape have other names in the two models, so 
 
 
 @dataclass
-class _Task:
+class _Work:
     """What one stream of samples is for."""
 
     samples: int
@@ -65,21 +65,21 @@ def _unlike_inputs(names: Sequence[str], old: ModelCell) -> Notice:
     )
 
 
-class _Tasks:
+class _WorkList:
     """Pairs that get their own samples share a stream with the labels, so that each sample is decoded once."""
 
     def __init__(self, session: DeviceSession) -> None:
         self._session = session
-        self.by_key: dict[object, _Task] = {}
+        self.streams: dict[Hashable, _Work] = {}  # shared ones by their count of samples, and others by their pair
         self._common: dict[tuple[int, int], CommonFeeds] = {}
 
     def add_labelled(self, cell: ModelCell) -> None:
         inputs = cell.workload.every_sample
         assert inputs
-        task = self.by_key.setdefault(inputs.samples, _Task(inputs.samples))
-        task.feed(cell, inputs.feeds)
-        task.logs[cell.id] = PredictionLog(cell.workload, self._session.settings.seed)
-        task.answer_logs[cell.id] = AnswerLog(cell, self._session.settings.seed)
+        work = self.streams.setdefault(inputs.samples, _Work(inputs.samples))
+        work.feed(cell, inputs.feeds)
+        work.logs[cell.id] = PredictionLog(cell.workload, self._session.settings.seed)
+        work.answer_logs[cell.id] = AnswerLog(cell, self._session.settings.seed)
 
     def add_pair(self, old: ModelCell, new: ModelCell) -> None:
         inputs, outputs = _pairings(old.workload, new.workload)
@@ -95,11 +95,12 @@ class _Tasks:
         common, samples = self._common[key], max(before.samples, LEAST_SAMPLES)
         if common.unlike:
             self._session.outcomes.warn(new, _unlike_inputs(common.unlike, old))
-        task = self.by_key.setdefault(samples if common.are_own else key, _Task(samples))
-        task.feed(old, common.old)
-        task.feed(new, common.new)
+        is_shared = common.are_own
+        work = self.streams.setdefault(samples if is_shared else key, _Work(samples))
+        work.feed(old, common.old)
+        work.feed(new, common.new)
         remark = _PAIRED_BY_ORDER if inputs.is_guess or outputs.is_guess else None
-        task.pairs.append(VersionPair(old, new, outputs.old_positions, remark))
+        work.pairs.append(VersionPair(old, new, outputs.old_positions, remark))
 
 
 def _store(session: DeviceSession, old: ModelCell, new: ModelCell, agreement: Agreement) -> None:
@@ -113,66 +114,66 @@ def _was_measured(agreement: Agreement | None) -> bool:
 
 def _pairs_to_compare(session: DeviceSession, alive: Sequence[ModelCell]) -> Iterator[tuple[ModelCell, ModelCell]]:
     run, by_id = session.writer.run, {cell.id: cell for cell in alive}
-    judging, against = run.judging, [conversions(run.models)]
-    if not judging.unrelated and (session.settings.check or judging.min_agreement is not None):
-        against.append(counterparts(run.models, resolve_baselines(judging.baselines, run).model))
-    for old, new in dict.fromkeys(pair for own in against for pair in model_pairs(run.cells, own)):
+    # Those that are versions even among unrelated models, as a SavedModel's conversions are, are always compared.
+    pairs = find_versions(run, replace(run.judging, unrelated=True)).shown_pairs(run)
+    if session.settings.check or run.judging.min_agreement is not None:
+        pairs += find_versions(run, run.judging).shown_pairs(run)
+    for old, new in dict.fromkeys(pairs):
         if old in by_id and new in by_id and not _was_measured(dict(run.outcomes[new].agreements).get(old)):
             yield by_id[old], by_id[new]
 
 
-def _count_samples(session: DeviceSession, task: _Task) -> int:
+def _count_samples(session: DeviceSession, work: _Work) -> int:
     """Labels and gates get them all. Otherwise it is as many as the output check had time for."""
-    if task.logs or session.writer.run.judging.min_agreement is not None:
-        return task.samples
-    checks = (session.outcomes.of(cell).output_check for cell in task.cells.values())
+    if work.logs or session.writer.run.judging.min_agreement is not None:
+        return work.samples
+    checks = (session.outcomes.of(cell).output_check for cell in work.cells.values())
     checked = min((check.samples for check in checks if check and check.samples), default=MOST_SAMPLES)
-    return min(max(checked, LEAST_SAMPLES), task.samples)
+    return min(max(checked, LEAST_SAMPLES), work.samples)
 
 
-def _uses_text_order(session: DeviceSession, task: _Task, cell: ModelCell) -> bool:
+def _uses_text_order(session: DeviceSession, work: _Work, cell: ModelCell) -> bool:
     """The old version's answers decide for all. If each took the order that suits it, a changed one would not show."""
     run = session.writer.run
-    against = conversions(run.models)
-    if not run.judging.unrelated:
-        against = counterparts(run.models, resolve_baselines(run.judging.baselines, run).model)
-    model = cell.workload.model_index
-    for deciding in (against.get(model, model), model):
-        for other in (other.id for other in run.cells if (other.model, other.device) == (deciding, cell.device.name)):
-            if other in task.logs:
-                return task.logs[other].fits_text_order()
-            if (predictions := run.outcomes[other].predictions) and predictions.hits:
+    versions = find_versions(run, run.judging)
+    version = versions.version_of(run.cells[cell.id])
+    on_this_device = [other for other in run.cells if other.device == cell.device.name]
+    for deciding in (versions.shown.get(version, version), version):
+        for other in (other.id for other in on_this_device if versions.version_of(other) == deciding):
+            if other in work.logs:
+                return work.logs[other].fits_text_order()
+            if (predictions := run.outcomes[other].predictions) and predictions.marks:
                 return predictions.in_text_order
     return False
 
 
-def _store_accuracy(session: DeviceSession, task: _Task, cell: ModelCell) -> None:
-    log, outcomes = task.logs[cell.id], session.outcomes
-    predictions = log.predictions(_uses_text_order(session, task, cell))
+def _store_accuracy(session: DeviceSession, work: _Work, cell: ModelCell) -> None:
+    log, outcomes = work.logs[cell.id], session.outcomes
+    predictions = log.predictions(_uses_text_order(session, work, cell))
     if predictions.in_text_order:
         # Folders that count from 1 seemed off by one, and are not in this order.
         outcomes.withdraw(cell, LABELS_OFF_BY_ONE)
     outcomes.warn(cell, *log.notices(predictions.in_text_order))
-    outcomes.update(cell, predictions=predictions, answers=task.answer_logs[cell.id].store(session.writer.directory))
+    outcomes.update(cell, predictions=predictions, answers=work.answer_logs[cell.id].store(session.writer.directory))
 
 
-def _carry_out(session: DeviceSession, task: _Task) -> None:
+def _carry_out(session: DeviceSession, work: _Work) -> None:
     # The user's own samples come first where made-up ones fill them up.
-    is_filled_up = any(pair.users_samples < task.samples for pair in task.pairs)
-    order = list(range(task.samples)) if is_filled_up else even_order(task.samples, session.settings.seed).tolist()
-    stream = Stream(session, task.groups)
-    for samples, answers in stream.batches(order[: _count_samples(session, task)]):
-        for cell_id in task.logs.keys() & answers.keys():
-            task.logs[cell_id].add(samples, answers[cell_id])
-            task.answer_logs[cell_id].add(samples, answers[cell_id])
-        for pair in task.pairs:
+    is_filled_up = any(pair.users_samples < work.samples for pair in work.pairs)
+    order = list(range(work.samples)) if is_filled_up else even_order(work.samples, session.settings.seed).tolist()
+    stream = Stream(session, work.groups)
+    for samples, answers in stream.batches(order[: _count_samples(session, work)]):
+        for cell_id in work.logs.keys() & answers.keys():
+            work.logs[cell_id].add(samples, answers[cell_id])
+            work.answer_logs[cell_id].add(samples, answers[cell_id])
+        for pair in work.pairs:
             if pair.old.id in answers and pair.new.id in answers:
                 pair.add(samples, answers[pair.old.id], answers[pair.new.id])
-    task.logs = {cell_id: log for cell_id, log in task.logs.items() if cell_id not in stream.failed}
-    for cell_id in task.logs:
-        _store_accuracy(session, task, task.cells[cell_id])
+    work.logs = {cell_id: log for cell_id, log in work.logs.items() if cell_id not in stream.failed}
+    for cell_id in work.logs:
+        _store_accuracy(session, work, work.cells[cell_id])
     originals = conversions(session.writer.run.models)
-    for pair in task.pairs:
+    for pair in work.pairs:
         if not stream.failed.isdisjoint((pair.old.id, pair.new.id)):
             # Or else the few answers that each has stored would speak for all.
             _store(session, pair.old, pair.new, Agreement("not_compared", message="one of them failed on some samples"))
@@ -185,11 +186,11 @@ def _carry_out(session: DeviceSession, task: _Task) -> None:
 
 
 def measure_accuracy(session: DeviceSession, cells: Sequence[ModelCell]) -> None:
-    alive, tasks = list(filter(session.outcomes.is_alive, cells)), _Tasks(session)
+    alive, listed = list(filter(session.outcomes.is_alive, cells)), _WorkList(session)
     for cell in alive:
         if cell.workload.labels and session.outcomes.of(cell).predictions is None:
-            tasks.add_labelled(cell)
+            listed.add_labelled(cell)
     for old, new in _pairs_to_compare(session, alive):
-        tasks.add_pair(old, new)
-    for task in tasks.by_key.values():
-        _carry_out(session, task)
+        listed.add_pair(old, new)
+    for work in listed.streams.values():
+        _carry_out(session, work)

@@ -29,10 +29,14 @@ class FedCells:
     cells: Sequence[ModelCell]
     feeds: Sequence[Feed]
 
+    @property
+    def sample_bytes(self) -> int:
+        return sum(feed.need.dtype.size_bytes(feed.need.shape) for feed in self.feeds)
+
 
 def _batch_size(groups: Sequence[FedCells]) -> int:
-    inputs_bytes = max(sum(feed.need.dtype.size_bytes(feed.need.shape) for feed in own.feeds) for own in groups)
-    outputs_bytes = sum(output_bytes(cell.workload) for own in groups for cell in own.cells)
+    inputs_bytes = max(group.sample_bytes for group in groups)
+    outputs_bytes = sum(output_bytes(cell.workload) for group in groups for cell in group.cells)
     return min(max(_BATCH_BYTES // max(inputs_bytes, outputs_bytes, 1), _LEAST_BATCH), MOST_OUTPUTS_AT_ONCE)
 
 
@@ -79,7 +83,7 @@ class Stream:
         try:
             with start_job(session.launcher, cell.job, options) as job:
                 answers = [
-                    [stored_values(port, own.shape, own.data) for port, own in zip(ports, outputs, strict=True)]
+                    [stored_values(port, given.shape, given.data) for port, given in zip(ports, outputs, strict=True)]
                     for outputs in job.all_outputs(samples)
                 ]
                 result = job.finish()

@@ -7,6 +7,7 @@ from harness.analysis.rightness.agreement import conclude
 from harness.inputs.dtypes import Array
 from harness.measure.passes.check.answer_log import output_facts
 from harness.measure.passes.check.references import Answers
+from harness.outputs.scorers.interface import TaskAnswer
 from harness.outputs.values import real_values
 from harness.outputs.versions import OutputPair
 from harness.plan.cells import ModelCell
@@ -19,9 +20,9 @@ def _values(cell: ModelCell, position: int, answers: Answers) -> list[Array] | N
     return values if len(values) == len(answers) else None
 
 
-def _classes(cell: ModelCell, position: int, answers: Answers) -> list[int]:
-    output = cell.workload.class_candidates[position]
-    return [output.top1(answer[position]) for answer in answers]
+def _read(cell: ModelCell, position: int, answers: Answers) -> list[TaskAnswer]:
+    reading = cell.workload.readings[position]
+    return [reading.scorer.answer(reading, outputs) for outputs in answers]
 
 
 class VersionPair:
@@ -32,8 +33,8 @@ class VersionPair:
         self._remark = remark
         old_facts, new_facts = output_facts(old), output_facts(new)
         self._outputs = [
-            OutputPair(old_facts[at], facts, is_alone=len(new_facts) == 1)
-            for at, facts in zip(old_positions, new_facts, strict=True)
+            OutputPair(old_facts[position], facts, is_alone=len(new_facts) == 1)
+            for position, facts in zip(old_positions, new_facts, strict=True)
         ]
         self._samples: list[int] = []
 
@@ -47,9 +48,9 @@ class VersionPair:
         self._samples += samples
         for position, (old_position, output) in enumerate(zip(self._old_positions, self._outputs, strict=True)):
             output.add_values(_values(self.old, old_position, old_answers), _values(self.new, position, new_answers))
-            if output.has_classes:
-                sides = _classes(self.old, old_position, old_answers), _classes(self.new, position, new_answers)
-                output.classes += zip(*sides, strict=True)
+            if output.scorer:
+                sides = _read(self.old, old_position, old_answers), _read(self.new, position, new_answers)
+                output.answers += zip(*sides, strict=True)
 
     def _on_made_up_inputs(self) -> Agreement:
         agreement = conclude(self._outputs, range(len(self._samples)), real_inputs=False)
@@ -59,9 +60,7 @@ class VersionPair:
         is_quantised = any(output.rules.traits.quantised for output in self._outputs)
         # Made-up values lie outside what a sound model was calibrated on, and can lie inside what a bad one was.
         if old != new or (is_quantised and agreement.max_abs_error):
-            outputs = tuple(
-                replace(output, apart_from_top1="inconclusive", message=None) for output in agreement.outputs
-            )
+            outputs = tuple(output.judged("inconclusive", None) for output in agreement.outputs)
             return replace(agreement, result="inconclusive", outputs=outputs)
         return agreement
 

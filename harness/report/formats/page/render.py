@@ -12,6 +12,7 @@ from harness.report.answer.headline import headline
 from harness.report.answer.model_changes import model_changes
 from harness.report.answer.remarks import absent_line, failure_lines, remark_lines, warning_lines
 from harness.report.answer.shortlist import best_table, configuration_table, partial_note
+from harness.report.assembly import shown_in_full
 from harness.report.blocks import Lines, is_empty
 from harness.report.contents import Report
 from harness.report.html import tables
@@ -19,7 +20,7 @@ from harness.report.outline import history_parts, list_parts
 from harness.report.text import printable
 from harness.report.topics import overview
 from harness.report.topics.details import latency_table
-from harness.report.topics.history import gates_in_full, history_headline, in_full_note, shown_in_full, trend_table
+from harness.report.topics.history import gates_in_full, history_headline, in_full_note, trend_table
 from harness.units import count
 from harness.version import __version__
 
@@ -74,8 +75,8 @@ def render_html(whole: Report) -> str:
         gates=gate_sentences(sorted(gates_in_full(whole), key=lambda gate: gate.result == "pass"), whole.names),
         failures=failure_lines(whole),
         remarks=[Lines([*partial_note(answers), *absent_line(report), *warning_lines(report, answers)])],
-        configurations=[] if answers[1:] else [configuration_table(report, answers[0].section)],
-        answers=[*(answer.text for answer in answers), *model_changes(report)] if answers[1:] else [],
+        configurations=[] if len(answers) > 1 else [configuration_table(report, answers[0].section)],
+        answers=[*(answer.text for answer in answers), *model_changes(report)] if len(answers) > 1 else [],
         overview=list(overview.overview_blocks(report)),
         is_history=bool(whole.trends),
         parts=parts,

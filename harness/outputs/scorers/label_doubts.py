@@ -1,21 +1,18 @@
 """Notice where a classifier's answers would fit its labels clearly better if those were numbered otherwise."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 from harness.notices import LABELS_IN_OTHER_ORDER, LABELS_OFF_BY_ONE, Notice
+from harness.outputs.scorers.interface import Labelled
 from harness.stats.intervals import ALPHA
 from harness.stats.shares import share_interval
 
-# Each labelled sample's answer, and its true classes.
-Labelled = Sequence[tuple[int, tuple[int, ...]]]
-
 
 def _off_by_one(labelled: Labelled) -> Notice | None:
-    right = {shift: sum(top1 - shift in true for top1, true in labelled) for shift in (0, 1, -1)}
+    right = {shift: sum(answer - shift in true for answer, true in labelled) for shift in (0, 1, -1)}
     shift, samples = max(right, key=right.__getitem__), len(labelled)
     # A broken model can favour a neighbouring class too, but not for samples of several classes.
-    classes_met = {top1 for top1, true in labelled if top1 - shift in true}
+    classes_met = {answer for answer, true in labelled if answer - shift in true}
     clearly = share_interval(right[shift], samples)[0] > 2 * share_interval(right[0], samples)[1]
     if not (shift and clearly and len(classes_met) > 1):
         return None
@@ -29,7 +26,7 @@ def _off_by_one(labelled: Labelled) -> Notice | None:
 
 def _in_other_order(labelled: Labelled) -> Notice | None:
     """A weak model may take one class for another. That it also misses the other points to their numbers."""
-    pairs = Counter((true[0], top1) for top1, true in labelled if len(true) == 1)
+    pairs = Counter((true[0], answer) for answer, true in labelled if len(true) == 1)
     sizes = Counter(true[0] for _, true in labelled if len(true) == 1)
     # Of many classes, a few small ones would get mostly one wrong answer by chance.
     alpha = ALPHA / max(len(sizes), 1)

@@ -1,15 +1,14 @@
-"""Note a classifier's answer to each sample, and whether it is right."""
+"""Note a model's answer to each sample, and whether it is right."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from harness.inputs.labels.class_names import TrueClasses
 from harness.measure.passes.check.references import Answers
-from harness.measure.passes.label_doubts import Labelled, doubt_about_labels
 from harness.notices import Notice
+from harness.outputs.scorers.interface import Labelled, TaskAnswer
 from harness.plan.workloads import Workload
-from harness.results.records.answers import TOP_1, Predictions
+from harness.results.records.answers import NO_LABEL, RIGHT, Predictions
 from harness.stats.shares import share_interval
 
 
@@ -17,64 +16,56 @@ class PredictionLog:
     """For samples in the order that even_order gives them."""
 
     def __init__(self, workload: Workload, seed: int) -> None:
-        assert workload.class_output
+        assert workload.labelled_reading
         assert workload.every_sample
         assert workload.sample_identity
-        self._output = workload.class_output
+        self._reading = workload.labelled_reading
+        self._scorer = self._reading.scorer
         self._labels = labels = workload.labels
         self._identity = workload.sample_identity
         starts = sorted(feed.files.digest_of_starts for feed in workload.every_sample.feeds if feed.files)
         self._sha256 = hashlib.sha256(b"".join([b"%d" % seed, *starts])).hexdigest()
         self._samples: list[int] = []
-        self._top1: list[int] = []
+        self._answers: list[TaskAnswer] = []
         # Each way to read the labels, by whether it takes numbered folders in the order of text.
         self._truths: dict[bool, TrueClasses] = {False: labels.classes} if labels else {}
         if labels and labels.in_text_order:
             self._truths[True] = labels.in_text_order
-        self._hits: dict[bool, list[str]] = {in_text_order: [] for in_text_order in self._truths}
+        self._marks: dict[bool, list[str]] = {in_text_order: [] for in_text_order in self._truths}
 
     def add(self, samples: Sequence[int], answers: Answers) -> None:
-        for sample, answer in zip(samples, answers, strict=False):
-            stored = answer[self._output.port.position]
+        for sample, outputs in zip(samples, answers, strict=False):
             self._samples.append(sample)
-            self._top1.append(self._output.top1(stored))
-            for in_text_order, truth in self._truths.items():
-                self._hits[in_text_order].append(self._output.hit(stored, truth[sample]))
+            self._answers.append(self._scorer.answer(self._reading, outputs))
+            for in_text_order, labels in self._truths.items():
+                mark = self._scorer.mark(self._reading, outputs, labels[sample]) if labels[sample] else NO_LABEL
+                self._marks[in_text_order].append(mark)
 
     def _labelled(self, in_text_order: bool) -> Labelled:
-        truth = self._truths[in_text_order]
-        return [(top1, truth[at]) for top1, at in zip(self._top1, self._samples, strict=True) if truth[at]]
+        labels = (self._truths[in_text_order][sample] for sample in self._samples)
+        return [(answer, label) for answer, label in zip(self._answers, labels, strict=True) if label]
 
     def fits_text_order(self) -> bool:
-        if True not in self._hits:
+        if True not in self._marks:
             return False
-        as_numbers, as_text = (self._hits[order].count(TOP_1) for order in (False, True))
+        as_numbers, as_text = (self._marks[order].count(RIGHT) for order in (False, True))
         # Only the samples that one reading alone gets right can tell the two apart.
-        both = sum(pair == (TOP_1, TOP_1) for pair in zip(self._hits[False], self._hits[True], strict=True))
+        both = sum(pair == (RIGHT, RIGHT) for pair in zip(self._marks[False], self._marks[True], strict=True))
         telling = as_numbers + as_text - 2 * both
         return telling > 0 and share_interval(as_text - both, telling)[0] > 0.5
 
-    def _chance(self, in_text_order: bool) -> float | None:
-        """What its answers would score if they were dealt out among the samples at random, as in Cohen's kappa."""
-        labelled = self._labelled(in_text_order)
-        answered, true = Counter(top1 for top1, _ in labelled), Counter(classes for _, classes in labelled)
-        if len(true) < 2:
-            return None
-        return (
-            sum(answered[index] * number for classes, number in true.items() for index in classes) / len(labelled) ** 2
-        )
-
     def predictions(self, in_text_order: bool = False) -> Predictions:
         in_text_order = in_text_order and True in self._truths
-        return Predictions(
-            samples_sha256=self._sha256,
-            classes=self._output.classes,
-            top1=" ".join(map(str, self._top1)),
-            hits="".join(self._hits[in_text_order]) if self._labels else None,
+        predictions = Predictions(
+            self._sha256,
+            self._reading.classes,
+            " ".join(str(answer).replace(" ", "") for answer in self._answers),
             copies=" ".join(map(str, self._identity.copies_among(self._samples))),
-            chance=self._chance(in_text_order) if self._labels else None,
+            chance=self._scorer.chance(self._labelled(in_text_order)) if self._labels else None,
             in_text_order=in_text_order,
+            task=self._scorer.task,
         )
+        return predictions.with_marks(self._marks[in_text_order]) if self._labels else predictions
 
     def notices(self, in_text_order: bool) -> Iterator[Notice]:
         yield from self._identity.notices()
@@ -87,5 +78,5 @@ class PredictionLog:
                 "because that is the order which the model's answers fit. To set the order yourself, list the "
                 "folders in labels.txt beside them.",
             )
-        if doubt := doubt_about_labels(labelled):
+        if doubt := self._scorer.doubt_about_labels(labelled):
             yield doubt

@@ -1,0 +1,1 @@
+"""A scorer for each task. `interface` says what one does, and `by_task` lists them."""
