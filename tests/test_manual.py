@@ -59,3 +59,12 @@ def test_links():
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings], (page, link)
+
+
+def test_the_architecture_names_files_that_exist():
+    tops = ("harness", "tests", "device_scripts")
+    paths = re.findall(r"`([\w/]+/[\w/]*(?:\.py)?)`", (ROOT / "docs" / "architecture.md").read_text())
+    known = [f"{path}/" if path.is_dir() else str(path) for top in tops for path in (ROOT / top).glob("**/*")]
+    known += [f"/{top}/" for top in tops]
+    assert len(paths) > 50
+    assert [path for path in paths if not any(name.endswith(f"/{path}") for name in known)] == []

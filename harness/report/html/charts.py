@@ -25,11 +25,6 @@ _DRAWN_PERCENTILES = (1, 99)
 STYLES = ("first", "second", "third", "fourth")
 
 
-def plain(show: Callable[[float], str]) -> Callable[[float], str]:
-    """The counterpart of format_ns or format_bytes for an axis."""
-    return format_tick_bytes if show is format_bytes else format_tick_ns
-
-
 def _rows(title: str, captions: Sequence[tuple[str, str]]) -> Chart:
     chart = Chart(title, _ROW_PX * len(captions), in_rows=True)
     chart.captions = [Caption(row * _ROW_PX, *texts) for row, texts in enumerate(captions)]

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from harness.analysis.figures.tokens import LanguageFigures
 from harness.report.contents import Entry, Report
 from harness.report.html.canvas import Chart, Scale
-from harness.report.html.charts import STYLES, plain
-from harness.units import format_ns
+from harness.report.html.charts import STYLES
+from harness.units import format_tick_ns
 
 _HEIGHT_PX = 150
 _MOST_TICKS = 5
@@ -20,7 +20,7 @@ def _rate(value: float) -> str:
 _FIGURES: dict[str, tuple[Callable[[LanguageFigures], float], Callable[[float], str]]] = {
     "tokens read a second": (lambda figures: figures.prefill_tokens_per_s, _rate),
     "tokens written a second": (lambda figures: figures.decode_tokens_per_s, _rate),
-    "time to the first token": (lambda figures: figures.first_token_ns, plain(format_ns)),
+    "time to the first token": (lambda figures: figures.first_token_ns, format_tick_ns),
 }
 
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 from harness.report.contents import Entry, Report
 from harness.report.html.canvas import Chart, Scale
-from harness.report.html.charts import plain
 from harness.report.topics.versions import shown_share
-from harness.units import format_ns, format_share
+from harness.units import format_ns, format_share, format_tick_ns
 
 _HEIGHT_PX = 220
 _LEAST_SPAN = 0.02
@@ -30,7 +29,7 @@ def _chart(title: str, points: Sequence[_Point]) -> Chart:
     shares = [point.share for point in points]
     room = 0.2 * max(max(shares) - min(shares), _LEAST_SPAN)
     across, up = Scale.around([point.median_ns for point in points]), Scale(min(shares) - room, max(shares) + room)
-    chart.axis(across, plain(format_ns))
+    chart.axis(across, format_tick_ns)
     chart.levels(up, lambda share: f"{100 * share:g}%" if 0 <= share <= 1 else "")
     unbeaten = [point for point in points if not any(other.beats(point) for other in points)]
     chart.line(
