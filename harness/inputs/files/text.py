@@ -1,14 +1,13 @@
 """Read numbers and strings from text, as editors and spreadsheets save it."""
 
-import csv
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from harness.errors import HarnessError
 from harness.inputs.dtypes import Array
+from harness.inputs.files.csv_rows import Row, split_rows, without_padding
 from harness.inputs.need import Need, fit_table, table_shape
 from harness.limits import MAX_TEXT_BYTES
 from harness.units import count, format_bytes
@@ -22,12 +21,6 @@ _GROUPED_OR_DECIMAL = re.compile(r"[+-]?[1-9][0-9]{0,2},[0-9]{3}")
 _COMMENT = re.compile(r"(^|(?<=\s))#(?![A-Z/0]+[!?]|N/A).*")
 _MISSING = ("na", "n/a", "null", "none", "nil", "-")
 _TRUTH = {"true": "1", "false": "0"}
-
-
-@dataclass(frozen=True)
-class _Row:
-    line: int
-    cells: list[str]
 
 
 def read_text(path: Path) -> str:
@@ -50,26 +43,13 @@ def _lines(text: str) -> list[str]:
     return re.split(r"\r\n|\r|\n", text)
 
 
-def _split(lines: list[tuple[int, str]], delimiter: str) -> list[_Row]:
-    reader = csv.reader((line for _, line in lines), delimiter=delimiter, skipinitialspace=True)
-    try:
-        rows = [_Row(lines[reader.line_num - 1][0], [cell.strip() for cell in cells]) for cells in reader]
-    except csv.Error as error:
-        raise HarnessError(
-            f"line {lines[reader.line_num - 1][0]}: {error}. Check its separators and quotes."
-        ) from error
-    for row in rows:
-        while row.cells and not row.cells[-1]:
-            row.cells.pop()
-    return [row for row in rows if row.cells]
-
-
-def _rows(text: str, need: Need) -> list[_Row]:
+def _rows(text: str, need: Need) -> list[Row]:
     numbered = [(number, _COMMENT.sub("", line).rstrip().lstrip(" ")) for number, line in enumerate(_lines(text), 1)]
     lines = [(number, line) for number, line in numbered if line and not line.startswith("sep=")]
     # Titles and headers may hold any punctuation, so only lines without words choose the separator.
     numeric = "\n".join(line for _, line in lines if not re.search(r"[^\W\deEj]", line)) or text
-    rows = _split(lines, next((mark for mark in ";\t|," if mark in numeric), " "))
+    delimiter = next((mark for mark in ";\t|," if mark in numeric), " ")
+    rows = without_padding(split_rows(lines, delimiter))
     data = [row.line for row in rows if any(map(_is_number, row.cells))]
     # Spreadsheets write a blank line and a row of missing values alike. A fixed shape would show the loss.
     emptied = {number for number, _ in lines} - {row.line for row in rows}
@@ -86,7 +66,7 @@ def _counts_from_zero(cells: list[str]) -> bool:
     return cells == [str(index) for index in range(len(cells))]
 
 
-def _is_heading(row: _Row, columns: int) -> bool:
+def _is_heading(row: Row, columns: int) -> bool:
     """A first row of data with a slip or a gap in it must not pass for one."""
     cells = [cell for cell in row.cells if cell]
     words = [
@@ -95,7 +75,7 @@ def _is_heading(row: _Row, columns: int) -> bool:
     return bool(words) and (len(row.cells) != columns or not any(map(_is_number, cells)))
 
 
-def _without_headers(rows: list[_Row]) -> list[_Row]:
+def _without_headers(rows: list[Row]) -> list[Row]:
     """Drop titles and column names, and the row numbers that pandas and R write under an empty name."""
     header = None
     while rows and _is_heading(rows[0], len(rows[-1].cells)):
@@ -103,11 +83,11 @@ def _without_headers(rows: list[_Row]) -> list[_Row]:
     if len(rows) > 1 and not rows[0].cells[0] and _counts_from_zero(rows[0].cells[1:]):
         header, rows = rows[0], rows[1:]
     if header and not header.cells[0] and rows and all(len(row.cells) == len(header.cells) for row in rows):
-        return [_Row(row.line, row.cells[1:]) for row in rows]
+        return [Row(row.line, row.cells[1:]) for row in rows]
     return rows
 
 
-def _without_numbered_header(rows: list[_Row], need: Need) -> list[_Row]:
+def _without_numbered_header(rows: list[Row], need: Need) -> list[Row]:
     """pandas names unnamed columns 0, 1, 2, which only the input's size tells from data."""
     columns = len(rows[0].cells)
     if len(rows) < 2 or not _counts_from_zero(rows[0].cells) or not table_shape(len(rows) - 1, columns, need.shape):
@@ -118,7 +98,7 @@ def _without_numbered_header(rows: list[_Row], need: Need) -> list[_Row]:
     return rows
 
 
-def _check_cells(rows: list[_Row]) -> None:
+def _check_cells(rows: list[Row]) -> None:
     for row in rows:
         if len(row.cells) != len(rows[0].cells):
             raise HarnessError(
@@ -169,7 +149,7 @@ def parse_strings(text: str, suffix: str, need: Need) -> Array:
     lines = [line + "\n" for line in _lines(text)]
     first = re.sub(r'"[^"]*"', "", text.lstrip())
     delimiter = "\t" if suffix == ".tsv" else max(",;\t", key=_lines(first)[0].count)
-    rows = [row.cells for row in _split(list(enumerate(lines, 1)), delimiter)]
+    rows = [row.cells for row in without_padding(split_rows(list(enumerate(lines, 1)), delimiter))]
     if len({len(row) for row in rows}) != 1:
         raise HarnessError("its rows differ in length, or it has none. Quote the strings that hold a separator.")
     # Names cannot be told from strings, except that the input has no room for them.

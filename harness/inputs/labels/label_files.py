@@ -1,6 +1,5 @@
 """Read what --labels names into the text of each sample's label."""
 
-import csv
 import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
@@ -9,6 +8,7 @@ import numpy as np
 
 from harness.errors import HarnessError
 from harness.flag_spelling import spelt
+from harness.inputs.files.csv_rows import Row, split_rows, without_padding
 from harness.inputs.files.sources import blaming
 from harness.inputs.files.text import read_text
 from harness.inputs.labels.label_headings import heads_labels, is_heading_row
@@ -31,25 +31,19 @@ def _from_folders(names: Sequence[str]) -> LabelTexts:
     return LabelTexts([parts[depth] if parts else None for parts in folders])
 
 
-def _split(lines: Sequence[str], delimiter: str) -> list[list[str]]:
-    try:
-        rows = [[own.strip() for own in row] for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
-    except csv.Error as error:
-        raise HarnessError(f"{error}. Check its separators and quotes.") from error
-    rows = _with_row_numbers_headed(rows)
-    for row in rows:
-        while row and not row[-1]:
-            row.pop()
-    return [row for row in rows if row]
+def _table(lines: Sequence[tuple[int, str]], delimiter: str) -> list[list[str]]:
+    rows = split_rows(lines, delimiter, errors_name_the_line=False)
+    return [row.cells for row in without_padding(_with_row_numbers_headed(rows))]
 
 
-def _with_row_numbers_headed(table: list[list[str]]) -> list[list[str]]:
+def _with_row_numbers_headed(rows: list[Row]) -> list[Row]:
     """R's write.table heads every column but that of its row numbers."""
-    if len(table) < 2 or len(table[0]) < 2 or not is_heading_row(table[0]):
-        return table
-    header, *rows = table
-    is_short = all(len(row) == len(header) + 1 and row[0].isdecimal() and row[-1] for row in rows)
-    return [["", *header], *rows] if is_short else table
+    if len(rows) < 2 or len(rows[0].cells) < 2 or not is_heading_row(rows[0].cells):
+        return rows
+    header, *data = rows
+    width = len(header.cells) + 1
+    is_short = all(len(row.cells) == width and row.cells[0].isdecimal() and row.cells[-1] for row in data)
+    return [Row(header.line, ["", *header.cells]), *data] if is_short else rows
 
 
 def _from_list(labels: Sequence[str], size: int) -> LabelTexts:
@@ -79,8 +73,13 @@ def _refuse_a_table(lines: Sequence[str], tables: Sequence[list[list[str]]], nam
 
 
 def _from_text(text: str, names: Sequence[str], size: int) -> LabelTexts:
-    lines = [line for line in text.splitlines() if line.strip() and not line.startswith(("#", "sep="))]
-    tables = [_split(lines, delimiter) for delimiter in _DELIMITERS]
+    numbered = [
+        (number, line)
+        for number, line in enumerate(text.splitlines(), 1)
+        if line.strip() and not line.startswith(("#", "sep="))
+    ]
+    lines = [line for _, line in numbered]
+    tables = [_table(numbered, delimiter) for delimiter in _DELIMITERS]
     # A space may be part of a heading.
     headed = [table for table, mark in zip(tables, _DELIMITERS, strict=True) if mark != " " and len(table) > 1]
     for header, *rows in headed:
