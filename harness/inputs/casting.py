@@ -106,8 +106,10 @@ def _to_quantised(values: Array, need: Need, quantisation: Quantisation) -> Arra
 
 
 def _to_integers(values: Array, need: Need) -> Array:
-    if values.dtype.kind == "f" and (broken := ~np.isfinite(values) | (values != np.round(values))).any():
-        raise HarnessError(f"{need} needs whole numbers but got {values[broken].flat[0]}. Round the data.")
+    if values.dtype.kind == "f":
+        not_whole = ~np.isfinite(values) | (values != np.round(values))
+        if not_whole.any():
+            raise HarnessError(f"{need} needs whole numbers but got {values[not_whole].flat[0]}. Round the data.")
     low, high = need.dtype.limits
     for extreme in (int(values.min()), int(values.max())) if values.size else ():
         if not low <= extreme <= high:

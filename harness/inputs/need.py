@@ -64,7 +64,8 @@ def fit_axes(shape: tuple[int, ...], need: Need) -> tuple[int, ...]:
         if accepts(need.shape, reading):
             need.require_within_limits(reading)
             return reading
-    if missing <= 0 and shape and shape[0] > 1 and accepts(need.shape[1 if missing == 0 else 0 :], shape[1:]):
+    one_sample = need.shape[1:] if missing == 0 else need.shape
+    if missing <= 0 and shape and shape[0] > 1 and accepts(one_sample, shape[1:]):
         need.refuse_shape(format_shape(shape), "For several samples, pass a folder with one file for each.")
     need.refuse_shape(format_shape(shape))
 

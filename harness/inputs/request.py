@@ -1,4 +1,4 @@
-"""What the user asked of the inputs, parsed from the flags but not yet held against a model."""
+"""What the user asked of the inputs, parsed from the flags but not yet checked against a model."""
 
 import math
 import re
@@ -48,8 +48,8 @@ class ValueRange:
 
 
 NORMALISATIONS = {
-    entry.name: entry
-    for entry in (
+    normalisation.name: normalisation
+    for normalisation in (
         Normalisation("0..1", (0,), (255,)),
         Normalisation("-1..1", (127.5,), (127.5,)),
         Normalisation("0..255", (0,), (1,)),
@@ -75,7 +75,8 @@ def _split_name(text: str) -> tuple[str | None, str]:
 
 def parse_shape(text: str) -> Named[tuple[int, ...]]:
     name, value = _split_name(text)
-    sizes = re.split(r"\s*[,x]\s*", body) if (body := value.strip("[]() ").rstrip(",")) else []
+    body = value.strip("[]() ").rstrip(",")
+    sizes = re.split(r"\s*[,x]\s*", body) if body else []
     if not value or not all(re.fullmatch(r"[0-9]{1,18}", size) and int(size) > 0 for size in sizes):
         raise HarnessError(
             f"{spelt('--shape')} {text}: expected whole numbers above 0, as in {spelt('--shape')} image=1,224,224,3."
@@ -121,7 +122,7 @@ def parse_normalisation(text: str) -> Named[Normalisation]:
 
 def parse_file(text: str, base: Path = HERE) -> Named[Path]:
     """Parse [NAME=]FILE, where both the name and the path may contain =."""
-    readings = [(None, text)] + [(text[: at.start()], text[at.end() :]) for at in re.finditer("=", text)]
+    readings = [(None, text)] + [(text[: sign.start()], text[sign.end() :]) for sign in re.finditer("=", text)]
     for name, written in readings:
         if written and exists(path := locate(written, base)):
             return Named(name or None, path)
@@ -132,6 +133,7 @@ def parse_file(text: str, base: Path = HERE) -> Named[Path]:
 def parse_labels(flag: str, text: str, base: Path = HERE) -> LabelSource:
     if text == FOLDERS:
         return text
-    if not exists(path := locate(text, base)) or not path.is_file():
+    path = locate(text, base)
+    if not exists(path) or not path.is_file():
         raise HarnessError(f"{flag}: there is no file '{path}'. Name a file of labels, or write {flag} {FOLDERS}.")
     return path

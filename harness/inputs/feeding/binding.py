@@ -47,21 +47,21 @@ def require_known(name: str, where: str, groups: Sequence[Sequence[Port]], role:
         raise HarnessError(f"{where}: no {role} is named '{name}'. {suggest(name, names)}")
 
 
-def bind_values(ports: Sequence[Port], entries: Iterable[Named[T]], flag: str) -> dict[int, list[T]]:
+def bind_values(ports: Sequence[Port], values: Iterable[Named[T]], flag: str) -> dict[int, list[T]]:
     """Group values by port position. Those for this signature alone replace those for all.
 
     A value with no name needs a signature with one input.
     """
     for_all: dict[int, list[T]] = {}
     for_this: dict[int, list[T]] = {}
-    for entry in entries:
-        if entry.name is None and len(ports) > 1:
+    for named in values:
+        if named.name is None and len(ports) > 1:
             raise HarnessError(
                 f"{flag} needs NAME= for a model with several inputs. {suggest('', (p.name for p in ports))}"
             )
-        if port := find_port(ports, entry.name or "0"):
-            bound = for_this if names_a_signature(ports, entry.name) else for_all
-            bound.setdefault(port.position, []).append(entry.value)
+        if port := find_port(ports, named.name or "0"):
+            bound = for_this if names_a_signature(ports, named.name) else for_all
+            bound.setdefault(port.position, []).append(named.value)
     return for_all | for_this
 
 
@@ -85,25 +85,25 @@ class FileTensor:
         return self.files.source(sample, self.key).read(need)
 
 
-def _open_tensors(entry: Given, signature_keys: Collection[str | None]) -> list[FileTensor]:
-    files = SampleSet(entry.value)
+def _open_tensors(given: Given, signature_keys: Collection[str | None]) -> list[FileTensor]:
+    files = SampleSet(given.value)
     keys = [source.key for source in files.first]
-    name = entry.name or ""
+    name = given.name or ""
     prefix = "" if name in keys else next((f"{key}:" for key in signature_keys if name.startswith(f"{key}:")), "")
     if name := name.removeprefix(prefix):
         # A lone array's name is often an accident of saving, so the flag's name wins.
         if len(keys) > 1 and name not in keys:
-            raise HarnessError(f"{entry.value} holds no '{name}'. {suggest(name, map(str, keys))}")
-        return [FileTensor(files, entry.name, name if len(keys) > 1 else keys[0])]
+            raise HarnessError(f"{given.value} holds no '{name}'. {suggest(name, map(str, keys))}")
+        return [FileTensor(files, given.name, name if len(keys) > 1 else keys[0])]
     if prefix:
         return [FileTensor(files, prefix + (_given_name(key) or "0"), key) for key in keys]
     return [FileTensor(files, _given_name(key), key) for key in keys]
 
 
-def open_for(entry: Given, groups: Sequence[Sequence[Port]]) -> list[FileTensor]:
-    tensors = _open_tensors(entry, {port.signature_key for ports in groups for port in ports if port.signature_key})
+def open_for(given: Given, groups: Sequence[Sequence[Port]]) -> list[FileTensor]:
+    tensors = _open_tensors(given, {port.signature_key for ports in groups for port in ports if port.signature_key})
     # A lone array for a lone port needs no name, so the one that it was saved under does not matter.
-    if entry.name is None and len(tensors) == 1 and all(len(ports) == 1 for ports in groups):
+    if given.name is None and len(tensors) == 1 and all(len(ports) == 1 for ports in groups):
         return [replace(tensors[0], name=None)]
     return tensors
 
@@ -117,10 +117,12 @@ def _given_name(key: str | None) -> str | None:
 def bind_files(ports: Sequence[Port], tensors: Sequence[FileTensor], role: str = "input") -> dict[int, FileTensor]:
     """Named tensors go by name. Unnamed ones fill the remaining ports in order, and must fill them all."""
     bound: dict[int, FileTensor] = {}
-    own = [find_port(ports, tensor.name or "") for tensor in tensors if names_a_signature(ports, tensor.name)]
+    named_with_signature = [
+        find_port(ports, tensor.name or "") for tensor in tensors if names_a_signature(ports, tensor.name)
+    ]
     for tensor in tensors:
         if tensor.name is not None and (port := find_port(ports, tensor.name)):
-            if port in own and not names_a_signature(ports, tensor.name):
+            if port in named_with_signature and not names_a_signature(ports, tensor.name):
                 continue
             if port.position in bound:
                 raise HarnessError(
@@ -130,7 +132,7 @@ def bind_files(ports: Sequence[Port], tensors: Sequence[FileTensor], role: str =
             bound[port.position] = tensor
     unnamed = [tensor for tensor in tensors if tensor.name is None]
     free = [port for port in ports if port.position not in bound]
-    if unnamed and len(unnamed) != len(free) and (free or not own):
+    if unnamed and len(unnamed) != len(free) and (free or not named_with_signature):
         raise HarnessError(
             f"Cannot tell which {role} {unnamed[-1].origin} is for. Write NAME={unnamed[-1].origin}, or put several "
             f"samples in a folder. {suggest('', (port.name for port in ports))}"

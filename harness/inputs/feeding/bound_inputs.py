@@ -72,19 +72,19 @@ class GoldenInputs:
 
 
 class InputBinder:
-    """Holds one request against each signature of a run."""
+    """Applies one request to each signature of a run."""
 
     def __init__(self, request: InputRequest, signatures: Sequence[Signature], streams: bool = False) -> None:
         self._request = request
         self._streams = streams
         groups = self._groups = [signature.inputs for signature in signatures]
-        self._tensors = [tensor for entry in request.files for tensor in open_for(entry, groups)]
+        self._tensors = [tensor for given in request.files for tensor in open_for(given, groups)]
         flags: dict[str, Iterable[Named[Any]]] = {
             spelt("--shape"): request.shapes,
             spelt("--range"): request.ranges,
             "--normalize": request.normalisations,
         }
-        self._names = [(flag, entry.name) for flag, entries in flags.items() for entry in entries if entry.name]
+        self._names = [(flag, named.name) for flag, values in flags.items() for named in values if named.name]
         self._names += [(f"{spelt('--input')} {tensor.origin}", tensor.name) for tensor in self._tensors if tensor.name]
         for where, name in self._names:
             require_known(name, where, groups)
@@ -108,8 +108,13 @@ class InputBinder:
         ports = signature.inputs
         files = bind_files(ports, self._tensors)
         needs = [self._need(port, ports, shapes.get(port.position)) for port in ports]
-        feeds = {at: file_feed(ports[at], needs[at], tensor, self._streams) for at, tensor in files.items()}
-        needs = [feeds[at].need if at in feeds else _close_open_axes(need) for at, need in enumerate(needs)]
+        feeds = {
+            position: file_feed(ports[position], needs[position], tensor, self._streams)
+            for position, tensor in files.items()
+        }
+        needs = [
+            feeds[position].need if position in feeds else _close_open_axes(need) for position, need in enumerate(needs)
+        ]
         for position, ranges in bind_values(ports, self._request.ranges, spelt("--range")).items():
             need = needs[position]
             if position in files:
@@ -124,7 +129,7 @@ class InputBinder:
         ordered = tuple(replace(feeds[port.position], steers=steering.get(port.position)) for port in ports)
         has_pictures = any(tensor.first.is_picture for tensor in files.values())
         inputs = BoundInputs(model, signature, ordered, tuple(self._not_applied(ports, has_pictures)))
-        _require_feedable(inputs, held=1 if self._streams else inputs.samples)
+        _require_feedable(inputs, samples_at_once=1 if self._streams else inputs.samples)
         return inputs
 
     def _make_up(
@@ -133,10 +138,11 @@ class InputBinder:
         """The feeds that were given, and one for each other input."""
         open_needs = {position: need for position, need in enumerate(needs) if position not in given}
         ranges = starting_ranges(flow, open_needs)
-        remembered = {port.position: own for port in ports if (own := (golden.by_name or {}).get(port.name))}
-        for position, own in remembered.items():
-            if position in ranges and own.bounds and own.dtype == needs[position].dtype.name:
-                ranges[position] = checked_range(needs[position], own.bounds)
+        by_name = golden.by_name or {}
+        remembered = {port.position: by_name[port.name] for port in ports if port.name in by_name}
+        for position, saved in remembered.items():
+            if position in ranges and saved.bounds and saved.dtype == needs[position].dtype.name:
+                ranges[position] = checked_range(needs[position], saved.bounds)
         if not golden.from_version_0_1:
             spans = {position: real_span(feed.need, feed.bounds) for position, feed in given.items() if feed.bounds}
             ranges = valid_ranges(flow, open_needs, ranges, spans)
@@ -144,7 +150,10 @@ class InputBinder:
         recipes |= {position: MadeUp(self._request.seed, position, bounds) for position, bounds in ranges.items()}
         for position in remembered.keys() & recipes.keys():
             recipes[position] = replace(recipes[position], stream=remembered[position].stream)
-        return {**given, **{at: random_feed(ports[at], needs[at], recipe) for at, recipe in recipes.items()}}
+        feeds = dict(given)
+        for position, recipe in recipes.items():
+            feeds[position] = random_feed(ports[position], needs[position], recipe)
+        return feeds
 
     def _not_applied(self, ports: Sequence[Port], has_pictures: bool) -> Iterator[Notice]:
         for where, name in dict.fromkeys(self._names):
@@ -156,9 +165,9 @@ class InputBinder:
 
     def _need(self, port: Port, ports: Sequence[Port], shape: Shape | None) -> Need:
         fitting = [
-            entry.value
-            for entry in self._request.normalisations
-            if entry.name is None or find_port(ports, entry.name) == port
+            named.value
+            for named in self._request.normalisations
+            if named.name is None or find_port(ports, named.name) == port
         ]
         tensor = port.tensor
         need = Need(port.name, dtype_named(tensor.dtype), tensor.shape_signature, tensor.quantisation)
@@ -191,16 +200,15 @@ def _close_open_axes(need: Need) -> Need:
     return replace(need, shape=shape)
 
 
-def _require_feedable(inputs: BoundInputs, held: int) -> None:
-    """`held` is how many samples are written out at once."""
+def _require_feedable(inputs: BoundInputs, samples_at_once: int) -> None:
     for feed in inputs.feeds:
         if feed.samples not in (1, inputs.samples):
             raise HarnessError(
                 f"{feed.need} has {feed.samples} samples and another input has {inputs.samples}. "
                 "Give their folders the same number of files."
             )
-        feed.need.require_within_limits(feed.need.shape, held)
-    total_bytes = held * inputs.sample_bytes
+        feed.need.require_within_limits(feed.need.shape, samples_at_once)
+    total_bytes = samples_at_once * inputs.sample_bytes
     if total_bytes > MAX_INPUT_BYTES:
         raise HarnessError(
             f"the inputs would take {format_bytes(total_bytes)}, past the limit of {format_bytes(MAX_INPUT_BYTES)}. "

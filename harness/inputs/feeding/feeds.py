@@ -45,7 +45,8 @@ class Feed:
 
 def random_feed(port: Port, need: Need, made_up: MadeUp) -> Feed:
     bounds, seed = made_up.bounds, (made_up.seed, made_up.stream)
-    what = "random words, length" if need.dtype.is_string else "random whole numbers," if bounds.whole else "random,"
+    numbers = "random whole numbers," if bounds.whole else "random,"
+    what = "random words, length" if need.dtype.is_string else numbers
     description = f"{what} {bounds.low} to {bounds.high}"
     if need.quantisation and len(need.quantisation.scales) == 1 and need.dtype.is_integer:
         real = real_span(need, bounds)
@@ -82,4 +83,6 @@ def some_of(feed: Feed, kept: tuple[int, ...]) -> Feed:
     if feed.samples == 1:
         return feed
     description = f"{feed.description}; {len(kept):,} of them are for timing"
-    return replace(feed, description=description, samples=len(kept), sample=lambda at: feed.sample(kept[at]), kept=kept)
+    return replace(
+        feed, description=description, samples=len(kept), sample=lambda index: feed.sample(kept[index]), kept=kept
+    )

@@ -23,7 +23,11 @@ def pair_tensors(old: Sequence[tuple[str, Hashable]], new: Sequence[tuple[str, H
     partners, is_guess = {}, False
     for by_name in (True, False):
         for position, (name, form) in enumerate(new):
-            alike = [at for at, other in free.items() if other[1] == form and (other[0] == name or not by_name)]
+            alike = [
+                index
+                for index, (old_name, old_form) in free.items()
+                if old_form == form and (old_name == name or not by_name)
+            ]
             if alike and position not in partners:
                 partners[position] = alike[0]
                 is_guess |= len(alike) > 1

@@ -58,11 +58,13 @@ def _is_fed_alike(old: Feed, new: Feed) -> bool:
         return False
     if old.need.dtype.is_string or (_has_own_normalisation(old.need, new.need) and old.files.first[0].is_picture):
         return True
-    converted, close = _converted(old, new), _SAME_WITHIN_STEPS * max(_step(old.need), _step(new.need))
-    return all(
-        np.allclose(_real(new.need, converted.sample(at)), _real(new.need, new.sample(at)), 1e-3, close, equal_nan=True)
-        for at in range(0, old.samples, max(old.samples // _SAMPLES_TRIED, 1))
-    )
+    converted = _converted(old, new)
+    tolerance = _SAME_WITHIN_STEPS * max(_step(old.need), _step(new.need))
+    for index in range(0, old.samples, max(old.samples // _SAMPLES_TRIED, 1)):
+        from_old, from_new = _real(new.need, converted.sample(index)), _real(new.need, new.sample(index))
+        if not np.allclose(from_old, from_new, rtol=1e-3, atol=tolerance, equal_nan=True):
+            return False
+    return True
 
 
 @dataclass(frozen=True)
@@ -79,15 +81,15 @@ def common_feeds(old: BoundInputs, new: BoundInputs, pairing: Pairing, least_sam
     old_feeds = [check_feed(feed, least_samples) if is_short else feed for feed in old.feeds]
     new_feeds, unlike = [], []
     are_own = not is_short and old.samples == new.samples
-    for feed, at in zip(new.feeds, pairing.old_positions, strict=True):
-        if _is_fed_alike(old.feeds[at], feed):
+    for feed, position in zip(new.feeds, pairing.old_positions, strict=True):
+        if _is_fed_alike(old.feeds[position], feed):
             new_feeds.append(check_feed(feed, least_samples) if is_short else feed)
             continue
         are_own = False
-        if old.feeds[at].made_up and _is_quantised(feed.need):
+        if old.feeds[position].made_up and _is_quantised(feed.need):
             # Made-up values beyond its range would be clipped, and the difference would be of our own making.
-            old_feeds[at] = _converted(_converted(old_feeds[at], feed), old_feeds[at])
+            old_feeds[position] = _converted(_converted(old_feeds[position], feed), old_feeds[position])
         elif feed.files:
             unlike.append(feed.port.name)
-        new_feeds.append(_converted(old_feeds[at], feed))
+        new_feeds.append(_converted(old_feeds[position], feed))
     return CommonFeeds(old_feeds, new_feeds, are_own, unlike)

@@ -15,12 +15,12 @@ def _recipe(feed: Feed) -> str:
 
 def remember(inputs: BoundInputs) -> bytes:
     """A note for a file of outputs, of how its inputs were made up. The seed and --range stay the user's to repeat."""
-    entries = {}
+    by_name = {}
     for feed in inputs.feeds:
-        if own := feed.made_up:
-            bounds = None if own.asked_for else astuple(own.bounds)
-            entries[feed.port.name] = own.stream, feed.need.dtype.name, bounds, _recipe(feed)
-    return json.dumps({"made_up_inputs": entries}, separators=(",", ":")).encode()
+        if made_up := feed.made_up:
+            bounds = None if made_up.asked_for else astuple(made_up.bounds)
+            by_name[feed.port.name] = made_up.stream, feed.need.dtype.name, bounds, _recipe(feed)
+    return json.dumps({"made_up_inputs": by_name}, separators=(",", ":")).encode()
 
 
 def recall(note: bytes) -> dict[str, Remembered] | None:
@@ -67,7 +67,7 @@ def _are_rivals(first: Member, second: Member) -> bool:
 
 def _streams(inputs: BoundInputs, earlier: Sequence[BoundInputs]) -> dict[int, int]:
     """By position. A name that no earlier model has keeps its position's stream, as a renamed input should."""
-    known = {feed.port.name: feed.made_up.stream for own in reversed(earlier) for feed in own.feeds if feed.made_up}
+    known = {feed.port.name: feed.made_up.stream for other in reversed(earlier) for feed in other.feeds if feed.made_up}
     streams = {feed.port.position: known[feed.port.name] for feed in inputs.feeds if feed.port.name in known}
     for position in range(len(inputs.feeds)):
         if position not in streams:
@@ -76,7 +76,7 @@ def _streams(inputs: BoundInputs, earlier: Sequence[BoundInputs]) -> dict[int, i
     return streams
 
 
-def _common_bounds(feed: Feed, own: MadeUp, rivals: Sequence[BoundInputs]) -> ValueRange:
+def _common_bounds(feed: Feed, made_up: MadeUp, rivals: Sequence[BoundInputs]) -> ValueRange:
     """The values that every model with this input can take, such as the ids of the smaller vocabulary."""
     alike = [
         other.bounds
@@ -84,25 +84,28 @@ def _common_bounds(feed: Feed, own: MadeUp, rivals: Sequence[BoundInputs]) -> Va
         for other in inputs.feeds
         if other.bounds and (other.port.name, other.need.dtype) == (feed.port.name, feed.need.dtype)
     ]
-    every = [own.bounds, *alike]
+    every = [made_up.bounds, *alike]
     low, high = max(bounds.low for bounds in every), min(bounds.high for bounds in every)
-    return own.bounds if own.asked_for or low > high else ValueRange(low, high, any(bounds.whole for bounds in every))
+    return (
+        made_up.bounds
+        if made_up.asked_for or low > high
+        else ValueRange(low, high, any(bounds.whole for bounds in every))
+    )
 
 
 def share_made_up_values(members: Sequence[Member]) -> list[BoundInputs]:
     """In the same order. The first model's inputs stay on the streams of their positions."""
     shared: dict[int, Member] = {}
     # Values that golden outputs depend on cannot give way, so those models come first.
-    for at, member in sorted(enumerate(members), key=lambda entry: not entry[1].settled):
+    for index in sorted(range(len(members)), key=lambda index: not members[index].settled):
+        member = members[index]
         streams = _streams(member.inputs, [other.inputs for other in shared.values() if _are_rivals(member, other)])
         rivals = [other.inputs for other in members if _are_rivals(member, other)]
-        feeds = [
-            with_made_up(
-                feed, replace(own, stream=streams[feed.port.position], bounds=_common_bounds(feed, own, rivals))
-            )
-            if (own := feed.made_up) and not member.settled
-            else feed
-            for feed in member.inputs.feeds
-        ]
-        shared[at] = replace(member, inputs=replace(member.inputs, feeds=tuple(feeds)))
-    return [shared[at].inputs for at in range(len(members))]
+        feeds = []
+        for feed in member.inputs.feeds:
+            if feed.made_up and not member.settled:
+                bounds = _common_bounds(feed, feed.made_up, rivals)
+                feed = with_made_up(feed, replace(feed.made_up, stream=streams[feed.port.position], bounds=bounds))
+            feeds.append(feed)
+        shared[index] = replace(member, inputs=replace(member.inputs, feeds=tuple(feeds)))
+    return [shared[index].inputs for index in range(len(members))]

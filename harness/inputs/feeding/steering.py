@@ -4,7 +4,7 @@ import math
 
 from harness.flag_spelling import spelt
 from harness.inputs.feeding.bound_inputs import BoundInputs
-from harness.inputs.feeding.feeds import Feed
+from harness.inputs.feeding.feeds import Feed, MadeUp
 from harness.notices import DATA_DEPENDENT, Notice
 
 _MOST_VALUES_SHOWN = 8
@@ -21,13 +21,13 @@ def describe_value(feed: Feed) -> str:
     return values[0] if len(values) == 1 else f"[{', '.join(values)}]"
 
 
+def _is_fixed_by_user(made_up: MadeUp) -> bool:
+    """An input that --range fixes at one value is the user's choice, and no longer made up."""
+    return made_up.asked_for and made_up.bounds.low == made_up.bounds.high
+
+
 def steering_notices(inputs: BoundInputs) -> tuple[Notice, ...]:
-    """An input that --range holds to one value is the user's choice, and no longer made up."""
-    feeds = [
-        feed
-        for feed in inputs.feeds
-        if feed.steers and (own := feed.made_up) and not (own.asked_for and own.bounds.low == own.bounds.high)
-    ]
+    feeds = [feed for feed in inputs.feeds if feed.steers and feed.made_up and not _is_fixed_by_user(feed.made_up)]
     if not feeds:
         return ()
     # A count or a switch is the likelier cause than the data beside it.

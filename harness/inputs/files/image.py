@@ -25,7 +25,8 @@ def _layout(need: Need) -> dict[str, int]:
     # A stated number of channels is surer than an open one: [1,3,?,?] has its channels first.
     for sizes in sorted(readings, key=lambda sizes: sizes.get("c", -1) == -1):
         # Without channels, an open axis is more likely a batch or time than a side of a picture.
-        if sizes["c"] in (-1, *_MODES) if "c" in sizes else -1 not in (sizes["h"], sizes["w"]):
+        fits = sizes["c"] in (-1, *_MODES) if "c" in sizes else -1 not in (sizes["h"], sizes["w"])
+        if fits:
             return sizes
     need.refuse_shape("a picture", "A picture fits height x width x 1, 3 or 4 channels, or channels first.")
 
@@ -68,7 +69,8 @@ def read_image(path: Path, need: Need) -> Array:
     sizes = _layout(need)
 
     def choose_size(width: int, height: int, channels: int) -> tuple[int, int]:
-        height, width = (own if sizes[axis] == -1 else sizes[axis] for axis, own in (("h", height), ("w", width)))
+        height = height if sizes["h"] == -1 else sizes["h"]
+        width = width if sizes["w"] == -1 else sizes["w"]
         need.require_within_limits((max(sizes.get("n", 1), 1), height, width, channels))
         return width, height
 

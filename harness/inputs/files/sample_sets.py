@@ -136,9 +136,12 @@ class SampleSet:
 
 def require_paired(sets: list[SampleSet]) -> None:
     """Folders are paired by the order of their files, so a sample that one has lost would shift all those after it."""
-    folders = [own for own in sets if own.is_folder]
-    broken = [link for own in folders for link in own.broken_links]
-    if broken and len({tuple(Path(name).with_suffix("") for name in own.names) for own in folders}) > 1:
+    folders = [folder for folder in sets if folder.is_folder]
+    broken = [link for folder in folders for link in folder.broken_links]
+    if not broken:
+        return
+    listings = {tuple(Path(name).with_suffix("") for name in folder.names) for folder in folders}
+    if len(listings) > 1:
         raise HarnessError(
             f"{broken[0]} is a broken link, so the folders' samples no longer pair up. Mend or remove it."
         )

@@ -171,10 +171,10 @@ def _read_npy(stream: IO[bytes], need: Need) -> Array:
     # The header alone settles shape and size, so nothing is allocated for a file that cannot fit.
     npy = np.lib.format
     read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-    own_shape, _, dtype = read_header(stream)
+    stored_shape, _, dtype = read_header(stream)
     if dtype.hasobject:
         raise HarnessError("it holds pickled objects, which are never loaded. Save an array of numbers or strings.")
-    shape = fit_axes(own_shape, need)
+    shape = fit_axes(stored_shape, need)
     _require_readable_size(math.prod(shape) * dtype.itemsize)
     stream.seek(0)
     values = npy.read_array(stream, allow_pickle=False)

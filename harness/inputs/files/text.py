@@ -53,7 +53,8 @@ def _rows(text: str, need: Need) -> list[Row]:
     data = [row.line for row in rows if any(map(_is_number, row.cells))]
     # Spreadsheets write a blank line and a row of missing values alike. A fixed shape would show the loss.
     emptied = {number for number, _ in lines} - {row.line for row in rows}
-    if -1 in need.shape and data and (inside := sorted(line for line in emptied if data[0] < line < data[-1])):
+    inside = sorted(line for line in emptied if data and data[0] < line < data[-1])
+    if inside and -1 in need.shape:
         need.warn("empty_row", f"line {inside[0]} has only empty cells and was left out. If it is data, fill it in.")
     return rows
 

@@ -52,7 +52,7 @@ class ClassList:
 def _numbered(lines: Sequence[str], pattern: re.Pattern[str], classes: int | None) -> ClassList | None:
     """None where the lines have no numbers, or where those are part of the names, as in `20 km/h` and `type 2`."""
     matches = [pattern.fullmatch(line) for line in lines]
-    above = next((at for at, match in enumerate(matches[: _MOST_LINES_ABOVE + 1]) if match), 0)
+    above = next((index for index, match in enumerate(matches[: _MOST_LINES_ABOVE + 1]) if match), 0)
     found = [match for match in matches[above:] if match]
     if 2 * len(found) <= len(lines) - above:
         return None
@@ -97,7 +97,7 @@ def parse_class_list(text: str, classes: int | None, labels: Collection[str] = (
     if not are_whole_lines and (numbered := _by_numbers(filled, classes)):
         return numbered
     # A class can have no name, or be called `label`. Only the model's count shows that such a line is none.
-    heading = next((at for at, line in enumerate(filled[: _MOST_LINES_ABOVE + 1]) if is_heading_row([line])), -1)
+    heading = next((index for index, line in enumerate(filled[: _MOST_LINES_ABOVE + 1]) if is_heading_row([line])), -1)
     chosen = next((reading for reading in (lines, filled, filled[heading + 1 :]) if len(reading) == classes), lines)
     names = [line.strip(_AROUND_A_NAME) or line for line in chosen]
     return ClassList(dict(enumerate(names)), is_numbered=False)

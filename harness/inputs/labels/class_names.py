@@ -73,13 +73,13 @@ def _meaning_of(labels: Sequence[str], lists: Mapping[str, ClassList], classes: 
     """Of each distinct label. Numbers are taken as names only where the model's own classes are named so."""
     indices = {label: (index,) for label in labels if (index := _index(label)) is not None}
     are_numbers = len(indices) == len(labels)
-    fitting = [entry for entry in lists.values() if entry.fits(classes)]
-    fitting.sort(key=lambda entry: len(entry.names) != classes)
-    for entry in fitting:
-        known = entry.classes_by_name()
-        names_are_numbers = all(map(str.isdecimal, entry.names.values()))
+    fitting = [class_list for class_list in lists.values() if class_list.fits(classes)]
+    fitting.sort(key=lambda class_list: len(class_list.names) != classes)
+    for class_list in fitting:
+        known = class_list.classes_by_name()
+        names_are_numbers = all(map(str.isdecimal, class_list.names.values()))
         if all(name_key(label) in known for label in labels) and (names_are_numbers or not are_numbers):
-            return _Meaning({label: known[name_key(label)] for label in labels}, entry)
+            return _Meaning({label: known[name_key(label)] for label in labels}, class_list)
     if are_numbers:
         return _Meaning(indices)
     if fitting:
@@ -89,10 +89,10 @@ def _meaning_of(labels: Sequence[str], lists: Mapping[str, ClassList], classes: 
         raise HarnessError(
             f"--labels: the model has no class '{unknown}'. {suggest(unknown, fitting[0].names.values())}"
         )
-    for name, entry in lists.items():
-        if not entry.classes_by_name().keys().isdisjoint(map(name_key, labels)):
+    for name, class_list in lists.items():
+        if not class_list.classes_by_name().keys().isdisjoint(map(name_key, labels)):
             raise HarnessError(
-                f"--labels: {name} has {count(len(entry.names), 'line')}, and the model has {classes} classes. "
+                f"--labels: {name} has {count(len(class_list.names), 'line')}, and the model has {classes} classes. "
                 "List each class on one line, in the model's order."
             )
     if len(labels) != classes or indices:
@@ -153,19 +153,22 @@ def resolve_labels(
     distinct = list(dict.fromkeys(label for label in texts.by_sample if label is not None))
     if not distinct:
         raise HarnessError("--labels gives no sample a label. Fill in its column of labels.")
-    packed = {f"the model's {name}": entry for name, entry in packed_class_lists(model_file, classes, distinct).items()}
+    packed = {
+        f"the model's {name}": class_list
+        for name, class_list in packed_class_lists(model_file, classes, distinct).items()
+    }
     meaning = _meaning_of(distinct, packed | _lists_beside(folder, classes, distinct, source), classes)
 
     def for_each_sample(by_label: Mapping[str, tuple[int, ...]]) -> TrueClasses:
         return [() if label is None else by_label[label] for label in texts.by_sample]
 
     by_sample = for_each_sample(meaning.by_label)
-    by_own_names = any(meaning.named_by is entry for entry in packed.values())
+    is_named_by_model = any(meaning.named_by is class_list for class_list in packed.values())
     record = LabelRecord(
         str(source),
         texts.column,
         _sha256(by_sample),
-        _sha256([label and name_key(label) for label in texts.by_sample]) if by_own_names else None,
+        _sha256([label and name_key(label) for label in texts.by_sample]) if is_named_by_model else None,
     )
     text_order = _text_order(distinct, classes) if source == FOLDERS and not meaning.named_by else None
     notices = (*meaning.notices, *_range_notices(meaning, classes), *_gaps(texts, names))

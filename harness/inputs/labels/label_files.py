@@ -27,7 +27,7 @@ def _from_folders(names: Sequence[str]) -> LabelTexts:
             f"--labels {FOLDERS} needs an {spelt('--input')} folder with a subfolder for each class. Give a file."
         )
     deepest = min(map(len, inside)) - 1
-    depth = next((at for at in range(deepest) if len({parts[at] for parts in inside}) > 1), deepest)
+    depth = next((level for level in range(deepest) if len({parts[level] for parts in inside}) > 1), deepest)
     return LabelTexts([parts[depth] if parts else None for parts in folders])
 
 
@@ -49,7 +49,9 @@ def _with_row_numbers_headed(rows: list[Row]) -> list[Row]:
 def _from_list(labels: Sequence[str], size: int) -> LabelTexts:
     is_word_over_numbers = len(labels) > size and labels[-1].isdecimal() and labels[0][:1].isalpha()
     is_headed = is_word_over_numbers or (bool(labels) and heads_labels(labels[0]))
-    if len(labels := labels[is_headed:]) != size:
+    if is_headed:
+        labels = labels[1:]
+    if len(labels) != size:
         raise HarnessError(
             f"it has {count(len(labels), 'label')} for {count(size, 'sample')}, and names none of their files. Give "
             "one label for each sample in order, or rows of a file and its label."
@@ -95,7 +97,7 @@ def _from_text(text: str, names: Sequence[str], size: int) -> LabelTexts:
     _refuse_a_table(lines, tables, names)
     if len(lines) == 1 and size > 1:
         return _from_list(max((rows[0] for rows in tables if rows), key=len, default=[]), size)
-    return _from_list([own for line in lines if (own := line.strip(_DELIMITERS).strip('"'))], size)
+    return _from_list([label for line in lines if (label := line.strip(_DELIMITERS).strip('"'))], size)
 
 
 def _from_values(values: object, names: Sequence[str], size: int) -> LabelTexts:

@@ -80,34 +80,35 @@ class _Reading:
 
     @cached_property
     def first_named(self) -> int:
-        return next(at for at, sample in enumerate(self.samples) if sample is not None)
+        return next(index for index, sample in enumerate(self.samples) if sample is not None)
 
     @cached_property
-    def header_at(self) -> int | None:
+    def header_index(self) -> int | None:
         """Above the first sample there may be titles, a header, and rows for samples that are not in the folder."""
 
         def could_be_it(row: Row) -> bool:
             name = _cell(row, self.column)
             return len(row) > 1 and not name.endswith(self.suffixes) and not (name.isdecimal() and row[0])
 
-        above = [at for at in range(self.first_named) if could_be_it(self.rows[at])]
-        known = [at for at in above if is_heading_row(self.rows[at])]
-        full = [at for at in above if len(self.rows[at]) >= len(self.rows[self.first_named])]
+        above = [index for index in range(self.first_named) if could_be_it(self.rows[index])]
+        known = [index for index in above if is_heading_row(self.rows[index])]
+        full = [index for index in above if len(self.rows[index]) >= len(self.rows[self.first_named])]
         # Rows of other samples may have names such as img_7, so the first of the best kind is the header.
-        best = [at for at in known if any(map(may_head_labels, self.rows[at])) and at in full] or known or full
+        over_labels = [index for index in known if any(map(may_head_labels, self.rows[index])) and index in full]
+        best = over_labels or known or full
         return best[0] if best else None
 
     @property
     def header(self) -> Row:
-        return [] if self.header_at is None else self.rows[self.header_at]
+        return [] if self.header_index is None else self.rows[self.header_index]
 
     @property
     def heading(self) -> str | None:
-        return None if self.header_at is None else _cell(self.header, self.column)
+        return None if self.header_index is None else _cell(self.header, self.column)
 
     @property
     def data_from(self) -> int:
-        return self.first_named if self.header_at is None else self.header_at + 1
+        return self.first_named if self.header_index is None else self.header_index + 1
 
     @property
     def is_of_numbers(self) -> bool:
@@ -121,9 +122,9 @@ class _Reading:
     def is_overruled(self) -> bool:
         """Its numbers fit 0.png and 1.png by accident, for another column has the names of files."""
         return self.is_of_numbers and any(
-            heads_files(heading) and (self.numbers_rows or _FILE_NAME.fullmatch(_cell(self.rows[-1], at)))
-            for at, heading in enumerate(self.header)
-            if at != self.column
+            heads_files(heading) and (self.numbers_rows or _FILE_NAME.fullmatch(_cell(self.rows[-1], column)))
+            for column, heading in enumerate(self.header)
+            if column != self.column
         )
 
     @property
@@ -142,22 +143,26 @@ def _is_number_and_name(first: Sequence[str], second: Sequence[str]) -> bool:
 def _label_column(reading: _Reading) -> tuple[int, str | None]:
     """With its heading, where there was a choice."""
     rows, header = reading.rows[reading.data_from :], reading.header
-    others = [at for at in range(max(map(len, rows))) if at != reading.column]
-    named = [at for at in others if at > reading.column or not (header and heads_row_numbers(_cell(header, at)))]
+    others = [column for column in range(max(map(len, rows))) if column != reading.column]
+    numbering = [column for column in range(reading.column) if header and heads_row_numbers(_cell(header, column))]
+    named = [column for column in others if column not in numbering]
     for columns in (others, named):
         if len(columns) == 1:
             return columns[0], None
-    headings = {at: _cell(header, at) for at in others}
+    headings = {column: _cell(header, column) for column in others}
     if "x" in headings.values():
         # Beside x, y is a coordinate.
-        headings = {at: heading for at, heading in headings.items() if heading != "y"}
-    if not (sure := [at for at, heading in headings.items() if surely_heads_labels(heading)]):
+        headings = {column: heading for column, heading in headings.items() if heading != "y"}
+    sure = [column for column, heading in headings.items() if surely_heads_labels(heading)]
+    if not sure:
         raise HarnessError("cannot tell which column holds the labels. Head it `label`, or keep only files and labels.")
-    chosen = next((at for at in sure if heads_labels(header[at])), sure[0])
-    values = {at: [_cell(row, at) for row in rows] for at, heading in headings.items() if may_head_labels(heading)}
+    chosen = next((column for column in sure if heads_labels(header[column])), sure[0])
+    values = {
+        column: [_cell(row, column) for row in rows] for column, heading in headings.items() if may_head_labels(heading)
+    }
     for rival in values:
         if values[rival] != values[chosen] and not _is_number_and_name(values[chosen], values[rival]):
-            both = list_names([f"`{header[at]}`" for at in sorted((chosen, rival))])
+            both = list_names([f"`{header[column]}`" for column in sorted((chosen, rival))])
             raise HarnessError(f"the columns {both} could each hold the labels. Remove one of them.")
     return chosen, header[chosen]
 
@@ -187,7 +192,7 @@ def _labels_of(reading: _Reading, size: int) -> LabelTexts:
 def _file_columns(rows: Sequence[Row], suffixes: tuple[str, ...]) -> list[int]:
     """Beside a column of files, a column of labels must not pass for the names of 1.png and 2.png."""
     columns = list(range(min(max(map(len, rows)), _MOST_COLUMNS_TRIED)))
-    return [at for at in columns if _cell(rows[-1], at).endswith(suffixes)] or columns
+    return [column for column in columns if _cell(rows[-1], column).endswith(suffixes)] or columns
 
 
 def read_table(tables: Sequence[Sequence[Row]], names: Sequence[str], size: int) -> LabelTexts | None:

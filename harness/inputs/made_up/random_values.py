@@ -25,7 +25,9 @@ def checked_range(need: Need, asked: ValueRange) -> ValueRange:
             stored = as_stored(asked, need)
             # One step outside is the range's own end: -1..1 in 256 steps has no room for 1.0.
             asked = ValueRange(stored.low + (stored.low == low - 1), stored.high - (stored.high == high + 1))
-        if asked.low % 1 or asked.high % 1 or not low <= asked.low <= asked.high <= high:
+        has_fraction = asked.low % 1 or asked.high % 1
+        is_in_range = low <= asked.low <= asked.high <= high
+        if has_fraction or not is_in_range:
             held = "string lengths" if need.dtype.is_string else need.dtype.name
             if need.quantisation and len(need.quantisation.scales) == 1:
                 held += ", or real values from {:.3f} to {:.3f}".format(

@@ -78,20 +78,23 @@ def narrowed(need: Need, current: ValueRange, needed: Span) -> ValueRange:
     if need.quantisation and need.dtype.is_integer:
         scale, zero_point = max(need.quantisation.scales), max(need.quantisation.zero_points)
         needed = needed.through(lambda end: end / scale + zero_point)
-    own = Span(current.low, current.high)
+    span = Span(current.low, current.high)
     if need.dtype.is_integer or current.whole:
         limits = Span(*need.dtype.limits) if need.dtype.is_integer else ANY
         if (needed := needed.whole_numbers() & limits).is_empty:
             return current
-        moved = _moved_into(own, needed, 0)
+        moved = _moved_into(span, needed, 0)
         return replace(current, low=int(moved.low), high=int(moved.high))
-    cut_low, cut_high = needed.low > own.low + _NEGLIGIBLE, needed.high < own.high - _NEGLIGIBLE
+    cut_low, cut_high = needed.low > span.low + _NEGLIGIBLE, needed.high < span.high - _NEGLIGIBLE
     if not cut_low and not cut_high:
         return current
-    moved = _moved_into(own, needed, _MARGIN * (own.high - own.low))
+    moved = _moved_into(span, needed, _MARGIN * (span.high - span.low))
     margin = _MARGIN * (moved.high - moved.low)
-    low = moved.low + margin if moved.low == needed.low != own.low else moved.low
-    high = moved.high - margin if moved.high == needed.high != own.high else moved.high
+    low, high = moved.low, moved.high
+    if low == needed.low and low != span.low:
+        low += margin
+    if high == needed.high and high != span.high:
+        high -= margin
     low, high = (end if isinstance(end, int) else float(f"{end:.6g}") for end in (low, high))
     return ValueRange(low, high)
 
@@ -119,7 +122,7 @@ def valid_ranges(
     needed = dict.fromkeys(ranges, ANY) | direct_needs(flow)
     for _ in range(_MOST_PASSES):
         before = dict(ranges)
-        spans = {**given, **{position: real_span(needs[position], own) for position, own in ranges.items()}}
+        spans = {**given, **{position: real_span(needs[position], bounds) for position, bounds in ranges.items()}}
         for position, span in unmet_needs(flow, spans, ranges.keys()).items():
             if not (needed[position] & span).is_empty:
                 needed[position] &= span
