@@ -62,10 +62,11 @@ def count_macs(subgraph: Subgraph, operator: Operator) -> int | None:
         return None
     if operator.name not in _FACTORS and operator.name != "BATCH_MATMUL":
         return 0
-    inputs, outputs = (
-        [() if at < 0 or subgraph.tensors[at].variable else subgraph.tensors[at].shape for at in side]
-        for side in (operator.inputs, operator.outputs)
-    )
+
+    def shape_of(index: int) -> Shape:
+        return () if index < 0 or subgraph.tensors[index].variable else subgraph.tensors[index].shape
+
+    inputs, outputs = list(map(shape_of, operator.inputs)), list(map(shape_of, operator.outputs))
     try:
         if operator.name == "BATCH_MATMUL":
             factors = (*outputs[0], inputs[0][operator.axis]) if outputs[0] else None
@@ -84,14 +85,19 @@ def understated_tensors(subgraph: Subgraph) -> set[int]:
     """
     tensors, found = subgraph.tensors, set[int]()
     for operator in subgraph.operators:
-        operands = [at for at in operator.inputs if at >= 0 and -1 in tensors[at].shape_signature]
-        for at in operator.outputs:
-            if at >= 0 and -1 in (signature := tensors[at].shape_signature):
-                sizes = {count_values(tensors[own].shape) for own in (at, *operands[:1])}
-                regrouped = operator.name == "RESHAPE" and len(sizes) > 1
-                grown = operator.name in _GROWING and tensors[at].shape[1:] == tensors[(*operands, at)[0]].shape[1:]
-                if -1 in signature[1:] or not operands or regrouped or grown or not found.isdisjoint(operands):
-                    found.add(at)
+        dynamic_inputs = [index for index in operator.inputs if index >= 0 and -1 in tensors[index].shape_signature]
+        for index in operator.outputs:
+            if index < 0 or -1 not in tensors[index].shape_signature:
+                continue
+            result = tensors[index]
+            if not dynamic_inputs or -1 in result.shape_signature[1:]:
+                found.add(index)
+                continue
+            operand = tensors[dynamic_inputs[0]]
+            regrouped = operator.name == "RESHAPE" and count_values(result.shape) != count_values(operand.shape)
+            grown = operator.name in _GROWING and result.shape[1:] == operand.shape[1:]
+            if regrouped or grown or not found.isdisjoint(dynamic_inputs):
+                found.add(index)
     return found
 
 
@@ -110,11 +116,11 @@ def count_arithmetic(contents: Contents) -> list[Arithmetic]:
                 total += inner.multiply_accumulates
                 uncounted += inner.uncounted
                 exact &= inner.exact
-            elif operator.calls or (own := count_macs(subgraph, operator)) is None:
+            elif operator.calls or (macs := count_macs(subgraph, operator)) is None:
                 uncounted.append(operator.name)
             else:
-                total += own
-                exact &= not own or understated.isdisjoint((*operator.inputs, *operator.outputs))
+                total += macs
+                exact &= not macs or understated.isdisjoint((*operator.inputs, *operator.outputs))
         return Arithmetic(total, tuple(dict.fromkeys(uncounted)), exact and not uncounted)
 
     return [of_subgraph(signature.subgraph, nested=False) for signature in contents.signatures]

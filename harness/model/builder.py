@@ -80,9 +80,8 @@ class Graph:
         sizes = tuple(-1 if size is None else size for size in shape)
         if dtype not in _DTYPES:
             raise HarnessError(f"Input '{name}': there is no type '{dtype}'. {suggest(dtype, _DTYPES)}")
-        if name in self._writer.inputs or not all(
-            isinstance(size, Integral) and (size == -1 or 0 < size < 2**31) for size in sizes
-        ):
+        are_sizes_valid = all(isinstance(size, Integral) and (size == -1 or 0 < size < 2**31) for size in sizes)
+        if name in self._writer.inputs or not are_sizes_valid:
             raise HarnessError(f"Input '{name}' needs a name of its own, and sizes above 0 or -1 for a dynamic one.")
         index = self._writer.input(name, sizes, dtype, quantisation)
         return Value(sizes, dtype, quantisation, self._writer, index)
@@ -169,7 +168,9 @@ class Graph:
 
     def mean(self, x: Value, axes: int | Sequence[int], *, keep_dims: bool = False) -> Value:
         reduced = sorted({axis_of("mean", x.shape, axis) for axis in np.ravel(axes).tolist()})
-        shape = tuple(1 if at in reduced else size for at, size in enumerate(x.shape) if keep_dims or at not in reduced)
+        shape = tuple(
+            1 if axis in reduced else size for axis, size in enumerate(x.shape) if keep_dims or axis not in reduced
+        )
         options = Options("ReducerOptions", {slots.Options.KEEP_DIMS: np.uint8(keep_dims)})
         return self._op("MEAN", [x, self._whole_numbers(reduced)], self._result(x, shape), options)
 
@@ -199,7 +200,7 @@ class Graph:
         quantisation: Quantisation | None = None,
     ) -> Value:
         """`weights` is [units, the last axis of x]."""
-        fits = len(weights.shape) == 2 <= len(x.shape) and op_shapes.agree(x.shape[-1], weights.shape[1])
+        fits = len(weights.shape) == 2 and len(x.shape) >= 2 and op_shapes.agree(x.shape[-1], weights.shape[1])
         self._require_weights("fully_connected", x, weights, bias, fits, weights.shape[0] if fits else 0)
         keeps = len(x.shape) > 2
         options = Options(
@@ -280,13 +281,12 @@ class Graph:
         )
 
     def split(self, x: Value, parts: int, axis: int = 0) -> list[Value]:
-        size = x.shape[axis := axis_of("split", x.shape, axis)]
+        axis = axis_of("split", x.shape, axis)
+        size = x.shape[axis]
         require(parts > 0 and (size < 0 or size % parts == 0), "split", [x.shape], f"it has no {parts} equal parts")
         results = [self._result(x, with_size(x.shape, axis, size // parts)) for _ in range(parts)]
-        operands, options = (
-            [self._whole_numbers(axis), x],
-            Options("SplitOptions", {slots.Options.NUM_SPLITS: np.int32(parts)}),
-        )
+        operands = [self._whole_numbers(axis), x]
+        options = Options("SplitOptions", {slots.Options.NUM_SPLITS: np.int32(parts)})
         version = _INT8_VERSIONS["SPLIT"] if x.dtype == "int8" else 1
         self._writer.operator("SPLIT", self._indices(operands), self._indices(results), options, version)
         return results

@@ -102,8 +102,9 @@ class _Unpacker:
                     yield Member(name, entry.file_size)
                     continue
                 # By number, so that no name can lead outside the folder.
+                copy = self._folder / str(number)
                 with archive.open(entry) as source:
-                    _write(source, copy := self._folder / str(number))
+                    _write(source, copy)
                 if is_model:
                     yield Member(name, entry.file_size, copy)
                 else:

@@ -38,9 +38,9 @@ def list_models(path: Path) -> tuple[list[Path], tuple[Notice, ...]]:
     models = [entry for entry in entries if entry.suffix.lower() in _SUFFIXES and not entry.name.startswith(".")]
     others = [entry for entry in entries if entry not in models and not (entry.name[0] == "." and entry.is_dir())]
     left_out = [f"{entry.name} ({why})" for entry in others if (why := _why_left_out(entry))]
-    listed = ", ".join(left_out[:_MOST_NAMED]) + (
-        f", and {len(left_out) - _MOST_NAMED:,} more" if left_out[_MOST_NAMED:] else ""
-    )
+    listed = ", ".join(left_out[:_MOST_NAMED])
+    if len(left_out) > _MOST_NAMED:
+        listed += f", and {len(left_out) - _MOST_NAMED:,} more"
     if not models:
         only = f", only {listed}" if left_out else ""
         raise HarnessError(f"{path} holds no .tflite file{only}. Pass a model, or the folder that it is in.")

@@ -99,19 +99,21 @@ def _ops(operators: list[Operator]) -> list[OpFacts]:
         versions.setdefault((operator.name, operator.custom), []).append(operator.version)
     facts = []
     for (name, custom), seen in versions.items():
-        kind = ("flex" if name.startswith("Flex") else "custom") if custom else KINDS.get(name, "unknown")
-        code = (
-            int(name.removeprefix("OP_"))
-            if kind == "unknown"
-            else CODES["BuiltinOperator"]["CUSTOM" if custom else name]
-        )
+        if custom:
+            kind, code = "flex" if name.startswith("Flex") else "custom", CODES["BuiltinOperator"]["CUSTOM"]
+        elif name in KINDS:
+            kind, code = KINDS[name], CODES["BuiltinOperator"][name]
+        else:
+            kind, code = "unknown", int(name.removeprefix("OP_"))
         facts.append(OpFacts(name, code, kind, len(seen), sorted(set(seen))))
     return sorted(facts, key=lambda op: (-op.count, op.name))
 
 
 def _weights(contents: Contents) -> tuple[int, dict[str, int]]:
     """Weights that tensors share count once. Plain integers are shapes and indices, and no parameters."""
-    constants = {t.weights: t for subgraph in contents.subgraphs for t in subgraph.tensors if t.weights}
+    constants = {
+        tensor.weights: tensor for subgraph in contents.subgraphs for tensor in subgraph.tensors if tensor.weights
+    }
     size_bytes: Counter[str] = Counter()
     parameters = 0
     for extent, tensor in constants.items():
@@ -149,7 +151,7 @@ def inspect_model(path: Path, name: str | None = None) -> Inspection:
             _ops(operators),
             *_weights(contents),
             StateFacts(variables, counts["VAR_HANDLE"], counts["HASHTABLE"]),
-            [_metadata(data, *entry) for entry in contents.metadata.items()],
+            [_metadata(data, key, extent) for key, extent in contents.metadata.items()],
             [Attachment(entry.filename, entry.file_size) for entry in list_packed_files(path)],
             list_layers(contents, range(len(contents.subgraphs))),
         )

@@ -83,7 +83,8 @@ def _zip_sections(path: Path, source: Source, shown: object) -> Iterator[Section
         if entry.compress_type != zipfile.ZIP_STORED:
             raise HarnessError(f"{shown} is compressed, and the engine cannot read that. Zip it with no compression.")
         lengths = _ZIP_HEADER.unpack(source.read(entry.header_offset, _ZIP_HEADER.size))
-        source.require(start := entry.header_offset + _ZIP_HEADER.size + sum(lengths), entry.file_size)
+        start = entry.header_offset + _ZIP_HEADER.size + sum(lengths)
+        source.require(start, entry.file_size)
         if entry.filename.startswith("TF_LITE_"):
             yield Section(_MODEL, start, entry.file_size, {"model_type": entry.filename.lower()})
         else:
@@ -113,7 +114,8 @@ def _declared_context(metadata: bytes) -> int | None:
 
 def _cache_tokens(decoder: Contents) -> int | None:
     """The length of the attention mask. A converter marks one that the engine may resize by making it a prime."""
-    masks = (port.tensor for own in decoder.signatures for port in own.inputs if port.name in ("mask", "attn_mask"))
+    ports = (port for signature in decoder.signatures for port in signature.inputs)
+    masks = (port.tensor for port in ports if port.name in ("mask", "attn_mask"))
     length = max((mask.shape_signature[-1] for mask in masks if mask.shape_signature), default=0)
     return length if length > 0 and any(length % factor == 0 for factor in range(2, math.isqrt(length) + 1)) else None
 
@@ -121,15 +123,20 @@ def _cache_tokens(decoder: Contents) -> int | None:
 def _read(path: Path, data: mmap.mmap, shown: object) -> LanguageModel:
     source = Source(data)
     sections = list(_sections(source) if data[: len(_MAGIC)] == _MAGIC else _zip_sections(path, source, shown))
-    models = (own for own in sections if own.kind == _MODEL)
-    if not (found := next((own for own in models if own.notes.get("model_type", _DECODER).lower() == _DECODER), None)):
+    models = (section for section in sections if section.kind == _MODEL)
+    found = next((model for model in models if model.notes.get("model_type", _DECODER).lower() == _DECODER), None)
+    if not found:
         return LanguageModel(sections, (), None)
     # A view, because a slice would copy gigabytes of weights.
     with memoryview(data) as whole, whole[found.start : found.start + found.size_bytes] as part:
         decoder = parse_contents(part)
-    metadata = (own for own in sections if own.kind == _METADATA and own.size_bytes <= _MOST_METADATA_BYTES)
-    declared = [_declared_context(source.read(own.start, own.size_bytes)) for own in metadata]
-    sizes = [int(key[1]) for own in decoder.signatures if (key := re.fullmatch(r"prefill_(\d{1,7})", own.key or ""))]
+    declared = [
+        _declared_context(source.read(section.start, section.size_bytes))
+        for section in sections
+        if section.kind == _METADATA and section.size_bytes <= _MOST_METADATA_BYTES
+    ]
+    prefills = (re.fullmatch(r"prefill_(\d{1,7})", signature.key or "") for signature in decoder.signatures)
+    sizes = [int(match[1]) for match in prefills if match]
     return LanguageModel(sections, sorted(sizes), min(filter(None, (_cache_tokens(decoder), *declared)), default=None))
 
 

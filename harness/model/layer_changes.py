@@ -12,11 +12,11 @@ from harness.units import format_shape
 _CONVOLUTIONS = ("CONV_2D", "DEPTHWISE_CONV_2D", "TRANSPOSE_CONV")
 # What two layers have in common if they are the same one, from the surest sign to the weakest.
 _LIKENESSES: Sequence[Callable[[Layer], Hashable]] = (
-    lambda own: (own.op, own.weights_shape, own.output_shape, own.weights_dtype, own.dtype),
-    lambda own: (own.op, own.weights_shape, own.output_shape),
-    lambda own: (own.op, own.weights_shape),
-    lambda own: (own.op, own.output_shape),
-    lambda own: own.op,
+    lambda layer: (layer.op, layer.weights_shape, layer.output_shape, layer.weights_dtype, layer.dtype),
+    lambda layer: (layer.op, layer.weights_shape, layer.output_shape),
+    lambda layer: (layer.op, layer.weights_shape),
+    lambda layer: (layer.op, layer.output_shape),
+    lambda layer: layer.op,
 )
 
 
@@ -67,11 +67,10 @@ def _by_structure(old: Sequence[Layer], new: Sequence[Layer], level: int = 0) ->
         return
     before, after = (list(map(_LIKENESSES[level], side)) for side in (old, new))
     # Among repeated blocks, the longest match is often a shifted one. The common ends are matched first.
-    start = next(
-        (at for at, pair in enumerate(zip(before, after, strict=False)) if pair[0] != pair[1]), min(len(old), len(new))
-    )
-    room = min(len(old), len(new)) - start
-    end = next((at for at in range(room) if before[-1 - at] != after[-1 - at]), room)
+    shorter = min(len(old), len(new))
+    start = next((index for index in range(shorter) if before[index] != after[index]), shorter)
+    room = shorter - start
+    end = next((index for index in range(room) if before[-1 - index] != after[-1 - index]), room)
     yield from map(LayerPair, old[:start], new[:start])
     middles = slice(start, len(old) - end), slice(start, len(new) - end)
     old_middle, new_middle = old[middles[0]], new[middles[1]]
@@ -79,10 +78,10 @@ def _by_structure(old: Sequence[Layer], new: Sequence[Layer], level: int = 0) ->
         yield from map(LayerPair, old_middle, new_middle)
     else:
         old_from = new_from = 0
-        for old_at, new_at in common_places(before[middles[0]], after[middles[1]]):
-            yield from _by_structure(old_middle[old_from:old_at], new_middle[new_from:new_at], level + 1)
-            yield LayerPair(old_middle[old_at], new_middle[new_at])
-            old_from, new_from = old_at + 1, new_at + 1
+        for old_index, new_index in common_places(before[middles[0]], after[middles[1]]):
+            yield from _by_structure(old_middle[old_from:old_index], new_middle[new_from:new_index], level + 1)
+            yield LayerPair(old_middle[old_index], new_middle[new_index])
+            old_from, new_from = old_index + 1, new_index + 1
         yield from _by_structure(old_middle[old_from:], new_middle[new_from:], level + 1)
     yield from map(LayerPair, old[len(old) - end :], new[len(new) - end :])
 
@@ -92,7 +91,9 @@ def _by_name(old: Sequence[Layer], new: Sequence[Layer]) -> list[LayerPair]:
         uses = Counter(layer.name for layer in side)
         # A name that was made of the node's number says nothing.
         return {
-            (own.name, own.op): own for own in side if uses[own.name] == 1 and own.name != unnamed(own.op, own.node)
+            (layer.name, layer.op): layer
+            for layer in side
+            if uses[layer.name] == 1 and layer.name != unnamed(layer.op, layer.node)
         }
 
     before, after = unique(old), unique(new)
@@ -105,7 +106,7 @@ def _by_name(old: Sequence[Layer], new: Sequence[Layer]) -> list[LayerPair]:
 def align_layers(old: Sequence[Layer], new: Sequence[Layer]) -> list[LayerPair]:
     """Frameworks number their layers, so one added layer can rename all after it. Names count unless they do worse."""
     return min(
-        _by_name(old, new), list(_by_structure(old, new)), key=lambda pairs: sum(bool(own.change) for own in pairs)
+        _by_name(old, new), list(_by_structure(old, new)), key=lambda pairs: sum(bool(pair.change) for pair in pairs)
     )
 
 

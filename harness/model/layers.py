@@ -12,9 +12,10 @@ def unnamed(op: str, node: int) -> str:
 
 
 def _weights(subgraph: Subgraph, operator: Operator, macs: int | None, stored_as: dict[int, int]) -> Tensor | None:
-    if not macs or len(operator.inputs) < 2 or (at := operator.inputs[1]) < 0:
+    if not macs or len(operator.inputs) < 2 or operator.inputs[1] < 0:
         return None
-    tensor = subgraph.tensors[stored_as.get(at, at)]
+    index = operator.inputs[1]
+    tensor = subgraph.tensors[stored_as.get(index, index)]
     return tensor if tensor.weights or operator.name != "BATCH_MATMUL" else None
 
 
@@ -29,12 +30,12 @@ def _of_subgraph(model: Contents, index: int, is_resized: bool) -> Iterator[Laye
     unsure = understated_tensors(subgraph)
     # float16 weights reach their layer through a node of their own.
     stored_as = {
-        own.outputs[0]: own.inputs[0]
-        for own in subgraph.operators
-        if own.name == "DEQUANTIZE" and own.inputs and own.outputs
+        operator.outputs[0]: operator.inputs[0]
+        for operator in subgraph.operators
+        if operator.name == "DEQUANTIZE" and operator.inputs and operator.outputs
     }
     for node, operator in enumerate(subgraph.operators):
-        output = next((subgraph.tensors[at] for at in operator.outputs if at >= 0), None)
+        output = next((subgraph.tensors[tensor] for tensor in operator.outputs if tensor >= 0), None)
         macs = None if operator.calls else count_macs(subgraph, operator)
         weights = _weights(subgraph, operator, macs, stored_as)
         is_sure = not is_resized and unsure.isdisjoint((*operator.inputs, *operator.outputs))
@@ -56,4 +57,4 @@ def _of_subgraph(model: Contents, index: int, is_resized: bool) -> Iterator[Laye
 
 def list_layers(model: Contents, subgraphs: Iterable[int], is_resized: bool = False) -> tuple[Layer, ...]:
     """The file's shapes say nothing of a model whose inputs are resized."""
-    return tuple(layer for at in subgraphs for layer in _of_subgraph(model, at, is_resized))
+    return tuple(layer for index in subgraphs for layer in _of_subgraph(model, index, is_resized))

@@ -30,8 +30,9 @@ def read_metadata(data: Buffer, extent: Extent | None) -> Metadata:
     try:
         root = Table(source, source.follow(0))
         description = "; ".join(f"{key}: {text}" for key, slot in _TEXT_SLOTS.items() if (text := root.text(slot)))
-        inputs = [own for subgraph in root.tables(_SUBGRAPHS)[:1] for own in subgraph.tables(_INPUTS)]
-        return Metadata(description, {at: found for at, own in enumerate(inputs) if (found := _normalisation(own))})
+        subgraphs = root.tables(_SUBGRAPHS)
+        normalisations = map(_normalisation, subgraphs[0].tables(_INPUTS) if subgraphs else ())
+        return Metadata(description, {position: found for position, found in enumerate(normalisations) if found})
     except DamagedError:
         return Metadata("damaged")
 

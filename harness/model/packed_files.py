@@ -19,8 +19,8 @@ def list_packed_files(path: Path) -> list[zipfile.ZipInfo]:
 
 def read_packed_texts(path: Path) -> dict[str, str]:
     """By their names. Those that are named as labels come first."""
-    entries = [own for own in list_packed_files(path) if own.file_size <= _LARGEST_TEXT_BYTES]
-    entries.sort(key=lambda own: "label" not in own.filename.lower())
+    entries = [entry for entry in list_packed_files(path) if entry.file_size <= _LARGEST_TEXT_BYTES]
+    entries.sort(key=lambda entry: "label" not in entry.filename.lower())
     with suppress(*_NO_ARCHIVE), zipfile.ZipFile(path) as archive:
         return {entry.filename: archive.read(entry).decode("utf-8-sig", "replace") for entry in entries[:_MOST_TEXTS]}
     return {}

@@ -134,10 +134,10 @@ def _operator_code(table: Table) -> Operator:
 
 def _subgraph(table: Table, codes: list[Operator], buffers: list[Extent | None], subgraph_count: int) -> Subgraph:
     subgraph = Subgraph(
-        tensors=tuple(_tensor(entry, buffers) for entry in table.tables(slots.Subgraph.TENSORS)),
+        tensors=tuple(_tensor(tensor, buffers) for tensor in table.tables(slots.Subgraph.TENSORS)),
         inputs=table.numbers(slots.Subgraph.INPUTS, "i"),
         outputs=table.numbers(slots.Subgraph.OUTPUTS, "i"),
-        operators=tuple(_operator(entry, codes) for entry in table.tables(slots.Subgraph.OPERATORS)),
+        operators=tuple(_operator(operator, codes) for operator in table.tables(slots.Subgraph.OPERATORS)),
         name=table.text(slots.Subgraph.NAME),
     )
     _require_indices(subgraph.inputs + subgraph.outputs, len(subgraph.tensors), "tensor")
@@ -164,7 +164,8 @@ def _tensor(table: Table, buffers: list[Extent | None]) -> Tensor:
 
 
 def _quantisation(table: Table | None) -> Quantisation | None:
-    if table is None or not any(scales := table.numbers(slots.Quantisation.SCALES, "f")):
+    scales = table.numbers(slots.Quantisation.SCALES, "f") if table else ()
+    if table is None or not any(scales):
         return None
     return Quantisation(
         scales, table.numbers(slots.Quantisation.ZERO_POINTS, "q") or (0,), table.integer(slots.Quantisation.AXIS, "i")
@@ -201,7 +202,7 @@ def _signature(source: Source, table: Table, subgraphs: tuple[Subgraph, ...]) ->
     subgraph = _entry(subgraphs, index, "subgraph")
     source.spend(_PORT_BYTES * (len(subgraph.inputs) + len(subgraph.outputs)) + len(subgraph.operators))
     inputs, outputs = (
-        {entry.integer(slots.TensorMap.TENSOR, "I"): entry.text(slots.TensorMap.NAME) for entry in table.tables(slot)}
+        {port.integer(slots.TensorMap.TENSOR, "I"): port.text(slots.TensorMap.NAME) for port in table.tables(slot)}
         for slot in (slots.Signature.INPUTS, slots.Signature.OUTPUTS)
     )
     return _entry_point(table.text(slots.Signature.KEY), index, subgraph, inputs, outputs)

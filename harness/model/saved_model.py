@@ -45,7 +45,8 @@ class Calibration:
 
 
 def parse_precisions(flag: str, text: str) -> list[str]:
-    names = [_ALIASES.get(name := part.strip().lower(), name) for part in text.split(",")]
+    written = (part.strip().lower() for part in text.split(","))
+    names = [_ALIASES.get(name, name) for name in written]
     for name in names:
         if name not in PRECISIONS:
             raise HarnessError(f"{flag}: there is no precision '{name}'. {suggest(name, PRECISIONS)}")
@@ -74,14 +75,14 @@ class SavedModel:
             request,
             self._versions,
             [(file.name, file.sha256) for file in [hash_file(_SCRIPT), *self.files]],
-            [(entry.signature, entry.inputs, entry.data.sha256) for entry in calibrations],
+            [(calibration.signature, calibration.inputs, calibration.data.sha256) for calibration in calibrations],
         ]
         key = hashlib.sha256(json.dumps(content).encode()).hexdigest()
         path = cache_entry("converted", key[:24]) / f"{precision}.tflite"
         with making(path) as draft:
             if draft:
                 say(f"converting {self.folder} to {precision}")
-                samples = [{**asdict(entry), "data": str(entry.data.path)} for entry in calibrations]
+                samples = [{**asdict(calibration), "data": str(calibration.data.path)} for calibration in calibrations]
                 self._ask({**request, "folder": str(self.folder), "calibrations": samples, "output": str(draft)})
                 for file in self.files:
                     file.require_unchanged()

@@ -83,5 +83,6 @@ def materialise(source: ModelSource, folder: Path, transfer: Transfer) -> Path:
         advice = "Check the URL and its checksum."
         return download_once(source.url, source.name, source.sha256, MAX_DOWNLOAD_BYTES, transfer, advice)
     name, content = (source.name, source.build()) if isinstance(source, Recipe) else ("bytes", source.content)
-    write_whole(path := folder / f"{name}.tflite", content)
+    path = folder / f"{name}.tflite"
+    write_whole(path, content)
     return path

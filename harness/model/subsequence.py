@@ -12,8 +12,9 @@ def common_places(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[tupl
     places_in_new: defaultdict[Hashable, int] = defaultdict(int)
     for place, item in enumerate(new):
         places_in_new[item] |= 1 << place
+    all_ones = (1 << len(new)) - 1
     # Bit j of row i is 0 where new[j] lengthens the subsequence that old[:i] and new[:j] have in common.
-    rows = [all_ones := (1 << len(new)) - 1]
+    rows = [all_ones]
     for item in old:
         matches = rows[-1] & places_in_new[item]
         rows.append(((rows[-1] + matches) | (rows[-1] - matches)) & all_ones)

@@ -36,16 +36,14 @@ def _describe() -> dict[str, Any]:
 def _samples(calibrations: list[dict[str, Any]]) -> Iterator[tuple[str, dict[str, Any]]]:
     import numpy as np
 
-    for entry in calibrations:
-        with Path(entry["data"]).open("rb") as stream:
-            for _ in range(entry["samples"]):
-                yield (
-                    entry["signature"],
-                    {
-                        name: np.frombuffer(stream.read(*struct.unpack("<Q", stream.read(8))), dtype).reshape(shape)
-                        for name, dtype, shape in entry["inputs"]
-                    },
-                )
+    for calibration in calibrations:
+        with Path(calibration["data"]).open("rb") as stream:
+            for _ in range(calibration["samples"]):
+                inputs = {}
+                for name, dtype, shape in calibration["inputs"]:
+                    (size_bytes,) = struct.unpack("<Q", stream.read(8))
+                    inputs[name] = np.frombuffer(stream.read(size_bytes), dtype).reshape(shape)
+                yield calibration["signature"], inputs
 
 
 class _RefusedError(Exception):
@@ -58,16 +56,18 @@ def _fix_shapes(request: dict[str, Any], keys: list[str], tags: set[str]) -> str
 
     loaded = tf.saved_model.load(request["folder"], tags)
     specs = {key: dict(loaded.signatures[key].structured_input_signature[1]) for key in keys}
-    names = sorted({name for own in specs.values() for name in own})
+    names = sorted({name for by_name in specs.values() for name in by_name})
     for given, shape in request["shapes"]:
         name = given or (names[0] if len(names) == 1 else "")
         if name not in names:
             raise _RefusedError({"unknown": ["input (--shape NAME=...)", name], "choices": names})
-        for own in (own for own in specs.values() if name in own):
-            if not own[name].shape.is_compatible_with(shape):
-                cause = f"input '{name}' has the shape {own[name].shape}, and cannot be {tuple(shape)}"
+        for by_name in specs.values():
+            if name not in by_name:
+                continue
+            if not by_name[name].shape.is_compatible_with(shape):
+                cause = f"input '{name}' has the shape {by_name[name].shape}, and cannot be {tuple(shape)}"
                 raise _RefusedError({"error": f"{cause}. Give one --shape for it, which sets only the dynamic sizes."})
-            own[name] = tf.TensorSpec(shape, own[name].dtype, name)
+            by_name[name] = tf.TensorSpec(shape, by_name[name].dtype, name)
 
     def fixed(key: str) -> Any:
         return tf.function(lambda **inputs: loaded.signatures[key](**inputs)).get_concrete_function(**specs[key])

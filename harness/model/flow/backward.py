@@ -25,12 +25,12 @@ _DIRECT_PATH = {
 
 
 def _carry(
-    flow: Flow, own_demands: Callable[[Step], Iterable[Demand]], passed_on: Callable[[Step, Span], Iterable[Demand]]
+    flow: Flow, demands_of: Callable[[Step], Iterable[Demand]], passed_on: Callable[[Step, Span], Iterable[Demand]]
 ) -> dict[int, Span]:
     """By input position. Of two needs that exclude each other, the one found first holds."""
     needs: dict[Value, Span] = {}
     for step in reversed(flow.steps):
-        demands = list(own_demands(step))
+        demands = list(demands_of(step))
         demands += [demand for result in step.results if result in needs for demand in passed_on(step, needs[result])]
         for value, span in demands:
             if not (both := needs.get(value, ANY) & span).is_empty:
@@ -41,7 +41,7 @@ def _carry(
 def direct_needs(flow: Flow) -> dict[int, Span]:
     """For the inputs that are themselves indices, divisors and the like. These set the range to start from."""
 
-    def own_demands(step: Step) -> Iterator[Demand]:
+    def demands_of(step: Step) -> Iterator[Demand]:
         if step.name in _DIRECT_POSITIVE and (operand := step.operand(_DIRECT_POSITIVE[step.name])):
             yield operand, POSITIVE
         if step.name in LOOKUPS and (indices := step.operand(LOOKUPS[step.name][0])):
@@ -50,7 +50,7 @@ def direct_needs(flow: Flow) -> dict[int, Span]:
     def passed_on(step: Step, need: Span) -> Iterator[Demand]:
         return ((operand, need) for operand in step.operands[_DIRECT_PATH.get(step.name, slice(0))] if operand)
 
-    return _carry(flow, own_demands, passed_on)
+    return _carry(flow, demands_of, passed_on)
 
 
 def unmet_needs(flow: Flow, ranges: Mapping[int, Span], adjustable: Collection[int]) -> dict[int, Span]:
@@ -103,7 +103,7 @@ class _Solver:
         self._forward = forward
         self._adjustable = {flow.inputs[position] for position in adjustable}
         for step in flow.steps:
-            # A loop's counter is held in by the limit that it is compared with.
+            # A loop's counter is bounded by the limit that it is compared with.
             if step.name == LOOP_VARIABLE or self._adjustable.intersection(_solvable_operands(step)):
                 self._adjustable.update(step.results)
 
@@ -188,7 +188,7 @@ class _Solver:
             yield from ((first, root), (second, root))
         elif name == "MUL":
             yield from ((first, _divided(need, b)), (second, _divided(need, a)))
-        elif name == "FLOOR_DIV" and holds_whole_numbers(first) and b.low == b.high > 0:
+        elif name == "FLOOR_DIV" and holds_whole_numbers(first) and b.low == b.high and b.low > 0:
             yield first, Span(need.low * b.low, (need.high + 1) * b.low - 1)
         else:
             yield first, _divided(need, b.inverse())

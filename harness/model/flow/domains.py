@@ -52,8 +52,9 @@ def _by_component(vector: Value | None, spans: Sequence[Span]) -> Iterator[Deman
     if vector is None:
         return
     packing = vector.made_by
-    while packing and packing.name in ("RESHAPE", "CAST") and (source := packing.operand(0)) and source.made_by:
-        if source.made_by.node >= packing.node:
+    while packing and packing.name in ("RESHAPE", "CAST"):
+        source = packing.operand(0)
+        if not source or not source.made_by or source.made_by.node >= packing.node:
             break
         packing = source.made_by
     parts = list(filter(None, packing.operands)) if packing and packing.name in ("PACK", "CONCATENATION") else []
@@ -120,7 +121,7 @@ class Domains:
         if whole is None or second is None:
             return
         if step.name == "DYNAMIC_UPDATE_SLICE":
-            starts = [Span(0, max(size - own, 0)) for size, own in zip(whole.shape, second.shape, strict=False)]
+            starts = [Span(0, max(size - update, 0)) for size, update in zip(whole.shape, second.shape, strict=False)]
             yield from _by_component(third, starts)
         elif step.name == "STRIDED_SLICE":
             # It may name fewer axes than there are, and counts a negative place from the end.
@@ -140,7 +141,7 @@ class Domains:
     def _slice_by_size(self, shape: Sequence[int], begin: Value, size: Value | None) -> Iterator[Demand]:
         begins, sizes = read_constant(self._flow, begin), read_constant(self._flow, size)
         if sizes is not None:
-            room = [whole - max(own, 1) for whole, own in zip(shape, sizes.tolist(), strict=False)]
+            room = [whole - max(length, 1) for whole, length in zip(shape, sizes.tolist(), strict=False)]
         else:
             # Where both vary, each gets half of the axis.
             room = [whole // 2 for whole in shape] if begins is None else begins.tolist()

@@ -44,9 +44,10 @@ def read_constant(flow: Flow, value: Value | None) -> NDArray[Any] | None:
     while value and value.made_by and value.made_by.name == "DEQUANTIZE" and not value.inputs:
         stored = value.made_by.operand(0)
         value = stored if stored and not stored.made_by else None
-    if value is None or (extent := value.tensor.weights) is None or value.tensor.dtype not in _NUMPY_TYPES:
+    if value is None or value.tensor.dtype not in _NUMPY_TYPES:
         return None
-    if extent.size_bytes > _LARGEST_CONSTANT_BYTES:
+    extent = value.tensor.weights
+    if extent is None or extent.size_bytes > _LARGEST_CONSTANT_BYTES:
         return None
     dtype = np.dtype(value.tensor.dtype)
     with np.errstate(all="ignore"):
@@ -69,8 +70,8 @@ def sizes_at_most(flow: Flow, value: Value) -> tuple[int, ...]:
         return value.shape
     followed = [
         size
-        for own in flow.inputs
-        for size, declared in zip(own.shape, own.tensor.shape_signature, strict=False)
+        for given in flow.inputs
+        for size, declared in zip(given.shape, given.tensor.shape_signature, strict=False)
         if declared < 0
     ]
     longest = max(followed, default=1)

@@ -81,8 +81,10 @@ class Forward:
     def live_operands(self, step: Step) -> list[Value]:
         """Those that it moves, less the side of a selection that is never chosen."""
         moved = moved_operands(step)
-        if step.name in ("SELECT", "SELECT_V2") and (condition := self[step.operand(0)]).low == condition.high:
-            return moved[:1] if condition.low else moved[1:]
+        if step.name in ("SELECT", "SELECT_V2"):
+            condition = self[step.operand(0)]
+            if condition.low == condition.high:
+                return moved[:1] if condition.low else moved[1:]
         return moved
 
     def _result(self, step: Step, result: Value) -> Span:

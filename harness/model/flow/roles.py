@@ -72,29 +72,30 @@ def _behind(values: Iterable[Value | None], through: Collection[str]) -> set[Val
     return found
 
 
-def _is_huge(flow: Flow, value: Value | None) -> bool:
-    return bool(value and not value.inputs and constant_span(flow, value).magnitude().low >= _LEAST_MASK_FACTOR)
+def _has_huge_constant(flow: Flow, operands: Iterable[Value | None]) -> bool:
+    constants = (operand for operand in operands if operand and not operand.inputs)
+    return any(constant_span(flow, constant).magnitude().low >= _LEAST_MASK_FACTOR for constant in constants)
+
+
+def _mixes_inputs(step: Step) -> bool:
+    return len({operand.inputs for operand in step.operands if operand and operand.inputs}) > 1
 
 
 def find_masks(flow: Flow) -> set[int]:
     """The positions of the inputs that switch other values on and off."""
-    mixing = [
-        step for step in flow.steps if len({operand.inputs for operand in step.operands if operand} - {frozenset()}) > 1
-    ]
+    mixing = list(filter(_mixes_inputs, flow.steps))
     # Scaled up hugely, and added to scores.
-    terms = _behind((own for step in mixing if step.name in ("ADD", "SUB") for own in step.operands), _SHIFTS)
+    terms = _behind((operand for step in mixing if step.name in ("ADD", "SUB") for operand in step.operands), _SHIFTS)
     products = [term.made_by for term in terms if term.made_by and term.made_by.name == "MUL"]
-    factors = [own for step in products if any(_is_huge(flow, own) for own in step.operands) for own in step.operands]
+    factors = [operand for step in products if _has_huge_constant(flow, step.operands) for operand in step.operands]
+    masks = _behind(factors, (*_SHIFTS, "MUL"))
     # Choosing between a score and a huge number.
     selections = (step for step in flow.steps if step.name in ("SELECT", "SELECT_V2"))
-    conditions = [step.operand(0) for step in selections if any(_is_huge(flow, own) for own in step.operands[1:])]
-    masks = _behind(factors, (*_SHIFTS, "MUL")) | _behind(
-        conditions, (*_SHIFTS, "MUL", "EQUAL", "NOT_EQUAL", "LOGICAL_NOT")
-    )
+    conditions = [step.operand(0) for step in selections if _has_huge_constant(flow, step.operands[1:])]
+    masks |= _behind(conditions, (*_SHIFTS, "MUL", "EQUAL", "NOT_EQUAL", "LOGICAL_NOT"))
     # Whole numbers that floats are multiplied by, as when tokens are averaged.
-    weights = [
-        own for step in mixing if step.name == "MUL" for own in step.operands if own and "float" in own.tensor.dtype
-    ]
+    multiplied = [operand for step in mixing if step.name == "MUL" for operand in step.operands]
+    weights = [operand for operand in multiplied if operand and "float" in operand.tensor.dtype]
     masks |= {
         value
         for value in _behind(weights, ("CAST",))

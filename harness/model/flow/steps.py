@@ -66,17 +66,18 @@ class Flow:
         if index in callers or len(callers) > _MOST_DEPTH or len(self.steps) > _MOST_STEPS:
             return []
         subgraph = self.model.subgraphs[index]
-        values = {at: given for at, given in zip(subgraph.inputs, arguments, strict=False) if given}
+        values = {tensor_index: given for tensor_index, given in zip(subgraph.inputs, arguments, strict=False) if given}
 
-        def value(at: int) -> Value:
-            if at not in values:
-                tensor = subgraph.tensors[at]
-                values[at] = Value(tensor, tensor.shape, from_state=tensor.variable)
-            return values[at]
+        def value(tensor_index: int) -> Value:
+            if tensor_index not in values:
+                tensor = subgraph.tensors[tensor_index]
+                values[tensor_index] = Value(tensor, tensor.shape, from_state=tensor.variable)
+            return values[tensor_index]
 
         for node, operator in enumerate(subgraph.operators):
-            operands = [value(at) if at >= 0 else None for at in operator.inputs]
-            step = Step(operator.name, operator, node, operands, [value(at) for at in operator.outputs if at >= 0])
+            operands = [value(tensor) if tensor >= 0 else None for tensor in operator.inputs]
+            results = [value(tensor) for tensor in operator.outputs if tensor >= 0]
+            step = Step(operator.name, operator, node, operands, results)
             if not operator.calls:
                 self._add(step)
             elif operator.name == "WHILE" and len(operator.calls) == 2:
@@ -122,8 +123,7 @@ class Flow:
                 operands = [] if step.name in _BLIND else list(filter(None, step.operands))
                 for result in step.results:
                     inputs = result.inputs.union(*(operand.inputs for operand in operands))
-                    from_state = (
-                        result.from_state or step.name == "READ_VARIABLE" or any(own.from_state for own in operands)
-                    )
+                    reads_state = step.name == "READ_VARIABLE" or any(operand.from_state for operand in operands)
+                    from_state = result.from_state or reads_state
                     changed |= (inputs, from_state) != (result.inputs, result.from_state)
                     result.inputs, result.from_state = inputs, from_state

@@ -79,7 +79,7 @@ class ConvNet:
     def _weights(self, source: Value, kernel: Samples, bias: Samples, axis: int) -> tuple[Value, Value]:
         if source.quantisation is None:
             return self.graph.constant(kernel.astype(np.float32)), self.graph.constant(bias.astype(np.float32))
-        scales = np.abs(kernel).max(tuple(at for at in range(4) if at != axis), keepdims=True) / 127
+        scales = np.abs(kernel).max(tuple(other for other in range(4) if other != axis), keepdims=True) / 127
         bias_scales, zeros = scales.ravel() * source.quantisation.scales[0], (0,) * bias.size
         return (
             self.graph.constant(

@@ -38,7 +38,9 @@ def add(size: int = 1_000_000) -> bytes:
 def add_n(size: int = 250_000, inputs: int = 4) -> bytes:
     """The sum of several inputs."""
     _require_few(inputs)
-    return _model(lambda graph: graph.add_n([graph.input(f"x{at}", (1, size)) for at in range(inputs)]), size * inputs)
+    return _model(
+        lambda graph: graph.add_n([graph.input(f"x{index}", (1, size)) for index in range(inputs)]), size * inputs
+    )
 
 
 def mul(size: int = 1_000_000) -> bytes:
@@ -57,8 +59,8 @@ def split(size: int = 1_000_000, parts: int = 4) -> bytes:
     _require_few(parts)
     model = ModelBuilder()
     graph = model.signature()
-    for at, part in enumerate(graph.split(graph.input("x", (1, size)), parts, axis=1)):
-        graph.output(f"y{at}", part)
+    for index, part in enumerate(graph.split(graph.input("x", (1, size)), parts, axis=1)):
+        graph.output(f"y{index}", part)
     return model.to_bytes()
 
 
