@@ -10,7 +10,7 @@ from harness.runtimes.delegates import PLUGIN_PREFIX, Delegate, make_delegate
 _SWITCHES = {"use_gpu": "gpu", "use_nnapi": "nnapi", "external_delegate_path": "external"}
 _GPU_BACKENDS = {"cl": "opencl", "gl": "opengl"}
 # The flags that act only with a delegate, by how their names start.
-_OWN_FLAGS = {
+_FLAG_PREFIXES = {
     "xnnpack": ("xnnpack_",),
     "gpu": ("gpu_", "delegate_serialize_", "max_delegated_partitions"),
     "nnapi": ("nnapi_", "allow_fp16", "max_delegated_partitions"),
@@ -69,7 +69,7 @@ def choose_delegate(flags: Flags) -> Delegate:
     """use_xnnpack has three states: left out is XNNPACK by default, false is none, and true is XNNPACK by name."""
     asked = [name for name in flags.given if name in (*_SWITCHES, "use_xnnpack") and flags[name]]
     switches = [name for name in asked if name in _SWITCHES]
-    if switches[1:]:
+    if len(switches) > 1:
         raise HarnessError(f"--{switches[0]} and --{switches[1]} cannot be applied together here. Give one.")
     builtin = flags.given.get("use_xnnpack") is False
     if not switches:
@@ -83,8 +83,8 @@ def choose_delegate(flags: Flags) -> Delegate:
         name = _SWITCHES[switches[0]]
         options = {"gpu": _gpu, "nnapi": _nnapi, "external": _external}[name](flags)
         delegate = make_delegate(name, [*options, *([f"{LEFTOVERS}=builtin"] if builtin else [])])
-    active = _OWN_FLAGS[delegate.name] if asked else ()
-    every = tuple(start for starts in _OWN_FLAGS.values() for start in starts)
+    active = _FLAG_PREFIXES[delegate.name] if asked else ()
+    every = tuple(start for starts in _FLAG_PREFIXES.values() for start in starts)
     for name in filter(flags.changed, flags.given):
         if name.startswith(every) and not name.startswith(active):
             flags.notes.append(f"--{name} does nothing, because the delegate that reads it was not asked for.")

@@ -109,15 +109,18 @@ def parse_flags(arguments: Sequence[str]) -> Flags:
         elif name == "no-check":
             flags.ours["no_check"] = not equals or _truth(name, text)
         elif name in OURS:
-            if not (value := text if equals else next(words, "")):
+            value = text if equals else next(words, "")
+            if not value:
                 raise HarnessError(f"--{name} lacks its value. Give one.")
             flags.ours.setdefault(name.replace("-", "_"), []).append(value)
         elif name in OF_OTHER_PROGRAMS:
             raise HarnessError(f"--{name} is not a flag of the classic benchmark_model. Use `tflite-harness run`.")
         elif name not in _DEFAULTS:
             raise HarnessError(f"There is no flag --{name}. {suggest(name, [*_DEFAULTS, *OURS])}")
-        elif (parsed := _value(name, text if equals else None)) != flags.given.setdefault(name, parsed):
-            flags.notes.append(f"--{name} is repeated, and its first value counts.")
+        else:
+            parsed = _value(name, text if equals else None)
+            if flags.given.setdefault(name, parsed) != parsed:
+                flags.notes.append(f"--{name} is repeated, and its first value counts.")
     for name in filter(flags.changed, flags.given):
         if name in REFUSED:
             raise HarnessError(f"--{name} cannot be honoured, and could change the result. Leave it out.")

@@ -104,7 +104,8 @@ def make_inputs(flags: Flags, signature: Signature) -> InputRequest:
     shapes = list(_shapes(flags, layers))
     files = []
     for item in filter(None, flags["input_layer_value_files"].split(",")):
-        if len(parts := _split_at_single_colons(item)) != 2:
+        parts = _split_at_single_colons(item)
+        if len(parts) != 2:
             raise HarnessError(f"--input_layer_value_files: '{item}' is not NAME:PATH. Write a colon in either as ::.")
         port = _port(layers, "input_layer_value_files", parts[0])
         values = _read_raw(Path(parts[1]), port, shapes[port.position])
@@ -113,5 +114,5 @@ def make_inputs(flags: Flags, signature: Signature) -> InputRequest:
         shapes=tuple(Named(str(position), shape) for position, shape in enumerate(shapes)),
         files=tuple(files),
         # A file wins over a range.
-        ranges=tuple(entry for entry in _ranges(flags, layers) if all(entry.name != file.name for file in files)),
+        ranges=tuple(named for named in _ranges(flags, layers) if all(named.name != file.name for file in files)),
     )

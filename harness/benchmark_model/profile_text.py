@@ -40,7 +40,7 @@ def _op_node(op: OpTime, contents: Contents) -> _Node:
     name = f"Delegate/{op.op}:{op.index}"
     if op.partition is None:
         subgraph = contents.subgraphs[op.subgraph]
-        outputs = (subgraph.tensors[at].name for at in subgraph.operators[op.index].outputs)
+        outputs = (subgraph.tensors[index].name for index in subgraph.operators[op.index].outputs)
         name = f"[{', '.join(outputs)}]:{op.index}"
     return _Node(op.op, name, op.first_ns or 0, op.mean_ns, op.calls or 1)
 
@@ -82,8 +82,8 @@ class _Layout:
         for node in nodes:
             by_type.setdefault(node.type, []).append(node)
         totals = [
-            _Node(name, "", 0, sum(node.mean_ns for node in own), sum(node.calls for node in own))
-            for name, own in by_type.items()
+            _Node(name, "", 0, sum(node.mean_ns for node in alike), sum(node.calls for node in alike))
+            for name, alike in by_type.items()
         ]
         totals.sort(key=lambda total: -total.mean_ns)
         yield _rule("Summary by node type")
@@ -118,6 +118,6 @@ def profile_blocks(profile: Profile, startup: Startup, contents: Contents, as_cs
     layout, started = _Layout(as_csv), _startup_nodes(startup)
     ops = [_op_node(op, contents) for op in profile.ops]
     return (
-        layout.block("Profiling Info for Benchmark Initialization:", started, [sum(own.mean_ns for own in started)]),
+        layout.block("Profiling Info for Benchmark Initialization:", started, [sum(node.mean_ns for node in started)]),
         layout.block("Operator-wise Profiling Info for Regular Benchmark Runs:", ops, profile.totals_ns),
     )

@@ -183,7 +183,7 @@ class Session:
             if flags[name]:
                 write_whole(Path(flags[name]), make(saved, signature))
         if path := flags["result_file_path"]:
-            input_bytes = sum(dtype_named(entry.dtype).size_bytes(entry.shape) for entry in summary.cell.inputs)
+            input_bytes = sum(dtype_named(tensor.dtype).size_bytes(tensor.shape) for tensor in summary.cell.inputs)
             model_bytes, with_peak = analysis.run.models[0].size_bytes, flags["report_peak_memory_footprint"]
             write_whole(
                 Path(path),

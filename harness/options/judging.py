@@ -12,7 +12,8 @@ def make_judging(options: Checked, stored: Judging | None = None, has_model_limi
     """Options that are given replace the stored run's, and a limit replaces only those on its figure."""
     stored = stored or Judging()
     limits = options.get("limit", ())
-    kept = (limit for limit in stored.limits if all(own.figure != limit.figure for own in limits))
+    replaced = {limit.figure for limit in limits}
+    kept = (limit for limit in stored.limits if limit.figure not in replaced)
     judging = replace(replace(stored, **fields_for("judging", options)), limits=(*kept, *limits))
     if judging.fail_if_unclear and not judging.gates_versions and not judging.limits and not has_model_limits:
         raise HarnessError("--fail-if-unclear qualifies a gate. Add --fail-if-slower or --limit.")

@@ -41,14 +41,16 @@ def _choice(flag: str, text: str, noun: str, choices: Sequence[str]) -> str:
 
 
 def _library(flag: str, text: str, base: Path) -> str:
-    if not exists(path := locate(text, base)) or not path.is_file():
+    path = locate(text, base)
+    if not exists(path) or not path.is_file():
         raise HarnessError(f"{flag}: there is no file '{path}'. Check the path.")
     return str(path)
 
 
 def _prompt(flag: str, text: str, base: Path) -> str:
     with blaming(f"{flag} {text}"):
-        if (path := locate(text, base)).stat().st_size > MAX_PROMPT_BYTES:
+        path = locate(text, base)
+        if path.stat().st_size > MAX_PROMPT_BYTES:
             raise HarnessError(f"it is past the limit of {format_bytes(MAX_PROMPT_BYTES)}. Shorten it.")
         prompt = "\n".join(read_text(path).splitlines()).strip()
         if not prompt or "\0" in prompt or len(prompt.encode()) > MAX_PROMPT_BYTES:

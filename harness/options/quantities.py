@@ -56,7 +56,8 @@ def parse_share(flag: str, text: str) -> float:
 
 def parse_limit(flag: str, text: str) -> Limit:
     figure, amount = (*re.split(r"\s*(?:<=?|=)\s*", text.strip().lower(), maxsplit=1), "")[:2]
-    if (figure := figure.replace("-", "_")) not in METRICS:
+    figure = figure.replace("-", "_")
+    if figure not in METRICS:
         raise HarnessError(f"{flag} {text}: there is no figure '{figure}'. {suggest(figure, METRICS)}")
     units = _NANOSECONDS_IN if METRICS[figure].is_time else _BYTES_IN
     match = re.fullmatch(_NUMBER + r"(\w+)", amount)

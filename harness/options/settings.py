@@ -34,7 +34,11 @@ def _overlay(suite: Checked, flags: Checked) -> Checked:
 
 
 def _effort(options: Checked) -> Effort:
-    preset = QUICK if options.get("quick") else RIGOROUS if options.get("rigorous") else DEFAULT
+    preset = DEFAULT
+    if options.get("quick"):
+        preset = QUICK
+    elif options.get("rigorous"):
+        preset = RIGOROUS
     return Effort(preset=preset, **fields_for("effort", options))
 
 
@@ -52,14 +56,14 @@ def _converter(options: Checked) -> str:
 
 
 def model_request(model: SuiteModel, options: Checked, flags: Checked) -> ModelRequest:
-    own = {name: value for name, value in model.options.items() if name not in flags}
-    options = options | own
+    model_options = {name: value for name, value in model.options.items() if name not in flags}
+    options = options | model_options
     return ModelRequest(
         source=model.source,
         label=model.name,
         inputs=InputRequest(seed=options.get("seed", 0), **fields_for("inputs", options)),
         conversion=Conversion(options.get("convert", (FLOAT32,)), options.get("tag", ()), _converter(options)),
-        limits=own.get("limit", ()),
+        limits=model_options.get("limit", ()),
         **fields_for("model", options),
     )
 
@@ -69,7 +73,8 @@ def _gather(named: Sequence[SuiteModel]) -> Suite:
     suite = None
     models: list[SuiteModel] = []
     for model in named:
-        if isinstance(source := model.source, Path) and source.suffix.lower() == ".toml":
+        source = model.source
+        if isinstance(source, Path) and source.suffix.lower() == ".toml":
             if suite:
                 raise HarnessError(f"{source} is a second suite. Run each by itself; `report` merges their runs.")
             suite = read_suite(source)
@@ -85,8 +90,10 @@ def make_settings(named: Sequence[SuiteModel], flags: Checked) -> Settings:
     suite = _gather(named)
     options = _overlay(suite.options, flags)
     # A flag replaces its key, in the pipelines' tables too.
-    pipelines = tuple(replace(own, limits=()) if "limit" in flags else own for own in suite.pipelines)
-    has_limits = any("limit" in model.options for model in suite.models) or any(own.limits for own in pipelines)
+    pipelines = tuple(replace(pipeline, limits=()) if "limit" in flags else pipeline for pipeline in suite.pipelines)
+    has_limits = any("limit" in model.options for model in suite.models) or any(
+        pipeline.limits for pipeline in pipelines
+    )
     return Settings(
         pipelines=pipelines,
         models=tuple(model_request(model, options, flags) for model in suite.models),

@@ -47,7 +47,7 @@ def _items(name: str, value: object) -> Iterator[str | Arrays]:
         elif name in _TENSORS and any(isinstance(item, Real | list) for item in value):
             raise HarnessError(f"{flag_of(name)} takes files and NumPy arrays, not lists of numbers. Convert it.")
         else:
-            yield from (item for entry in value for item in _items(name, entry))
+            yield from (item for element in value for item in _items(name, element))
     else:
         yield _text(name, value)
 
@@ -56,8 +56,8 @@ def spell(name: str, value: object) -> list[Spelt]:
     if not isinstance(value, Mapping) or name not in _BY_NAME:
         return [item if isinstance(item, str) else Named(None, item) for item in _items(name, value)]
     spelt: list[Spelt] = []
-    for key, entry in value.items():
-        items = list(_items(name, entry))
+    for key, element in value.items():
+        items = list(_items(name, element))
         spelt += [f"{key}={item}" for item in items if isinstance(item, str)]
         # Under one name, several arrays are several samples.
         if samples := [sample for item in items if isinstance(item, Arrays) for sample in item.samples]:

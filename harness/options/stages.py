@@ -20,8 +20,8 @@ def _delegate(text: str, base: Path) -> Delegate:
     return delegate
 
 
-def _stage(entry: object, base: Path) -> StageRequest:
-    values = {"model": entry} if isinstance(entry, str) else entry
+def _stage(written: object, base: Path) -> StageRequest:
+    values = {"model": written} if isinstance(written, str) else written
     if not isinstance(values, dict):
         raise HarnessError('it is neither a name nor a table. Write it as in { model = "detector" }.')
     for key, value in values.items():
@@ -46,9 +46,9 @@ def parse_stages(value: object, base: Path) -> tuple[StageRequest, ...]:
     if not isinstance(value, list) or not 1 <= len(value) <= MAX_STAGES:
         raise HarnessError(f'a pipeline has 1 to {MAX_STAGES} stages. List them, as in stages = [{{ model = "a" }}].')
     stages = []
-    for number, entry in enumerate(value, 1):
+    for number, written in enumerate(value, 1):
         try:
-            stages.append(_stage(entry, base))
+            stages.append(_stage(written, base))
         except HarnessError as error:
             raise HarnessError(f"stage {number}: {error}") from error
     return tuple(stages)

@@ -66,12 +66,12 @@ def _option(file: TomlFile, table: Table, name: str, key: str, value: Any) -> An
 
 def _tables(file: TomlFile, key: str) -> Iterator[tuple[Table, dict[str, Any]]]:
     value = file.document.get(key, [])
-    for number, entry in enumerate(value if isinstance(value, list) else [value]):
-        if key == "model" and isinstance(entry, str):
-            entry = {"path": entry}
-        if not isinstance(entry, dict):
+    for number, values in enumerate(value if isinstance(value, list) else [value]):
+        if key == "model" and isinstance(values, str):
+            values = {"path": values}
+        if not isinstance(values, dict):
             raise HarnessError(f"{file.place(None, key)}: each {key} is a table. Start it with [[{key}]].")
-        yield (key, number), entry
+        yield (key, number), values
 
 
 def _source(texts: Mapping[str, str], base: Path) -> ModelSource:
@@ -111,7 +111,8 @@ def _exclusion(file: TomlFile, table: Table, values: Mapping[str, Any]) -> Exclu
 
 def _pipeline(file: TomlFile, table: Table, values: Mapping[str, Any]) -> PipelineRequest:
     given = {name: value for name, _, value in _entries(file, table, values, ("name", "stages", "limit"))}
-    with file.blaming(table, "name", name := given.get("name")):
+    name = given.get("name")
+    with file.blaming(table, "name", name):
         if not isinstance(name, str) or not name:
             raise HarnessError('a pipeline needs a name. Give it one, as in name = "hands".')
     with file.blaming(table, "stages", given.get("stages")):
@@ -128,8 +129,8 @@ def read_suite(path: Path) -> Suite:
         if name in FOR_RUNS
     }
     return Suite(
-        [_model(file, *entry) for entry in _tables(file, "model")],
+        [_model(file, table, values) for table, values in _tables(file, "model")],
         options,
-        tuple(_exclusion(file, *entry) for entry in _tables(file, "exclude")),
-        tuple(_pipeline(file, *entry) for entry in _tables(file, "pipeline")),
+        tuple(_exclusion(file, table, values) for table, values in _tables(file, "exclude")),
+        tuple(_pipeline(file, table, values) for table, values in _tables(file, "pipeline")),
     )

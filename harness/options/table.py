@@ -190,7 +190,7 @@ _TABLE = (
         "baseline",
         "name",
         "WHAT",
-        "The model or configuration that the others are set against, as in 'xnnpack (2 threads)'. Default: the first.",
+        "The model or configuration to compare the others with, as in 'xnnpack (2 threads)'. Default: the first.",
         "judging.baselines",
         "baseline",
         repeated=True,
@@ -238,7 +238,12 @@ _TABLE = (
         "judging",
     ),
     Option(
-        "fail_if_unclear", "switch", "", "Exit 1 also when a gate cannot tell.", "judging.fail_if_unclear", "judging"
+        "fail_if_unclear",
+        "switch",
+        "",
+        "Exit 1 also when a gate cannot tell.",
+        "judging.fail_if_unclear",
+        "judging",
     ),
     Option(
         "limit",
@@ -254,7 +259,7 @@ _TABLE = (
         "limit_scope",
         "scope",
         "all|best",
-        "Hold limits against every configuration, or only the best of each model and device. Default: all.",
+        "Apply the limits to every configuration, or only to the best of each model and device. Default: all.",
         "judging.limit_scope",
         "judging",
     ),
@@ -327,7 +332,7 @@ ONLY_FLAGS = ("report", "format", "json", "dry_run")
 def fields_for(record: str, checked: Mapping[str, Any]) -> dict[str, Any]:
     """The given options whose setting is in this record, by the name of their field."""
     settings = {name: (OPTIONS[name].setting or "").partition(".") for name in checked}
-    return {field: checked[name] for name, (own, _, field) in settings.items() if own == record}
+    return {field: checked[name] for name, (owner, _, field) in settings.items() if owner == record}
 
 
 def flag_of(name: str) -> str:

@@ -33,7 +33,9 @@ _CPU = [delegate for delegate in TRIED_BY_AUTO if delegate.kind.on_cpu]
 def wanted_capabilities(settings: Settings) -> list[set[str]]:
     """What each request may need of a runner, before it is known what the target has."""
     requests = [*settings.delegates, *(stage.delegate for stage in settings.stages if stage.delegate)]
-    delegates = [d for request in requests for d in (TRIED_BY_AUTO if request.name == AUTO else [request])]
+    delegates = []
+    for request in requests:
+        delegates += TRIED_BY_AUTO if request.name == AUTO else [request]
     extras = {name for name in ("profile", "custom_ops") if getattr(settings, name)}
     return [delegate.capabilities | extras for delegate in delegates]
 
@@ -66,7 +68,8 @@ def each_delegate(requested: Sequence[Delegate], automatic: Sequence[Delegate]) 
     """Each delegate once, and whether auto alone asked for it."""
     chosen: list[Delegate] = []
     for request in requested:
-        chosen += [d for d in (automatic if request.name == AUTO else [request]) if d not in chosen]
+        meant = automatic if request.name == AUTO else [request]
+        chosen += [delegate for delegate in meant if delegate not in chosen]
     return [(delegate, delegate not in requested) for delegate in chosen]
 
 
@@ -133,7 +136,8 @@ def _why_unavailable(launcher: Launcher, configuration: ResolvedConfiguration, t
         return Unavailable(runtime.unavailable or f"{runtime.label} offers no {lacked} on this target. {advice}")
     page_bytes = launcher.target.facts.page_bytes
     for library in (delegate.pushed_library, configuration.custom_ops):
-        if library and (mismatch := wrong_processor(library, runner.machine) or wrong_alignment(library, page_bytes)):
+        mismatch = library and (wrong_processor(library, runner.machine) or wrong_alignment(library, page_bytes))
+        if mismatch:
             return Unavailable(mismatch)
     return _why_no_gpu(configuration, trials) if delegate.kind.needs_gpu else None
 

@@ -88,9 +88,8 @@ def _take(devices: Sequence[PlannedDevice], settings: Settings, files: Sequence[
 
 def _choose_runtimes(devices: Sequence[PlannedDevice], settings: Settings, progress: Progress) -> None:
     probe = partial(probe_given, specs=settings.runtimes, wanted=wanted_capabilities(settings))
-    for device, choice in zip(
-        devices, on_each(devices, lambda device: device.attempt(settings, probe), progress), strict=True
-    ):
+    choices = on_each(devices, lambda device: device.attempt(settings, probe), progress)
+    for device, choice in zip(devices, choices, strict=True):
         device.choice = choice or device.choice
     usable = [device for device in devices if not device.problem]
     for spec in settings.runtimes:
@@ -103,14 +102,16 @@ def _choose_runtimes(devices: Sequence[PlannedDevice], settings: Settings, progr
 
 
 def _configure_models(device: PlannedDevice, settings: Settings, trial: Callable[[], Workload]) -> None:
-    every = [settings, *map(settings.for_stage, settings.stages)]
+    run_and_stages = [settings, *map(settings.for_stage, settings.stages)]
 
     def work(launcher: Launcher) -> list[list[ResolvedConfiguration]]:
         runtimes = device.choice.runtimes or [probe_default(launcher, device.choice.gpu, wanted_capabilities(settings))]
         trials = GpuTrials(launcher, trial)
-        return [make_configurations(launcher, own, runtimes, trials) for own in every]
+        return [make_configurations(launcher, asked, runtimes, trials) for asked in run_and_stages]
 
-    found = device.attempt(settings, work) or [unusable_configurations(own, device.problem or "") for own in every]
+    found = device.attempt(settings, work) or [
+        unusable_configurations(asked, device.problem or "") for asked in run_and_stages
+    ]
     device.configurations, *device.stage_configurations = found
 
 

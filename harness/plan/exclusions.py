@@ -30,6 +30,10 @@ def _names(cell: CellRecord, model: ModelRecord, device: DeviceFacts) -> dict[st
     }
 
 
+def _matches(names: Sequence[str | None], patterns: Sequence[str]) -> bool:
+    return any(name == pattern or fnmatchcase(name, pattern) for name in names if name for pattern in patterns)
+
+
 @dataclass(frozen=True)
 class Exclusion:
     """It covers a cell that matches one pattern on every axis that it names."""
@@ -48,7 +52,4 @@ class Exclusion:
 
     def covers(self, cell: CellRecord, model: ModelRecord, device: DeviceFacts) -> bool:
         names = _names(cell, model, device)
-        return all(
-            any(name == pattern or fnmatchcase(name, pattern) for name in names[axis] if name for pattern in patterns)
-            for axis, patterns in self.patterns.items()
-        )
+        return all(_matches(names[axis], patterns) for axis, patterns in self.patterns.items())

@@ -25,13 +25,15 @@ def missing_verdicts(run: Run, effort: Effort) -> Iterator[str]:
     needed = least_rounds_for(run)
     most = effort.round_range(needed)[1]
     given = count(most, "round") + (" of --sustain" if effort.sustain_s else "")
-    if run.judging.fail_if_slower is not None and most < (for_gate := _least_rounds_for_the_gate(run)):
+    has_gate = run.judging.fail_if_slower is not None
+    for_gate = _least_rounds_for_the_gate(run) if has_gate else 0
+    if most < for_gate:
         yield (
             f"With {given}, --fail-if-slower cannot tell any slowdown, however large. "
             f"It needs --rounds {for_gate}, and the other verdicts need --rounds {needed}."
         )
     elif most < needed:
-        others = "apart from the gate's, " if run.judging.fail_if_slower is not None else ""
+        others = "apart from the gate's, " if has_gate else ""
         yield f"With {given}, {others}not every verdict can be given. That needs --rounds {needed}."
     if run.judging.metric == "p90" and effort.runs and effort.runs < LEAST_RUNS_FOR[90]:
         yield (

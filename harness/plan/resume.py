@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator
 from dataclasses import asdict, replace
+from operator import attrgetter
 from typing import Any
 
 from harness.errors import HarnessError
@@ -19,8 +20,8 @@ def _as_written(value: Any, folder: str) -> Any:
     if isinstance(value, str):
         return value.replace(folder.rstrip(os.sep) + os.sep, "").replace(folder, os.curdir)
     if isinstance(value, dict):
-        return {key: _as_written(entry, folder) for key, entry in value.items()}
-    return [_as_written(entry, folder) for entry in value] if isinstance(value, list | tuple) else value
+        return {key: _as_written(item, folder) for key, item in value.items()}
+    return [_as_written(item, folder) for item in value] if isinstance(value, list | tuple) else value
 
 
 def _describe(key: str, before: Any, now: Any) -> str:
@@ -51,10 +52,11 @@ def _changes(old: Run, new: Run) -> Iterator[str]:
             yield f"{device.name} is not the same device"
         elif (current.os_build, current.os_version) != (device.os_build, device.os_version):
             yield f"the OS build of {device.name} has changed"
-    runtimes = {(entry.device, entry.runner, entry.label, entry.sha256, entry.gpu_sha256) for entry in new.runtimes}
-    for entry in old.runtimes:
-        if (entry.device, entry.runner, entry.label, entry.sha256, entry.gpu_sha256) not in runtimes:
-            yield f"the runtime {entry.label} on {entry.device} has changed, or no longer loads"
+    identity = attrgetter("device", "runner", "label", "sha256", "gpu_sha256")
+    runtimes = set(map(identity, new.runtimes))
+    for runtime in old.runtimes:
+        if identity(runtime) not in runtimes:
+            yield f"the runtime {runtime.label} on {runtime.device} has changed, or no longer loads"
     if len(old.cells) != len(new.cells):
         yield "the devices no longer offer the same configurations"
     for was, cell in zip(old.cells, new.cells, strict=False):
