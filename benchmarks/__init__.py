@@ -1,1 +1,1 @@
-"""Measurements of the harness itself. docs/performance.md has the figures. Run them on an idle machine."""
+"""Measurements of the harness itself. README.md has the commands, and docs/performance.md the figures."""

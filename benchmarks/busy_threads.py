@@ -25,7 +25,7 @@ def _comparisons(model: str, *flags: object) -> list[tuple[Pair, dict[str, Any]]
         report = json.loads(cost([*command, "--out", folder, "--json"]).stdout)
     threads = [cell["threads"] for cell in report["cells"]]
     every = [*report["comparisons"], *(other for ranking in report["rankings"] for other in ranking["others"])]
-    return [((threads[entry["baseline"]], threads[entry["candidate"]]), entry) for entry in every]
+    return [((threads[comparison["baseline"]], threads[comparison["candidate"]]), comparison) for comparison in every]
 
 
 def main(trials: str, model: str, *flags: str) -> None:
@@ -40,13 +40,13 @@ def main(trials: str, model: str, *flags: str) -> None:
     with steady_load(_BUSY_PROGRAMS):
         for seed in range(int(trials)):
             comparisons = _comparisons(model, "--seed", seed, *flags)
-            verdicts.update(entry["verdict"] for _, entry in comparisons)
+            verdicts.update(comparison["verdict"] for _, comparison in comparisons)
             reversed_trials += any(
-                pair in quiet and entry["verdict"] == _OPPOSITE[quiet[pair]] for pair, entry in comparisons
+                pair in quiet and comparison["verdict"] == _OPPOSITE[quiet[pair]] for pair, comparison in comparisons
             )
-            for (baseline, candidate), entry in comparisons:
+            for (baseline, candidate), comparison in comparisons:
                 # N times the threads can be N times as fast at most.
-                speed_up = (entry["ratio"] or 1) ** (-1 if candidate > baseline else 1)
+                speed_up = (comparison["ratio"] or 1) ** (-1 if candidate > baseline else 1)
                 impossible_ratios += speed_up > max(candidate / baseline, baseline / candidate)
     print(f"busy: {dict(verdicts)}")
     print(f"busy: a reversed verdict in {reversed_trials} of {trials} trials: {verdict(not reversed_trials)}")

@@ -30,7 +30,8 @@ def ratios(folder: Path, trials: int, flags: tuple[str, ...]) -> bool:
     models = [folder / "once.tflite", folder / "twice.tflite"]
     for path, step in zip(models, (1, 0.5), strict=True):
         path.write_bytes(countdown(step))
-    (samples := folder / "rising").mkdir()
+    samples = folder / "rising"
+    samples.mkdir()
     for number in range(1000):
         np.save(samples / f"{number:04}.npy", np.array([100 + 2 * number], np.float32))
     found = [
@@ -43,7 +44,8 @@ def ratios(folder: Path, trials: int, flags: tuple[str, ...]) -> bool:
 
 
 def memory(folder: Path, flags: tuple[str, ...]) -> bool:
-    (samples := folder / "pictures").mkdir()
+    samples = folder / "pictures"
+    samples.mkdir()
     for number in range(5000):
         np.save(samples / f"{number}.npy", np.full((96, 96, 3), number % 256, np.uint8))
     one, many = (

@@ -31,7 +31,8 @@ _MOST_OVERHEAD, _MOST_GROWTH = 0.2, 0.1
 def _write_pictures(folder: Path, pictures: int) -> Path:
     random = np.random.default_rng(0)
     for number in range(pictures):
-        (path := folder / str(number % _CLASSES) / f"{number}.jpg").parent.mkdir(parents=True, exist_ok=True)
+        path = folder / str(number % _CLASSES) / f"{number}.jpg"
+        path.parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(random.integers(0, 256, (14, 14, 3), np.uint8)).resize((_SIDE, _SIDE)).save(path)
     return folder
 
@@ -60,10 +61,13 @@ def _runner_peaks() -> Iterator[list[int]]:
 
     def watch() -> None:
         while not ended.wait(1):
-            processes = (own.info for own in psutil.process_iter(["name", "memory_info"]))
-            seen.extend(own["memory_info"].rss for own in processes if "runner" in own["name"] and own["memory_info"])
+            processes = (process.info for process in psutil.process_iter(["name", "memory_info"]))
+            seen.extend(
+                info["memory_info"].rss for info in processes if "runner" in info["name"] and info["memory_info"]
+            )
 
-    (watcher := threading.Thread(target=watch)).start()
+    watcher = threading.Thread(target=watch)
+    watcher.start()
     yield seen
     ended.set()
     watcher.join()
@@ -73,7 +77,8 @@ def main(pictures: str = "10000", *flags: str) -> None:
     device = flags[flags.index("--device") + 1] if "--device" in flags else "local"
     with tempfile.TemporaryDirectory() as name:
         folder, sizes = Path(name), (int(pictures) // 10, int(pictures))
-        (model := folder / "model.tflite").write_bytes(parse_recipe("mobilenet_v2").build())
+        model = folder / "model.tflite"
+        model.write_bytes(parse_recipe("mobilenet_v2").build())
         costs, runner_bytes = [], []
         for size in sizes:
             inputs = ["--input", _write_pictures(folder / str(size), size), *_LABELLED]
@@ -87,7 +92,7 @@ def main(pictures: str = "10000", *flags: str) -> None:
     # The whole command counts, with its start and its timed rounds.
     overhead = costs[1].wall_s / bare_s - 1
     print(f"{costs[1].wall_s:.0f} s, {overhead:+.0%} on {bare_s:.0f} s: {verdict(overhead <= _MOST_OVERHEAD)}")
-    for side, (few, many) in {"host": [own.peak_rss_bytes for own in costs], "runner": runner_bytes}.items():
+    for side, (few, many) in {"host": [spent.peak_rss_bytes for spent in costs], "runner": runner_bytes}.items():
         is_flat = 0 < many <= few * (1 + _MOST_GROWTH)
         print(f"{side}: {few / 1e6:.0f} MB for a tenth, {many / 1e6:.0f} MB for all: {verdict(is_flat)}")
 

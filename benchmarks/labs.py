@@ -73,11 +73,12 @@ def main(library: str) -> None:
     # A core is slower while its twin is busy, which would count against the many devices alone.
     os.sched_setaffinity(0, {0})
     with tempfile.TemporaryDirectory() as name, closing(Rig(Path(name))) as rig:
-        build_image(ASSETS / "debian", image := rig.folder / "image")
+        image = rig.folder / "image"
+        build_image(ASSETS / "debian", image)
         devices = [Device(rig, number, image) for number in range(1, max(_COUNTS) + 1)]
         _processor_s(rig, devices, library, 1)
         trials = [[_round_ms(rig, devices[:count], library) for count in _COUNTS] for _ in range(_REPEATS)]
-        costs_ms = [statistics.median(own) for own in zip(*trials, strict=True)]
+        costs_ms = [statistics.median(repeats_ms) for repeats_ms in zip(*trials, strict=True)]
         for count, cost_ms, *each in zip(_COUNTS, costs_ms, *trials, strict=True):
             print(f"{count} devices: {cost_ms:.1f} ms for each round of each ({min(each):.1f} to {max(each):.1f})")
         growth = costs_ms[-1] / costs_ms[0]

@@ -40,10 +40,10 @@ def main(command: str, given: str | None = None) -> None:
         model = Path(given) if given else write_litertlm(Path(folder, "model.litertlm"), **shape)
         context_tokens = read_language_model(model, model).context_tokens or 4096
         pairs = [(_ours(model), _theirs(command, model, context_tokens)) for _ in range(_PAIRS)]
-    for at, name in enumerate(("prefill", "decode")):
-        ratios = [ours[at] / theirs[at] for ours, theirs in pairs]
+    for index, name in enumerate(("prefill", "decode")):
+        ratios = [ours[index] / theirs[index] for ours, theirs in pairs]
         ratio, (low, high) = statistics.median(ratios), median_interval(ratios, 0.05) or (0, 0)
-        rate = statistics.median(theirs[at] for _, theirs in pairs)
+        rate = statistics.median(theirs[index] for _, theirs in pairs)
         print(
             f"{name}: {ratio:.3f} ({low:.3f} to {high:.3f}) of {rate:.0f} a second: {verdict(abs(ratio - 1) <= 0.03)}"
         )

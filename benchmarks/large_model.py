@@ -20,7 +20,7 @@ def main() -> None:
         size, peak = format_bytes(large.stat().st_size), format_bytes(built.peak_rss_bytes)
         print(f"synth: {size} in {built.wall_s:.1f} s and {peak}")
         trials = [[cost([*HARNESS, "inspect", model]) for model in (large, tiny)] for _ in range(_REPEATS)]
-        large_s, tiny_s = (statistics.median(own.wall_s for own in side) for side in zip(*trials, strict=True))
+        large_s, tiny_s = (statistics.median(trial.wall_s for trial in side) for side in zip(*trials, strict=True))
         print(
             f"inspect: {large_s:.2f} s, {large_s / tiny_s:.2f} times a 61 kB model's, in "
             f"{format_bytes(trials[0][0].peak_rss_bytes)}: {verdict(large_s < 1)}"

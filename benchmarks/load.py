@@ -16,8 +16,8 @@ Programs = list[subprocess.Popen[bytes]]
 def _running(arguments: Iterable[list[str]]) -> Iterator[Programs]:
     with ExitStack() as stack:
         programs = []
-        for own in arguments:
-            programs.append(stack.enter_context(subprocess.Popen([sys.executable, *own])))
+        for argv in arguments:
+            programs.append(stack.enter_context(subprocess.Popen([sys.executable, *argv])))
             stack.callback(programs[-1].kill)
         yield programs
 

@@ -33,7 +33,9 @@ def _outcome(cell: CellRecord) -> Outcome:
     wrong = delegate == "gpu" and cell.model % 7 == 3
     difference = OutputDifference("scores", "mismatch" if wrong else "match", 0.5 if wrong else 1e-6, tolerance=1e-3)
     left = {"SOFTMAX": 1, "GATHER": 2} if cell.model % 3 == 1 else {}
-    ops = tuple(OpTime(0, None, at, ("CONV_2D", "ADD", "MEAN")[at % 3], "cpu", 90_000 // (at + 1)) for at in range(12))
+    ops = tuple(
+        OpTime(0, None, node, ("CONV_2D", "ADD", "MEAN")[node % 3], "cpu", 90_000 // (node + 1)) for node in range(12)
+    )
     return Outcome(
         cell.id,
         "mismatch" if wrong else "ok",
@@ -50,17 +52,18 @@ def write_run(
     """Each model has `settings` configurations on each device. `runs` counts a round's warm-ups too."""
     random = np.random.default_rng(0)
     phones = [
-        DeviceFacts(f"SERIAL{at}", "android", ("arm64-v8a",), model=f"Phone {at}") for at in range(1, devices + 1)
+        DeviceFacts(f"SERIAL{number}", "android", ("arm64-v8a",), model=f"Phone {number}")
+        for number in range(1, devices + 1)
     ]
     places = list(product(range(cells), phones, _SETTINGS[:settings]))[:cells]
     models = [
-        ModelRecord(f"model_{at}.tflite", f"model_{at}.tflite", f"{at:064x}", 4_000_000)
-        for at in range(places[-1][0] + 1)
+        ModelRecord(f"model_{model}.tflite", f"model_{model}.tflite", f"{model:064x}", 4_000_000)
+        for model in range(places[-1][0] + 1)
     ]
     inputs = (InputRecord("image", "float32", (1, 224, 224, 3), "random, -1 to 1"),)
     records = [
         CellRecord(
-            at,
+            cell_id,
             model,
             None,
             0,
@@ -71,7 +74,7 @@ def write_run(
             "c-tflite",
             True,
         )
-        for at, (model, device, setting) in enumerate(places)
+        for cell_id, (model, device, setting) in enumerate(places)
     ]
     outcomes = list(map(_outcome, records))
     run = Run(
@@ -89,7 +92,7 @@ def write_run(
         complete=True,
     )
     writer = RunWriter.create(folder, run)
-    for index, (at, (model, _, setting)) in product(range(rounds), enumerate(places)):
+    for index, (cell_id, (model, _, setting)) in product(range(rounds), enumerate(places)):
         latency_ns = (2e6 * (1 + model) * setting[3] * random.lognormal(random.normal(0, 0.01), 0.05, runs)).astype(
             np.int64
         )
@@ -100,7 +103,7 @@ def write_run(
         warmups = min(_WARMUPS, runs - 1)
         condition = Condition(0, 35 + index + random.random())
         record = RoundRecord(
-            at,
+            cell_id,
             index,
             "",
             False,

@@ -54,4 +54,9 @@ def welch(method: Method, old: Path, new: Path, runs: int) -> Answer:
     (old_mean, old_deviation), (new_mean, new_deviation) = method(old, runs), method(new, runs)
     reach = stats.t.ppf(0.975, 2 * runs - 2) * math.hypot(old_deviation, new_deviation) / math.sqrt(runs)
     low, high = (new_mean - reach) / old_mean, (new_mean + reach) / old_mean
-    return Answer("slower" if low > 1 else "faster" if high < 1 else "unclear", new_mean / old_mean, (low, high))
+    verdict = "unclear"
+    if low > 1:
+        verdict = "slower"
+    elif high < 1:
+        verdict = "faster"
+    return Answer(verdict, new_mean / old_mean, (low, high))

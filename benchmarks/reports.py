@@ -26,14 +26,14 @@ def main() -> None:
             ("html, a cell a model", lone, "html"),
         ]:
             commands = [
-                [*HARNESS, "report", own, "--format", format_name, "-o", folder / "out"] for own in (small, run)
+                [*HARNESS, "report", stored, "--format", format_name, "-o", folder / "out"] for stored in (small, run)
             ]
             # In turns, so that all three meet the same machine.
             trials = [[cost(command) for command in (reading, *commands)] for _ in range(_REPEATS)]
             read_s, small_s, large_s = (
-                statistics.median(own.wall_s for own in side) for side in zip(*trials, strict=True)
+                statistics.median(trial.wall_s for trial in side) for side in zip(*trials, strict=True)
             )
-            _, small_rss, large_rss = (own.peak_rss_bytes for own in trials[-1])
+            _, small_rss, large_rss = (trial.peak_rss_bytes for trial in trials[-1])
             size_bytes = (folder / "out").stat().st_size
             met = large_s <= min(_MOST_S, 10 * small_s) and large_rss <= min(_MOST_RSS_BYTES, 10 * small_rss)
             print(

@@ -48,7 +48,8 @@ class Bench:
         return load_run(result.directory)
 
     def built(self, blocks: int) -> Path:
-        (path := self.folder / f"chain{blocks}.tflite").write_bytes(chain(blocks))
+        path = self.folder / f"chain{blocks}.tflite"
+        path.write_bytes(chain(blocks))
         return path
 
     def pair(self, old: Path, new: Path, truth: float, trial: int) -> None:
@@ -97,15 +98,16 @@ def crowded(bench: Bench) -> None:
 def twelve(bench: Bench) -> None:
     for trial in range(bench.arguments.trials):
         comparisons = analyse(bench.run(bench.arguments.models[:1] * 12, trial)).comparisons
-        bench.rates["any false verdict"].append(any(entry.verdict in _FALSE for entry in comparisons))
-        bench.rates["every comparison had an interval"].append(all(entry.interval for entry in comparisons))
+        bench.rates["any false verdict"].append(any(comparison.verdict in _FALSE for comparison in comparisons))
+        bench.rates["every comparison had an interval"].append(all(comparison.interval for comparison in comparisons))
 
 
 def separate(bench: Bench) -> None:
     runs = [[bench.run([bench.built(blocks)], trial) for blocks in (20, 25)] for trial in range(bench.arguments.trials)]
     for size in (1, _RUNS_A_SIDE):
         groups = [runs[start : start + size] for start in range(0, len(runs) - size + 1, size)]
-        old, slower = ([[pair[side] for pair in group] for group in groups] for side in (0, 1))
+        old = [[pair[0] for pair in group] for group in groups]
+        slower = [[pair[1] for pair in group] for group in groups]
         for name, pairs, verdicts in (
             ("false verdict", [*pairwise(old), *pairwise(slower)], _FALSE),
             ("25% found", list(zip(old, slower, strict=True)), ("slower",)),
@@ -133,7 +135,8 @@ def main() -> None:
     loads: dict[str, AbstractContextManager[object]] = {"idle": nullcontext(), "bursty load": bursty_load()}
     for name, load in ({"steady load": nullcontext()} if arguments.part == "crowded" else loads).items():
         with tempfile.TemporaryDirectory() as folder, load:
-            parts[arguments.part](bench := Bench(arguments, Path(folder)))
+            bench = Bench(arguments, Path(folder))
+            parts[arguments.part](bench)
         for label, outcomes in bench.rates.items():
             low, high = stats.binomtest(sum(outcomes), len(outcomes)).proportion_ci()
             print(f"{name}: {label}: {sum(outcomes)} of {len(outcomes)} (95%: {low:.0%} to {high:.0%})", flush=True)

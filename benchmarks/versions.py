@@ -11,7 +11,7 @@ from benchmarks.made_up_run import write_run
 
 _MODEL = "synth:mobilenet_v2:size=96"
 _HISTORY_RUNS, _MOST_S = 1000, 10
-_READ = "import json, pathlib, sys; [json.load(own.open()) for own in pathlib.Path(sys.argv[1]).glob('*/*.json')]"
+_READ = "import json, pathlib, sys; [json.load(file.open()) for file in pathlib.Path(sys.argv[1]).glob('*/*.json')]"
 
 
 def causes_of_noise(trials: int) -> None:
@@ -27,7 +27,8 @@ def long_history() -> None:
         stored, samples = json.loads((first / "run.json").read_bytes()), (first / "samples.csv").read_bytes()
         for number in range(_HISTORY_RUNS):
             started = datetime.fromisoformat(stored["started"]) + timedelta(hours=number)
-            (copy := folder / "history" / str(number)).mkdir(parents=True)
+            copy = folder / "history" / str(number)
+            copy.mkdir(parents=True)
             (copy / "run.json").write_text(json.dumps({**stored, "started": started.isoformat()}))
             (copy / "samples.csv").write_bytes(samples)
         for format_name in ("summary", "html", "json"):
