@@ -94,15 +94,17 @@ def trials(models: Sequence[str], seed: int) -> Iterator[tuple[str, str, str]]:
             checked, ports = choose_check_inputs(cell.workload, seed, plan.folder), cell.workload.signature.outputs
             first = find_reference(launcher, cell, cells, checked)
             right = Reference("xnnpack", launcher, cell.workload, cell.configuration).answers(checked)
-            at = seed % len(ports)
-            judge = Judge(
-                cell, {at: output_rules(cell, at, None, checked.own_samples, golden=False)}, checked, plan.folder
-            )
-            samples = [own for answer in right if (own := answer[at]) is not None]
+            position = seed % len(ports)
+            rules = output_rules(cell, position, None, checked.own_samples, golden=False)
+            judge = Judge(cell, {position: rules}, checked, plan.folder)
+            samples = [values for answer in right if (values := answer[position]) is not None]
             for fault in FAULTS:
-                if faulty := plant(fault, samples, ports[at].tensor.quantisation, seed):
-                    got = [[*answer[:at], own, *answer[at + 1 :]] for answer, own in zip(right, faulty, strict=True)]
-                    result = judge.compare(first.answers, got, first.reference)[at].result
+                if faulty := plant(fault, samples, ports[position].tensor.quantisation, seed):
+                    got = [
+                        [*answer[:position], values, *answer[position + 1 :]]
+                        for answer, values in zip(right, faulty, strict=True)
+                    ]
+                    result = judge.compare(first.answers, got, first.reference)[position].result
                     yield cell.workload.model.name, fault.__name__.replace("_", " "), result
 
 

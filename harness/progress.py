@@ -41,11 +41,11 @@ class Progress:
         self.pause()
 
     def _within_grace(self) -> bool:
-        own = self._this_thread
-        if not getattr(own, "grace_s", 0):
+        thread = self._this_thread
+        if not getattr(thread, "grace_s", 0):
             return False
-        own.deadline = own.deadline or time.monotonic() + own.grace_s
-        return bool(time.monotonic() < own.deadline)
+        thread.deadline = thread.deadline or time.monotonic() + thread.grace_s
+        return bool(time.monotonic() < thread.deadline)
 
     def attempts(self, limit_s: float, every_s: float) -> Iterator[int]:
         """Count from 0, pausing between counts, until the time is up."""

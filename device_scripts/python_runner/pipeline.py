@@ -19,7 +19,7 @@ class Pipeline(Timed):
         self._stages = stages
         self._all_samples = samples
         self._stage_ns = array("q")
-        self._models = [LoadedModel(module, stages[at], samples[at], events) for at in self._in_turn()]
+        self._models = [LoadedModel(module, stages[index], samples[index], events) for index in self._in_turn()]
 
     def _in_turn(self) -> Iterator[int]:
         """The events that follow each are about that stage."""
@@ -63,9 +63,9 @@ class Pipeline(Timed):
         return {"stage_ns": stage_ns}
 
     def report_outputs(self) -> None:
-        for at in self._in_turn():
-            self._models[at].report_outputs()
+        for index in self._in_turn():
+            self._models[index].report_outputs()
 
     def report_plan(self, after: str) -> None:
-        for at in self._in_turn():
-            self._models[at].report_plan(after)
+        for index in self._in_turn():
+            self._models[index].report_plan(after)

@@ -47,8 +47,8 @@ class LoadedSavedModel(Timed):
         self._report_ready()
 
     def _tensors(self) -> dict[str, Any]:
-        values = zip(self._job.inputs, self._samples.values)
-        return {tensor.name: self._tf.constant(own) for tensor, own in values}
+        inputs = zip(self._job.inputs, self._samples.values)
+        return {tensor.name: self._tf.constant(values) for tensor, values in inputs}
 
     def _set_inputs(self) -> None:
         if self._samples.advance():

@@ -95,18 +95,19 @@ def _serve_models(events: Events, stages: list[Job], runtime: Runtime, commands:
     from saved_model import LoadedSavedModel, import_tensorflow
 
     job = stages[0]
-    samples = [Samples(stage, max(own.samples for own in stages)) for stage in stages]
+    frames = max(stage.samples for stage in stages)
+    samples = [Samples(stage, frames) for stage in stages]
     unconverted = job.delegate == "savedmodel" and runtime.name == "tensorflow"
     tensorflow = import_tensorflow() if unconverted else None
     baseline_rss_bytes, baseline_threads = system.peak_rss_bytes(), system.thread_count()
     suspended_ns = system.suspended_ns()
     model: Timed
-    if stages[1:] or job.times > 1:
+    if len(stages) > 1 or job.times > 1:
         model = Pipeline(runtime.module, stages, samples, events)
+    elif unconverted:
+        model = LoadedSavedModel(tensorflow, job, samples[0], events)
     else:
-        model = (LoadedSavedModel if unconverted else LoadedModel)(
-            tensorflow or runtime.module, job, samples[0], events
-        )
+        model = LoadedModel(runtime.module, job, samples[0], events)
     ready_rss_bytes = system.peak_rss_bytes()
     _serve_commands(model, commands)
     threads = system.thread_count()

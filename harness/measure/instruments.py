@@ -100,13 +100,12 @@ class Thermometer(Instrument):
         self.read()
         if self.hot and self._left_s > 0:
             status = self._condition.thermal_status if self._condition else None
-            goal = (
-                f"its thermal status to fall from {status} to 0"
-                if status
-                else f"it to cool below {_HOT_CASE_CELSIUS} C"
-            )
             if self._condition and self._condition.throttled:
                 goal = "its throttling to end"
+            elif status:
+                goal = f"its thermal status to fall from {status} to 0"
+            else:
+                goal = f"it to cool below {_HOT_CASE_CELSIUS} C"
             progress.say(f"{name}: it is hot; waiting up to {self._left_s:.0f} s for {goal}. --cool-wait 0 skips this")
             started = time.monotonic()
             for _ in progress.attempts(self._left_s, every_s=0.5):

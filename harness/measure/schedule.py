@@ -39,12 +39,14 @@ class Schedule:
                 self._stopping.add(record)
                 # A resumed run starts a new turn, so that no rounds are paired across the gap.
                 self._turn.index = max(self._turn.index, record.index + 1)
-        self._draws = Draws(
-            session.settings.seed, max((sum(r.runs for r in own) for own in self._stopping.records.values()), default=0)
-        )
+        runs_by_cell = [sum(record.runs for record in records) for records in self._stopping.records.values()]
+        self._draws = Draws(session.settings.seed, max(runs_by_cell, default=0))
 
     def run(self) -> None:
-        while (alive := self._alive()) and (name := self._name(alive[0])) not in self._run.stopped_at_look:
+        while alive := self._alive():
+            name = self._run.schedule_of(self._run.cells[alive[0].id])
+            if name in self._run.stopped_at_look:
+                return
             self._goal = self._stopping.goal(alive)
             if not (due := [cell for cell in alive if self._stopping.rounds(cell) < self._goal]):
                 return
@@ -65,9 +67,6 @@ class Schedule:
                 for cell in group:
                     self._session.outcomes.require_placement(cell)
             self._turn.index += 1
-
-    def _name(self, cell: Cell) -> str:
-        return self._run.schedule_of(self._run.cells[cell.id])
 
     def _alive(self) -> list[Cell]:
         return list(filter(self._session.outcomes.is_alive, self._cells))
@@ -138,9 +137,9 @@ class Schedule:
         if cell.id in left:
             left[cell.id] -= part_done
         costs_s = [self._effort.sustain_s or stopping.round_s(other) for other in alive]
-        seconds_left = (
-            None if None in costs_s else sum((c or 0) * n for c, n in zip(costs_s, left.values(), strict=True))
-        )
+        seconds_left = None
+        if None not in costs_s:
+            seconds_left = sum((cost_s or 0) * rounds for cost_s, rounds in zip(costs_s, left.values(), strict=True))
         doing = f"round {stopping.rounds(cell) + 1}: {cell.name}, {cell.configuration.delegate.name}"
         self._session.progress.advance(
             cell.device.name, 1 - sum(left.values()) / (self._goal * len(alive)), seconds_left, doing

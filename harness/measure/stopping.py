@@ -76,13 +76,11 @@ class StoppingRule:
             return
         if value := round_value(self._run.judging.metric, record, samples):
             self._values[record.cell][record.index] = value
-        if (
-            len(pilot := self._pilots[record.cell]) < _PILOT_ROUNDS
-            and self._effort.runs is None
-            and record.cell in self.counts_by_cell
-            # The spread between samples is no noise that more runs would average out.
-            and samples.sample is None
-        ):
+        pilot = self._pilots[record.cell]
+        chooses_runs = self._effort.runs is None and record.cell in self.counts_by_cell
+        # The spread between samples is no noise that more runs would average out.
+        has_one_sample = samples.sample is None
+        if len(pilot) < _PILOT_ROUNDS and chooses_runs and has_one_sample:
             timed_ns = samples.timed_ns.tolist()
             pilot.append((statistics.median(timed_ns), spread(timed_ns)))
             if len(pilot) == _PILOT_ROUNDS:
@@ -138,14 +136,15 @@ class StoppingRule:
         alpha, margin = ALPHA * share, self._run.judging.margin
         compared = [compare_pair(pair, self._values, alpha / tests, margin) for pair in pairs if pair[1] in ids]
         # A cell that is compared with nothing is measured for its own figure.
-        alone = ids - {cell_id for own in compared for cell_id in (own.baseline, own.candidate)}
-        if not all(self._is_precise(self._own_interval(cell_id, alpha)) for cell_id in alone):
+        alone = ids - {cell_id for pair in compared for cell_id in (pair.baseline, pair.candidate)}
+        if not all(self._is_precise(self._cell_interval(cell_id, alpha)) for cell_id in alone):
             return None
-        precise = all(self._is_precise(own.interval) for own in compared)
+        precise = all(self._is_precise(comparison.interval) for comparison in compared)
         return self._looks if precise or self._has_answers(compared, ids, alpha / tests) else None
 
-    def _own_interval(self, cell_id: int, alpha: float) -> tuple[float, float] | None:
-        return median_interval([entry.value for entry in self._values[cell_id].values() if entry.is_clean], alpha)
+    def _cell_interval(self, cell_id: int, alpha: float) -> tuple[float, float] | None:
+        clean = [measured.value for measured in self._values[cell_id].values() if measured.is_clean]
+        return median_interval(clean, alpha)
 
     def _is_precise(self, interval: tuple[float, float] | None) -> bool:
         precision = self._effort.preset.precision if self._effort.precision is None else self._effort.precision
@@ -161,7 +160,7 @@ class StoppingRule:
             rank(contest, self._values, alpha, judging.margin) for contest in contests(run.cells, ids & ok_cells(run))
         ]
         ranked = [other for ranking in rankings if ranking for other in ranking.others]
-        return all(_is_settled(own, judging) for own in (*compared, *ranked))
+        return all(_is_settled(comparison, judging) for comparison in (*compared, *ranked))
 
 
 def _is_settled(comparison: Comparison, judging: Judging) -> bool:

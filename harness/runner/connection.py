@@ -220,7 +220,11 @@ class Connection:
         }
         evidence = "\n".join(f"--- {name}\n{text.strip()}" for name, text in sections.items() if text.strip())
         stopped = next((event for event in self.passed if isinstance(event, Stopped)), None)
-        marks = [event.index for event in self.passed if isinstance(event, StageMark)]
-        # A burst runs every stage with no mark between them.
-        stage = stopped.stage if stopped else None if self._step == "invoke" else (marks or [0])[-1]
+        if stopped:
+            stage = stopped.stage
+        elif self._step == "invoke":
+            # A burst runs every stage with no mark between them.
+            stage = None
+        else:
+            stage = next((event.index for event in reversed(self.passed) if isinstance(event, StageMark)), 0)
         raise RunnerFailure(status, self._step, message, evidence, stopped, stage, is_ours)

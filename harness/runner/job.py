@@ -52,8 +52,9 @@ class JobResult:
 
 
 def _together(readies: Sequence[Ready]) -> Ready:
-    delegating_ns = [own.delegate_ns for own in readies if own.delegate_ns is not None]
-    load_ns, allocate_ns = sum(own.load_ns for own in readies), sum(own.allocate_ns for own in readies)
+    delegating_ns = [ready.delegate_ns for ready in readies if ready.delegate_ns is not None]
+    load_ns = sum(ready.load_ns for ready in readies)
+    allocate_ns = sum(ready.allocate_ns for ready in readies)
     return Ready(load_ns, sum(delegating_ns) if delegating_ns else None, allocate_ns)
 
 
@@ -125,7 +126,7 @@ class Job:
 
 def _with_stages(target: Target, description: JobDescription, job_options: JobOptions, program: Program) -> Program:
     for stage in description.stages:
-        opening: list[Line] = [("stage", stage.times)] if description.stages[1:] or stage.times > 1 else []
+        opening: list[Line] = [("stage", stage.times)] if len(description.stages) > 1 or stage.times > 1 else []
         if isinstance(stage, LanguageStage):
             opening += language_lines(target, stage)
         else:

@@ -44,19 +44,14 @@ def model_lines(target: Target, stage: ModelStage, data: HashedFile | None, samp
         yield ("input", feed.port.tensor_index, _name(feed.port.signature_name), feed.need.dtype.name, *feed.need.shape)
     for port in stage.signature.outputs:
         yield ("output", port.tensor_index, _name(port.signature_name), port.tensor.dtype)
-    yield (
-        "data",
-        *target.stage([data or stage.data]),
-        samples or stage.inputs.samples,
-    )
+    yield ("data", *target.stage([data or stage.data]), samples or stage.inputs.samples)
 
 
 def with_delegate(target: Target, stage: Stage, program: Program) -> Program:
     """Stage the delegate's libraries, and add its lines and environment."""
     delegate = stage.delegate
-    paths, custom_paths = (
-        target.stage(files) if files else [] for files in (stage.delegate_files, stage.custom_op_files)
-    )
+    paths = target.stage(stage.delegate_files) if stage.delegate_files else []
+    custom_paths = target.stage(stage.custom_op_files) if stage.custom_op_files else []
     lines: list[Line] = [("delegate", delegate.name), ("threads", stage.threads)]
     lines += [("custom_ops", path) for path in custom_paths[:1]]
     lines += [("cache", stage.cache_folder)] if stage.cache_folder else []
@@ -79,9 +74,8 @@ def with_delegate(target: Target, stage: Stage, program: Program) -> Program:
         # not those of one that was opened with RTLD_GLOBAL. It splits this variable at spaces and colons.
         runtime = program.runtime_library
         if runtime and not re.search(r"[ :]", runtime):
-            environment["LD_PRELOAD"] = ":".join(
-                filter(None, dict.fromkeys((runtime, *environment.get("LD_PRELOAD", "").split(":"))))
-            )
+            preloaded = dict.fromkeys([runtime, *environment.get("LD_PRELOAD", "").split(":")])
+            environment["LD_PRELOAD"] = ":".join(filter(None, preloaded))
     companions = (paths if "libs" in delegate.options else paths[1:]) + custom_paths[1:]
     return replace(
         program,

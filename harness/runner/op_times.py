@@ -36,7 +36,7 @@ def _operator(model: Model, op: Op, rewritten: bool) -> Operator | None:
 
 def _node_in_the_model(model: Model, op: Op) -> int:
     """Of an op in a rewritten graph, whose numbers are not the model's."""
-    nodes = [at for at, operator in enumerate(model.subgraphs[op.subgraph].operators) if operator.name == op.name]
+    nodes = [node for node, operator in enumerate(model.subgraphs[op.subgraph].operators) if operator.name == op.name]
     return nodes[0] if len(nodes) == 1 else UNKNOWN_NODE
 
 
@@ -57,15 +57,15 @@ def place_ops(model: Model, inference: Ops, rewritten: bool = False) -> Iterator
     parents = {op.parent for op in ops}
     key: object = None
     last_node = None
-    for at, op in enumerate(ops):
+    for position, op in enumerate(ops):
         parent = None if op.parent is None or _operator(model, ops[op.parent], rewritten) else ops[op.parent]
         node = parent if op.inner else op
         if operator := _operator(model, op, rewritten):
             yield PlacedOp(op, operator, None, None)
-        elif op.inner or at not in parents:
+        elif op.inner or position not in parents:
             if node:
                 key = node.subgraph, node.node
-            elif _starts_partition(ops[at - 1] if at else None, op):
+            elif _starts_partition(ops[position - 1] if position else None, op):
                 key = op.subgraph, last_node, op.name
             yield PlacedOp(op, None, numbers.setdefault(key, len(numbers)), node.name if node else None)
         last_node = last_node if op.inner else (op.subgraph, op.node)
@@ -83,7 +83,8 @@ def _calls(
                 by_xnnpack = "xnnpack" in placed.delegate_node.lower()
             else:
                 by_xnnpack = xnnpack_helps and _XNNPACK_OP.match(op.name) is not None
-            index, ran_on = op.node if op.inner else 0, "xnnpack" if by_xnnpack else delegate
+            index = op.node if op.inner else 0
+            ran_on = "xnnpack" if by_xnnpack else delegate
             # OpenCL puts 1 in the place of the subgraph's number, whatever that is.
             subgraph = signature.subgraph if kind_of(ran_on).needs_gpu and not placed.delegate_node else op.subgraph
             yield (subgraph, placed.partition, index, op.name, ran_on), op.elapsed_ns
@@ -106,11 +107,11 @@ def summarise_ops(
     ops = (
         OpTime(
             *key,
-            mean_ns=round(statistics.mean(map(sum, own))),
-            first_ns=next(calls[0] for calls in own if calls),
-            calls=max(round(statistics.mean(map(len, own))), 1),
-            median_ns=round(statistics.median(map(sum, own))),
+            mean_ns=round(statistics.mean(map(sum, times_ns))),
+            first_ns=next(calls[0] for calls in times_ns if calls),
+            calls=max(round(statistics.mean(map(len, times_ns))), 1),
+            median_ns=round(statistics.median(map(sum, times_ns))),
         )
-        for key, own in by_op.items()
+        for key, times_ns in by_op.items()
     )
     return tuple(ops), tuple(sum(spent_ns for _, spent_ns in calls) for calls in by_inference)

@@ -49,14 +49,13 @@ def _stretches(graph: Subgraph, ops: dict[int, OpTime]) -> list[_Stretch]:
     delegated = {place: op for place, op in ops.items() if op.partition is not None}
     if UNKNOWN_NODE in on_cpu:
         return []
-    runs = [(is_cpu, dict(run)) for is_cpu, run in groupby(ops.items(), lambda entry: entry[1].partition is None)]
+    runs = [(is_cpu, dict(run)) for is_cpu, run in groupby(ops.items(), lambda item: item[1].partition is None)]
     parts = list(_partition(graph, on_cpu))
     seen = [[op.index for op in run.values()] if is_cpu else None for is_cpu, run in runs]
+    ran_as_partitioned = seen == [nodes if is_cpu else None for is_cpu, nodes in parts]
     # With a second delegate, the profile does not say which of the two took a node.
-    if (
-        seen == [nodes if is_cpu else None for is_cpu, nodes in parts]
-        and len({op.ran_on for op in delegated.values()}) == 1
-    ):
+    has_one_delegate = len({op.ran_on for op in delegated.values()}) == 1
+    if ran_as_partitioned and has_one_delegate:
         return [_Stretch(run, nodes, True) for (is_cpu, run), (_, nodes) in zip(runs, parts, strict=True) if not is_cpu]
     return [_Stretch(delegated, [node for node in range(len(graph.operators)) if node not in on_cpu], False)]
 
@@ -81,11 +80,13 @@ def _by_family(graph: Subgraph, layers: Sequence[Layer], stretch: _Stretch) -> _
             parts[family_of_part(part)].append((place, link, part))
     ancestors = [] if stretch.is_in_order else _ancestors(graph)
     found: dict[tuple[int, int], int] = {}  # by an op's place, and a part's place in that op
-    for family, own in parts.items():
+    for family, family_parts in parts.items():
         nodes = [node for node in stretch.nodes if family_of_layer(layers[node]) == family]
+        if not family or len(family_parts) != len(nodes):
+            continue
         is_ordered = stretch.is_in_order or all(ancestors[later] >> earlier & 1 for earlier, later in pairwise(nodes))
-        pairs = list(zip(own, nodes, strict=False))
-        if family and len(own) == len(nodes) and is_ordered and all(can_compute(at[2], layers[n]) for at, n in pairs):
+        pairs = list(zip(family_parts, nodes, strict=True))
+        if is_ordered and all(can_compute(part, layers[node]) for (_, _, part), node in pairs):
             found |= {(place, link): node for (place, link, _), node in pairs}
     traced: _Traced = {place: [] for place, link in found if link == 0}
     for (place, _), node in sorted(found.items()):
@@ -118,7 +119,8 @@ def _is_whole_partition(op: OpTime) -> bool:
 
 def _with_layers(op: OpTime, layers: Sequence[Layer], is_one_layer: bool = True) -> OpTime:
     macs = [layer.macs for layer in layers]
-    op = replace(op, nodes=tuple(own.node for own in layers), macs=None if None in macs else sum(filter(None, macs)))
+    nodes = tuple(layer.node for layer in layers)
+    op = replace(op, nodes=nodes, macs=None if None in macs else sum(filter(None, macs)))
     return replace(op, name=layers[0].name, output_shape=layers[0].output_shape) if is_one_layer else op
 
 
@@ -128,17 +130,20 @@ def _trace_subgraph(graph: Subgraph, layers: Sequence[Layer], ops: dict[int, OpT
             yield place, _with_layers(op, [layers[op.index]])
     for stretch in _stretches(graph, ops):
         if not any(map(_is_whole_partition, stretch.ops.values())):
-            _add_fused(graph, layers, stretch, traced := _by_family(graph, layers, stretch))
-            yield from ((at, _with_layers(ops[at], [layers[node] for node in nodes])) for at, nodes in traced.items())
+            traced = _by_family(graph, layers, stretch)
+            _add_fused(graph, layers, stretch, traced)
+            for place, nodes in traced.items():
+                yield place, _with_layers(ops[place], [layers[node] for node in nodes])
         elif len(stretch.ops) == 1 and stretch.is_in_order:
             (place,) = stretch.ops
-            yield place, _with_layers(ops[place], [layers[node] for node in stretch.nodes], not stretch.nodes[1:])
+            yield place, _with_layers(ops[place], [layers[node] for node in stretch.nodes], len(stretch.nodes) <= 1)
 
 
 def trace_ops(model: Model, layers: Sequence[Layer], ops: Sequence[OpTime]) -> tuple[OpTime, ...]:
     """The ops stand in the order in which they first ran."""
     traced = dict(enumerate(ops))
     for index in {op.subgraph for op in ops} & {layer.subgraph for layer in layers}:
-        own = {place: op for place, op in enumerate(ops) if op.subgraph == index}
-        traced.update(_trace_subgraph(model.subgraphs[index], [at for at in layers if at.subgraph == index], own))
+        subgraph_ops = {place: op for place, op in enumerate(ops) if op.subgraph == index}
+        subgraph_layers = [layer for layer in layers if layer.subgraph == index]
+        traced.update(_trace_subgraph(model.subgraphs[index], subgraph_layers, subgraph_ops))
     return tuple(traced.values())

@@ -59,17 +59,17 @@ def _from_metrics(model: Model, delegate: str, events: Sequence[object]) -> Plac
     for share in (event for event in events if isinstance(event, Share)):
         delegated[share.delegate] += share.delegated
         partitions[share.delegate] += share.partitions
-    own = "xnnpack" if not kind_of(delegate).delegates else delegate
+    name = delegate if kind_of(delegate).delegates else "xnnpack"
     # The metrics are the whole model's. Of one signature among several they can only say "none".
-    if nodes is None or (delegated[own] and len(model.signatures) > 1):
+    if nodes is None or (delegated[name] and len(model.signatures) > 1):
         return None
-    second = None if own == "xnnpack" else delegated["xnnpack"]
-    taken = delegated[own]
+    second = None if name == "xnnpack" else delegated["xnnpack"]
+    taken = delegated[name]
     if taken and kind_of(delegate).rewrites_graph:
         # Each partition has become one node, and the nodes that were left are still there.
         left, nodes = nodes - taken, sum(len(subgraph.operators) for subgraph in model.subgraphs)
         taken = nodes - left
-    return Placement(nodes, taken, partitions[own], {} if taken == nodes else None, second)
+    return Placement(nodes, taken, partitions[name], {} if taken == nodes else None, second)
 
 
 def read_placement(model: Model, signature: Signature, delegate: str, events: Sequence[object]) -> Placement | None:
@@ -80,13 +80,13 @@ def read_placement(model: Model, signature: Signature, delegate: str, events: Se
     final = plans.get("all")
     if kind_of(delegate).on_cpu:
         return final
-    own = plans.get(delegate)
-    if own is None or final is None:
-        return own
+    after_delegate = plans.get(delegate)
+    if after_delegate is None or final is None:
+        return after_delegate
     # When XNNPACK fails, the runtime takes back every delegate and not only that one.
-    if final.delegated < own.delegated:
+    if final.delegated < after_delegate.delegated:
         return final
-    return replace(own, left_to_xnnpack=final.delegated - own.delegated)
+    return replace(after_delegate, left_to_xnnpack=final.delegated - after_delegate.delegated)
 
 
 def placement_from_profile(model: Model, signature: Signature, delegate: str, ops: Ops) -> Placement | None:
@@ -96,13 +96,13 @@ def placement_from_profile(model: Model, signature: Signature, delegate: str, op
     if not ops.ops or any(operator.name in ("IF", "WHILE") for operator in operators):
         return None
     placed = [
-        entry
-        for entry in place_ops(model, ops, kind_of(delegate).rewrites_graph)
-        if entry.partition is not None or entry.op.subgraph == signature.subgraph
+        placed_op
+        for placed_op in place_ops(model, ops, kind_of(delegate).rewrites_graph)
+        if placed_op.partition is not None or placed_op.op.subgraph == signature.subgraph
     ]
-    left = Counter({entry.op.node: entry.operator.name for entry in placed if entry.operator}.values())
+    left = Counter({placed_op.op.node: placed_op.operator.name for placed_op in placed if placed_op.operator}.values())
     # A delegate may list one partition as several runs of ops: its uploads, its kernels and its downloads.
-    partitions = sum(delegated for delegated, _ in groupby(entry.operator is None for entry in placed))
+    partitions = sum(delegated for delegated, _ in groupby(placed_op.operator is None for placed_op in placed))
     taken = len(operators) - left.total() if partitions else 0
     return Placement(len(operators), taken, partitions, dict(left.most_common()))
 
@@ -110,8 +110,9 @@ def placement_from_profile(model: Model, signature: Signature, delegate: str, op
 def placement_from_log(delegate: str, log: str) -> Placement | None:
     """Over the graphs of which that delegate took any part. Others, such as an embedder, stay on the CPU."""
     graphs = [(int(taken), int(nodes), name) for taken, nodes, name in _REPLACED.findall(log)]
-    if own := [graph for graph in graphs if re.search(_LOGGED_AS[delegate], graph[2], re.IGNORECASE)]:
-        taken, nodes = sum(graph[0] for graph in own), sum(graph[1] for graph in own)
+    delegated = [graph for graph in graphs if re.search(_LOGGED_AS[delegate], graph[2], re.IGNORECASE)]
+    if delegated:
+        taken, nodes = sum(graph[0] for graph in delegated), sum(graph[1] for graph in delegated)
         return Placement(nodes, taken, None, {} if taken == nodes else None)
     # A delegate with a name that is not known here may be the one that was asked for.
     if graphs and all(re.search("|".join(_LOGGED_AS.values()), name, re.IGNORECASE) for *_, name in graphs):

@@ -60,11 +60,8 @@ def ask(launcher: Launcher, program: Program) -> RuntimeInfo:
             connection.expect(Done)
     except RunnerFailure as failure:
         # No run folder exists yet to hold the evidence.
-        logs = (
-            f" Its logs: {failure.evidence[-_LONGEST_LOG:]}"
-            if failure.evidence and failure.status != "unavailable"
-            else ""
-        )
+        has_logs = failure.evidence and failure.status != "unavailable"
+        logs = f" Its logs: {failure.evidence[-_LONGEST_LOG:]}" if has_logs else ""
         raise UnfitRuntimeError(f"{failure}{' | '.join(logs.splitlines())}") from failure
     return info
 
@@ -106,7 +103,11 @@ def probe_python(launcher: Launcher, spec: PythonRuntime, wanted: Sequence[set[s
 
 
 def _explain(error: UnfitRuntimeError, library: Library, platform: str) -> UnfitRuntimeError:
-    built_for = "linux" if "libc.so.6" in library.needs else "android" if "libc.so" in library.needs else None
+    built_for = None
+    if "libc.so.6" in library.needs:
+        built_for = "linux"
+    elif "libc.so" in library.needs:
+        built_for = "android"
     if built_for and not platform.startswith(built_for):
         return UnfitRuntimeError(f"it is built for {built_for.capitalize()}, which this target does not run ({error}).")
     return error

@@ -74,22 +74,22 @@ class Delegate:
 
 def _split(text: str) -> list[list[str]]:
     """Split at commas and then colons, except inside a value that is quoted."""
-    entries = [[""]]
+    delegates = [[""]]
     quote = None
     for character in text:
         if character == quote:
             quote = None
-        elif quote is None and character in "'\"" and entries[-1][-1].endswith("="):
+        elif quote is None and character in "'\"" and delegates[-1][-1].endswith("="):
             quote = character
         elif quote is None and character == ",":
-            entries.append([""])
+            delegates.append([""])
         elif quote is None and character == ":":
-            entries[-1].append("")
+            delegates[-1].append("")
         else:
-            entries[-1][-1] += character
+            delegates[-1][-1] += character
     if quote:
         raise HarnessError(f"--delegate {text}: a {quote} is never closed. Close it.")
-    return entries
+    return delegates
 
 
 def make_delegate(name: str, parts: list[str], base: Path = HERE) -> Delegate:

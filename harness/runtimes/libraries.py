@@ -110,7 +110,7 @@ def find_native(path: Path, platforms: Sequence[str]) -> NativeFiles:
             machine = machine_of(stream.read(HEADER_BYTES))
         if machine:
             platform = _choose_platform([machine], platforms)
-            beside = sorted(entry for entry in path.parent.iterdir() if _GPU_NAME.fullmatch(entry.name))
+            beside = sorted(sibling for sibling in path.parent.iterdir() if _GPU_NAME.fullmatch(sibling.name))
             paths = [path, *beside]
         else:
             platform, paths = _unpack(path, platforms)

@@ -42,7 +42,8 @@ def _download(tag: str, draft: Path) -> None:
 
 
 def fetch_wheel(platforms: Sequence[str], say: Callable[[str], None]) -> Path:
-    if not (platform := next((own for own in platforms if own in _WHEELS), None)):
+    platform = next((name for name in platforms if name in _WHEELS), None)
+    if not platform:
         raise HarnessError("LiteRT-LM has no build for this device's processor. Use a 64-bit one.")
     tag, sha256 = _WHEELS[platform]
     path = cache_entry("downloads", sha256[:16]) / f"litert_lm_api-{VERSION}-py3-none-{tag}.whl"

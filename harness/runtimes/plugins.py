@@ -41,9 +41,7 @@ def wrong_alignment(library: str, page_bytes: int | None) -> str | None:
 
 def wrong_processor(library: str, machine: str | None) -> str | None:
     """Why a runner for this processor cannot load the library, if that is plain before trying."""
-    own = _machine(Path(library))
-    return (
-        f"{library} is built for {own}, and the runtime here for {machine}."
-        if own and machine and own != machine
-        else None
-    )
+    built_for = _machine(Path(library))
+    if built_for and machine and built_for != machine:
+        return f"{library} is built for {built_for}, and the runtime here for {machine}."
+    return None

@@ -39,10 +39,11 @@ def least_rounds(comparisons: int, share: float = 1) -> int:
 @lru_cache(maxsize=1024)
 def _trimmed(count: int, alpha: float) -> int:
     """How many values may be cut from each end with the rest still holding the median; -1 if even all may miss."""
-    ways, tail, cut = 1, 0, 0
+    ways, tail, cut = 1, 1, 0
     # In logarithms, because 2**count overflows a float.
-    while math.log2(2 * (tail := tail + ways)) - count <= math.log2(alpha):
+    while math.log2(2 * tail) - count <= math.log2(alpha):
         ways = ways * (count - cut) // (cut + 1)
+        tail += ways
         cut += 1
     return cut - 1
 
@@ -66,10 +67,10 @@ def _trimmed_ranks(first: int, second: int, alpha: float) -> int:
     # The number of orderings with each U is a coefficient of the Gaussian binomial.
     ways = [1] + [0] * pairs
     for step in range(1, first + 1):
-        for at in range(pairs, second + step - 1, -1):
-            ways[at] -= ways[at - second - step]
-        for at in range(step, pairs + 1):
-            ways[at] += ways[at - step]
+        for u in range(pairs, second + step - 1, -1):
+            ways[u] -= ways[u - second - step]
+        for u in range(step, pairs + 1):
+            ways[u] += ways[u - step]
     total = math.comb(first + second, first)
     return sum(2 * tail / total <= alpha for tail in accumulate(ways)) - 1
 
@@ -81,4 +82,5 @@ def unpaired_ratio(
     old, new = (side[:: math.ceil(len(side) / _MOST_VALUES_A_SIDE)] for side in (old, new))
     ratios = np.sort(np.divide.outer(np.array(new, float), np.array(old, float)), axis=None)
     cut = _trimmed_ranks(len(old), len(new), alpha)
-    return float(np.exp(np.median(np.log(ratios)))), None if cut < 0 else (float(ratios[cut]), float(ratios[-1 - cut]))
+    interval = None if cut < 0 else (float(ratios[cut]), float(ratios[-1 - cut]))
+    return float(np.exp(np.median(np.log(ratios)))), interval

@@ -44,7 +44,8 @@ def two_humps(latencies_ns: NDArray[np.int64]) -> tuple[float, float] | None:
     low, high = float(np.median(logs[:split])), float(np.median(logs[split:]))
     if min(split, logs.size - split) < _LEAST_HUMP_SHARE * logs.size or high - low < math.log(_LEAST_HUMP_RATIO):
         return None
-    near_low, valley, near_high = (np.sum(np.abs(logs - at) < (high - low) / 6) for at in (low, (low + high) / 2, high))
+    radius = (high - low) / 6
+    near_low, valley, near_high = (np.sum(np.abs(logs - centre) < radius) for centre in (low, (low + high) / 2, high))
     return (math.exp(low), math.exp(high)) if valley < min(near_low, near_high) / 3 else None
 
 

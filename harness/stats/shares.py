@@ -6,13 +6,13 @@ from statistics import NormalDist
 from harness.stats.intervals import ALPHA
 
 
-def _reach(alpha: float) -> float:
+def _critical_z(alpha: float) -> float:
     return NormalDist().inv_cdf(1 - alpha / 2)
 
 
 def share_interval(hits: int, samples: int, alpha: float = ALPHA) -> tuple[float, float]:
     """Wilson's, which keeps a width at 0% and at 100%."""
-    z_squared = _reach(alpha) ** 2
+    z_squared = _critical_z(alpha) ** 2
     middle = (hits + z_squared / 2) / (samples + z_squared)
     half = math.sqrt(z_squared * (hits * (samples - hits) / samples + z_squared / 4)) / (samples + z_squared)
     return middle - half if hits else 0.0, middle + half if hits < samples else 1.0
@@ -26,5 +26,5 @@ def drop_interval(lost: int, gained: int, samples: int, alpha: float = ALPHA) ->
     """
     lost_share, gained_share = (lost + 1) / (samples + 2), (gained + 1) / (samples + 2)
     drop = lost_share - gained_share
-    half = _reach(alpha) * math.sqrt((lost_share + gained_share - drop**2) / (samples + 2))
+    half = _critical_z(alpha) * math.sqrt((lost_share + gained_share - drop**2) / (samples + 2))
     return max(drop - half, -1.0), min(drop + half, 1.0)

@@ -44,7 +44,7 @@ def _best_edges(logs: NDArray[np.float64], starts: NDArray[np.intp], ends: NDArr
     best = int(between.argmax())
     variance = max((float(centred @ centred) - between[best]) / (runs - 2), _LEAST_SPREAD**2)
     is_real = two_sided_tail(math.sqrt(between[best] / variance), runs - 2) * starts.size <= alpha
-    return [int(at) for at in (starts[best], ends[best]) if is_real and at < runs]
+    return [int(edge) for edge in (starts[best], ends[best]) if is_real and edge < runs]
 
 
 def _edges_within(logs: NDArray[np.float64], alpha: float) -> list[int]:
@@ -73,14 +73,14 @@ def find_steps(values: Sequence[float], least_change: float, alpha: float) -> li
     edges, stretches = [0, logs.size], [(0, logs.size)]
     while stretches:
         start, end = stretches.pop()
-        if found := [start + at for at in _edges_within(logs[start:end], alpha)]:
+        if found := [start + edge for edge in _edges_within(logs[start:end], alpha)]:
             edges += found
             stretches += pairwise([start, *found, end])
     edges.sort()
     levels = [float(np.median(logs[start:end])) for start, end in pairwise(edges)]
     steps = []
-    for at, (before, after) in zip(edges[1:], pairwise(levels), strict=False):
-        lasts = (np.sign(after - before) * (logs[at : at + _LEAST_RUNS] - before) > least_log / 2).all()
+    for edge, (before, after) in zip(edges[1:], pairwise(levels), strict=False):
+        lasts = (np.sign(after - before) * (logs[edge : edge + _LEAST_RUNS] - before) > least_log / 2).all()
         if abs(after - before) > least_log and lasts:
-            steps.append(at)
+            steps.append(edge)
     return steps

@@ -42,7 +42,8 @@ def write_whole(path: Path, content: bytes) -> None:
         target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".tflite-harness-") as folder:
-            (draft := Path(folder, "draft")).write_bytes(content)
+            draft = Path(folder, "draft")
+            draft.write_bytes(content)
             draft.replace(target)
     except OSError as error:
         raise HarnessError(f"Cannot write {path}: {reason(error)}. Choose another path.") from error
@@ -58,11 +59,10 @@ def new_file(name: str) -> Path:
 def require_writable(path: Path) -> None:
     """Before long work, so that its result is not lost."""
     folder = next(parent for parent in path.absolute().parents if exists(parent))
-    usable = (
-        os.access(path, os.W_OK) and not path.is_dir()
-        if exists(path)
-        else folder.is_dir() and os.access(folder, os.W_OK)
-    )
+    if exists(path):
+        usable = os.access(path, os.W_OK) and not path.is_dir()
+    else:
+        usable = folder.is_dir() and os.access(folder, os.W_OK)
     if not usable:
         raise HarnessError(f"Cannot write {path}: it is a folder, or its place is not writable. Choose another path.")
 

@@ -17,9 +17,12 @@ def parse_core_list(text: str) -> tuple[int, ...] | None:
     cores: set[int] = set()
     for part in text.strip().split(","):
         match = re.fullmatch(r"([0-9]{1,4})(?:-([0-9]{1,4}))?", part.strip())
-        if not match or not int(match[1]) <= int(match[2] or match[1]) < _MOST_CORES:
+        if not match:
             return None
-        cores.update(range(int(match[1]), int(match[2] or match[1]) + 1))
+        first, last = int(match[1]), int(match[2] or match[1])
+        if first > last or last >= _MOST_CORES:
+            return None
+        cores.update(range(first, last + 1))
     return tuple(sorted(cores))
 
 
@@ -66,10 +69,8 @@ def resolve_cores(choice: str, clusters: tuple[Cluster, ...]) -> tuple[int, ...]
         return cores
     known = [cluster for cluster in clusters if cluster.max_khz or cluster.capacity]
     if len(known) < 2:
-        cause = (
-            "its cores all report one speed"
-            if known == list(clusters) and known
-            else "the speed of its cores is unknown"
-        )
+        all_known = known and known == list(clusters)
+        cause = "its cores all report one speed" if all_known else "the speed of its cores is unknown"
         raise HarnessError(f"{cause}, so none are {choice}. List them instead, as in --cores 0-1.")
-    return tuple(sorted(core for cluster in (known[:1] if choice == "little" else known[1:]) for core in cluster.cores))
+    chosen = known[:1] if choice == "little" else known[1:]
+    return tuple(sorted(core for cluster in chosen for core in cluster.cores))

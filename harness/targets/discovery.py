@@ -101,7 +101,7 @@ def _candidates(names: Sequence[str], progress: Progress) -> list[_Candidate]:
         if not name.startswith(SSH):
             address, serial = parse_adb(name) if name.startswith(ADB) else (None, name)
             serials.setdefault(address, []).append(serial or ALL)
-    servers = on_each(list(serials.items()), lambda entry: _adb_candidates(*entry, progress), progress)
+    servers = on_each(list(serials), lambda address: _adb_candidates(address, serials[address], progress), progress)
     return [*(candidate for server in servers for candidate in server), *boards]
 
 
@@ -139,10 +139,11 @@ def survey(
 
 def _mark_twins(sightings: list[Sighting]) -> list[Sighting]:
     marked: list[Sighting] = []
-    for own in sightings:
-        twins = (other.name for other in marked if own.target and other.target and own.target.is_also(other.target))
+    for sighting in sightings:
+        target = sighting.target
+        twins = (other.name for other in marked if target and other.target and target.is_also(other.target))
         twin = next(twins, None)
-        marked.append(Sighting(own.name, own.is_named, same_as=twin) if twin else own)
+        marked.append(Sighting(sighting.name, sighting.is_named, same_as=twin) if twin else sighting)
     return marked
 
 
@@ -155,7 +156,8 @@ def open_targets(
 ) -> list[Target]:
     """They stay open until `stack` closes. `working_folder` is where this machine's runners start."""
     # It is the default, and narrows `all`: a device farm sets it to keep jobs off each other's phones.
-    if (serial := os.environ.get("ANDROID_SERIAL")) and (not names or ALL in names):
+    serial = os.environ.get("ANDROID_SERIAL")
+    if serial and (not names or ALL in names):
         progress.say(f"ANDROID_SERIAL chooses the device {serial}")
         names = [serial if name == ALL else name for name in names or [ALL]]
     targets: list[Target] = []

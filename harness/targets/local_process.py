@@ -86,7 +86,7 @@ def _drain(stream: IO[bytes] | None, receive: Callable[[bytes], None]) -> None:
 
 
 def _signal_name(number: int) -> str:
-    return next((entry.name for entry in signal.Signals if entry == number), f"signal {number}")
+    return next((known.name for known in signal.Signals if known == number), f"signal {number}")
 
 
 _started_ahead: dict[tuple[str, ...], LocalProcess] = {}

@@ -41,7 +41,8 @@ def profile_cell(session: DeviceSession, cell: ModelCell) -> None:
         cell.workload.model, cell.workload.signature, cell.configuration.delegate.name, xnnpack_helps, inferences
     )
     mean_ns = round(sum(inference.latency_ns for inference in inferences) / len(inferences))
-    model, feeds = cell.workload.model, cell.workload.inputs.feeds if cell.workload.inputs else ()
+    model = cell.workload.model
+    feeds = cell.workload.inputs.feeds if cell.workload.inputs else ()
     is_resized = any(feed.need.shape != feed.port.tensor.shape for feed in feeds)
     layers = list_layers(model, model.subgraphs_run_by(cell.workload.signature), is_resized)
     profile = Profile(runner.record.runner, len(inferences), mean_ns, trace_ops(model, layers, ops), totals_ns, layers)

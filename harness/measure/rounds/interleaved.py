@@ -40,8 +40,10 @@ def can_interleave(traits: Traits, cell: Cell, counts: RoundCounts) -> bool:
 def _shared_core(device: DeviceFacts, turn: int) -> tuple[int, ...]:
     """Cores differ in speed from moment to moment, so a group shares one: each of the fastest in turn."""
     allowed = os.sched_getaffinity(0) if sys.platform == "linux" else set()
-    usable = [own for cluster in device.clusters if (own := [core for core in cluster.cores if core in allowed])]
-    return (usable[-1][turn % len(usable[-1])],) if usable else ()
+    for cluster in reversed(device.clusters):
+        if usable := [core for core in cluster.cores if core in allowed]:
+            return (usable[turn % len(usable)],)
+    return ()
 
 
 def form_groups(cells: Sequence[Cell], rss_bytes: Mapping[int, int]) -> list[list[Cell]]:
@@ -49,11 +51,8 @@ def form_groups(cells: Sequence[Cell], rss_bytes: Mapping[int, int]) -> list[lis
     groups: list[list[Cell]] = []
     for cell in cells:
         last = groups[-1] if groups else []
-        if (
-            last
-            and len(last) < _MOST_CELLS
-            and sum(rss_bytes[member.id] for member in (*last, cell)) <= _MOST_RSS_BYTES
-        ):
+        fits_in_memory = sum(rss_bytes[member.id] for member in (*last, cell)) <= _MOST_RSS_BYTES
+        if last and len(last) < _MOST_CELLS and fits_in_memory:
             last.append(cell)
         else:
             groups.append([cell])

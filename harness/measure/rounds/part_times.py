@@ -40,14 +40,20 @@ def split_into_parts(
     """By column, the time of that part in each run."""
     if not columns:
         return {}, None
-    rows: Sequence[object]
+    rows: list[object] = []
     tokens = None
     if replies := [reply for burst in bursts for reply in burst.replies]:
-        timed = list(zip(replies, (latency_ns for burst in bursts for latency_ns in burst.latency_ns), strict=True))
-        checked = [by_engine(*own) for own in timed]
-        rows = [(*(times or by_clock(*own)), own[0].first_token_ns) for times, own in zip(checked, timed, strict=True)]
-        prefill, decode = min(own.prefill_tokens for own in replies), min(own.decode_tokens for own in replies)
-        tokens = Tokens(prefill, decode, checked.count(None))
+        latencies_ns = [latency_ns for burst in bursts for latency_ns in burst.latency_ns]
+        timed_by_clock = 0
+        for reply, latency_ns in zip(replies, latencies_ns, strict=True):
+            times_ns = by_engine(reply, latency_ns)
+            if times_ns is None:
+                times_ns = by_clock(reply, latency_ns)
+                timed_by_clock += 1
+            rows.append((*times_ns, reply.first_token_ns))
+        prefill = min(reply.prefill_tokens for reply in replies)
+        decode = min(reply.decode_tokens for reply in replies)
+        tokens = Tokens(prefill, decode, timed_by_clock)
     else:
         # A pipeline of one model that runs once is timed as any model is.
         rows = [spent_ns for burst in bursts for spent_ns in burst.stage_ns or burst.latency_ns]

@@ -44,7 +44,11 @@ def _sustain(turn: Turn, measured: Round, duration_s: float) -> LongRound:
     kept = missed = 0
     origin_ns = None
     started = time.monotonic()
-    while ((elapsed_s := time.monotonic() - started) < duration_s and not stop.is_set()) or origin_ns is None:
+    while True:
+        elapsed_s = time.monotonic() - started
+        is_over = elapsed_s >= duration_s or stop.is_set()
+        if is_over and origin_ns is not None:
+            break
         turn.report(measured.cell, elapsed_s / duration_s)
         condition = thermometer.read()
         limit_ns = int(min(max(duration_s - elapsed_s, 0), 1) * 1e9)
@@ -59,12 +63,10 @@ def _sustain(turn: Turn, measured: Round, duration_s: float) -> LongRound:
         for start_ns, latency_ns in zip(burst.start_ns, burst.latency_ns, strict=True):
             pending.setdefault((start_ns - origin_ns) // 1_000_000_000, []).append(latency_ns)
         # The latest second may go on in the next burst.
-        timeline += [
-            replace(_summarise(second, pending.pop(second)), condition=condition) for second in list(pending)[:-1]
-        ]
-    timeline += [
-        replace(_summarise(second, values), condition=thermometer.read()) for second, values in pending.items()
-    ]
+        for second in list(pending)[:-1]:
+            timeline.append(replace(_summarise(second, pending.pop(second)), condition=condition))
+    for second, latencies_ns in pending.items():
+        timeline.append(replace(_summarise(second, latencies_ns), condition=thermometer.read()))
     return LongRound(tuple(timeline), tuple(sorted(bins.items())), missed, cut_short=elapsed_s < duration_s)
 
 

@@ -70,9 +70,8 @@ class Turn:
         self.instruments.start()
         with Stopwatch() as stopwatch, ExitStack() as stack:
             measured = self.start(stack, cell, self.draws.get(cell.id))
-            yield (
-                measured,
-                lambda **fields: self.store(
-                    measured, stack, stopwatch, **self.instruments.stop(measured.job.pid), **fields
-                ),
-            )
+
+            def store(**fields: Any) -> None:
+                self.store(measured, stack, stopwatch, **self.instruments.stop(measured.job.pid), **fields)
+
+            yield measured, store

@@ -70,12 +70,12 @@ class AdbTarget(ShellTarget):
             text = self.shell.try_run("logcat -d -v threadtime -t 2000", QUICK_LIMIT_S).stdout
         except DeviceLostError:
             return ""
-        lines = text.splitlines()
         # The log is the owner's and may be private: keep the lines about our process, and crash reports from then on.
         # A runner that died before its hello has no known pid, but the linker and SELinux name its path.
         about_us = re.compile(rf"\b{pid}\b" if pid else "/tflite-harness/")
-        own = [bool(about_us.search(line[_TIMESTAMP_LENGTH:])) for line in lines]
-        first = own.index(True) if any(own) else len(lines)
-        kept = [line for line, ours in zip(lines[first:], own[first:], strict=True) if ours or _CRASH_TAGS.search(line)]
+        kept: list[str] = []
+        for line in text.splitlines():
+            if about_us.search(line[_TIMESTAMP_LENGTH:]) or (kept and _CRASH_TAGS.search(line)):
+                kept.append(line)
         # A crash report's head has the signal and the abort message.
         return "\n".join(kept if len(kept) <= 2 * _LOG_LINES else [*kept[:_LOG_LINES], "...", *kept[-_LOG_LINES:]])

@@ -50,14 +50,20 @@ def parse_thermal_service(text: str) -> Condition:
     )
 
 
+def _as_celsius(reading: int) -> float:
+    """One device may report degrees, tenths and thousandths side by side."""
+    if reading >= 1500:
+        return reading / 1000
+    return reading / 10 if reading >= 150 else reading
+
+
 def parse_thermal_zones(files: Mapping[str, str]) -> float | None:
-    """The hottest CPU zone. One device may report degrees, tenths and thousandths side by side."""
+    """The hottest CPU zone."""
     readings = []
     for path, kind in files.items():
         text = files.get(path.removesuffix("type") + "temp", "").strip()
         if path.endswith("/type") and _CPU_ZONE.search(kind) and re.fullmatch(r"[0-9]+", text):
-            value = int(text)
-            readings.append(value / 1000 if value >= 1500 else value / 10 if value >= 150 else value)
+            readings.append(_as_celsius(int(text)))
     return _hottest(readings)
 
 
@@ -73,7 +79,7 @@ def parse_battery(text: str) -> Condition:
         numbers = {}
     level, scale = numbers.get("level", -1), numbers.get("scale", 100)
     return Condition(
-        battery_percent=round(100 * level / scale) if 0 <= level <= scale > 0 else None,
+        battery_percent=round(100 * level / scale) if scale > 0 and 0 <= level <= scale else None,
         battery_celsius=_hottest([numbers.get("temperature", 0) / 10]),
         charging=any(powered) if powered else None,
     )

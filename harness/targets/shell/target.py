@@ -41,7 +41,8 @@ class ShellTarget(Target):
         self.facts, sections = self._ask_facts()
         self.boot_id = parse_boot_id(sections)
         # It is what `clean` removes, so an answer that was cut short must not stand for it.
-        if not (folder := sections.get("folder", "").strip()).startswith("/"):
+        folder = sections.get("folder", "").strip()
+        if not folder.startswith("/"):
             raise HarnessError("it named no folder for our files. Check that its user has a home folder.")
         self.cache = DeviceCache(shell, folder)
         self._lock: Process | None = None
