@@ -57,7 +57,7 @@ def main(trials: int = 10) -> None:
             met = sum(timed.comparisons[0]["verdict"] in verdicts for timed in runs)
             rounds = statistics.median(timed.cells[0]["rounds"] for timed in runs)
             seconds = statistics.median(timed.wall_s for timed in runs)
-            warned = sum(any(own["code"] == "disturbed" for own in timed.cells[0]["warnings"]) for timed in runs)
+            warned = sum(any(told["code"] == "disturbed" for told in timed.cells[0]["warnings"]) for timed in runs)
             print(
                 f"{name}: {met} of {len(runs)}, in {seconds:.1f} s and {rounds:g} rounds, {warned} of them warned "
                 f"`disturbed`: {verdict(met >= target * len(runs))}"

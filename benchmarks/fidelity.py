@@ -1,4 +1,4 @@
-"""Hold a runner's median against a bare loop's.
+"""Compare a runner's median with a bare loop's.
 
 The two processes take turns in short bursts on one core, because this finds a 1% difference on a noisy machine
 and separate runs do not. The runner is started and driven by the code that `run` uses.

@@ -49,7 +49,7 @@ def swapped_channels(values: Array, random: np.random.Generator) -> Array | None
 def shifted_row(values: Array, random: np.random.Generator) -> Array:
     """One row is read one value too late, as with a wrong stride. A vector is one row."""
     long_axes = [size for size in values.shape[1:] if size > 1]
-    rows = values.reshape(len(values), long_axes[0] if long_axes[1:] else 1, -1)
+    rows = values.reshape(len(values), long_axes[0] if len(long_axes) > 1 else 1, -1)
     row = random.integers(rows.shape[1])
     rows[:, row] = np.roll(rows[:, row], 1, axis=-1)
     return values

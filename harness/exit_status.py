@@ -8,4 +8,6 @@ DONE = 0
 
 
 def judged(failed_a_gate: bool, lacks_a_result: bool) -> int:
-    return GATE_FAILED if failed_a_gate else NO_VALID_RESULT if lacks_a_result else DONE
+    if failed_a_gate:
+        return GATE_FAILED
+    return NO_VALID_RESULT if lacks_a_result else DONE

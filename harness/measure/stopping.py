@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.analysis.compare.comparisons import Comparison, compare_pair, contests, half_width
-from harness.analysis.compare.pairs import ok_cells
+from harness.analysis.compare.pairs import compared_pairs, count_tests, least_rounds_for, ok_cells
 from harness.analysis.compare.ranking import rank
-from harness.analysis.compare.rounds_needed import compared_pairs, count_tests, least_rounds_for
 from harness.analysis.figures.round_values import RoundValue, round_value
 from harness.limits import MAX_ROUNDS
 from harness.measure.rounds.recording import RoundCounts

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
-from harness.analysis.compare.rounds_needed import least_rounds_for
+from harness.analysis.compare.pairs import least_rounds_for
 from harness.plan.cells import Cell
 from harness.plan.planner import make_plan
 from harness.plan.settings import Effort, Settings

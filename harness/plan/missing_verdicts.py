@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness.analysis.compare.pairs import find_versions, ok_cells, ok_version_pairs
-from harness.analysis.compare.rounds_needed import count_tests, least_rounds_for
+from harness.analysis.compare.pairs import count_tests, find_versions, least_rounds_for, ok_cells, ok_version_pairs
 from harness.analysis.figures.round_values import LEAST_RUNS_FOR
 from harness.analysis.gates.results import gate_alpha
 from harness.flag_spelling import spelt

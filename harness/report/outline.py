@@ -34,9 +34,13 @@ class Part:
     charts: Callable[[], Iterable[Chart | None]] = list
     blocks: Callable[[], Iterable[Block]] = list
     legend: Sequence[tuple[str, str]] = ()
+    section_tables: Sequence[Callable[[Section], Table]] = ()  # the page joins each one's rows from all sections
     section_text: Callable[[Section], Iterable[Block]] = lambda _: ()
     cell_text: Callable[[Entry], Iterable[Block]] = lambda _: ()
     place_in_text: int = 0  # the page keeps the order of the list
+
+    def page_blocks(self, report: Report) -> list[Block]:
+        return [*self.blocks(), *(tables.stacked(report, table_of) for table_of in self.section_tables)]
 
 
 def _speed_ups(report: Report) -> Iterator[Chart | None]:
@@ -90,11 +94,7 @@ def list_parts(report: Report) -> Iterator[Part]:
         "A language model first reads its prompt, which is called prefill, and then writes its reply a token at a "
         "time, which is called decode. Elsewhere on this page, a run is one whole reply.",
         lambda: token_charts(report),
-        lambda: [
-            tables.stacked(report, lambda section: language.rate_table(section.measured)),
-            tables.stacked(report, lambda section: language.count_table(section.measured)),
-        ],
-        section_text=lambda section: [language.rate_table(section.measured), language.count_table(section.measured)],
+        section_tables=[language.rate_table, language.count_table],
     )
     yield Part(
         "speed-ups",
@@ -114,16 +114,14 @@ def list_parts(report: Report) -> Iterator[Part]:
         f"{report.measure.name} is the old model's, against the median. Up and left is better. The line joins those "
         "that nothing beats on both.",
         lambda: trade_offs.charts(report),
-        lambda: [tables.stacked(report, partial(versions.accuracy_table, report))],
-        section_text=lambda section: [versions.accuracy_table(report, section)],
+        section_tables=[partial(versions.accuracy_table, report)],
         place_in_text=1,
     )
     yield Part(
         "causes",
         "Causes",
         "The layers that explain a change in the median, largest first. Their times are the profile's shares of it.",
-        blocks=lambda: [tables.stacked(report, partial(_causes, report))],
-        section_text=lambda section: [_causes(report, section)],
+        section_tables=[partial(_causes, report)],
         place_in_text=1,
     )
     yield Part(
@@ -131,12 +129,8 @@ def list_parts(report: Report) -> Iterator[Part]:
         "Latency",
         "The timed runs, without the extreme 1% at each end, on a logarithmic axis.",
         lambda: map(charts.distributions, sections),
-        lambda: [
-            tables.stacked(report, lambda section: details.latency_table(section.entries)),
-            tables.stacked(report, lambda section: details.deadline_table(section.measured)),
-        ],
-        [("swatch hump", "runs"), ("upright", "median"), ("point", "p90")],
-        section_text=lambda section: [details.latency_table(section.entries), details.deadline_table(section.measured)],
+        legend=[("swatch hump", "runs"), ("upright", "median"), ("point", "p90")],
+        section_tables=[lambda section: details.latency_table(section.entries), details.deadline_table],
     )
     yield Part(
         "runs",
@@ -162,14 +156,13 @@ def list_parts(report: Report) -> Iterator[Part]:
         "From loading the model to the first result, in a new process that has its runtime loaded. The figures are "
         "start-up, then the first run.",
         lambda: map(charts.start_ups, sections),
-        lambda: [tables.stacked(report, lambda section: details.startup_table(section.measured))],
-        [
+        legend=[
             ("swatch first", "load"),
             ("swatch second", "delegate"),
             ("swatch third", "allocate"),
             ("swatch fourth", "first run"),
         ],
-        section_text=lambda section: [details.startup_table(section.measured)],
+        section_tables=[details.startup_table],
     )
     yield Part(
         "memory",
@@ -178,9 +171,8 @@ def list_parts(report: Report) -> Iterator[Part]:
         "others. Processor time is that of all threads for one inference. In a disturbed round, other programs kept "
         "those threads waiting for a core.",
         lambda: map(charts.memory, sections),
-        lambda: [tables.stacked(report, lambda section: details.cost_table(section.measured))],
-        [("swatch muted", "before loading the model"), ("swatch second", "added by it")],
-        section_text=lambda section: [details.cost_table(section.measured)],
+        legend=[("swatch muted", "before loading the model"), ("swatch second", "added by it")],
+        section_tables=[details.cost_table],
     )
     yield Part(
         "placement",
@@ -231,7 +223,9 @@ def text_blocks(report: Report) -> Iterator[Block]:
     parts = sorted(list_parts(report), key=lambda part: part.place_in_text)
     for section in report.sections:
         yield details.section_heading(report, section)
-        yield from (block for part in parts for block in part.section_text(section))
+        for part in parts:
+            yield from (table_of(section) for table_of in part.section_tables)
+            yield from part.section_text(section)
         for entry, part in product(section.measured, parts):
             yield from part.cell_text(entry)
     yield Lines(remark_lines(report))

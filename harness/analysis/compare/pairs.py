@@ -1,4 +1,4 @@
-"""Which cells of one run are set against each other."""
+"""Which cells of one run are compared, and how many rounds their verdicts need."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -6,9 +6,11 @@ from typing import Any
 from harness.analysis.compare.baselines import resolve_baselines
 from harness.analysis.compare.comparisons import Pair, contests
 from harness.analysis.compare.model_versions import models_as_versions
+from harness.analysis.compare.ranking import count_pairs
 from harness.analysis.compare.versions import Versions
 from harness.results.records.judging import Judging
 from harness.results.records.run import Run
+from harness.stats.intervals import alpha_share, least_rounds
 
 # What the versions of a run can be.
 AXES: dict[str, Callable[[Run, Judging], Versions[Any]]] = {"models": models_as_versions}
@@ -33,3 +35,17 @@ def list_pairs(run: Run, ok: set[int], judging: Judging) -> list[Pair]:
         baseline = next(filter(baselines.names_configuration, contest), contest[0])
         pairs += [("configuration", baseline.id, cell.id) for cell in contest if cell is not baseline]
     return pairs + ok_version_pairs(find_versions(run, judging).shown_pairs(run), ok)
+
+
+def compared_pairs(run: Run) -> list[Pair]:
+    return list_pairs(run, ok_cells(run), run.judging)
+
+
+def count_tests(run: Run) -> int:
+    """The comparisons share one error rate and the rankings another. The larger family needs more rounds."""
+    return max(len(compared_pairs(run)), count_pairs(contests(run.cells, ok_cells(run))))
+
+
+def least_rounds_for(run: Run) -> int:
+    """The rounds that its verdicts need."""
+    return least_rounds(count_tests(run), alpha_share(run.may_stop_early, None))

@@ -63,9 +63,9 @@ def _startup_times(entry: Entry, times: Figures | Startup) -> list[str]:
     return list(map(format_ns, (times.load_ns, times.delegate_ns, allocate_ns, times.first_ns, times.cold_ns)))
 
 
-def startup_table(measured: Sequence[Entry]) -> Table:
+def startup_table(section: Section) -> Table:
     rows = []
-    for entry in measured:
+    for entry in section.measured:
         figures, cold = entry.figures, entry.outcome.cold_startup
         times = _startup_times(entry, figures)
         rows.append([flagged_label(entry) + (", cached" if cold else ""), *times])
@@ -74,7 +74,7 @@ def startup_table(measured: Sequence[Entry]) -> Table:
     return Table(["start-up", "load", "delegate", "allocate", "first run", "first result"], rows)
 
 
-def cost_table(measured: Sequence[Entry]) -> Table:
+def cost_table(section: Section) -> Table:
     rows = [
         [
             flagged_label(entry),
@@ -84,13 +84,13 @@ def cost_table(measured: Sequence[Entry]) -> Table:
             if entry.figures.disturbed_rounds is None
             else f"{entry.figures.disturbed_rounds:,} of {entry.figures.rounds:,}",
         ]
-        for entry in measured
+        for entry in section.measured
     ]
     return Table(["cost", "processor time", "peak memory", "memory before loading", "rounds disturbed"], rows)
 
 
-def deadline_table(measured: Sequence[Entry]) -> Table:
-    paced = [entry for entry in measured if entry.figures.missed_deadlines is not None]
+def deadline_table(section: Section) -> Table:
+    paced = [entry for entry in section.measured if entry.figures.missed_deadlines is not None]
     rows = [[flagged_label(entry), describe_deadlines(entry.figures)] for entry in paced]
     return Table(["pace", "deadlines missed"], rows)
 

@@ -2,12 +2,12 @@
 
 import math
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from harness.analysis.figures.sustained import Sustained
 from harness.analysis.figures.tokens import LanguageFigures
 from harness.report.blocks import Table
-from harness.report.contents import Entry
+from harness.report.contents import Entry, Section
 from harness.report.labels import describe_figure
 from harness.report.topics.details import flagged_label
 from harness.results.records.cells import CellRecord
@@ -57,7 +57,7 @@ def _span(interval: tuple[float, float] | None) -> str:
     return "-".join(map(significant, interval)) if interval else UNKNOWN
 
 
-def rate_table(entries: Sequence[Entry]) -> Table:
+def rate_table(section: Section) -> Table:
     rows = [
         [
             flagged_label(entry),
@@ -68,19 +68,19 @@ def rate_table(entries: Sequence[Entry]) -> Table:
             format_ns(figures.first_token_ns),
             format_interval_ns(figures.first_token_interval_ns),
         ]
-        for entry in entries
+        for entry in section.measured
         if (figures := entry.summary.parts.language)
     ]
     return Table(["tokens", "read/s", "95%, read", "written/s", "95%, written", "first token", "95%, first"], rows)
 
 
-def count_table(entries: Sequence[Entry]) -> Table:
+def count_table(section: Section) -> Table:
     rows = [
         [
             flagged_label(entry),
             *(f"{tokens:,}" for tokens in (figures.prefill_tokens, figures.decode_tokens, figures.context_tokens)),
         ]
-        for entry in entries
+        for entry in section.measured
         if (figures := entry.summary.parts.language)
     ]
     return Table(["in each reply", "tokens read", "tokens written", "context"], rows)

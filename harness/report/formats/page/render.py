@@ -62,7 +62,7 @@ def _facts(report: Report) -> str:
 def render_html(whole: Report) -> str:
     report = shown_in_full(whole)
     every_part = [*history_parts(whole), *list_parts(report)]
-    filled = [(part, list(filter(None, part.charts())), list(part.blocks())) for part in every_part]
+    filled = [(part, list(filter(None, part.charts())), part.page_blocks(report)) for part in every_part]
     parts = [(part, charts, blocks) for part, charts, blocks in filled if charts or not all(map(is_empty, blocks))]
     answers = all_answers(report)
     return _template("page.html").render(
