@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from harness.analysis.compare.beside_speed import other_tokens
@@ -157,9 +158,10 @@ def analyse(stored: StoredRun, judging: Judging | None = None) -> Analysis:
     return Analysis(stored, judging, cells, versions, compared, rankings, gates)
 
 
-def analyse_named(stored: StoredRun, judging: Judging) -> Analysis:
+@contextmanager
+def naming(stored: StoredRun) -> Iterator[None]:
     """For one of several runs, so that a refusal says which."""
     try:
-        return analyse(stored, judging)
+        yield
     except HarnessError as error:
         raise HarnessError(f"{stored.name}: {error}") from error

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.analysis.compare.unpaired import DEFAULT_DRIFT
-from harness.analysis.run_analysis import analyse_named
+from harness.analysis.run_analysis import analyse, naming
 from harness.api.keywords import LoadOptions, Location
 from harness.errors import HarnessError
 from harness.options.judging import make_judging
@@ -99,6 +99,8 @@ def load(*directories: Location | Sequence[Location], **options: "Unpack[LoadOpt
     ]
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
         raise HarnessError("Name the folder of a run, or several.")
-    runs = load_distinct_runs(map(Path, paths))
-    analyses = [analyse_named(stored, make_judging(checked, stored.run.judging)) for stored in runs]
+    analyses = []
+    for stored in load_distinct_runs(map(Path, paths)):
+        with naming(stored):
+            analyses.append(analyse(stored, make_judging(checked, stored.run.judging)))
     return Result(make_report(analyses, checked.get("drift", DEFAULT_DRIFT)))

@@ -225,3 +225,18 @@ def test_copies_that_ended_otherwise_are_both_gated(tmp_path, decide):
     document["outcomes"][0].update(status="crashed", message="It died.")
     path.write_text(json.dumps(document))
     assert "fail" in decide("report", tmp_path, limit="median=2ms")
+
+
+def test_compare_starts_an_accuracy_from_the_old_run_that_its_drop_is_against(tmp_path):
+    def store(folder, name, wrong, day):
+        outcome = {
+            "predictions": Predictions("set", 5, "1 " * wrong + "0 " * (200 - wrong), ("0" * wrong).ljust(200, "1"))
+        }
+        models, started = [ModelRecord(name, name, folder, 1)], f"2026-01-0{day}T00:00:00+00:00"
+        made_up(cell(STEADY, outcome=outcome), folder=tmp_path / folder, models=models, started=started)
+
+    store("old/first", "m.tflite", 20, 1)
+    store("old/later", "another.tflite", 150, 2)
+    store("new", "m.tflite", 20, 3)
+    text = " ".join(harness.compare(tmp_path / "old", tmp_path / "new").report().split())
+    assert "accuracy goes from 90.0% to 90.0%, a drop of 0.0 points" in text

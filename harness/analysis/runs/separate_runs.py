@@ -18,7 +18,7 @@ from harness.analysis.gates.results import (
     gate_result,
     worst_for_each_cell,
 )
-from harness.analysis.run_analysis import Analysis, analyse_named
+from harness.analysis.run_analysis import Analysis, analyse, naming
 from harness.analysis.runs.matching import how_models_match, what_twins_share
 from harness.analysis.runs.sides import SidesByKey, gather_sides, pair_sides
 from harness.errors import HarnessError
@@ -43,7 +43,8 @@ class RunComparison:
 def _analyse_alone(stored: StoredRun, judging: Judging) -> Analysis:
     """As `report` does, so that a limit decides the same in both. Its own models are not the versions here."""
     alone = replace(judging, fail_if_slower=None, min_agreement=None, max_accuracy_drop=None, unrelated=True)
-    return analyse_named(stored, alone)
+    with naming(stored):
+        return analyse(stored, alone)
 
 
 def _shared_by_twins(old: Sequence[StoredRun], new: Sequence[StoredRun]) -> list[str]:
