@@ -8,28 +8,10 @@ import pytest
 from scipy import stats
 
 import harness
-from harness.results.records.cells import ModelRecord
 from harness.stats.steps import find_steps, two_sided_tail
+from tests.made_up.histories import MS, history
 from tests.made_up.runs import cell, made_up
 from tests.support import TINY_CNN
-
-# Named as commits are, so that their names give no order.
-COMMITS = ["f00d", "1ace", "c0de", "0b0e", "beef", "9a9a", "dead", "3c3c", "aaaa", "7e57", "b0b0", "2f2f"]
-MS = 1_000_000
-
-
-def history(folder, medians_ms, sizes=None, more=lambda at: ()):
-    for at, (name, median_ms) in enumerate(zip(COMMITS, medians_ms, strict=False)):
-        models = [ModelRecord("m.tflite", "m.tflite", str(at), sizes[at] if sizes else 1000)]
-        cells = [cell(median_ms * MS * np.linspace(0.99, 1.01, 9)), *more(at)]
-        made_up(
-            *cells,
-            folder=folder / name,
-            models=models,
-            started=f"2026-03-{at + 1:02}T10:00:00+00:00",
-            label=f"v-{name}",
-        )
-    return harness.load(folder)
 
 
 def summary(result):

@@ -10,7 +10,7 @@ import harness
 from benchmarks.made_up_run import write_run
 from harness.report.text import printable
 from harness.results.records.answers import Predictions
-from tests.analysis.test_history import history
+from tests.made_up.histories import history
 from tests.made_up.runs import HOSTILE, cell, made_up, renamed
 from tests.support import ROOT, STORED
 
