@@ -12,6 +12,7 @@ from harness.analysis.run_analysis import analyse
 from harness.measure.kinds import JOB_READERS
 from harness.measure.outcomes import Outcomes
 from harness.model.graph import Quantisation
+from harness.results.records.answers import Predictions
 from harness.results.records.cells import ReplyRecord
 from harness.results.records.devices import Cluster, DeviceFacts
 from harness.results.records.rounds import Clock, Readings, Tokens
@@ -115,6 +116,42 @@ def test_what_the_rounds_show():
     assert with_rounds(busy=True) - with_rounds() == {"busy_host"}
     capped, free = (Readings(clocks=(Clock((0,), None, cap_khz),)) for cap_khz in (1_000_000, 2_000_000))
     assert with_rounds(readings=capped) - with_rounds(readings=free) == {"clock_moved"}
+
+
+def notices_of(made_up_cell):
+    return {notice.code for notice in analyse(made_up(made_up_cell)).cells[0].notices}
+
+
+@pytest.mark.parametrize(
+    ("code", "factors"), [("two_humps", np.tile([1, 2], 15)), ("drift", np.linspace(1, 1.6, 12)[:, np.newaxis])]
+)
+def test_what_the_shape_of_the_times_shows(code, factors):
+    by_round_ns = 1e6 * np.random.default_rng(0).lognormal(0, 0.03, (12, 30))
+    assert code in notices_of(cell(by_round_ns * factors)) - notices_of(cell(by_round_ns))
+
+
+def test_accuracy_that_guessing_would_reach():
+    def scoring(right):
+        classes = " ".join(str(sample % 10) for sample in range(100))
+        predictions = Predictions("set", 10, classes, "1" * right + "0" * (100 - right))
+        return cell(STEADY, outcome={"predictions": predictions})
+
+    assert "accuracy_near_chance" in notices_of(scoring(11)) - notices_of(scoring(90))
+
+
+def test_a_flag_that_applies_to_no_input(scripted, warned):
+    assert "flag_not_applied" in warned(toy_models.identity(), normalize="0,1") - warned(toy_models.identity())
+
+
+def test_an_npus_folder_that_lacks_a_library(tmp_path):
+    def notices():
+        phone = DeviceFacts("phone", "android", ())
+        return {notice.code: notice.message for notice in kind_of("npu").notices({"libs": str(tmp_path)}, phone)}
+
+    (tmp_path / "libLiteRtDispatch_Maker.so").touch()
+    assert "lacks libLiteRtCompilerPlugin_VENDOR.so," in notices()["npu_files_missing"]
+    (tmp_path / "libLiteRtCompilerPlugin_Maker.so").touch()
+    assert "npu_files_missing" not in notices()
 
 
 def replies(*tokens):
