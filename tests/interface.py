@@ -24,7 +24,7 @@ RUN = HERE / "stored" / "format-1" / "finished"
 def _commands():
     for name, command in cli.commands.items():
         yield f"command {name}"
-        for option in (own for own in command.params if isinstance(own, click.Option)):
+        for option in (parameter for parameter in command.params if isinstance(parameter, click.Option)):
             kind = "switch" if option.is_flag else "repeatable" if option.multiple else "value"
             yield from (f"flag {name} {flag} {kind}" for flag in (*option.opts, *option.secondary_opts))
     for table in (benchmark_flags.HONOURED, benchmark_flags.NOTED, benchmark_flags.OURS):

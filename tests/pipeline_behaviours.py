@@ -15,10 +15,12 @@ def write_suite(cli, stages, more=""):
     cli.write("first.tflite", toy_models.unary("NEG"))
     cli.write("second.tflite", toy_models.unary("ABS", "NEG", shape=(1, 4)))
     shutil.copy(TINY_CNN, cli.folder / "cnn.tflite")
-    listed = ", ".join("{" + ", ".join(f"{key} = {_toml(value)}" for key, value in own.items()) + "}" for own in stages)
+    listed = ", ".join(
+        "{" + ", ".join(f"{key} = {_toml(value)}" for key, value in stage.items()) + "}" for stage in stages
+    )
     models = "".join(
         f'[[model]]\nname = "{name}"\npath = "{name}.tflite"\n'
-        for name in dict.fromkeys(own["model"] for own in stages)
+        for name in dict.fromkeys(stage["model"] for stage in stages)
     )
     return cli.write("suite.toml", f'{models}[[pipeline]]\nname = "feature"\nstages = [{listed}]\n{more}')
 

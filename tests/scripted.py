@@ -137,7 +137,9 @@ class ScriptedTarget(Target):
 
     def condition(self):
         statuses = self.script.thermal_statuses
-        return Condition(statuses.pop(0) if statuses[1:] else statuses[0]) if statuses else None
+        if not statuses:
+            return None
+        return Condition(statuses.pop(0) if len(statuses) > 1 else statuses[0])
 
     def reconnect(self):
         if self.is_gone:

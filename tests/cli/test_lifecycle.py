@@ -277,5 +277,5 @@ def test_a_model_named_in_chinese_runs_under_a_latin_1_locale(cli):
         arguments = ("run", given, *ONE_ROUND, "--delegate", "builtin", "--report", "r.json")
         with cli.start(*arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
             assert process.wait(120) == 0
-        (own,) = json.loads((cli.folder / "r.json").read_bytes())["cells"]
-        assert own["model"].startswith(name)
+        (reported,) = json.loads((cli.folder / "r.json").read_bytes())["cells"]
+        assert reported["model"].startswith(name)

@@ -33,15 +33,15 @@ def test_every_figure_can_be_recomputed_from_the_stored_samples(measured):
     assert list(samples) == ["cell", "round", "phase", "index", "start_ns", "latency_ns"]
     assert (document["directory"], len(samples)) == (str(folder), 4 * 8 * 17)
     for cell in document["cells"]:
-        own = samples[samples.cell == cell["id"]]
-        timed = own[own.phase == "timed"]
+        rows = samples[samples.cell == cell["id"]]
+        timed = rows[rows.phase == "timed"]
         medians = timed.groupby("round").latency_ns.median()
         assert (cell["status"], cell["rounds"], cell["runs"]) == ("ok", 8, 120)
         assert cell["median_ns"] == round(medians.median())
         assert cell["interval_ns"] == [medians.min(), medians.max()]
         assert (cell["min_ns"], cell["mean_ns"]) == (timed.latency_ns.min(), round(timed.latency_ns.mean()))
         assert [cell["p90_ns"], cell["p99_ns"]] == pytest.approx(timed.latency_ns.quantile([0.9, 0.99]), abs=1)
-        assert cell["first_ns"] in set(own.groupby("round").latency_ns.first())
+        assert cell["first_ns"] in set(rows.groupby("round").latency_ns.first())
 
 
 def test_cells_take_turns_in_changing_order_and_never_overlap(measured):

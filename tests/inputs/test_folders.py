@@ -85,8 +85,8 @@ def test_latency_that_follows_the_sample_is_seen_in_the_times_too():
     generator = np.random.default_rng(0)
     cell, numbers = SimpleNamespace(inputs=(), samples=1000), np.tile(np.arange(30), 2)
 
-    def cause(own_ns):
-        latency_ns = (own_ns[numbers] * generator.lognormal(0, 0.2, 60)).astype(np.int64)
+    def cause(by_sample_ns):
+        latency_ns = (by_sample_ns[numbers] * generator.lognormal(0, 0.2, 60)).astype(np.int64)
         return why_latency_varies(cell, [Samples(np.ones(60, bool), latency_ns.cumsum(), latency_ns, numbers)])
 
     assert cause(np.geomspace(1e5, 1e7, 30))

@@ -27,7 +27,7 @@ def tokenizer():
     """SentencePiece's file, with a token for each letter."""
     kinds = {"<unk>": 2, "<s>": 3, "</s>": 3}
     pieces = (
-        _field(1, own.encode()) + b"\x15" + struct.pack("<f", -1) + _field(3, kinds.get(own, 1)) for own in PIECES
+        _field(1, piece.encode()) + b"\x15" + struct.pack("<f", -1) + _field(3, kinds.get(piece, 1)) for piece in PIECES
     )
     return b"".join(_field(1, piece) for piece in pieces) + _field(2, b"") + _field(3, _field(1, b"identity"))
 
@@ -58,7 +58,7 @@ def _signature(graph, length, context, weights):
         return op("BATCH_MATMUL", [first, second], shape, Options("BatchMatMulOptions"))
 
     def one_hot(indices, depth):
-        settings = [graph.constant(np.array(own, dtype)) for own, dtype in ((depth, "i4"), (1, "f4"), (0, "f4"))]
+        settings = [graph.constant(np.array(value, dtype)) for value, dtype in ((depth, "i4"), (1, "f4"), (0, "f4"))]
         return reshape(
             op("ONE_HOT", [indices, *settings], [length, depth], Options("OneHotOptions", {0: np.int32(-1)})),
             1,
@@ -105,7 +105,7 @@ def decoder(context=128, width=32, layers=1, seed=0):
     ]
     model = ModelWriter()
     for key, length in (("decode", 1), (f"prefill_{PREFILL}", PREFILL)):
-        _signature(model.graph(key), length, context, [own.astype(np.float32) for own in weights])
+        _signature(model.graph(key), length, context, [weight.astype(np.float32) for weight in weights])
     return model.to_bytes()
 
 

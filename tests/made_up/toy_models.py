@@ -127,12 +127,16 @@ class Chain:
 
     def op(self, name, *operands, shape=None, dtype=None, options=None):
         """Unless they are given, the result's shape and type are those of the first computed operand."""
-        own_shape, own_dtype = next((self._kinds[own] for own in operands if isinstance(own, Handle)), (None, None))
+        first_shape, first_dtype = next(
+            (self._kinds[operand] for operand in operands if isinstance(operand, Handle)), (None, None)
+        )
         tensors = [
-            own if isinstance(own, Handle) else self.graph.constant(np.asarray(own, getattr(own, "dtype", own_dtype)))
-            for own in operands
+            operand
+            if isinstance(operand, Handle)
+            else self.graph.constant(np.asarray(operand, getattr(operand, "dtype", first_dtype)))
+            for operand in operands
         ]
-        shape, dtype = own_shape if shape is None else shape, dtype or own_dtype
+        shape, dtype = first_shape if shape is None else shape, dtype or first_dtype
         return self._known(self.graph.op(name, tensors, self.graph.tensor(shape, dtype), options), shape, dtype)
 
     def lookup(self, ids, rows):

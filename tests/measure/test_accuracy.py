@@ -39,7 +39,7 @@ def flowing(text):
 
 
 def agreements(result):
-    return [own["agreement"] for own in result.json["comparisons"] if own["kind"] == "model"]
+    return [comparison["agreement"] for comparison in result.json["comparisons"] if comparison["kind"] == "model"]
 
 
 @pytest.mark.parametrize("kind", ["npy", "png"])
@@ -70,9 +70,9 @@ def test_mnist_gives_the_accuracies_of_a_plain_interpreter_loop(cli, kind):
     for cell, ranks in zip(result.cells, expected, strict=True):
         assert cell["accuracy"]["top1"] == np.mean(ranks[:, 0] == labels)
         assert cell["accuracy"]["top5"] == np.mean((ranks[:, :5] == labels[:, None]).any(axis=1))
-    assert [own["result"] for own in agreements(result)] == ["agree", "differ"]
-    assert [own["top1"] for own in agreements(result)] == [
-        np.mean(own[:, 0] == expected[0][:, 0]) for own in expected[1:]
+    assert [agreement["result"] for agreement in agreements(result)] == ["agree", "differ"]
+    assert [agreement["top1"] for agreement in agreements(result)] == [
+        np.mean(ranked[:, 0] == expected[0][:, 0]) for ranked in expected[1:]
     ]
 
 
@@ -85,7 +85,7 @@ def test_three_versions_on_two_delegates_each_get_their_own_figures(labelled):
     swapped_right = np.mean(values[:, 0, SWAPPED].argmax(-1) == labels)
     assert [cell["accuracy"]["top1"] for cell in result.cells] == [0.9] * 4 + [swapped_right] * 2
     assert result.cells[0]["accuracy"]["top5"] == 0.975
-    assert [(own["result"], own["top1"]) for own in agreements(result)] == [("agree", 1)] * 2 + [
+    assert [(agreement["result"], agreement["top1"]) for agreement in agreements(result)] == [("agree", 1)] * 2 + [
         ("differ", untouched.mean())
     ] * 2
     assert result.json["comparisons"][-1]["accuracy_drop"]["drop"] == pytest.approx(0.9 - swapped_right)
@@ -100,15 +100,22 @@ def test_made_up_inputs_show_a_float_model_right_or_wrong_and_a_quantised_one_ne
     labelled.write("copy.tflite", picker(names=NAMES))
     models = [f"{name}.tflite" for name in ("old", "copy", "swapped", "int8", "clipped")]
     result = labelled.once(*models, *BUILTIN)
-    assert [own["result"] for own in agreements(result)] == ["agree", "differ", "inconclusive", "inconclusive"]
+    assert [agreement["result"] for agreement in agreements(result)] == [
+        "agree",
+        "differ",
+        "inconclusive",
+        "inconclusive",
+    ]
     # The int8 model can hold only 0 to 1, so both were given that.
     assert agreements(result)[2]["max_abs_error"] < 1e-6
 
 
 def test_inputs_are_paired_by_name_and_models_that_do_not_correspond_say_so(cli):
     models = [toy_models.difference(("a", "b")), toy_models.difference(("b", "a")), picker()]
-    result = cli.once(*(cli.write(f"{at}.tflite", own) for at, own in enumerate(models)), *BUILTIN, "--out", "out")
-    assert [own["result"] for own in agreements(result)] == ["agree", "not_compared"]
+    result = cli.once(
+        *(cli.write(f"{at}.tflite", content) for at, content in enumerate(models)), *BUILTIN, "--out", "out"
+    )
+    assert [agreement["result"] for agreement in agreements(result)] == ["agree", "not_compared"]
     assert "not compared, because their inputs differ in number or shape" in flowing(cli("report", "out").stdout)
 
 
@@ -204,7 +211,7 @@ def test_labels_that_are_off_by_one_are_named_and_pass_no_gate(cli, order, added
     cli.write("labels.txt", "\n".join(str(label + added) for label in write_samples(cli)))
     model = cli.write("m.tflite", picker(order))
     result = cli.once(model, model, *LABELLED, *BUILTIN, "--max-accuracy-drop", "50%")
-    (warning,) = (own for own in result.cells[0]["warnings"] if own["code"] == "labels_off_by_one")
+    (warning,) = (notice for notice in result.cells[0]["warnings"] if notice["code"] == "labels_off_by_one")
     assert f"{advice} " in warning["message"]
     assert "90.0% in place of" in warning["message"]
     assert [gate["result"] for gate in result.json["gates"]] == ["unclear"]
@@ -258,7 +265,9 @@ def test_a_labelled_set_past_the_limit_streams_and_only_part_of_it_is_timed(labe
     assert list(result.summary.accuracy_samples) == [160, 160]
     assert list(result.summary.top1) == [0.9, 0.9]
     timed = (
-        result.samples.query("phase == 'timed'").groupby("cell").sample_file.agg(lambda own: " ".join(sorted(set(own))))
+        result.samples.query("phase == 'timed'")
+        .groupby("cell")
+        .sample_file.agg(lambda names: " ".join(sorted(set(names))))
     )
     assert timed[0] == timed[1]
     assert len(timed[0].split()) == 20
@@ -268,7 +277,7 @@ def test_a_labelled_set_past_the_limit_streams_and_only_part_of_it_is_timed(labe
 def test_an_accuracys_interval_covers_the_truth(samples_, share):
     hits = np.random.default_rng(0).binomial(samples_, share, 2000)
     assert (
-        0.93 < np.mean([low <= share <= high for low, high in (share_interval(own, samples_) for own in hits)]) < 0.98
+        0.93 < np.mean([low <= share <= high for low, high in (share_interval(hit, samples_) for hit in hits)]) < 0.98
     )
 
 
@@ -277,6 +286,6 @@ def test_an_accuracys_interval_covers_the_truth(samples_, share):
 )
 def test_a_drops_interval_covers_the_truth_and_is_narrower_than_an_unpaired_one(samples_, lost, gained):
     draws = np.random.default_rng(0).multinomial(samples_, [lost, gained, 1 - lost - gained], 2000)
-    intervals = np.array([drop_interval(own[0], own[1], samples_) for own in draws])
+    intervals = np.array([drop_interval(draw[0], draw[1], samples_) for draw in draws])
     assert np.mean((intervals[:, 0] <= lost - gained) & (lost - gained <= intervals[:, 1])) > 0.93
     assert np.diff(intervals).mean() < 2 * 1.96 * np.sqrt(0.5 / samples_)

@@ -48,11 +48,11 @@ def test_rates_are_of_the_tokens_really_processed_and_fit_the_clock(cli, model, 
     assert (samples.prefill_ns + samples.decode_ns <= 1.01 * samples.latency_ns).all()
     assert (samples.first_token_ns < samples.latency_ns).all()
     for cell in result.cells:
-        own, llm = samples.query(f"cell == {cell['id']}"), cell["llm"]
+        rows, llm = samples.query(f"cell == {cell['id']}"), cell["llm"]
         assert (llm["decode_tokens"], llm["context_tokens"]) == (20, 128)
-        assert llm["decode_tokens_per_s"] == pytest.approx(20e9 / own.decode_ns.median())
-        assert llm["prefill_tokens_per_s"] == pytest.approx(1e9 * llm["prefill_tokens"] / own.prefill_ns.median())
-        assert llm["first_token_ns"] == own.first_token_ns.median()
+        assert llm["decode_tokens_per_s"] == pytest.approx(20e9 / rows.decode_ns.median())
+        assert llm["prefill_tokens_per_s"] == pytest.approx(1e9 * llm["prefill_tokens"] / rows.prefill_ns.median())
+        assert llm["first_token_ns"] == rows.first_token_ns.median()
         assert cell["placement"]["delegated"] > 0
         assert cell["output_check"]["result"] == "match"
         assert cell["peak_rss_bytes"] > 0
@@ -135,7 +135,11 @@ def test_a_host_without_the_c_runner_is_sent_to_a_phone(in_process, model, monke
 
 def test_inspect_shows_the_sections(cli):
     document = cli("inspect", write_litertlm(cli.folder / "m.litertlm", declared=100), "--json").json
-    assert [own["kind"] for own in document["sections"]] == ["metadata", "SentencePiece tokenizer", "TFLite model"]
+    assert [section["kind"] for section in document["sections"]] == [
+        "metadata",
+        "SentencePiece tokenizer",
+        "TFLite model",
+    ]
     assert (document["prefill_sizes"], document["context_tokens"]) == ([PREFILL], 100)
     cut = cli.write("cut.litertlm", (cli.folder / "m.litertlm").read_bytes()[:40_000])
     assert "truncated or damaged" in cli.once(cut).error
@@ -153,7 +157,9 @@ def test_a_damaged_header_is_refused_or_read_within_the_file(sound, damage):
         data[at] = value
     (path := sound.with_name("damaged.litertlm")).write_bytes(data)
     with contextlib.suppress(HarnessError):
-        assert all(own.start + own.size_bytes <= len(data) for own in read_language_model(path, path).sections)
+        assert all(
+            section.start + section.size_bytes <= len(data) for section in read_language_model(path, path).sections
+        )
 
 
 def test_the_engines_times_count_only_where_they_fit_the_clock():

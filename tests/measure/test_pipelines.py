@@ -105,7 +105,7 @@ def test_a_resumed_run_keeps_its_mix(cli, native_runtime):
     assert {cell["rounds"] for cell in after} == {4}
     assert before
     for stages in before:
-        assert [own["cell"] for own in stages] in [[own["cell"] for own in cell["stages"]] for cell in after]
+        assert [stage["cell"] for stage in stages] in [[stage["cell"] for stage in cell["stages"]] for cell in after]
 
 
 def test_a_stage_can_be_a_signature(cli):

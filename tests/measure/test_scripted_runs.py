@@ -152,7 +152,7 @@ def test_disturbed_rounds_are_marked_and_others_are_taken_in_their_place(script)
     result = run(**FIXED)
     assert list(result.summary.rounds) == [13, 13]
     assert list(result.summary.disturbed_rounds) == [3, 0]
-    assert [own["index"] for own in stored(result)["rounds"] if own["disturbed"]] == [1, 2, 4]
+    assert [record["index"] for record in stored(result)["rounds"] if record["disturbed"]] == [1, 2, 4]
     assert list(result.summary.mean_ns) == [4_000_000, 1_000_000]
     assert not result.summary.warning_codes.str.contains("disturbed").any()
     assert (result.comparisons.interval_low[0], result.comparisons.interval_high[0]) == (0.25, 0.25)

@@ -30,7 +30,7 @@ def test_a_planted_heavy_layer_is_found_wherever_it_is(cli, native_runtime, runt
     models = [planted(heavy, on_cpu) for heavy in (0, 2, 3, 5) for on_cpu in (None, 0, 1)]
     paths = [cli.write(f"{at}.tflite", content) for at, (content, _) in enumerate(models)]
     cells = cli.once(*paths, *PROFILED, "--runtime", native_runtime if runtime == "classic" else litert_library()).cells
-    assert [heaviest(own)["nodes"] for own in cells] == [[node] for _, node in models]
+    assert [heaviest(measured)["nodes"] for measured in cells] == [[node] for _, node in models]
     assert heaviest(cells[0])["output_shape"] == [1, SIDE, SIDE, 16]
     assert heaviest(cells[0])["macs"] == SIDE**2 * 16**2 * 81
 
@@ -40,8 +40,8 @@ def test_the_work_of_public_models_is_traced_to_the_last_multiplication(cli):
     names = ("coral_movenet_single_pose_lightning_ptq", "support_deeplabv3", "tiny_kws_ref_model_float32")
     names += ("support_coco_ssd_mobilenet_v1_1.0_quant_2018_06_29", "tiny_pretrainedResnet", "tiny_ad01_int8")
     paths = [shared(f"models/{name}.tflite") for name in names]
-    for path, own in zip(paths, cli.once(*paths, *PROFILED).cells, strict=True):
-        ops, model = own["profile"]["ops"], inspect_model(path)
+    for path, measured in zip(paths, cli.once(*paths, *PROFILED).cells, strict=True):
+        ops, model = measured["profile"]["ops"], inspect_model(path)
         assert sum(op["macs"] or 0 for op in ops) == model.signatures[0].multiply_accumulates, path
         nodes = [node for op in ops for node in op["nodes"] or ()]
         assert len(nodes) == len(set(nodes))
@@ -72,8 +72,8 @@ def test_a_fused_activation_is_among_its_ops_nodes(tmp_path):
 
 def test_the_files_shapes_are_not_given_for_a_resized_model(cli):
     litert_library()
-    (own,) = cli.once(TINY_CNN, *PROFILED, "--shape", "2,96,96,3").cells
-    assert (heaviest(own)["macs"], heaviest(own)["output_shape"]) == (None, None)
+    (measured,) = cli.once(TINY_CNN, *PROFILED, "--shape", "2,96,96,3").cells
+    assert (heaviest(measured)["macs"], heaviest(measured)["output_shape"]) == (None, None)
 
 
 def layers(kernels, names=None):
@@ -87,7 +87,9 @@ def layers(kernels, names=None):
 
 def changes(old, new):
     return [
-        (own.old and own.old.node, own.new and own.new.node, own.change) for own in align_layers(old, new) if own.change
+        (pair.old and pair.old.node, pair.new and pair.new.node, pair.change)
+        for pair in align_layers(old, new)
+        if pair.change
     ]
 
 
@@ -106,18 +108,20 @@ def test_names_tell_which_of_two_equal_layers_went():
     assert changes(layers([3, 3, 3], "abc"), layers([3, 3], "bc")) == [(0, None, "was removed")]
 
 
-def profiled(own_layers, times_ns, model=0, on_cpu=(), slowed=1, **placement):
+def profiled(op_layers, times_ns, model=0, on_cpu=(), slowed=1, **placement):
     ops = tuple(
         OpTime(0, None if at in on_cpu else 0, at, "op", "xnnpack", round(ns * slowed), name=layer.name, nodes=(at,))
-        for at, (layer, ns) in enumerate(zip(own_layers, times_ns, strict=True))
+        for at, (layer, ns) in enumerate(zip(op_layers, times_ns, strict=True))
     )
-    profile = Profile("c", 30, sum(op.mean_ns for op in ops), ops, layers=own_layers)
+    profile = Profile("c", 30, sum(op.mean_ns for op in ops), ops, layers=op_layers)
     outcome = {"profile": profile, "placement": Placement(len(ops), len(ops) - len(on_cpu), 1, {}, **placement)}
     return cell([sum(times_ns)] * 9, model=model, outcome=outcome)
 
 
 def causes(*cells):
-    return [(own.name, own.change, round(own.share, 2)) for own in analyse(made_up(*cells)).comparisons[0].causes]
+    return [
+        (cause.name, cause.change, round(cause.share, 2)) for cause in analyse(made_up(*cells)).comparisons[0].causes
+    ]
 
 
 def test_a_profile_that_met_a_slow_moment_blames_no_other_layer():
@@ -141,13 +145,15 @@ def test_noise_is_no_cause_even_where_a_verdict_was_false():
 
 def test_a_real_change_is_explained_in_words_and_by_inspect_without_running(cli):
     litert_library()
-    models = [cli.write(f"{name}.tflite", branches(own)[0]) for name, own in (("a", [3] * 5), ("b", [3, 3, 3, 9, 3]))]
+    models = [
+        cli.write(f"{name}.tflite", branches(kernels)[0]) for name, kernels in (("a", [3] * 5), ("b", [3, 3, 3, 9, 3]))
+    ]
     result = cli("run", *models, "--delegate", "xnnpack", "--profile", "--rounds", 8, "--runs", 20, "--out", "out")
     assert "CONV_2D at node 3 went from 3x3 to 9x9: +" in " ".join(result.stdout.split())
     first = cli("report", "out", "--json").json["comparisons"][0]["causes"][0]
     assert first["new_ns"] > 4 * first["old_ns"]
     assert "CONV_2D at node 3  went from 3x3 to 9x9" in cli("inspect", *models).stdout
-    assert [own["new"]["node"] for own in cli("inspect", *models, "--json").json["changes"]] == [3]
+    assert [change["new"]["node"] for change in cli("inspect", *models, "--json").json["changes"]] == [3]
     assert "has the same layers" in cli("inspect", models[0], models[0]).stdout
     assert "float32[16,9,9,16]" in cli("inspect", models[1], "--nodes").stdout
     ((name, graph),) = json.loads(

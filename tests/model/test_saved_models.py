@@ -37,8 +37,8 @@ def test_precisions_are_converted_once_and_held_against_float32(cli):
     assert cells["float32"]["model_bytes"] > cells["float16"]["model_bytes"] > cells["int8"]["model_bytes"]
     assert cells["int8"]["model_bytes"] == int8.size_bytes
     scores = [[np.load(cli.folder / f"out/outputs/cell-{at}/{n}.npz")["dense"] for n in range(12)] for at in range(4)]
-    for cell, own in zip(result.cells[1:], scores[1:], strict=True):
-        error = np.abs(np.subtract(own, scores[0])).max()
+    for cell, converted in zip(result.cells[1:], scores[1:], strict=True):
+        error = np.abs(np.subtract(converted, scores[0])).max()
         assert 0 < cell["deviation"]["max_abs_error"] == pytest.approx(error, abs=1e-5)
     assert cells["float16"]["deviation"]["max_abs_error"] < 0.01 < cells["int8"]["deviation"]["max_abs_error"] < 0.3
     assert all("same top-1" in cli("report", "out", "--format", name).stdout for name in ("markdown", "html"))

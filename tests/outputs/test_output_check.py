@@ -148,9 +148,11 @@ def test_a_reference_of_nan_proves_nothing(cli, plugin):
 @pytest.mark.parametrize("axis", [0, 1])
 def test_a_small_channel_is_judged_on_its_own_scale_along_any_axis(rules, axis):
     generator = np.random.default_rng(1)
-    reference = [np.moveaxis(own, 1, axis) for own in generator.uniform(0, 1, (6, 100, 5)) * [640, 640, 640, 640, 1]]
-    halved = [np.moveaxis(np.moveaxis(own, axis, 1) * [1, 1, 1, 1, 0.5], 1, axis) for own in reference]
-    steady = RoundingNoise(reference, [own * generator.uniform(0.999, 1.001, own.shape) for own in reference])
+    reference = [
+        np.moveaxis(boxes, 1, axis) for boxes in generator.uniform(0, 1, (6, 100, 5)) * [640, 640, 640, 640, 1]
+    ]
+    halved = [np.moveaxis(np.moveaxis(boxes, axis, 1) * [1, 1, 1, 1, 0.5], 1, axis) for boxes in reference]
+    steady = RoundingNoise(reference, [boxes * generator.uniform(0.999, 1.001, boxes.shape) for boxes in reference])
     difference = compare_output(rules, reference, halved, steady)
     assert difference.result == "mismatch"
     assert f"index 4 of axis {axis}" in difference.message
@@ -160,7 +162,7 @@ def test_a_small_channel_is_judged_on_its_own_scale_along_any_axis(rules, axis):
 def test_wrong_labels_are_a_mismatch_unless_the_reference_is_as_unstable():
     rules = Rules("y", Traits(quantised=True, behind="ARG_MAX"), exact=True)
     labels = list(np.random.default_rng(2).integers(0, 10, (6, 50)).astype(float))
-    wrong = [(own + 1) % 10 for own in labels]
+    wrong = [(label + 1) % 10 for label in labels]
     assert compare_output(rules, labels, wrong, RoundingNoise(labels, labels)).result == "mismatch"
     assert compare_output(rules, labels, wrong, RoundingNoise(labels, labels[::-1])).result == "inconclusive"
 

@@ -75,16 +75,16 @@ class Board:
         self.write("client/ssh", f'#!/bin/sh\nexec {command} "$@"\n', executable=True)
 
     def _boot_command(self):
-        own, image = shlex.quote(str(self.folder)), shlex.quote(str(ASSETS / "board"))
+        root, image = shlex.quote(str(self.folder)), shlex.quote(str(ASSETS / "board"))
         packages = shlex.quote(str(ASSETS / "tflite-runtime/lib/python3.11/site-packages"))
         steps = [
-            *(f"mkdir {own}/{n}; mount -o bind,ro {image}/{n} {own}/{n}" for n in ("usr", "lib", "lib64")),
-            f"mkdir {own}/opt/packages; mount -o bind,ro {packages} {own}/opt/packages",
-            f"mount -t proc proc {own}/proc",
-            *(f"touch {own}/dev/{n}; mount --bind /dev/{n} {own}/dev/{n}" for n in ("null", "zero", "urandom")),
-            f"mkdir {own}/dev/pts; mount -t devpts -o newinstance,ptmxmode=666 pts {own}/dev/pts",
-            f"ln -s pts/ptmx {own}/dev/ptmx",
-            f"chroot {own} /usr/sbin/sshd -D -e -f /etc/sshd_config & wait",
+            *(f"mkdir {root}/{n}; mount -o bind,ro {image}/{n} {root}/{n}" for n in ("usr", "lib", "lib64")),
+            f"mkdir {root}/opt/packages; mount -o bind,ro {packages} {root}/opt/packages",
+            f"mount -t proc proc {root}/proc",
+            *(f"touch {root}/dev/{n}; mount --bind /dev/{n} {root}/dev/{n}" for n in ("null", "zero", "urandom")),
+            f"mkdir {root}/dev/pts; mount -t devpts -o newinstance,ptmxmode=666 pts {root}/dev/pts",
+            f"ln -s pts/ptmx {root}/dev/ptmx",
+            f"chroot {root} /usr/sbin/sshd -D -e -f /etc/sshd_config & wait",
         ]
         return ["unshare", "--mount", "--pid", "--fork", "--kill-child", "sh", "-c", "; ".join(["set -e", *steps])]
 

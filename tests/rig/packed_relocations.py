@@ -32,10 +32,10 @@ def _plain_table(packed):
             addend += next(numbers)
         for _ in range(size):
             address += next(numbers) if step is None else step
-            own_info = next(numbers) if info is None else info
+            entry_info = next(numbers) if info is None else info
             if flags & _HAS_ADDEND and not flags & _SAME_ADDEND:
                 addend += next(numbers)
-            entries.append(_RELOCATION.pack(address, own_info, addend))
+            entries.append(_RELOCATION.pack(address, entry_info, addend))
     return b"".join(entries)
 
 

@@ -116,10 +116,10 @@ class Device:
         self.set("getprop", "".join(f"[{key}]: [{value}]\n" for key, value in properties.items()))
 
     def _boot(self, image, qemu, variables):
-        root, own = shlex.quote(str(image)), shlex.quote(str(self.folder))
+        root, folder = shlex.quote(str(image)), shlex.quote(str(self.folder))
         steps = [
-            f"mount --bind {own}/data {root}/data",
-            f"mount --bind {own}/sys {root}/sys",
+            f"mount --bind {folder}/data {root}/data",
+            f"mount --bind {folder}/sys {root}/sys",
             f"mount -t proc proc {root}/proc",
             f"mount -t tmpfs -o mode=755 dev {root}/dev",
             *(f"touch {root}/dev/{n}; mount --bind /dev/{n} {root}/dev/{n}" for n in ("null", "zero", "urandom")),
@@ -128,7 +128,7 @@ class Device:
         ]
         namespaces = ["--mount", "--pid", "--fork", "--kill-child"]
         if self.abi in _QEMU:
-            steps += [f"mount --bind {own}/cpuinfo {root}/proc/cpuinfo", *self._emulation(qemu)]
+            steps += [f"mount --bind {folder}/cpuinfo {root}/proc/cpuinfo", *self._emulation(qemu)]
         environment = f"PATH=/system/bin LD_PRELOAD=/lib/confine_adbd.so RIG_LISTEN=tcp:localhost:{5700 + self.number}"
         environment += "".join(f" {name}={shlex.quote(value)}" for name, value in variables.items())
         adbd = f"chroot --userspec=2000:2000 {root} /system/bin/env -i {environment} /usr/sbin/adbd"

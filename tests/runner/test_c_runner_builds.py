@@ -73,8 +73,9 @@ def test_our_structs_agree_with_the_headers_in_googles_archives(tmp_path, triple
     lines = [f'#include "tensorflow/lite/{header}"' for header in headers]
     lines += ['#include "tflite_abi.h"', '#include "tflite_options.h"']
     for (ours, theirs), pairs in SAME_OFFSETS.items():
-        for own, other in (pair.split("=") for pair in pairs.split()):
-            lines.append(f'_Static_assert(offsetof({ours}, {own}) == offsetof({theirs}, {other}), "{own}");')
+        for our_field, their_field in (pair.split("=") for pair in pairs.split()):
+            same_offset = f"offsetof({ours}, {our_field}) == offsetof({theirs}, {their_field})"
+            lines.append(f'_Static_assert({same_offset}, "{our_field}");')
     lines += [f'_Static_assert((int){ours} == TFLITE_GPU_{theirs}, "{ours}");' for ours, theirs in SAME_VALUES.items()]
     for code, name in enumerate(("kLowPower", "kFastSingleAnswer", "kSustainedSpeed")):
         lines.append(f'_Static_assert(TfLiteNnapiDelegateOptions::{name} == {code}, "{name}");')

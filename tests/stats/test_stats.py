@@ -129,7 +129,7 @@ def test_twelve_equal_cells_seldom_give_any_verdict_or_a_false_best():
     false_verdicts = false_bests = 0
     for _ in range(100):
         rounds = noisy_rounds(generator, "processes differ", 12, 12)
-        analysis = analyse(made_up(*(cell(own, threads=at + 1) for at, own in enumerate(rounds))))
+        analysis = analyse(made_up(*(cell(latencies, threads=at + 1) for at, latencies in enumerate(rounds))))
         false_verdicts += any(entry.verdict in ("faster", "slower") for entry in analysis.comparisons)
         false_bests += any(entry.verdict == "slower" for entry in analysis.rankings[0].others)
     assert max(false_verdicts, false_bests) <= 9
@@ -141,7 +141,9 @@ def test_stopping_as_soon_as_it_looks_precise_keeps_the_error_rate():
     alive = [SimpleNamespace(id=at) for at in range(2)]
     missed = stopped = 0
     for _ in range(200):
-        stored = made_up(*(cell(own, model=at) for at, own in enumerate(1e6 * generator.lognormal(0, 0.03, (2, 45)))))
+        stored = made_up(
+            *(cell(latencies, model=at) for at, latencies in enumerate(1e6 * generator.lognormal(0, 0.03, (2, 45))))
+        )
         run, records = stored.run, sorted(stored.run.rounds, key=lambda record: record.index)
         run.may_stop_early, run.rounds = True, []
         stopping = StoppingRule(run, settings)
@@ -161,8 +163,8 @@ def test_stopping_as_soon_as_it_looks_precise_keeps_the_error_rate():
 def test_slices_cancel_a_change_of_speed_that_whole_rounds_would_not():
     # The machine slows by half between the third slice of one cell and that of the other.
     old, new = RoundValue(10, 0, np.array([10.0, 10, 10, 15, 15])), RoundValue(15, 0, np.array([10.0, 10, 15, 15, 15]))
-    assert [own.measured for own in paired_ratios({0: old}, {0: new, 1: new})] == [1]
-    assert [own.measured for own in paired_ratios({0: old}, {0: replace(new, group=1)})] == [1.5]
+    assert [ratio.measured for ratio in paired_ratios({0: old}, {0: new, 1: new})] == [1]
+    assert [ratio.measured for ratio in paired_ratios({0: old}, {0: replace(new, group=1)})] == [1.5]
 
 
 def test_the_plan_suits_a_slow_start_and_a_tiny_model():

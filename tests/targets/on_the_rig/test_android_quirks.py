@@ -17,8 +17,10 @@ def test_a_job_runner_offers_itself_to_the_out_of_memory_killer_and_the_lock_doe
 
     def scores():
         try:
-            runners = [(own, words) for own, words in phone.processes() if words.split()[0].endswith("/runner")]
-            return {"--lock" in words: Path(f"/proc/{own.pid}/oom_score_adj").read_text() for own, words in runners}
+            runners = [(runner, words) for runner, words in phone.processes() if words.split()[0].endswith("/runner")]
+            return {
+                "--lock" in words: Path(f"/proc/{runner.pid}/oom_score_adj").read_text() for runner, words in runners
+            }
         except OSError:
             return {}
 

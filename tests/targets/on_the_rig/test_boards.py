@@ -46,7 +46,7 @@ def test_its_own_python_runs_beside_a_phone_over_one_connection(cli, board, phon
     assert facts["soc"] == "BCM2711"
     assert facts["clusters"][0]["max_khz"] == 1_800_000
     stored = json.loads((cli.folder / "out/run.json").read_text())
-    last = [own for own in stored["rounds"] if stored["cells"][own["cell"]]["device"] == board.name][-1]
+    last = [record for record in stored["rounds"] if stored["cells"][record["cell"]]["device"] == board.name][-1]
     assert last["condition"]["cpu_celsius"] == 48.7
     assert last["readings"]["clocks"][0]["cap_khz"] == 1_800_000
     wait_until(lambda: not board.processes(), 10)
@@ -177,7 +177,7 @@ def test_no_process_and_no_lock_outlives_the_harness(cli, board, on_board, measu
     process.send_signal(number)
     assert cli.finish(process).status == (130 if number == signal.SIGINT else -9)
     wait_until(lambda: not board.processes(), 10)
-    wait_until(lambda: not any(own.is_running() and own.status() != "zombie" for own in ours), 10)
+    wait_until(lambda: not any(child.is_running() and child.status() != "zombie" for child in ours), 10)
     assert measure(TINY_CNN, *BUILTIN, "--lock-wait", 0).statuses == ["ok"]
 
 

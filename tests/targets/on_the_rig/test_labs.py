@@ -47,7 +47,8 @@ def test_equal_serials_on_two_servers_stay_apart_and_one_phone_on_both_is_measur
     assert again.statuses == ["ok", "ok"]
     merged = cli("report", "a", "b", "--json").json
     pairs = [
-        [merged["cells"][own[side]]["device"] for side in ("baseline", "candidate")] for own in merged["comparisons"]
+        [merged["cells"][comparison[side]]["device"] for side in ("baseline", "candidate")]
+        for comparison in merged["comparisons"]
     ]
     assert sorted(pairs) == [[serial] * 2, [f"{OTHER}/{serial}"] * 2]
 
