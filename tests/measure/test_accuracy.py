@@ -252,7 +252,7 @@ def test_the_api_takes_named_models_and_labels_in_memory(in_process):
 
 def test_a_labelled_set_past_the_limit_streams_and_only_part_of_it_is_timed(labelled, in_process, monkeypatch):
     for name, size_bytes in {
-        "inputs.bound_inputs.MAX_INPUT_BYTES": 1000,
+        "inputs.feeding.bound_inputs.MAX_INPUT_BYTES": 1000,
         "inputs.need.MAX_INPUT_BYTES": 1000,
         "plan.labelled_sets._MOST_TIMED_BYTES": 640,
         "measure.passes.versions.streaming._BATCH_BYTES": 2000,

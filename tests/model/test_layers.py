@@ -154,7 +154,7 @@ def test_a_real_change_is_explained_in_words_and_by_inspect_without_running(cli)
     assert first["new_ns"] > 4 * first["old_ns"]
     assert "CONV_2D at node 3  went from 3x3 to 9x9" in cli("inspect", *models).stdout
     assert [change["new"]["node"] for change in cli("inspect", *models, "--json").json["changes"]] == [3]
-    assert "has the same layers" in cli("inspect", models[0], models[0]).stdout
+    assert "has the same layers" in cli("inspect", "a.tflite", "a.tflite").stdout
     assert "float32[16,9,9,16]" in cli("inspect", models[1], "--nodes").stdout
     ((name, graph),) = json.loads(
         cli("report", "out", "--format", "model-explorer", "--baseline", "b.tflite").stdout
