@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import tempfile
@@ -8,7 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests import stand_ins
-from tests.support import Cli, asset, litert_library, require_linux_x86_64
+from tests.support import FORK_SERVER, Cli, asset, litert_library, require_linux_x86_64
 
 OPENVINO = ("libopenvino.so*", "*lite_frontend*", "*ir_frontend*", "*[cn]pu_plugin*", "libtbb*.so*", "libhwloc*")
 
@@ -19,6 +20,20 @@ if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) == signal.SIG_I
     signal.signal(signal.SIGHUP, lambda *_: None)
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    """Workers take whole files in this order. A slow one at the end would leave the other workers idle."""
+    items.sort(key=lambda item: item.get_closest_marker("slow") is None)
+
+
+def pytest_collection_finish():
+    # The collector would search the imported modules again and again in the tests that call the package directly.
+    gc.freeze()
+
+
+def pytest_sessionfinish():
+    FORK_SERVER.close()
 
 
 @pytest.fixture

@@ -14,12 +14,19 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.fork_server import LIMIT_S, ForkServer
+
 ROOT = Path(__file__).parents[1]
 TINY_CNN = ROOT / "models" / "tiny_cnn.tflite"
 ASSETS = ROOT / "build" / "test-assets"
 STORED = ROOT / "tests" / "stored" / "format-1"
 SHARED = Path(os.environ.get("HARNESS_TEST_SHARED", ROOT.parent / "shared"))
 ONE_ROUND = ("--rounds", "1", "--runs", "3", "--warmup", "1")
+FORK_SERVER = ForkServer()
+# Windows has no fork, and macOS's own libraries do not survive one.
+MAY_FORK = sys.platform == "linux" and os.environ.get("HARNESS_TEST_AFRESH") != "1"
+# Python and the C library read these as a process starts, so a fork would miss a change.
+READ_AT_START = ("PYTHON", "LANG", "LC_", "LOCPATH", "LD_", "MALLOC_", "TZ")
 
 
 def shared(name):
@@ -102,12 +109,19 @@ def codes(cell):
     return {warning["code"] for warning in cell["warnings"]}
 
 
+def _checked(status, stdout, stderr):
+    assert "Traceback" not in stderr, stderr
+    return Result(status, stdout, stderr)
+
+
 class Cli:
     """Each test has its own folder, lock and cache, and no way to reach an adb server that is not its own."""
 
     def __init__(self, folder):
         self.folder = folder
         self.command = [sys.executable, "-m", "harness"]
+        self.fork_server = FORK_SERVER
+        self.afresh = False
         (folder / "tmp").mkdir()
         self.env = {
             **{key: value for key, value in os.environ.items() if not key.startswith(("ANDROID_", "VK_"))},
@@ -119,20 +133,29 @@ class Cli:
         }
 
     def start(self, *args, **options):
+        """Always a new Python, for tests that signal the command or watch it."""
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
         command = [*self.command, *map(str, args)]
         return subprocess.Popen(command, cwd=self.folder, env=self.env, text=True, stdin=subprocess.DEVNULL, **options)
 
     def finish(self, process):
         try:
-            stdout, stderr = process.communicate(timeout=300)
+            stdout, stderr = process.communicate(timeout=LIMIT_S)
         finally:
             process.kill()
-        assert "Traceback" not in stderr, stderr
-        return Result(process.returncode, stdout, stderr)
+        return _checked(process.returncode, stdout, stderr)
 
     def __call__(self, *args, **options):
-        return self.finish(self.start(*args, **options))
+        """In a fork with the imports done, unless that could differ from a new Python. `options` are Popen's."""
+        if options or not self.can_fork():
+            return self.finish(self.start(*args, **options))
+        return _checked(*self.fork_server.run(list(map(str, args)), self.folder, self.env))
+
+    def can_fork(self):
+        if self.afresh or not MAY_FORK or self.command != self.fork_server.stands_for:
+            return False
+        changed = {name for name, _ in self.env.items() ^ self.fork_server.environment.items()}
+        return not any(name.startswith(READ_AT_START) for name in changed)
 
     def once(self, *args):
         """One short round, as JSON."""

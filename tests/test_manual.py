@@ -9,6 +9,8 @@ from tests.made_up.language_models import write_litertlm
 from tests.manual import PAGES, blocks, brief, commands, furnish, needing, needs
 from tests.support import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 def by_name(pages):
     return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
@@ -16,6 +18,8 @@ def by_name(pages):
 
 @by_name([page for page in PAGES if not all(map(needs, commands(page)))])
 def test_commands(cli, page):
+    # What a newcomer types first starts as it does for them.
+    cli.afresh = page in (ROOT / "README.md", ROOT / "docs" / "tutorial.md")
     furnish(cli.folder, page)
     for command in commands(page):
         if not needs(command):

@@ -25,6 +25,8 @@ from tests.made_up import toy_models
 from tests.made_up.runs import cell, made_up
 from tests.support import ONE_ROUND, TINY_CNN, cpu_seconds, wait_until
 
+pytestmark = pytest.mark.slow
+
 LONG_RUN = ("run", TINY_CNN, "--delegate", "xnnpack", "--rounds", 5000, "--runs", 50, "--out", "out")
 
 

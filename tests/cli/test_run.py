@@ -21,6 +21,7 @@ CPU = ("--delegate", "builtin,xnnpack")
 @pytest.fixture(scope="module")
 def measured(tmp_path_factory):
     cli = Cli(tmp_path_factory.mktemp("run"))
+    cli.afresh = True
     result = cli("run", TINY_CNN, *CPU, "--threads", "1,2", "--rounds", 8, "--runs", 15, "--warmup", 2, "--json")
     assert result.status == 0, result.stderr
     (folder,) = (cli.folder / "reports").iterdir()
@@ -130,6 +131,7 @@ def test_a_failed_inference_has_no_latency(cli):
 
 @pytest.mark.parametrize("name", ["a b 'c' \"d\" $(e) %41.tflite", "模型 мо́дель.tflite", "\x1b[31m\n.tflite"])
 def test_awkward_paths_work_and_stay_text(cli, name):
+    cli.afresh = True
     model = cli.write(f"in {name}/{name}", TINY_CNN.read_bytes())
     result = cli("run", model, *ONE_ROUND, "--delegate", "builtin", "--out", f"out {name}")
     assert result.status == 0, result.stdout + result.stderr

@@ -57,7 +57,9 @@ def test_rivals_time_the_same_samples_equally_often_in_every_slice(samples, runs
 
 @pytest.mark.parametrize("flags", [(), ("--threads", "1,2"), ("--runs", 7)], ids=["alternating", "alone", "counted"])
 def test_compared_cells_time_the_same_even_draw(cli, rising, flags):
-    result = cli("run", *rising, *BUILTIN, "--input", "rising", "--rounds", 3, *flags, "--json", "--out", "out")
+    result = cli(
+        "run", *rising, *BUILTIN, "--input", "rising", "--rounds", 3, *flags, "--no-check", "--json", "--out", "out"
+    )
     timed = pd.read_csv(cli.folder / "out/samples.csv").query("phase == 'timed'")
     for _, turn in timed.groupby("round"):
         shares = pd.crosstab(turn["sample"], turn.cell, normalize="columns")
@@ -68,6 +70,9 @@ def test_compared_cells_time_the_same_even_draw(cli, rising, flags):
 
 
 def test_the_seed_settles_the_draw_and_too_small_a_draw_is_told(cli, rising):
+    # Forks would share the seed of their hashes, and so the order of every set.
+    cli.afresh = True
+
     def drawn(name, *flags):
         (cell,) = cli.once(rising[0], *BUILTIN, "--input", "rising", "--no-check", "--out", name, *flags).cells
         return cell, harness.load(cli.folder / name).samples.query("phase == 'timed'")
@@ -95,6 +100,7 @@ def test_latency_that_follows_the_sample_is_seen_in_the_times_too():
 
 @pytest.mark.parametrize("runner", ["python", "c"])
 def test_the_folder_is_not_the_models_memory(cli, runner):
+    cli.afresh = True
     runtime = ("--runtime", asset("liblitert-lm.so")) if runner == "c" else ()
     model = cli.write("m.tflite", toy_models.unary("NEG", shape=(1, 1_000_000)))
     (cli.folder / "many").mkdir()

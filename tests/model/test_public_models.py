@@ -4,6 +4,8 @@ import pytest
 
 from tests.support import Cli, shared
 
+pytestmark = pytest.mark.slow
+
 DIAGNOSES = {
     "coral_mobilenet_v1_0.25_128_quant_edgetpu": ("failed", "Edge TPU"),
     "litert_multi_add_flex": ("failed", "Flex"),

@@ -10,6 +10,8 @@ from harness.model.inspection import inspect_model
 from tests.manual import brief, commands, needs
 from tests.support import ROOT, Cli, asset, codes, shared
 
+pytestmark = pytest.mark.slow
+
 CONVERT, PRECISIONS, UNCONVERTED = filter(needs, commands(ROOT / "docs" / "models.md"))
 
 

@@ -38,7 +38,8 @@ def browser():
     if not path:
         pytest.skip("needs chromium on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET)
+        # Its emulated GPU costs more than it saves.
+        yield playwright.chromium.launch(executable_path=path, args=[*QUIET, "--disable-gpu"])
 
 
 @pytest.fixture

@@ -11,6 +11,8 @@ from harness.targets.local import LocalTarget
 from tests.made_up import toy_models
 from tests.support import asset, litert_library
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("runner", ["c-tflite", "c-litert"])
 def test_a_job_uses_no_memory_that_is_uninitialised_or_not_its_own(in_process, monkeypatch, tmp_path, runner):

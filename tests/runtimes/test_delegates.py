@@ -15,6 +15,8 @@ from tests.delegate_behaviours import external
 from tests.made_up import toy_models
 from tests.support import TINY_CNN, asset, codes, litert_library, shared
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(params=["python", "c-tflite"])
 def measure(request, cli):

@@ -13,6 +13,11 @@ from tests.made_up.planted_layers import heaviest, planted
 from tests.made_up.versions import scores, version
 from tests.support import TINY_CNN, asset, codes, litert_library
 
+pytestmark = pytest.mark.slow
+
+# For tests with many shaders, which Mesa takes far longer to optimise than to run.
+UNOPTIMISED = {"GALLIVM_PERF": "nopt"}
+
 
 @pytest.fixture
 def gpu(cli, tmp_path_factory):
@@ -24,6 +29,7 @@ def gpu(cli, tmp_path_factory):
 
 
 def test_auto_runs_the_gpu_at_both_precisions(gpu):
+    gpu.env |= UNOPTIMISED
     result = gpu.once(TINY_CNN)
     half, full = result.cells[2:]
     assert (result.statuses, half["options"], full["options"]) == (
@@ -82,6 +88,7 @@ def test_the_gpus_fused_kernels_are_traced_to_their_nodes(gpu):
 
 
 def test_a_language_model_runs_on_the_gpu_and_scores_as_the_cpu_does(gpu, native_runtime):
+    gpu.env |= UNOPTIMISED
     model = write_litertlm(gpu.folder / "chat.litertlm", context=64)
     flags = ("--runtime", native_runtime, "--delegate", "gpu:precision=fp16", "--prefill", 16, "--decode", 4)
     # On this driver the engine's threads race, and change its scores unless they share one core.

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.fork_server import ForkServer
 from tests.support import asset, require_linux_x86_64
 
 
@@ -25,14 +26,21 @@ def bench(tmp_path_factory):
         yield rig
 
 
+@pytest.fixture(scope="session")
+def rig_fork_server(bench):
+    with closing(ForkServer(bench.enter)) as server:
+        yield server
+
+
 @pytest.fixture
-def rig(bench, cli):
+def rig(bench, rig_fork_server, cli):
     """As new, but for the files that earlier tests pushed. `cli` now runs inside its network namespace."""
     for device in bench.devices:
         device.reset()
         bench.connect(device.serial)
         device.relay.services.clear()
     cli.command = [*bench.enter, *cli.command]
+    cli.fork_server = rig_fork_server
     cli.env.update(bench.environment)
     return bench
 

@@ -14,6 +14,8 @@ from tests.pipeline_behaviours import test_a_frame_is_timed_whole_with_each_stag
 from tests.rig.board import make_key
 from tests.support import TINY_CNN, codes, cpu_seconds, litert_library, wait_until
 
+pytestmark = pytest.mark.slow
+
 BUILTIN = ("--delegate", "builtin")
 
 
@@ -53,6 +55,7 @@ def test_its_own_python_runs_beside_a_phone_over_one_connection(cli, board, phon
 
 
 def test_files_are_private_pushed_once_and_cleaned(cli, board, measure):
+    cli.afresh = True
     model = cli.write("a 'model' $(touch pwned).tflite", toy_models.convolution(4, 200))
     assert measure(model, *BUILTIN).cells[0]["runtime"] == "tflite-runtime 2.14.0"
     assert board.relay.bytes_to_device > model.stat().st_size > 1_000_000
@@ -194,6 +197,7 @@ def test_nothing_outlives_a_link_that_falls_silent(cli, board, on_board):
 
 
 def test_doctor_passes_and_names_no_host(cli, board, on_board):
+    cli.afresh = True
     result = cli("doctor", *on_board)
     assert (result.status, "PASSED" in result.stdout) == (0, True)
     assert "127.0.0.1" not in result.stdout

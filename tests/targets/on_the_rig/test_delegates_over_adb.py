@@ -4,6 +4,8 @@ from tests.delegate_behaviours import *  # noqa: F403
 from tests.pipeline_behaviours import *  # noqa: F403
 from tests.support import TINY_CNN, codes, litert_library
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def measure(cli, on_phone):

@@ -16,6 +16,8 @@ from tests.rig.relay import Relay
 from tests.rig.rig import BATTERY, SERVER_PORT, THERMAL
 from tests.support import TINY_CNN, asset, codes, litert_library, wait_until
 
+pytestmark = pytest.mark.slow
+
 BUILTIN = ("--delegate", "builtin")
 
 
@@ -40,6 +42,7 @@ def test_all_devices_and_this_machine_share_a_report_and_agree(cli, rig, native_
 
 
 def test_devices_lists_facts_state_and_problems(cli, rig, phone):
+    cli.afresh = True
     (phone.folder / "sys/devices/system/cpu/cpu999/cpufreq/cpuinfo_max_freq").chmod(0o600)
     rig.devices[1].relay.pull()
     wait_until(lambda: f"{rig.devices[1].serial}\toffline" in rig.ask("host:devices"))
@@ -88,6 +91,7 @@ def test_one_phone_connected_twice_is_measured_once(cli, rig, phone):
 
 
 def test_files_are_pushed_once_by_content(cli, phone, on_phone):
+    cli.afresh = True
     model = cli.write("a 'model' $(touch pwned).tflite", toy_models.unary("NEG"))
     cli.once(model, *on_phone, *BUILTIN)
     phone.relay.services.clear()
@@ -125,6 +129,7 @@ def test_the_cache_is_bounded_and_can_be_cleaned(cli, rig):
     # Everything is over the bound, and yet nothing in use may go.
     assert cli.once(*models, *flags).statuses == ["ok", "ok"]
     assert {path.read_bytes() for path in device.ours.rglob("model.tflite")} == {path.read_bytes() for path in models}
+    wait_until(lambda: not device.processes(), 10)
     assert "removed" in cli("clean", "--device", device.serial).stdout
     assert not device.ours.exists()
 

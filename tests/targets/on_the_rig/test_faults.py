@@ -13,6 +13,8 @@ from tests.delegate_behaviours import external
 from tests.made_up import toy_models
 from tests.support import TINY_CNN, codes, cpu_seconds, litert_library, require_linux_x86_64, wait_until
 
+pytestmark = pytest.mark.slow
+
 BUILTIN = ("--delegate", "builtin")
 STEADY = ("--rounds", 12, "--runs", 200, "--warmup", 1, "--json", "--out", "out")
 
@@ -77,6 +79,7 @@ def test_a_device_that_stays_away_keeps_its_rounds_and_is_resumed_later(cli, rig
     before = stored_rounds(cli)
 
     phone.relay.plugged = True
+    rig.connect(phone.serial)
     phone.set_properties(ro_build_fingerprint="rig/phone:15/1")
     assert "the OS build" in cli("run", "--resume", "out").error
     phone.set_properties()

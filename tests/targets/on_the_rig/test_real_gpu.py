@@ -12,6 +12,8 @@ from tests.made_up.planted_layers import heaviest, planted
 from tests.rig.software_gpu import ARCHIVES, litert_2_for_glibc
 from tests.support import TINY_CNN, asset, codes, shared
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def on_gpu(cli, rig, gpu_phone):
