@@ -82,7 +82,7 @@ def test_equal_models_are_not_called_different_because_one_waited():
     analysis = analyse(made_up(waited(MS, [0] * 9), waited(MS, [8 * MS] * 9, model=1), fail_if_slower=0.05))
     assert analysis.comparisons[0].verdict == "unclear"
     assert [gate.result for gate in analysis.gates] == ["unclear"]
-    assert [own.is_warned_of("disturbed") for own in analysis.cells] == [False, True]
+    assert [summary.is_warned_of("disturbed") for summary in analysis.cells] == [False, True]
 
 
 def test_separate_runs_allow_for_it_too():
@@ -107,9 +107,9 @@ def test_real_busy_programs_are_seen_and_do_not_count_as_processor_time(cli, run
         for program in programs:
             psutil.Process(program.pid).cpu_affinity([core])
         report = cli("run", *models, *flags, *runtime, "--json").json
-    for own in report["cells"]:
-        assert "disturbed" in codes(own)
-        assert own["cpu_ns"] < 0.8 * own["mean_ns"]
+    for measured in report["cells"]:
+        assert "disturbed" in codes(measured)
+        assert measured["cpu_ns"] < 0.8 * measured["mean_ns"]
     low, high = report["comparisons"][0]["interval"]
     assert low < 2 < high
 

@@ -105,7 +105,7 @@ def test_a_step_of_a_fifth_among_ten_runs_is_found_nine_times_in_ten(drift):
 def test_at_most_one_flat_history_in_twenty_is_marked(runs, drift, shape):
     random = np.random.default_rng(1)
     noise = random.normal(size=(1000, runs)) if shape == "normal" else random.standard_t(3, (1000, runs))
-    assert np.mean([bool(find_steps(np.exp(drift * own), 0.1, 0.05)) for own in noise]) <= 0.05
+    assert np.mean([bool(find_steps(np.exp(drift * series), 0.1, 0.05)) for series in noise]) <= 0.05
 
 
 def test_a_step_up_and_its_mending_are_both_found():
@@ -122,12 +122,12 @@ def test_students_tail_is_scipys(freedom):
 def test_the_file_for_github_has_the_latest_of_each_name_and_nothing_that_is_not_ok(tmp_path):
     result = history(tmp_path, [10, 10, 2000], more=lambda _: [cell([MS] * 9, delegate="gpu", status="mismatch")])
     results = json.loads(result.report("github-action-benchmark"))
-    assert [(own["name"], own["value"], own["unit"]) for own in results] == [
+    assert [(entry["name"], entry["value"], entry["unit"]) for entry in results] == [
         ("m.tflite on local, xnnpack x1: median", 2000, "ms"),
         ("m.tflite on local, xnnpack x1: peak memory", 10, "MB"),
         ("m.tflite: size", 0.001, "MB"),
     ]
-    assert all(own.keys() <= {"name", "unit", "value", "range", "extra"} for own in results)
+    assert all(entry.keys() <= {"name", "unit", "value", "range", "extra"} for entry in results)
 
 
 @pytest.mark.parametrize(

@@ -100,7 +100,7 @@ def test_a_gate_between_other_shapes_says_so(report):
     cells = [cell(STEADY * 8, shape=(8, 4)), cell(STEADY, model=1, shape=(1, 4)), cell(STEADY, model=2, shape=(8, 4))]
     result = report(cells, "--fail-if-slower", "5%")
     assert ["[1,4] against [8,4]" in gate["message"] for gate in result.json["gates"]] == [True, False]
-    assert ["shapes_differ" in codes(own) for own in result.cells] == [False, True, False]
+    assert ["shapes_differ" in codes(entry) for entry in result.cells] == [False, True, False]
 
 
 def test_saved_models_are_gated_precision_by_precision(tmp_path):
@@ -263,7 +263,7 @@ def test_the_pivot_calls_no_cell_best_without_evidence(report):
 def test_cold_runs_from_loading_to_the_first_result(report):
     cells = [cell(STEADY * 50, delegate="builtin", load_ns=10**6), cell(STEADY, load_ns=5 * 10**6)]
     cold = report(cells, "--metric", "cold", "--limit", "cold=10ms").json
-    assert [own["cold_ns"] for own in cold["cells"]] == pytest.approx([51e6, 6e6], rel=0.01)
+    assert [entry["cold_ns"] for entry in cold["cells"]] == pytest.approx([51e6, 6e6], rel=0.01)
     assert "use xnnpack (1 thread). Its first result is 6.00 ms" in cold["rankings"][0]["sentence"]
     assert [gate["result"] for gate in cold["gates"]] == ["fail", "pass"]
     sentence = report(cells, "--metric", "startup").json["rankings"][0]["sentence"]
