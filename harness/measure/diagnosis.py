@@ -138,7 +138,7 @@ def _advice(failure: RunnerFailure, inputs: BoundInputs) -> str:
 
 def diagnose(failure: RunnerFailure, inputs: BoundInputs) -> str:
     message = str(failure)
-    looping = [feed for feed in inputs.feeds if feed.steers and "WHILE" in feed.steers]
+    looping = [feed for feed in inputs.feeds if feed.steers == "WHILE"]
     if failure.status == "timeout" and failure.step == "invoke" and looping:
         return f"{message} {_blame_inputs(looping, None, 'It has a loop whose end depends on')}"
     if failure.status != "failed":

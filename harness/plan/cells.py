@@ -95,7 +95,9 @@ def describe_job(workload: Workload, configuration: ResolvedConfiguration) -> Jo
 def _input_record(feed: Feed) -> InputRecord:
     folder = str(feed.files.origin) if feed.files and feed.files.is_folder else None
     need = feed.need
-    return InputRecord(feed.port.name, need.dtype.name, need.shape, feed.description, feed.samples, folder, feed.steers)
+    return InputRecord(
+        feed.port.name, need.dtype.name, need.shape, feed.description, feed.samples, folder, feed.steering_description
+    )
 
 
 @dataclass(frozen=True)

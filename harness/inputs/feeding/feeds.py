@@ -12,6 +12,7 @@ from harness.inputs.made_up.valid_ranges import real_span
 from harness.inputs.need import Need
 from harness.inputs.request import ValueRange
 from harness.limits import MAX_INPUT_BYTES
+from harness.model.flow.roles import describe_steering
 from harness.model.graph import Port
 from harness.units import count, format_bytes, format_shape
 
@@ -35,12 +36,16 @@ class Feed:
     sample: Callable[[int], Array]
     made_up: MadeUp | None = None
     files: SampleSet | None = None
-    steers: str | None = None  # the branch, loop or size that its values decide
+    steers: str | None = None  # the op, such as WHILE, whose amount of work its values decide
     kept: tuple[int, ...] | None = None  # which of the files' samples it has, where that is not all
 
     @property
     def bounds(self) -> ValueRange | None:
         return self.made_up.bounds if self.made_up else None
+
+    @property
+    def steering_description(self) -> str | None:
+        return describe_steering(self.steers) if self.steers else None
 
 
 def random_feed(port: Port, need: Need, made_up: MadeUp) -> Feed:

@@ -32,7 +32,10 @@ def steering_notices(inputs: BoundInputs) -> tuple[Notice, ...]:
         return ()
     # A count or a switch is the likelier cause than the data beside it.
     feeds.sort(key=lambda feed: math.prod(feed.need.shape))
-    named = [f"'{feed.port.name}' = {describe_value(feed)} steers {feed.steers}" for feed in feeds[:_MOST_INPUTS_NAMED]]
+    named = [
+        f"'{feed.port.name}' = {describe_value(feed)} steers {feed.steering_description}"
+        for feed in feeds[:_MOST_INPUTS_NAMED]
+    ]
     rest = f"; and {len(feeds) - len(named)} more" if len(feeds) > len(named) else ""
     name = feeds[0].port.name
     fix = f", or fix one with {spelt('--range')} {name}=N,N" if math.prod(feeds[0].need.shape) == 1 else ""

@@ -12,7 +12,8 @@ from harness.model.flow.steps import Flow, Step, Value
 # BERT multiplies its mask by -10,000, and later models by more.
 _LEAST_MASK_FACTOR = 1_000
 _SHIFTS = ("ADD", "SUB", "CAST")
-_SIZE = "the size of a result"
+# Op: what its condition decides.
+_CONTROL_FLOW = {"IF": "a branch", "WHILE": "a loop's count"}
 # Op: the operands whose values settle how large its result is.
 _SIZED_BY = {
     **dict.fromkeys(("WHERE", "UNIQUE", "FILL", "RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "TRANSPOSE_CONV"), (0,)),
@@ -39,25 +40,29 @@ def _only_offsets(step: Step) -> bool:
     return step.name in ("ADD", "CAST") or bool(moved_operands(step))
 
 
-def _steering_operands(step: Step) -> tuple[tuple[int, ...], str]:
-    if step.name in ("IF", "WHILE"):
-        return (0,), "a branch" if step.name == "IF" else "a loop's count"
+def _steering_operands(step: Step) -> list[Value]:
     if step.name == "STRIDED_SLICE":
-        return (1, 2, 3) if _varies_in_size(step) else (), _SIZE
-    return _SIZED_BY.get(step.name, ()), _SIZE
+        positions: tuple[int, ...] = (1, 2, 3) if _varies_in_size(step) else ()
+    else:
+        positions = (0,) if step.name in _CONTROL_FLOW else _SIZED_BY.get(step.name, ())
+    return list(filter(None, map(step.operand, positions)))
 
 
 def find_steering(flow: Flow) -> dict[int, str]:
-    """By input position: what its values decide, so that the amount of work depends on them."""
+    """By input position: the name of an op whose amount of work depends on its values."""
     steered: dict[int, str] = {}
     for step in flow.steps:
-        operands, what = _steering_operands(step)
-        for operand in filter(None, map(step.operand, operands)):
+        for operand in _steering_operands(step):
             for position in operand.inputs:
                 # A loop comes first, because it alone may never end.
                 if position not in steered or step.name == "WHILE":
-                    steered[position] = f"{what} ({step.name})"
+                    steered[position] = step.name
     return steered
+
+
+def describe_steering(op: str) -> str:
+    what = _CONTROL_FLOW.get(op, "the size of a result")
+    return f"{what} ({op})"
 
 
 def _behind(values: Iterable[Value | None], through: Collection[str]) -> set[Value]:
@@ -120,7 +125,7 @@ def find_reach(flow: Flow, name: str, node: int) -> Reach:
     operands = []
     for step in (step for step in flow.steps if (step.name, step.node) == (name, node)):
         operands += [operand for operand, _ in domains.of(step)]
-        operands += filter(None, map(step.operand, _steering_operands(step)[0]))
+        operands += _steering_operands(step)
         # Nothing is known of what a custom op accepts.
         operands += filter(None, step.operands) if step.operator.custom else []
     inputs = frozenset().union(*(operand.inputs for operand in operands))
