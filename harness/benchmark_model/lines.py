@@ -13,7 +13,7 @@ _MIB = 2**20
 def parameter_lines(flags: Flags) -> Iterator[str]:
     for name in HONOURED if flags["verbose"] else flags.given:
         value = flags[name]
-        label = {"benchmark_name": "Benchmark name"}.get(name, name.replace("_", " ").capitalize())
+        label = name.replace("_", " ").capitalize()
         yield f"{label}: [{int(value) if isinstance(value, bool) else value}]"
 
 

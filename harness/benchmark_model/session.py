@@ -10,8 +10,7 @@ import numpy as np
 from harness.analysis.figures.summary import CellSummary
 from harness.analysis.run_analysis import Analysis, analyse
 from harness.benchmark_model import lines, output_files
-from harness.benchmark_model.advice import SPELLINGS
-from harness.benchmark_model.flags import Flags
+from harness.benchmark_model.flags import SPELLINGS, Flags
 from harness.benchmark_model.profile_text import profile_blocks
 from harness.benchmark_model.timings import Stat, Timings
 from harness.benchmark_model.translation import choose_signature, translate
@@ -74,14 +73,10 @@ class Session:
             self._write(f"{level}: {printable(text)}\n" if text else "\n")
 
     def run(self) -> None:
-        with spelling_flags(SPELLINGS):
-            self._run()
-
-    def _run(self) -> None:
         flags = self._flags
         if not flags["graph"] or flags["graph"].startswith("fd:"):
             raise HarnessError("Name the model's file on this machine: --graph=model.tflite.")
-        with ExitStack() as stack:
+        with spelling_flags(SPELLINGS), ExitStack() as stack:
             folder, source = scratch_folder(stack), parse_source(flags["graph"])
             with mapped(materialise(source, folder, self._progress.transfer), source_name(source)) as data:
                 contents = parse_contents(data)

@@ -33,15 +33,20 @@ def _starts_a_zip(head: bytes) -> bool:
     return head.lstrip(b"\0").startswith(_ZIP_MAGIC)
 
 
+def read_head(path: Path) -> bytes:
+    """Empty for what is not a regular file, or cannot be read."""
+    try:
+        if not path.is_file():
+            return b""
+        with path.open("rb") as stream:
+            return stream.read(_HEAD_BYTES)
+    except OSError:
+        return b""
+
+
 def is_bundle(path: Path) -> bool:
     """Keras and PyTorch save zip archives too, so the suffix counts."""
-    try:
-        if path.suffix.lower() != SUFFIX or not path.is_file():
-            return False
-        with path.open("rb") as stream:
-            return _starts_a_zip(stream.read(_HEAD_BYTES))
-    except OSError:
-        return False
+    return path.suffix.lower() == SUFFIX and _starts_a_zip(read_head(path))
 
 
 def bundle_around(path: Path) -> Path | None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.errors import HarnessError, reason
-from harness.model.bundles import is_bundle, open_bundle
+from harness.model.bundles import is_bundle, open_bundle, read_head
 from harness.model.flatbuffer import DamagedError, Source, Table
 from harness.model.graph import Contents
 from harness.model.reader import parse_contents
@@ -52,13 +52,7 @@ def is_language_model(path: Path) -> bool:
     if is_bundle(path):
         with open_bundle(path, path) as archive:
             return _DECODER.upper() in archive.namelist()
-    try:
-        if not path.is_file():
-            return False
-        with path.open("rb") as stream:
-            return stream.read(len(_MAGIC)) == _MAGIC
-    except OSError:
-        return False
+    return read_head(path).startswith(_MAGIC)
 
 
 def _sections(source: Source) -> Iterator[Section]:

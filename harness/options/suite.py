@@ -6,19 +6,25 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import HarnessError, suggest
+from harness.limits import MAX_STAGE_TIMES, MAX_STAGES, MAX_THREADS
 from harness.model.bundles import bundle_around
 from harness.model.sources import ModelSource, is_url, parse_download, parse_source
 from harness.options.parsing import Checked, parse_option, spell_option
+from harness.options.quantities import parse_count
 from harness.options.spelling import as_text, spell
-from harness.options.stages import parse_stages
 from harness.options.table import FOR_EACH_MODEL, FOR_RUNS, ONLY_FLAGS, flag_of
 from harness.options.toml_file import Table, TomlFile
 from harness.plan.exclusions import AXES, Exclusion
-from harness.plan.settings import PipelineRequest
+from harness.plan.settings import PipelineRequest, StageRequest
+from harness.results.records.cells import SAVED_MODEL
+from harness.runtimes.delegates import AUTO, Delegate, parse_delegates
 from harness.storage.files import exists
 
 _TOP_KEYS = ("model", "pipeline", "exclude", *(name for name in FOR_RUNS if name != "resume"))
 _SOURCE_KEYS = ("path", "url", "sha256", "name")
+_STAGE_TEXTS = ("model", "name", "signature", "delegate")
+_STAGE_LIMITS = {"times": MAX_STAGE_TIMES, "threads": MAX_THREADS}
+_STAGE_KEYS = (*_STAGE_TEXTS, *_STAGE_LIMITS)
 
 
 @dataclass(frozen=True)
@@ -109,6 +115,47 @@ def _exclusion(file: TomlFile, table: Table, values: Mapping[str, Any]) -> Exclu
         return Exclusion.checked(patterns, file.place(table))
 
 
+def _stage_delegate(text: str, base: Path) -> Delegate:
+    delegate, *others = parse_delegates(text, base)
+    if others or delegate.name in (AUTO, SAVED_MODEL):
+        raise HarnessError(f"a stage has one delegate, and '{text}' is not one. Leave it out to have the best chosen.")
+    return delegate
+
+
+def _stage(written: object, base: Path) -> StageRequest:
+    values = {"model": written} if isinstance(written, str) else written
+    if not isinstance(values, dict):
+        raise HarnessError('it is neither a name nor a table. Write it as in { model = "detector" }.')
+    for key, value in values.items():
+        if key not in _STAGE_KEYS:
+            raise HarnessError(f"there is no key '{key}'. {suggest(key, _STAGE_KEYS)}")
+        if key in _STAGE_TEXTS and not (isinstance(value, str) and value):
+            raise HarnessError(f"{key} is text. Write it in quotes.")
+    if "model" not in values:
+        raise HarnessError("it names no model. Give it the name of a [[model]].")
+    counts = {key: parse_count(key, str(values[key]), 1, most) for key, most in _STAGE_LIMITS.items() if key in values}
+    return StageRequest(
+        model=values["model"],
+        name=values.get("name"),
+        signature=values.get("signature"),
+        times=counts.get("times", 1),
+        delegate=_stage_delegate(values["delegate"], base) if "delegate" in values else None,
+        threads=counts.get("threads"),
+    )
+
+
+def _stages(value: object, base: Path) -> tuple[StageRequest, ...]:
+    if not isinstance(value, list) or not 1 <= len(value) <= MAX_STAGES:
+        raise HarnessError(f'a pipeline has 1 to {MAX_STAGES} stages. List them, as in stages = [{{ model = "a" }}].')
+    stages = []
+    for number, written in enumerate(value, 1):
+        try:
+            stages.append(_stage(written, base))
+        except HarnessError as error:
+            raise HarnessError(f"stage {number}: {error}") from error
+    return tuple(stages)
+
+
 def _pipeline(file: TomlFile, table: Table, values: Mapping[str, Any]) -> PipelineRequest:
     given = {name: value for name, _, value in _entries(file, table, values, ("name", "stages", "limit"))}
     name = given.get("name")
@@ -116,7 +163,7 @@ def _pipeline(file: TomlFile, table: Table, values: Mapping[str, Any]) -> Pipeli
         if not isinstance(name, str) or not name:
             raise HarnessError('a pipeline needs a name. Give it one, as in name = "hands".')
     with file.blaming(table, "stages", given.get("stages")):
-        stages = parse_stages(given.get("stages"), file.path.parent)
+        stages = _stages(given.get("stages"), file.path.parent)
     limits = _option(file, table, "limit", "limit", given["limit"]) if "limit" in given else ()
     return PipelineRequest(name, stages, file.place(table, "stages"), limits)
 

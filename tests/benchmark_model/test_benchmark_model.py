@@ -11,9 +11,8 @@ import pandas as pd
 import pytest
 
 import harness
-from harness.benchmark_model.advice import SPELLINGS
 from harness.benchmark_model.delegates import choose_delegate
-from harness.benchmark_model.flags import HONOURED, NOTED, REFUSED, parse_flags
+from harness.benchmark_model.flags import HONOURED, NOTED, REFUSED, SPELLINGS, parse_flags
 from harness.benchmark_model.session import Session
 from harness.benchmark_model.timings import Stat
 from harness.errors import HarnessError

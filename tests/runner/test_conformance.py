@@ -118,7 +118,7 @@ def test_a_job_with_no_model_declares_the_runtime(runner):
 @pytest.mark.parametrize("name", DTYPES)
 def test_every_dtype_arrives_and_returns_unchanged(runner, name):
     need = Need("x", dtype_named(name), (3, 2))
-    samples = [[random_tensor(need, need.shape, usual_range(need), (seed,))] for seed in range(3)]
+    samples = [[random_tensor(need, usual_range(need), (seed,))] for seed in range(3)]
     if runner.name == "litert" and name in ("string", "complex128"):
         events = runner.feed(encode_lines(runner.job(toy_models.identity((3, 2), name), samples)))
         assert events[-1]["kind"] == "unavailable"

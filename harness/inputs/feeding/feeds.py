@@ -56,11 +56,7 @@ def random_feed(port: Port, need: Need, made_up: MadeUp) -> Feed:
     if need.quantisation and len(need.quantisation.scales) == 1 and need.dtype.is_integer:
         real = real_span(need, bounds)
         description += f" as stored, which is {real.low:.3g} to {real.high:.3g}"
-    return Feed(port, need, description, 1, lambda _: random_tensor(need, need.shape, bounds, seed), made_up)
-
-
-def with_made_up(feed: Feed, made_up: MadeUp) -> Feed:
-    return replace(random_feed(feed.port, feed.need, made_up), steers=feed.steers)
+    return Feed(port, need, description, 1, lambda _: random_tensor(need, bounds, seed), made_up)
 
 
 def file_feed(port: Port, need: Need, tensor: FileTensor, streams: bool = False) -> Feed:

@@ -28,7 +28,7 @@ def _pattern(feed: Feed, made_up: MadeUp, index: int) -> Array:
     # A dark pattern would leave nothing of a mask, and 64-bit bounds do not survive the arithmetic below.
     is_huge = max(abs(bounds.low), abs(bounds.high)) > 2**31
     if need.dtype.is_string or need.dtype.numpy.kind == "c" or is_mask or is_huge:
-        return random_tensor(need, need.shape, bounds, key)
+        return random_tensor(need, bounds, key)
     cells, (start, end) = _PATTERNS[(index - 1) % len(_PATTERNS)]
     fraction = start + (end - start) * _blocks(need.shape, cells, np.random.RandomState(key)).astype(np.float64)
     if need.dtype.is_integer:

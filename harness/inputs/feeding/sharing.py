@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 
 from harness.inputs.feeding.bound_inputs import BoundInputs, GoldenInputs, Remembered
-from harness.inputs.feeding.feeds import Feed, MadeUp, with_made_up
+from harness.inputs.feeding.feeds import Feed, MadeUp, random_feed
 from harness.inputs.request import ValueRange
 
 
@@ -105,7 +105,8 @@ def share_made_up_values(members: Sequence[Member]) -> list[BoundInputs]:
         for feed in member.inputs.feeds:
             if feed.made_up and not member.settled:
                 bounds = _common_bounds(feed, feed.made_up, rivals)
-                feed = with_made_up(feed, replace(feed.made_up, stream=streams[feed.port.position], bounds=bounds))
+                made_up = replace(feed.made_up, stream=streams[feed.port.position], bounds=bounds)
+                feed = replace(random_feed(feed.port, feed.need, made_up), steers=feed.steers)
             feeds.append(feed)
         shared[index] = replace(member, inputs=replace(member.inputs, feeds=tuple(feeds)))
     return [shared[index].inputs for index in range(len(members))]

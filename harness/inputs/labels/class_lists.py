@@ -104,11 +104,11 @@ def parse_class_list(text: str, classes: int | None, labels: Collection[str] = (
 
 
 def packed_class_lists(model_file: Path, classes: int | None, labels: Collection[str]) -> dict[str, ClassList]:
-    """By the name of each text that is packed in the model. Any of them may be something else."""
+    """Of each text that is packed in the model, by its name in messages. Any of them may be something else."""
     lists = {}
     for name, text in read_packed_texts(model_file).items():
         with suppress(HarnessError):
-            lists[name] = parse_class_list(text, classes, labels)
+            lists[f"the model's {name}"] = parse_class_list(text, classes, labels)
     return lists
 
 

@@ -153,10 +153,7 @@ def resolve_labels(
     distinct = list(dict.fromkeys(label for label in texts.by_sample if label is not None))
     if not distinct:
         raise HarnessError("--labels gives no sample a label. Fill in its column of labels.")
-    packed = {
-        f"the model's {name}": class_list
-        for name, class_list in packed_class_lists(model_file, classes, distinct).items()
-    }
+    packed = packed_class_lists(model_file, classes, distinct)
     meaning = _meaning_of(distinct, packed | _lists_beside(folder, classes, distinct, source), classes)
 
     def for_each_sample(by_label: Mapping[str, tuple[int, ...]]) -> TrueClasses:

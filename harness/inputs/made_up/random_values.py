@@ -42,15 +42,15 @@ def checked_range(need: Need, asked: ValueRange) -> ValueRange:
     return asked
 
 
-def random_tensor(need: Need, shape: tuple[int, ...], bounds: ValueRange, seed: tuple[int, ...]) -> Array:
+def random_tensor(need: Need, bounds: ValueRange, seed: tuple[int, ...]) -> Array:
     # RandomState, because NumPy promises never to change its stream and makes no such promise for Generator.
     random = np.random.RandomState(seed)
-    values = np.empty(math.prod(shape), need.dtype.numpy)
+    values = np.empty(math.prod(need.shape), need.dtype.numpy)
     # In chunks, so that float64 draws for a large tensor do not take several times its memory.
     for start in range(0, values.size, _CHUNK_VALUES):
         chunk = values[start : start + _CHUNK_VALUES]
         chunk[:] = _draw(random, need, chunk.size, bounds)
-    return values.reshape(shape)
+    return values.reshape(need.shape)
 
 
 def _draw(random: np.random.RandomState, need: Need, size: int, bounds: ValueRange) -> Array:

@@ -141,8 +141,7 @@ class _Solver:
         if name in CLIPS:
             return _unclipped(need, CLIPS[name])
         if name in ("SUM", "CUMSUM"):
-            terms = count_terms(self._flow, step)
-            return _divided(need, Span(terms if name == "SUM" else 1, terms))
+            return _divided(need, count_terms(self._flow, step))
         if name in WEIGHTED_SUMS:
             only_a_sign = need.high == math.inf and self._forward[step.operand(1)].low >= 0
             return POSITIVE if only_a_sign else ANY

@@ -78,10 +78,11 @@ def sizes_at_most(flow: Flow, value: Value) -> tuple[int, ...]:
     return tuple(longest if size < 0 else size for size in value.tensor.shape_signature)
 
 
-def count_terms(flow: Flow, step: Step) -> int:
-    """How many values a SUM or a CUMSUM adds up, at most."""
+def count_terms(flow: Flow, step: Step) -> Span:
+    """How many values each result of a SUM or a CUMSUM adds up. A dynamic axis counts at its longest."""
     summed, axes = step.operand(0), read_constant(flow, step.operand(1))
     sizes = sizes_at_most(flow, summed) if summed else ()
     if axes is not None and all(-len(sizes) <= axis < len(sizes) for axis in axes):
         sizes = tuple(sizes[axis] for axis in {int(axis) % len(sizes) for axis in axes})
-    return max(math.prod(sizes), 1)
+    most = max(math.prod(sizes), 1)
+    return Span(most if step.name == "SUM" else 1, most)

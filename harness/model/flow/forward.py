@@ -105,8 +105,7 @@ class Forward:
         if name == "SHAPE":
             return around([*first.shape, *sizes_at_most(self._flow, first)])
         if name in ("SUM", "CUMSUM"):
-            terms = count_terms(self._flow, step)
-            return self[first] * Span(terms if name == "SUM" else 1, terms)
+            return self[first] * count_terms(self._flow, step)
         if name in WEIGHTED_SUMS:
             # Such as a filter bank over a spectrum.
             bias = self[step.operand(2)] if step.operand(2) else exactly(0)

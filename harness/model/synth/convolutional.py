@@ -33,7 +33,7 @@ def conv(
     """One convolution."""
     require_room(filters * kernel**2 * channels, _SAMPLE_COST * (size + kernel) ** 2 * max(channels, filters))
     net = ConvNet(dtype, seed)
-    net.graph.output("y", net.conv(net.image(1, size, channels), filters, kernel, stride).value)
+    net.graph.output("y", net.conv(net.image(size, channels), filters, kernel, stride).value)
     return net.model.to_bytes()
 
 
@@ -43,7 +43,7 @@ def depthwise_conv(
     """One depthwise convolution."""
     require_room(kernel**2 * channels, _SAMPLE_COST * (size + kernel) ** 2 * channels)
     net = ConvNet(dtype, seed)
-    net.graph.output("y", net.conv(net.image(1, size, channels), None, kernel, stride).value)
+    net.graph.output("y", net.conv(net.image(size, channels), None, kernel, stride).value)
     return net.model.to_bytes()
 
 
@@ -60,7 +60,7 @@ def mobilenet_v2(
     last = max(scaled(1280), 1280)
     require_room(round(2.3e6 * width**2) + last * classes, _SAMPLE_COST * (size // 2) ** 2 * 6 * scaled(16))
     net = ConvNet(dtype, seed)
-    x = net.conv(net.image(1, size, 3), scaled(32), 3, 2)
+    x = net.conv(net.image(size, 3), scaled(32), 3, 2)
     for expansion, channels, blocks, first_stride in _BOTTLENECKS:
         for block in range(blocks):
             inner = net.conv(x, expansion * x.value.shape[3]) if expansion > 1 else x

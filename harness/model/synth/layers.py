@@ -67,13 +67,13 @@ class ConvNet:
         reach = float(_rounded(np.abs(samples).max())) * _RANGE_MARGIN
         return self._range(-reach, reach)
 
-    def image(self, batch: int, side: int, channels: int) -> Feature:
+    def image(self, side: int, channels: int) -> Feature:
         pictures = []
         for grain in _SAMPLE_GRAINS:
             cells = np.arange(side) * grain // side
             blocks = self._random.uniform(-1, 1, (grain, grain, channels))[cells][:, cells]
             pictures.append((1 - _NOISE_SHARE) * blocks + _NOISE_SHARE * self._random.uniform(-1, 1, blocks.shape))
-        value = self.graph.input("image", (batch, side, side, channels), self._dtype, self._range(-1, 1))
+        value = self.graph.input("image", (1, side, side, channels), self._dtype, self._range(-1, 1))
         return Feature(value, np.stack(pictures))
 
     def _weights(self, source: Value, kernel: Samples, bias: Samples, axis: int) -> tuple[Value, Value]:
