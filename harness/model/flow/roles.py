@@ -12,16 +12,16 @@ from harness.model.flow.steps import Flow, Step, Value
 # BERT multiplies its mask by -10,000, and later models by more.
 _LEAST_MASK_FACTOR = 1_000
 _SHIFTS = ("ADD", "SUB", "CAST")
-# Op: what its condition decides.
-_CONTROL_FLOW = {"IF": "a branch", "WHILE": "a loop's count"}
-# Op: the operands whose values settle how large its result is.
-_SIZED_BY = {
+# Op: the operands whose values settle what it runs, or how large its result is.
+_STEERED_BY = {
+    **dict.fromkeys(("IF", "WHILE"), (0,)),
     **dict.fromkeys(("WHERE", "UNIQUE", "FILL", "RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "TRANSPOSE_CONV"), (0,)),
     **dict.fromkeys(("TOPK_V2", "RESHAPE", "TILE", "BROADCAST_TO", "PAD", "PADV2", "MIRROR_PAD", "SPLIT_V"), (1,)),
     **dict.fromkeys(("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR", "SEGMENT_SUM", "ONE_HOT", "SPARSE_TO_DENSE"), (1,)),
     **dict.fromkeys(("SLICE", "SCATTER_ND", *(f"UNSORTED_SEGMENT_{n}" for n in ("SUM", "PROD", "MAX", "MIN"))), (2,)),
     **dict.fromkeys(("NON_MAX_SUPPRESSION_V4", "NON_MAX_SUPPRESSION_V5"), (2,)),
     "RANGE": (0, 1, 2),
+    "STRIDED_SLICE": (1, 2, 3),
 }
 
 
@@ -41,11 +41,9 @@ def _only_offsets(step: Step) -> bool:
 
 
 def _steering_operands(step: Step) -> list[Value]:
-    if step.name == "STRIDED_SLICE":
-        positions: tuple[int, ...] = (1, 2, 3) if _varies_in_size(step) else ()
-    else:
-        positions = (0,) if step.name in _CONTROL_FLOW else _SIZED_BY.get(step.name, ())
-    return list(filter(None, map(step.operand, positions)))
+    if step.name == "STRIDED_SLICE" and not _varies_in_size(step):
+        return []
+    return list(filter(None, map(step.operand, _STEERED_BY.get(step.name, ()))))
 
 
 def find_steering(flow: Flow) -> dict[int, str]:
@@ -61,7 +59,7 @@ def find_steering(flow: Flow) -> dict[int, str]:
 
 
 def describe_steering(op: str) -> str:
-    what = _CONTROL_FLOW.get(op, "the size of a result")
+    what = {"IF": "a branch", "WHILE": "a loop's count"}.get(op, "the size of a result")
     return f"{what} ({op})"
 
 
