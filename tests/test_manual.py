@@ -54,7 +54,8 @@ def test_the_readme_leads_to_every_page():
 
 
 def test_links():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([^)]+)\)", page.read_text())]
+    pages = [*PAGES, ROOT / "benchmarks" / "README.md"]
+    links = [(page, link) for page in pages for link in re.findall(r"\]\(([^)]+)\)", page.read_text())]
     assert len(links) > 50
     for page, link in links:
         name, _, anchor = link.partition("#")
