@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from harness.plan.cells import Cell
 from harness.plan.settings import Effort, Settings
 from harness.results.writer import RunWriter, StorageError
 from harness.runner.connection import RunnerFailure
-from harness.runner.job import JobOptions
+from harness.runner.job import Job, JobOptions, start_job
 from harness.runner.launcher import Launcher
 from harness.targets.base import DeviceGoneError, RepeatedDropError
 
@@ -36,12 +37,13 @@ class DeviceSession:
         other.settings = replace(self.settings, effort=effort)
         return other
 
-    def job_options(self, cell: Cell, **changes: Any) -> JobOptions:
+    def start_job(self, cell: Cell, **options: Any) -> AbstractContextManager[Job]:
+        """`options` are fields of JobOptions. It gets the cell's cache folder unless they say otherwise."""
         # A profiled job compiles with other options. LiteRT would drop the rounds' entry from the cache for its own.
-        cache_folder = None if changes.get("profile") else self.cache_folders.get(cell.id)
-        return JobOptions(cache_folder=cache_folder, **changes)
+        options.setdefault("cache_folder", None if options.get("profile") else self.cache_folders.get(cell.id))
+        return start_job(self.launcher, cell.job, JobOptions(**options))
 
-    def attempt(self, cell: Cell, work: Callable[[], None]) -> None:
+    def attempt(self, cell: Cell, work: Callable[[], object]) -> None:
         """A failure ends the cell. Only the loss of the device or the disk goes further."""
         self.current = cell
         try:

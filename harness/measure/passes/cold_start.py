@@ -5,7 +5,6 @@ from harness.measure.session import DeviceSession
 from harness.notices import Notice
 from harness.plan.cells import Cell, ModelCell
 from harness.runner.connection import RunnerFailure
-from harness.runner.job import start_job
 
 _CACHE_UNUSED = Notice("cache_unused", "The delegate wrote nothing to its cache, so every start-up here is a cold one.")
 
@@ -13,7 +12,7 @@ _CACHE_UNUSED = Notice("cache_unused", "The delegate wrote nothing to its cache,
 def fill_cache(session: DeviceSession, cell: Cell) -> None:
     """Fill the delegate's cache, so that every round is a warm start."""
     folder = session.cache_folders[cell.id] = session.target.scratch_folder()
-    with start_job(session.launcher, cell.job, session.job_options(cell)) as job:
+    with session.start_job(cell) as job:
         first_ns = job.burst(1, 0).latency_ns[0]
         result = job.finish()
     if session.outcomes.note(cell, result):
@@ -25,7 +24,7 @@ def fill_cache(session: DeviceSession, cell: Cell) -> None:
 def _require_readable_weights(session: DeviceSession, cell: ModelCell) -> None:
     """A runtime that cannot read weights after the flatbuffer takes them for inputs, and objects only when it runs."""
     try:
-        with start_job(session.launcher, cell.job, session.job_options(cell)) as job:
+        with session.start_job(cell) as job:
             job.burst(1, 0)
             job.finish()
     except RunnerFailure as failure:
@@ -36,7 +35,7 @@ def _require_readable_weights(session: DeviceSession, cell: ModelCell) -> None:
 def start_only(session: DeviceSession, cell: ModelCell) -> None:
     if cell.workload.model.has_appended_weights:
         _require_readable_weights(session, cell)
-    with start_job(session.launcher, cell.job, session.job_options(cell)) as job:
+    with session.start_job(cell) as job:
         result = job.finish()
     if session.outcomes.note(cell, result):
         session.outcomes.update(cell, cold_startup=job.ready.startup(None), start_memory=result.usage.memory)

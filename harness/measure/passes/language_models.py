@@ -1,6 +1,6 @@
 """Before a language model's rounds: push it, fill its cache, and compare each back end's scores with the CPU's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -13,7 +13,7 @@ from harness.outputs.token_scores import compare_scores
 from harness.plan.language_cells import LanguageCell
 from harness.results.records.outcomes import OutputCheck
 from harness.runner.connection import RunnerFailure
-from harness.runner.job import JobResult, start_job
+from harness.runner.job import JobResult
 from harness.runtimes.delegates import Delegate
 
 _Scores = NDArray[np.float32]
@@ -28,10 +28,8 @@ def _with_room_to_score(cell: LanguageCell) -> LanguageCell:
     return cell if length <= half else replace(cell, reply=replace(cell.reply, prefill_tokens=half))
 
 
-def _score(session: DeviceSession, cell: LanguageCell, with_cache: bool) -> tuple[_Scores, JobResult]:
-    options = session.job_options(cell)
-    options = options if with_cache else replace(options, cache_folder=None)
-    with start_job(session.launcher, _with_room_to_score(cell).job, options) as job:
+def _score(session: DeviceSession, cell: LanguageCell, cache_folder: str | None) -> tuple[_Scores, JobResult]:
+    with session.start_job(_with_room_to_score(cell), cache_folder=cache_folder) as job:
         (output,) = job.outputs(0)
         return np.frombuffer(output.data, np.float32), job.finish()
 
@@ -45,12 +43,12 @@ class _Checker:
         key = cell.model_index, cell.sweep_step, cell.configuration.runtime.label
         if key not in self._references:
             on_cpu = replace(cell, configuration=replace(cell.configuration, delegate=_CPU))
-            self._references[key] = _score(self._session, on_cpu, with_cache=False)[0]
+            self._references[key] = _score(self._session, on_cpu, cache_folder=None)[0]
         return self._references[key]
 
     def check(self, cell: LanguageCell) -> None:
         outcomes = self._session.outcomes
-        scores, result = _score(self._session, cell, with_cache=True)
+        scores, result = _score(self._session, cell, self._session.cache_folders.get(cell.id))
         if not outcomes.note(cell, result):
             return
         try:
@@ -62,14 +60,10 @@ class _Checker:
             outcomes.update(cell, status="mismatch", message=f"against the CPU, {check.message}")
 
 
-def _push(session: DeviceSession, cell: LanguageCell) -> None:
-    session.target.stage([cell.entry.file])
-
-
 def prepare_language_models(session: DeviceSession, cells: Sequence[LanguageCell]) -> Sequence[LanguageCell]:
     checker = _Checker(session)
     for number, cell in enumerate(cells, 1):
-        passes = [partial(_push, session, cell)]
+        passes: list[Callable[[], object]] = [partial(session.target.stage, [cell.entry.file])]
         if cell.configuration.delegate.caches:
             passes.append(partial(fill_cache, session, cell))
         if session.settings.check and not session.outcomes.of(cell).output_check:

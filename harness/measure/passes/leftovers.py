@@ -2,7 +2,6 @@
 
 from harness.measure.session import DeviceSession
 from harness.plan.cells import ModelCell
-from harness.runner.job import start_job
 from harness.runner.placement import placement_from_profile
 
 
@@ -16,7 +15,7 @@ def name_leftovers(session: DeviceSession, cell: ModelCell) -> None:
     known = session.outcomes.of(cell).placement
     if known and known.left_on_cpu is not None:
         return
-    with start_job(session.launcher, cell.job, session.job_options(cell, profile=True, plain_leftovers=True)) as job:
+    with session.start_job(cell, profile=True, plain_leftovers=True) as job:
         placement = placement_from_profile(
             cell.workload.model, cell.workload.signature, cell.configuration.delegate.name, job.ops()
         )

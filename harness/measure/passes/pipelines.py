@@ -16,7 +16,7 @@ from harness.outputs.values import real_values
 from harness.plan.cells import ModelCell
 from harness.plan.pipelines import PipelineCell
 from harness.results.records.outcomes import OutputCheck, Placement
-from harness.runner.job import JobResult, start_job
+from harness.runner.job import JobResult
 from harness.stats.intervals import ALPHA
 
 _WORST_FIRST = ("mismatch", "inconclusive", "match")
@@ -74,13 +74,13 @@ def _inherit(session: DeviceSession, cell: PipelineCell) -> None:
 
 def _faults_together(session: DeviceSession, cell: PipelineCell) -> Iterator[str]:
     """A delegate with state of its own can be right for each model alone, and wrong beside another."""
-    with start_job(session.launcher, cell.job) as job:
+    with session.start_job(cell) as job:
         together = iter(read_answer(job, 0))
         result = job.finish()
     if not session.outcomes.note(cell, result):
         return
     for stage, alone in zip(cell.pipeline.stages, cell.chosen, strict=True):
-        with start_job(session.launcher, alone.job, session.job_options(alone, fork=True)) as job:
+        with session.start_job(alone, fork=True) as job:
             expected = read_answer(job, 0)
             job.finish()
         for port, ours in zip(alone.workload.signature.outputs, expected, strict=True):

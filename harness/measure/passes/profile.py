@@ -9,7 +9,6 @@ from harness.model.layers import list_layers
 from harness.notices import Notice
 from harness.plan.cells import ModelCell
 from harness.results.records.profiles import Profile
-from harness.runner.job import start_job
 from harness.runner.op_times import summarise_ops
 from harness.runner.op_tracing import trace_ops
 
@@ -27,7 +26,7 @@ def profile_cell(session: DeviceSession, cell: ModelCell) -> None:
     if runner is None:
         session.outcomes.warn(cell, _NO_PROFILER)
         return
-    with start_job(session.launcher, cell.job, session.job_options(cell, profile=True)) as job:
+    with session.start_job(cell, profile=True) as job:
         job.burst(_WARMUPS, 0, _WARMUP_LIMIT_NS)
         deadline = time.monotonic() + _LIMIT_S
         samples = cycle(even_order(cell.workload.samples, session.settings.seed).tolist())

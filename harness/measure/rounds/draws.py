@@ -1,7 +1,8 @@
 """Which of a folder's samples each round times. Latency can depend on the sample, so rivals get the same ones."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,15 +17,9 @@ class Draws:
     """For one device. Each turn goes on through the folder from where the last one stopped."""
 
     def __init__(self, seed: int, runs_so_far: int = 0) -> None:
-        self._seed = seed
+        self.order: Callable[[int], Draw] = cache(partial(even_order, seed=seed))
         self._first_place = runs_so_far
-        self._orders: dict[int, Draw] = {}  # these two are by the number of samples
-        self._places: dict[int, int] = {}
-
-    def order(self, samples: int) -> Draw:
-        if samples not in self._orders:
-            self._orders[samples] = even_order(samples, self._seed)
-        return self._orders[samples]
+        self._places: dict[int, int] = {}  # by the number of samples
 
     def for_turn(self, cells: Sequence[Cell], runs: Mapping[int, int], slices: int = 1) -> dict[int, Draw]:
         """By cell id, for the cells that have several samples. `runs` is about how many each should make.

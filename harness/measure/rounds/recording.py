@@ -33,6 +33,7 @@ class Round:
         self.job = job
         self.draw = draw
         self._timed_runs = 0
+        self._missed_deadlines = 0
         self._processor_time = ProcessorTime(job.is_paced)
         self._samples: list[int] = []
         self._started = datetime.now().astimezone().isoformat(timespec="milliseconds")
@@ -42,6 +43,7 @@ class Round:
         samples = self._next_samples(warmups, runs)
         burst = self.job.burst(warmups, runs, limit_ns, samples)
         self._timed_runs += len(burst.latency_ns) - burst.warmups
+        self._missed_deadlines += burst.missed
         self._processor_time.add(burst)
         if keep:
             self._bursts.append(burst)
@@ -110,7 +112,7 @@ class Round:
             last_anonymous_rss_bytes=usage.last_anonymous_rss_bytes,
             threads_started=usage.threads_started,
             cores=usage.cores,
-            missed_deadlines=sum(burst.missed for burst in self._bursts),
+            missed_deadlines=self._missed_deadlines,
             slept=usage.slept_ns > _SLEPT_NS,
             cpu_ns=cpu_ns,
             wait_ns=wait_ns,

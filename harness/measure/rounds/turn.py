@@ -12,7 +12,6 @@ from harness.measure.rounds.recording import Round
 from harness.measure.session import DeviceSession
 from harness.measure.stopping import StoppingRule
 from harness.plan.cells import Cell
-from harness.runner.job import start_job
 
 
 class Stopwatch:
@@ -47,20 +46,16 @@ class Turn:
 
     def start(self, stack: ExitStack, cell: Cell, draw: Draw | None, cores: tuple[int, ...] = ()) -> Round:
         """The round's process ends with `stack`."""
-        session, run = self.session, self.session.writer.run
         fork = not self.stopping.needs_new_process(cell)
-        job_options = session.job_options(cell, fork=fork, pacing=run.pacing, cores=cores)
-        return Round(cell, stack.enter_context(start_job(session.launcher, cell.job, job_options)), draw)
+        job = self.session.start_job(cell, fork=fork, pacing=self.session.writer.run.pacing, cores=cores)
+        return Round(cell, stack.enter_context(job), draw)
 
-    def store(
-        self, measured: Round, stack: ExitStack, stopwatch: Stopwatch, missed_deadlines: int = 0, **fields: Any
-    ) -> None:
-        """`fields` go into the round's record. `missed_deadlines` are those of bursts whose samples were not kept."""
+    def store(self, measured: Round, stack: ExitStack, stopwatch: Stopwatch, **fields: Any) -> None:
+        """`fields` go into the round's record."""
         record, samples, result = measured.finish(self.index, fields.get("busy", False))
         stack.close()
         if self.session.outcomes.note(measured.cell, result):
-            missed = record.missed_deadlines + missed_deadlines
-            record = replace(record, duration_ns=stopwatch.read_ns(), missed_deadlines=missed, **fields)
+            record = replace(record, duration_ns=stopwatch.read_ns(), **fields)
             self.session.writer.add_round(record, samples)
             self.stopping.add(record, samples)
 

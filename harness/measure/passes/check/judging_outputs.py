@@ -1,6 +1,6 @@
 """Compare one cell's answers with a reference's. Where they differ, measure the reference's rounding noise."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -23,15 +23,8 @@ _MOST_SAMPLES_IN_DOUBT = 6
 _NUDGES_OF_EACH = 4
 
 
-def output_rules(
-    cell: ModelCell,
-    position: int,
-    tolerance: Tolerance | None,
-    own_samples: int,
-    golden: bool,
-    allow_half: bool = False,
-) -> Rules:
-    workload, half = cell.workload, allow_half or cell.configuration.delegate.precision == "fp16"
+def output_rules(cell: ModelCell, position: int, tolerance: Tolerance | None, own_samples: int, golden: bool) -> Rules:
+    workload, half = cell.workload, cell.configuration.delegate.precision == "fp16"
     port = workload.signature.outputs[position]
     traits = output_traits(workload.model, workload.signature, port)
     quantisation = port.tensor.quantisation
@@ -48,6 +41,13 @@ def output_rules(
     )
 
 
+def output_values(cell: ModelCell, position: int, answers: Answers) -> list[Array] | None:
+    """None if any sample's tensor held nothing readable."""
+    port = cell.workload.signature.outputs[position]
+    values = [real_values(port, stored) for answer in answers if (stored := answer[position]) is not None]
+    return values if len(values) == len(answers) else None
+
+
 @dataclass(frozen=True)
 class Judge:
     cell: ModelCell
@@ -55,17 +55,22 @@ class Judge:
     checked: CheckInputs
     folder: Path
 
-    def _values(self, answers: Answers, position: int) -> list[Array] | None:
-        """None if any sample's tensor held nothing readable."""
-        port = self.cell.workload.signature.outputs[position]
-        values = [real_values(port, stored) for answer in answers if (stored := answer[position]) is not None]
-        return values if len(values) == len(answers) else None
+    def allowing_half(self, positions: Iterable[int]) -> "Judge":
+        """For these outputs alone, as if the cell computed in fp16."""
+        lenient = {}
+        for position in positions:
+            rules = self.rules[position]
+            lenient[position] = replace(rules, traits=replace(rules.traits, half_precision=True))
+        return replace(self, rules=lenient)
+
+    def _sides(self, position: int, expected: Answers, got: Answers) -> tuple[list[Array] | None, list[Array] | None]:
+        return output_values(self.cell, position, expected), output_values(self.cell, position, got)
 
     def samples_in_doubt(self, expected: Answers, got: Answers) -> list[int]:
         """The places of those on which the answers differ most. Empty if every value is within its tolerance."""
         scores = np.zeros(len(got))
         for position, rules in self.rules.items():
-            reference, candidate = self._values(expected, position), self._values(got, position)
+            reference, candidate = self._sides(position, expected, got)
             if reference and candidate:
                 scores += disagreement(rules, reference, candidate)
         return sorted(np.argsort(-scores, kind="stable")[:_MOST_SAMPLES_IN_DOUBT].tolist()) if scores.any() else []
@@ -82,7 +87,7 @@ class Judge:
         except RunnerFailure:
             return {}
         plain = (plain * _NUDGES_OF_EACH)[: len(moved)]
-        sides = {position: (self._values(plain, position), self._values(moved, position)) for position in self.rules}
+        sides = {position: self._sides(position, plain, moved) for position in self.rules}
         return {
             position: RoundingNoise(before, after) for position, (before, after) in sides.items() if before and after
         }
@@ -93,7 +98,7 @@ class Judge:
         noise = self._measure_noise(kernels, in_doubt) if kernels and in_doubt else {}
         differences = {}
         for position, rules in self.rules.items():
-            reference, candidate = self._values(expected, position), self._values(got, position)
+            reference, candidate = self._sides(position, expected, got)
             if reference and candidate:
                 differences[position] = compare_output(rules, reference, candidate, noise.get(position))
             elif reference:

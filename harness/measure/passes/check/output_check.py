@@ -103,28 +103,20 @@ class OutputChecker:
         session.outcomes.warn(cell, *degenerate_notices(cell.workload.inputs, got[: checked.own_samples]))
         return got
 
-    def _judge(
-        self,
-        cell: ModelCell,
-        positions: Sequence[int],
-        checked: CheckInputs,
-        golden: bool = False,
-        allow_half: bool = False,
-    ) -> Judge:
+    def _judge(self, cell: ModelCell, positions: Sequence[int], checked: CheckInputs, golden: bool = False) -> Judge:
         tolerance = self._session.settings.tolerance
         rules = {
-            position: output_rules(cell, position, tolerance, checked.own_samples, golden, allow_half)
-            for position in positions
+            position: output_rules(cell, position, tolerance, checked.own_samples, golden) for position in positions
         }
         return Judge(cell, rules, checked, self._folder)
 
     def _compare(
-        self, judge: Judge, expected: Answers, got: Answers, reference: Reference | None, golden: bool = False
+        self, judge: Judge, expected: Answers, got: Answers, reference: Reference | None
     ) -> dict[int, OutputDifference]:
         cell, outcomes = judge.cell, self._session.outcomes
         differences, delegate = judge.compare(expected, got, reference), cell.configuration.delegate
         if delegate.precision is None and _is_wrong(differences):
-            lenient = self._judge(cell, list(differences), judge.checked, golden, allow_half=True)
+            lenient = judge.allowing_half(differences)
             return allow_for_fp16(differences, lenient.compare(expected, got, reference), expected, got)
         placement = outcomes.of(cell).placement
         whole = placement is not None and placement.delegated == placement.nodes
@@ -148,9 +140,7 @@ class OutputChecker:
         judge = self._judge(
             cell, [position for position in workload.golden if position not in misfits], checked, golden=True
         )
-        differences = self._compare(
-            judge, expected, got, builtin_kernels(session.launcher, cell, self._cells), golden=True
-        )
+        differences = self._compare(judge, expected, got, builtin_kernels(session.launcher, cell, self._cells))
         for position, message in misfits.items():
             differences[position] = OutputDifference(
                 workload.signature.outputs[position].name, "mismatch", message=message

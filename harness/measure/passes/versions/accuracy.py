@@ -33,18 +33,12 @@ class _Work:
     logs: dict[int, PredictionLog] = field(default_factory=dict)  # by cell id
     answer_logs: dict[int, AnswerLog] = field(default_factory=dict)  # for the same cells
     cells: dict[int, ModelCell] = field(default_factory=dict)
-    feeds: dict[int, Sequence[Feed]] = field(default_factory=dict)  # by the id() of a workload
+    groups: dict[int, FedCells] = field(default_factory=dict)  # by the id() of a workload
 
     def feed(self, cell: ModelCell, feeds: Sequence[Feed]) -> None:
-        self.cells[cell.id] = cell
-        self.feeds.setdefault(id(cell.workload), feeds)
-
-    @property
-    def groups(self) -> list[FedCells]:
-        return [
-            FedCells([cell for cell in self.cells.values() if id(cell.workload) == key], feeds)
-            for key, feeds in self.feeds.items()
-        ]
+        if cell.id not in self.cells:
+            self.cells[cell.id] = cell
+            self.groups.setdefault(id(cell.workload), FedCells([], feeds)).cells.append(cell)
 
 
 def _pairings(old: Workload, new: Workload) -> tuple[Pairing | None, Pairing | None]:
@@ -95,8 +89,7 @@ class _WorkList:
         common, samples = self._common[key], max(before.samples, LEAST_SAMPLES)
         if common.unlike:
             self._session.outcomes.warn(new, _unlike_inputs(common.unlike, old))
-        is_shared = common.are_own
-        work = self.streams.setdefault(samples if is_shared else key, _Work(samples))
+        work = self.streams.setdefault(samples if common.are_own else key, _Work(samples))
         work.feed(old, common.old)
         work.feed(new, common.new)
         remark = _PAIRED_BY_ORDER if inputs.is_guess or outputs.is_guess else None
@@ -161,7 +154,7 @@ def _carry_out(session: DeviceSession, work: _Work) -> None:
     # The user's own samples come first where made-up ones fill them up.
     is_filled_up = any(pair.users_samples < work.samples for pair in work.pairs)
     order = list(range(work.samples)) if is_filled_up else even_order(work.samples, session.settings.seed).tolist()
-    stream = Stream(session, work.groups)
+    stream = Stream(session, list(work.groups.values()))
     for samples, answers in stream.batches(order[: _count_samples(session, work)]):
         for cell_id in work.logs.keys() & answers.keys():
             work.logs[cell_id].add(samples, answers[cell_id])

@@ -14,7 +14,7 @@ from harness.notices import Notice
 from harness.outputs.values import stored_values
 from harness.plan.cells import ModelCell
 from harness.runner.connection import RunnerFailure
-from harness.runner.job import MOST_OUTPUTS_AT_ONCE, start_job
+from harness.runner.job import MOST_OUTPUTS_AT_ONCE
 from harness.storage.files import HashedFile
 
 # Of one model's inputs, and likewise of all the cells' outputs. Each batch starts each cell anew.
@@ -26,7 +26,7 @@ _LEAST_BATCH = 2
 class FedCells:
     """Cells of one workload, and the values that they get."""
 
-    cells: Sequence[ModelCell]
+    cells: list[ModelCell]
     feeds: Sequence[Feed]
 
     @property
@@ -79,9 +79,8 @@ class Stream:
 
     def _run_cell(self, cell: ModelCell, data: HashedFile, samples: int) -> None:
         session, ports = self._session, cell.workload.signature.outputs
-        options = session.job_options(cell, fork=True, data=data, samples=samples)
         try:
-            with start_job(session.launcher, cell.job, options) as job:
+            with session.start_job(cell, fork=True, data=data, samples=samples) as job:
                 answers = [
                     [stored_values(port, given.shape, given.data) for port, given in zip(ports, outputs, strict=True)]
                     for outputs in job.all_outputs(samples)

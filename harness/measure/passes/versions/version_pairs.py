@@ -4,20 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.analysis.rightness.agreement import conclude
-from harness.inputs.dtypes import Array
 from harness.measure.passes.check.answer_log import output_facts
+from harness.measure.passes.check.judging_outputs import output_values
 from harness.measure.passes.check.references import Answers
 from harness.outputs.scorers.interface import TaskAnswer
-from harness.outputs.values import real_values
 from harness.outputs.versions import OutputPair
 from harness.plan.cells import ModelCell
 from harness.results.records.answers import Agreement, Deviation
-
-
-def _values(cell: ModelCell, position: int, answers: Answers) -> list[Array] | None:
-    port = cell.workload.signature.outputs[position]
-    values = [real_values(port, stored) for answer in answers if (stored := answer[position]) is not None]
-    return values if len(values) == len(answers) else None
 
 
 def _read(cell: ModelCell, position: int, answers: Answers) -> list[TaskAnswer]:
@@ -47,7 +40,8 @@ class VersionPair:
     def add(self, samples: Sequence[int], old_answers: Answers, new_answers: Answers) -> None:
         self._samples += samples
         for position, (old_position, output) in enumerate(zip(self._old_positions, self._outputs, strict=True)):
-            output.add_values(_values(self.old, old_position, old_answers), _values(self.new, position, new_answers))
+            old_values = output_values(self.old, old_position, old_answers)
+            output.add_values(old_values, output_values(self.new, position, new_answers))
             if output.scorer:
                 sides = _read(self.old, old_position, old_answers), _read(self.new, position, new_answers)
                 output.answers += zip(*sides, strict=True)
