@@ -67,10 +67,6 @@ class ResolvedConfiguration:
     def record(self) -> Configuration:
         return Configuration(self.runtime.label, self.delegate.name, self.delegate.options, self.threads, self.cores)
 
-    @property
-    def library_hashes(self) -> dict[str, str]:
-        return {file.name: file.sha256 for file in self.delegate_files + self.custom_op_files}
-
     def job(self, stage: ModelStage | LanguageStage) -> JobDescription:
         return JobDescription((stage,), self.runtime, self.capabilities, self.core_numbers)
 
@@ -159,7 +155,7 @@ class Cell(ABC):
             runner=configuration.runner.record.runner if configuration.runner else None,
             automatic=configuration.automatic,
             cores_asked=configuration.core_numbers,
-            libraries=configuration.library_hashes,
+            libraries={file.name: file.sha256 for file in configuration.delegate_files + configuration.custom_op_files},
         )
 
 

@@ -21,7 +21,7 @@ from harness.runner.logs import condense, delegate_reason
 from harness.runner.probe import Runtime
 from harness.runtimes.delegate_kinds import KINDS, kind_of
 from harness.runtimes.delegates import AUTO, Delegate
-from harness.runtimes.plugins import wrong_alignment, wrong_processor
+from harness.runtimes.plugins import why_unloadable
 from harness.targets.cores import resolve_cores
 from harness.targets.platforms import platforms_of
 
@@ -136,7 +136,7 @@ def _why_unavailable(launcher: Launcher, configuration: ResolvedConfiguration, t
         return Unavailable(runtime.unavailable or f"{runtime.label} offers no {lacked} on this target. {advice}")
     page_bytes = launcher.target.facts.page_bytes
     for library in (delegate.pushed_library, configuration.custom_ops):
-        mismatch = library and (wrong_processor(library, runner.machine) or wrong_alignment(library, page_bytes))
+        mismatch = library and why_unloadable(library, runner.machine, page_bytes)
         if mismatch:
             return Unavailable(mismatch)
     return _why_no_gpu(configuration, trials) if delegate.kind.needs_gpu else None

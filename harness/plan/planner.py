@@ -1,6 +1,7 @@
 """From settings to cells: everything that can be refused is refused here, before a run folder exists."""
 
 import json
+import subprocess
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, is_dataclass, replace
@@ -19,7 +20,6 @@ from harness.plan.missing_verdicts import missing_verdicts
 from harness.plan.model_collections import with_collections
 from harness.plan.models import ResolvedLanguageModel, ResolvedModel, model_records, resolve_models
 from harness.plan.pipelines import resolve_pipeline
-from harness.plan.run_label import current_commit
 from harness.plan.settings import Settings
 from harness.plan.workloads import Workload, make_workloads, require_cell_count
 from harness.progress import Progress
@@ -32,6 +32,8 @@ from harness.runtimes.plugins import plugin_files
 from harness.storage.scratch import scratch_folder
 from harness.targets.addresses import SSH
 from harness.version import __version__
+
+_GIT_LIMIT_S = 5
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,16 @@ def _check_plugin(delegate: Delegate, settings: Settings) -> None:
     plugin_files(delegate.pushed_library, delegate.options.get("libs"))
 
 
+def _current_commit() -> str | None:
+    """Of the working folder, to name a run that is given no label. None outside a repository, or without git."""
+    command = ["git", "rev-parse", "--short", "--verify", "--quiet", "HEAD"]
+    try:
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_GIT_LIMIT_S, check=True)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return done.stdout.decode(errors="replace").strip()
+
+
 def make_plan(
     settings: Settings, command: Sequence[str], progress: Progress, stack: ExitStack, resumed: Run | None = None
 ) -> Plan:
@@ -164,7 +176,7 @@ def make_plan(
         may_stop_early=settings.effort.may_stop_early,
         replaces_disturbed=settings.effort.rounds is None and settings.effort.sustain_s is None,
         sample_names=_sample_names(workloads),
-        label=settings.label or current_commit(),
+        label=settings.label or _current_commit(),
     )
     check_judging(run, run.judging)
     if run.judging.max_accuracy_drop is not None and all(request.labels is None for request in settings.models):

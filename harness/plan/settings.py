@@ -24,10 +24,6 @@ class Preset:
     most_rounds: int
     warmup_cap_s: float
 
-    def budget_s(self, cells: int) -> float:
-        # The first cells get more, because comparing two takes nearly as many rounds as comparing many.
-        return self.seconds_per_cell * (cells + 5.5)
-
 
 QUICK = Preset(precision=0.05, seconds_per_cell=0.25, most_rounds=20, warmup_cap_s=0.3)
 DEFAULT = Preset(precision=0.01, seconds_per_cell=1, most_rounds=100, warmup_cap_s=2)
@@ -69,7 +65,8 @@ class Effort:
         return 1, self.rounds or _MOST_ROUNDS_ON_A_BUDGET
 
     def budget_for(self, cells: int) -> float:
-        return self.budget_s or self.preset.budget_s(cells)
+        # The first cells get more, because comparing two takes nearly as many rounds as comparing many.
+        return self.budget_s or self.preset.seconds_per_cell * (cells + 5.5)
 
     @property
     def stops_at_answers(self) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from harness.errors import HarnessError, reason
 
@@ -10,9 +11,11 @@ LITERT_API = "LiteRtCreateCompiledModel"
 LANGUAGE_API = "litert_lm_engine_create"
 GPU_DELEGATE = "TfLiteGpuDelegateV2Create"
 GPU_ACCELERATOR = "LiteRtAcceleratorImpl"
+RUNTIME_APIS = frozenset({CLASSIC_API, LITERT_API, LANGUAGE_API})
+GPU_APIS = frozenset({GPU_DELEGATE, GPU_ACCELERATOR})
 MAGIC = b"\x7fELF"
 _MACHINES = {3: "x86", 40: "32-bit ARM", 62: "x86_64", 183: "arm64"}
-HEADER_BYTES = 20
+_HEADER_BYTES = 20
 
 
 @dataclass(frozen=True)
@@ -33,9 +36,15 @@ class Library:
         return None
 
 
-def machine_of(header: bytes) -> str | None:
+def machine_of(stream: IO[bytes]) -> str | None:
+    header = stream.read(_HEADER_BYTES)
     code = int.from_bytes(header[18:20], "little")
     return _MACHINES.get(code, f"machine {code}") if header.startswith(MAGIC) else None
+
+
+def machine_of_file(path: Path) -> str | None:
+    with path.open("rb") as stream:
+        return machine_of(stream)
 
 
 def read_library(path: Path) -> Library:
@@ -50,7 +59,7 @@ def read_library(path: Path) -> Library:
     found = set()
     try:
         with path.open("rb") as stream:
-            if not (machine := machine_of(stream.read(HEADER_BYTES))):
+            if not (machine := machine_of(stream)):
                 raise HarnessError(f"{path} is not a library for Linux or Android. Pass a .so file.")
             elf = ELFFile(stream)
             alignment_bytes = min((segment["p_align"] for segment in elf.iter_segments("PT_LOAD")), default=0)
@@ -58,7 +67,7 @@ def read_library(path: Path) -> Library:
                 if isinstance(section, DynamicSection):
                     needs += [getattr(tag, "needed", "") for tag in section.iter_tags("DT_NEEDED")]
                 elif isinstance(section, GNUHashSection | ELFHashSection):
-                    for name in (CLASSIC_API, LITERT_API, LANGUAGE_API, GPU_DELEGATE, GPU_ACCELERATOR):
+                    for name in sorted(RUNTIME_APIS | GPU_APIS):
                         if (symbol := section.get_symbol(name)) and symbol["st_shndx"] != "SHN_UNDEF":
                             found.add(name)
     except (OSError, ELFError, ConstructError, ValueError, OverflowError) as error:

@@ -9,17 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from harness.errors import HarnessError, reason
-from harness.runtimes.elf import (
-    CLASSIC_API,
-    GPU_ACCELERATOR,
-    GPU_DELEGATE,
-    HEADER_BYTES,
-    LANGUAGE_API,
-    LITERT_API,
-    Library,
-    machine_of,
-    read_library,
-)
+from harness.runtimes.elf import GPU_APIS, RUNTIME_APIS, Library, machine_of, machine_of_file, read_library
 from harness.storage.cache import cache_entry, making
 from harness.storage.files import hash_file
 from harness.targets.platforms import MACHINES
@@ -75,7 +65,7 @@ def _unpack(path: Path, platforms: Sequence[str]) -> tuple[str, list[Path]]:
         for member in archive.infolist():
             if is_library_name(PurePosixPath(member.filename).name):
                 with archive.open(member) as stream:
-                    if machine := machine_of(stream.read(HEADER_BYTES)):
+                    if machine := machine_of(stream):
                         machines[member] = machine
         if not machines:
             raise HarnessError(
@@ -106,9 +96,7 @@ def find_native(path: Path, platforms: Sequence[str]) -> NativeFiles:
     if not platforms:
         raise HarnessError("native runtimes run on Android, and on Linux for x86_64 and arm64. Use a Python runtime.")
     try:
-        with path.open("rb") as stream:
-            machine = machine_of(stream.read(HEADER_BYTES))
-        if machine:
+        if machine := machine_of_file(path):
             platform = _choose_platform([machine], platforms)
             beside = sorted(sibling for sibling in path.parent.iterdir() if _GPU_NAME.fullmatch(sibling.name))
             paths = [path, *beside]
@@ -120,9 +108,8 @@ def find_native(path: Path, platforms: Sequence[str]) -> NativeFiles:
         ) from error
     libraries = [library for library in map(read_library, paths) if library.machine == MACHINES[platform]]
     libraries.sort(key=lambda library: not _USUAL_NAME.fullmatch(library.path.name))
-    apis = {CLASSIC_API, LITERT_API, LANGUAGE_API}
-    runtime = next((library for library in libraries if library.entry_points & apis), None)
-    gpu = next((library for library in libraries if library.entry_points & {GPU_DELEGATE, GPU_ACCELERATOR}), None)
+    runtime = next((library for library in libraries if library.entry_points & RUNTIME_APIS), None)
+    gpu = next((library for library in libraries if library.entry_points & GPU_APIS), None)
     if runtime is None and (gpu is None or (machine and gpu.path != path)):
         raise HarnessError(
             "it has no library with the TFLite or LiteRT C API. Pass one that does, such as libtensorflowlite_jni.so."

@@ -4,14 +4,9 @@ from functools import cache
 from pathlib import Path
 
 from harness.errors import HarnessError
-from harness.runtimes.elf import HEADER_BYTES, machine_of, read_library
+from harness.runtimes.elf import machine_of_file, read_library
 from harness.runtimes.libraries import companions_of, is_library_name
 from harness.storage.files import HashedFile, hash_file
-
-
-def _machine(path: Path) -> str | None:
-    with path.open("rb") as stream:
-        return machine_of(stream.read(HEADER_BYTES))
 
 
 @cache
@@ -21,7 +16,7 @@ def plugin_files(library: str | None, folder: str | None) -> tuple[HashedFile, .
     if library:
         paths = [Path(library)]
         # On macOS and Windows a plug-in is no ELF file, and only the Python runner loads it.
-        paths += companions_of([read_library(paths[0])]) if _machine(paths[0]) else ()
+        paths += companions_of([read_library(paths[0])]) if machine_of_file(paths[0]) else ()
     if folder:
         # They cannot be told from what is needed: vendors load theirs by name, and some are for a DSP.
         found = sorted(path for path in Path(folder).iterdir() if is_library_name(path.name) and path.is_file())
@@ -34,14 +29,10 @@ def plugin_files(library: str | None, folder: str | None) -> tuple[HashedFile, .
     return tuple(map(hash_file, by_name.values()))
 
 
-def wrong_alignment(library: str, page_bytes: int | None) -> str | None:
-    misfit = read_library(Path(library)).misfit(page_bytes) if page_bytes and _machine(Path(library)) else None
-    return misfit and f"{misfit} Link it with -Wl,-z,max-page-size={page_bytes}."
-
-
-def wrong_processor(library: str, machine: str | None) -> str | None:
-    """Why a runner for this processor cannot load the library, if that is plain before trying."""
-    built_for = _machine(Path(library))
+def why_unloadable(library: str, machine: str | None, page_bytes: int | None) -> str | None:
+    """Why a runner for this processor and these pages cannot load the library, if that is plain before trying."""
+    built_for = machine_of_file(Path(library))
     if built_for and machine and built_for != machine:
         return f"{library} is built for {built_for}, and the runtime here for {machine}."
-    return None
+    misfit = read_library(Path(library)).misfit(page_bytes) if page_bytes and built_for else None
+    return misfit and f"{misfit} Link it with -Wl,-z,max-page-size={page_bytes}."

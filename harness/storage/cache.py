@@ -37,10 +37,11 @@ def cache_entry(kind: Kind, key: str) -> Path:
     return entry
 
 
-def _bound_bytes() -> int:
-    text = os.environ.get(_BOUND_VARIABLE, str(_DEFAULT_BOUND_MB))
+def read_bound_bytes(variable: str, default_mb: int) -> int:
+    """A cache's bound, from a variable of the environment that gives it in megabytes."""
+    text = os.environ.get(variable, str(default_mb))
     if not text.isdecimal():
-        raise HarnessError(f"{_BOUND_VARIABLE} is '{text}'. Set it to a whole number of megabytes.")
+        raise HarnessError(f"{variable} is '{text}'. Set it to a whole number of megabytes.")
     return int(text) * 1_000_000
 
 
@@ -61,7 +62,7 @@ def _remove_least_used(bound_bytes: int) -> None:
 def making(path: Path) -> Iterator[Path | None]:
     """A draft to write, which then becomes `path` in one step; None if another thread or run has made it."""
     lock = FileLock(path.with_name(f"{path.name}.lock"))
-    bound_bytes = _bound_bytes()
+    bound_bytes = read_bound_bytes(_BOUND_VARIABLE, _DEFAULT_BOUND_MB)
     try:
         deadline = time.monotonic() + _LIMIT_S
         while not lock.try_acquire():

@@ -17,7 +17,7 @@ def scratch_folder(stack: ExitStack) -> Path:
     try:
         folder = tempfile.TemporaryDirectory(prefix="tflite-harness-")
         if sys.platform != "win32":
-            stack.enter_context(_start_cleaner(folder.name))
+            _start_cleaner(folder.name, stack)
         return Path(stack.enter_context(folder))
     except OSError as error:
         raise HarnessError(
@@ -25,7 +25,7 @@ def scratch_folder(stack: ExitStack) -> Path:
         ) from error
 
 
-def _start_cleaner(folder: str) -> ExitStack:
+def _start_cleaner(folder: str, stack: ExitStack) -> None:
     """SIGKILL cannot be handled, and a second Ctrl-C can cut the clean-up short. So another process does it."""
     cleaner = subprocess.Popen(
         ["/bin/sh", "-c", _REMOVE_WHEN_ORPHANED, "sh", folder],
@@ -34,7 +34,5 @@ def _start_cleaner(folder: str) -> ExitStack:
         stderr=subprocess.DEVNULL,
         start_new_session=True,
     )
-    ending = ExitStack()
     # A line as well as the end of stdin, because a fork of the caller's process would hold the pipe open.
-    ending.callback(cleaner.communicate, b"\n")
-    return ending
+    stack.callback(cleaner.communicate, b"\n")

@@ -1,13 +1,13 @@
 """Our one folder on a device: files/HASH/NAME, pushed once and evicted oldest first."""
 
 import hashlib
-import os
 import secrets
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from shlex import quote
 
 from harness.errors import HarnessError
+from harness.storage.cache import read_bound_bytes
 from harness.storage.files import HashedFile
 from harness.targets.shell.interface import Shell
 from harness.units import format_bytes
@@ -19,13 +19,6 @@ _RESERVE_BYTES = 50_000_000
 _NAMES_IN_A_COMMAND = 100
 _SHOWN_FROM_BYTES = 1_000_000
 _FLUSH_LIMIT_S = 120
-
-
-def _limit_bytes() -> int:
-    text = os.environ.get(_LIMIT_VARIABLE, str(_DEFAULT_LIMIT_MB))
-    if not text.isdecimal():
-        raise HarnessError(f"{_LIMIT_VARIABLE} is '{text}'. Set it to a whole number of megabytes.")
-    return int(text) * 1_000_000
 
 
 def _key(files: Sequence[HashedFile]) -> str:
@@ -40,7 +33,7 @@ class DeviceCache:
         self.root = root
         self._shell = shell
         self._files = f"{self.root}/files"
-        self._limit_bytes = _limit_bytes()
+        self._limit_bytes = read_bound_bytes(_LIMIT_VARIABLE, _DEFAULT_LIMIT_MB)
         self._in_use: set[str] = set()
         self._sizes: dict[str, int] = {}  # by HASH/NAME
         self._used_at: dict[str, int] = {}  # by HASH
@@ -50,7 +43,7 @@ class DeviceCache:
     def refresh(self, owner: bool) -> None:
         """Read what is there. The owner also clears what earlier runs left unfinished."""
         self._owner = owner
-        clear = f"rm -f ./*/*.part; {self._touch(self._in_use)}; " if owner else ""
+        clear = f"rm -f ./*/*.part; {self.mark_used_script()}; " if owner else ""
         text = self._shell.run(
             f"mkdir -p {quote(self._files)} && cd {quote(self._files)} || exit 1\n{clear}"
             "stat -f -c 'free %a %S' . 2>/dev/null; stat -c '%Y %s %n' */* 2>/dev/null; true"
@@ -67,12 +60,9 @@ class DeviceCache:
     def expect(self, bundles: Iterable[Sequence[HashedFile]]) -> None:
         self._in_use.update(map(_key, bundles))
 
-    def _touch(self, keys: Iterable[str]) -> str:
-        patterns = [f"{quote(self._files)}/{key}/*" for key in sorted(keys)[:_NAMES_IN_A_COMMAND]]
-        return f"touch -c {' '.join(patterns)} 2>/dev/null" if patterns else "true"
-
     def mark_used_script(self) -> str:
-        return self._touch(self._in_use)
+        patterns = [f"{quote(self._files)}/{key}/*" for key in sorted(self._in_use)[:_NAMES_IN_A_COMMAND]]
+        return f"touch -c {' '.join(patterns)} 2>/dev/null" if patterns else "true"
 
     def stage(self, files: Sequence[HashedFile]) -> list[str]:
         key = _key(files)
