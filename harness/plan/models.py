@@ -1,7 +1,7 @@
 """From what was named as models to files that have been read: folders, recipes, downloads and conversions."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
@@ -146,19 +146,26 @@ def _resolve_model(request: ModelRequest, path: Path, folder: Path, progress: Pr
         yield ResolvedModel(request, read_model(path, label), label or path.name, str(source))
 
 
+def number_repeats(names: Iterable[str]) -> list[str]:
+    """The second of one name becomes `name #2`, and so on."""
+    seen: Counter[str] = Counter()
+    numbered = []
+    for name in names:
+        seen[name] += 1
+        numbered.append(f"{name} #{seen[name]}" if seen[name] > 1 else name)
+    return numbered
+
+
 def _label_apart(models: Sequence[Entry]) -> list[Entry]:
     """A label gets the path, or a number, where the name alone would be ambiguous."""
     paths = Counter(label for label, _ in {(entry.label, entry.file.path) for entry in models})
-    seen: Counter[str] = Counter()
-    labelled = []
+    labels = []
     for entry in models:
         label, given = entry.label, entry.request.source
         if paths[label] > 1 and isinstance(given, Path) and not entry.source and not entry.request.label:
             label = str(given / label if given.is_dir() else given)
-        seen[label] += 1
-        label += f" #{seen[label]}" if seen[label] > 1 else ""
-        labelled.append(entry.labelled(label))
-    return labelled
+        labels.append(label)
+    return [entry.labelled(label) for entry, label in zip(models, number_repeats(labels), strict=True)]
 
 
 def resolve_models(

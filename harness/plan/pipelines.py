@@ -1,12 +1,12 @@
 """A pipeline's cells. Each stage has candidates: the cells that measure its model alone."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from harness.errors import HarnessError, suggest
 from harness.plan.cells import Cell, ModelCell, ResolvedConfiguration
+from harness.plan.models import number_repeats
 from harness.plan.settings import PipelineRequest, StageRequest
 from harness.plan.workloads import Workload
 from harness.results.records.cells import CellRecord, ModelRecord, StageRecord
@@ -37,8 +37,9 @@ class Pipeline:
         return ModelRecord(self.request.name, "", sha256, sum(sizes.values()), kind="pipeline")
 
 
-def _short(label: str) -> str:
-    return label.rpartition("/")[2].removesuffix(".tflite")
+def _stage_name(stage: StageRequest) -> str:
+    model = stage.model.rpartition("/")[2].removesuffix(".tflite")
+    return stage.name or (f"{model} ({stage.signature})" if stage.signature else model)
 
 
 def _find_workload(stage: StageRequest, workloads: Sequence[Workload]) -> Workload:
@@ -65,16 +66,14 @@ def _find_workload(stage: StageRequest, workloads: Sequence[Workload]) -> Worklo
 
 
 def resolve_pipeline(request: PipelineRequest, workloads: Sequence[Workload]) -> Pipeline:
+    names = number_repeats(map(_stage_name, request.stages))
     stages = []
-    seen: Counter[str] = Counter()
-    for number, stage in enumerate(request.stages, 1):
+    for number, (name, stage) in enumerate(zip(names, request.stages, strict=True), 1):
         try:
             workload = _find_workload(stage, workloads)
         except HarnessError as error:
             raise HarnessError(f"{request.place}, stage {number}: {error}") from error
-        name = stage.name or _short(stage.model) + (f" ({stage.signature})" if stage.signature else "")
-        seen[name] += 1
-        stages.append(PipelineStage(name + (f" #{seen[name]}" if seen[name] > 1 else ""), stage, workload))
+        stages.append(PipelineStage(name, stage, workload))
     return Pipeline(request, stages)
 
 

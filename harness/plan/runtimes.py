@@ -1,11 +1,11 @@
 """Decide which runtimes one target measures: those of --runtime that it can load, or else its default."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.errors import HarnessError
+from harness.plan.models import number_repeats
 from harness.runner.launcher import Launcher
 from harness.runner.probe import Runtime, UnfitRuntimeError, probe_native, probe_python
 from harness.runtimes import download, litert_lm_wheel
@@ -63,14 +63,8 @@ def probe_given(launcher: Launcher, specs: Sequence[RuntimeSpec], wanted: Sequen
 
 
 def _labelled_apart(runtimes: Sequence[Runtime]) -> list[Runtime]:
-    seen: Counter[str] = Counter()
-    labelled = []
-    for runtime in runtimes:
-        seen[runtime.label] += 1
-        labelled.append(
-            runtime.relabelled(f"{runtime.label} #{seen[runtime.label]}") if seen[runtime.label] > 1 else runtime
-        )
-    return labelled
+    labels = number_repeats(runtime.label for runtime in runtimes)
+    return [runtime.relabelled(label) for runtime, label in zip(runtimes, labels, strict=True)]
 
 
 def probe_engines(launcher: Launcher, specs: Sequence[RuntimeSpec], are_for_others: bool) -> list[Runtime]:

@@ -55,7 +55,7 @@ def choose_check_inputs(workload: Workload, seed: int, folder: Path) -> CheckInp
         # In this order, what is left out for want of room or time is spread over the folder.
         samples = even_order(workload.samples, seed)[:most].tolist()
         return CheckInputs(feeds, workload.data, samples, len(samples))
-    size_bytes = output_bytes(workload) + sum(feed.need.dtype.size_bytes(feed.need.shape) for feed in feeds)
+    size_bytes = output_bytes(workload) + workload.inputs.sample_bytes
     count = min(max(_MOST_BYTES // max(size_bytes, 1), 2), LEAST_SAMPLES)
     varied = [check_feed(feed, count) for feed in feeds]
     data = write_data(varied, range(count), folder / "check.bin")
