@@ -1,6 +1,7 @@
 """The errors that users see, and the wording that their messages share."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from typing import Any
 
@@ -13,6 +14,15 @@ class HarnessError(Exception):
     # The harness.Result of what had been measured and stored, if the error came after that. Every module imports this
     # one, so it cannot name that type.
     result: Any = None
+
+
+@contextmanager
+def errors_of(subject: object) -> Iterator[None]:
+    """Start the message of an error in this block with the file, device or run that it is about."""
+    try:
+        yield
+    except HarnessError as error:
+        raise HarnessError(f"{subject}: {error}") from error
 
 
 def suggest(given: str, choices: Iterable[str]) -> str:

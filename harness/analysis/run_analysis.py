@@ -2,7 +2,6 @@
 
 import operator
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from harness.analysis.compare.beside_speed import other_tokens
@@ -156,12 +155,3 @@ def analyse(stored: StoredRun, judging: Judging | None = None) -> Analysis:
         *check_limits(cells, judging, rankings, old_cells),
     ]
     return Analysis(stored, judging, cells, versions, compared, rankings, gates)
-
-
-@contextmanager
-def naming(stored: StoredRun) -> Iterator[None]:
-    """For one of several runs, so that a refusal says which."""
-    try:
-        yield
-    except HarnessError as error:
-        raise HarnessError(f"{stored.name}: {error}") from error

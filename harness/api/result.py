@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.analysis.compare.unpaired import DEFAULT_DRIFT
-from harness.analysis.run_analysis import analyse, naming
+from harness.analysis.run_analysis import analyse
 from harness.api.keywords import LoadOptions, Location
-from harness.errors import HarnessError
+from harness.errors import HarnessError, errors_of
 from harness.options.judging import make_judging
 from harness.options.parsing import parse_options, spell_options
 from harness.options.table import FOR_REPORTS
@@ -101,6 +101,6 @@ def load(*directories: Location | Sequence[Location], **options: "Unpack[LoadOpt
         raise HarnessError("Name the folder of a run, or several.")
     analyses = []
     for stored in load_distinct_runs(map(Path, paths)):
-        with naming(stored):
+        with errors_of(stored.name):
             analyses.append(analyse(stored, make_judging(checked, stored.run.judging)))
     return Result(make_report(analyses, checked.get("drift", DEFAULT_DRIFT)))

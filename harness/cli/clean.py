@@ -3,6 +3,7 @@
 import click
 
 from harness.cli.flags import device_flag
+from harness.errors import errors_of
 
 
 @click.command()
@@ -12,14 +13,11 @@ def clean(device: tuple[str, ...]) -> None:
     from contextlib import ExitStack
 
     from harness.api.console import LineProgress
-    from harness.errors import HarnessError
     from harness.report.text import printable
     from harness.targets.discovery import open_targets
     from harness.units import format_bytes
 
     with ExitStack() as stack:
         for target in open_targets(device, LineProgress(), stack):
-            try:
+            with errors_of(target.facts.name):
                 click.echo(printable(f"{target.facts.name}: removed {format_bytes(target.clean())}"))
-            except HarnessError as error:
-                raise HarnessError(f"{target.facts.name}: {error}") from error

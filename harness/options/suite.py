@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from harness.errors import HarnessError, suggest
+from harness.errors import HarnessError, errors_of, suggest
 from harness.limits import MAX_STAGE_TIMES, MAX_STAGES, MAX_THREADS
 from harness.model.bundles import bundle_around
 from harness.model.sources import ModelSource, is_url, parse_download, parse_source
@@ -149,10 +149,8 @@ def _stages(value: object, base: Path) -> tuple[StageRequest, ...]:
         raise HarnessError(f'a pipeline has 1 to {MAX_STAGES} stages. List them, as in stages = [{{ model = "a" }}].')
     stages = []
     for number, written in enumerate(value, 1):
-        try:
+        with errors_of(f"stage {number}"):
             stages.append(_stage(written, base))
-        except HarnessError as error:
-            raise HarnessError(f"stage {number}: {error}") from error
     return tuple(stages)
 
 

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from harness.errors import HarnessError, suggest
+from harness.errors import HarnessError, errors_of, suggest
 from harness.plan.cells import Cell, ModelCell, ResolvedConfiguration
 from harness.plan.models import number_repeats
 from harness.plan.settings import PipelineRequest, StageRequest
@@ -69,10 +69,8 @@ def resolve_pipeline(request: PipelineRequest, workloads: Sequence[Workload]) ->
     names = number_repeats(map(_stage_name, request.stages))
     stages = []
     for number, (name, stage) in enumerate(zip(names, request.stages, strict=True), 1):
-        try:
+        with errors_of(f"{request.place}, stage {number}"):
             workload = _find_workload(stage, workloads)
-        except HarnessError as error:
-            raise HarnessError(f"{request.place}, stage {number}: {error}") from error
         stages.append(PipelineStage(name, stage, workload))
     return Pipeline(request, stages)
 

@@ -18,10 +18,10 @@ from harness.analysis.gates.results import (
     gate_result,
     worst_for_each_cell,
 )
-from harness.analysis.run_analysis import Analysis, analyse, naming
+from harness.analysis.run_analysis import Analysis, analyse
 from harness.analysis.runs.matching import how_models_match, what_twins_share
 from harness.analysis.runs.sides import SidesByKey, gather_sides, pair_sides
-from harness.errors import HarnessError
+from harness.errors import HarnessError, errors_of
 from harness.results.layout import StoredRun
 from harness.results.records.judging import Judging
 from harness.results.records.run import Run
@@ -43,7 +43,7 @@ class RunComparison:
 def _analyse_alone(stored: StoredRun, judging: Judging) -> Analysis:
     """As `report` does, so that a limit decides the same in both. Its own models are not the versions here."""
     alone = replace(judging, fail_if_slower=None, min_agreement=None, max_accuracy_drop=None, unrelated=True)
-    with naming(stored):
+    with errors_of(stored.name):
         return analyse(stored, alone)
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from harness.errors import HarnessError, suggest
+from harness.errors import HarnessError, errors_of, suggest
 from harness.model.synth import convolutional, single_ops, transformer
 
 PREFIX = "synth:"
@@ -34,10 +34,8 @@ class Recipe:
         return PREFIX + ":".join([self.name, *(f"{key}={str(value).lower()}" for key, value in self.settings)])
 
     def build(self) -> bytes:
-        try:
+        with errors_of(self):
             return RECIPES[self.name](**dict(self.settings))
-        except HarnessError as error:
-            raise HarnessError(f"{self}: {error}") from error
 
 
 def _parse_setting(key: str, text: str | None, default: Setting) -> Setting:
