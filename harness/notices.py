@@ -1,10 +1,9 @@
 """Warnings are data, so that every report format can show them."""
 
-from dataclasses import dataclass
+from harness.record import Record
 
 
-@dataclass(frozen=True)
-class Notice:
+class Notice(Record):
     code: str  # stable, for programs
     message: str  # the symptom and the remedy, for people
 

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from harness.analysis.compare.beside_speed import other_tokens
 from harness.analysis.compare.comparisons import Comparison, Pair, changed_shapes, contests
@@ -18,6 +18,7 @@ from harness.analysis.gates.results import GateResult, check_slowdown
 from harness.errors import HarnessError
 from harness.flag_spelling import spelt
 from harness.notices import Notice
+from harness.record import Record
 from harness.results.layout import StoredRun
 from harness.results.metrics import METRICS
 from harness.results.records.cells import CellRecord
@@ -35,8 +36,7 @@ _MIXED_RUNNERS = Notice(
 )
 
 
-@dataclass(frozen=True)
-class Analysis:
+class Analysis(Record):
     stored: StoredRun
     judging: Judging
     cells: list[CellSummary]  # by id

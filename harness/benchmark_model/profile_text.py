@@ -1,13 +1,13 @@
 """The op profile in benchmark_model's two layouts, which scripts parse by column and by counting blocks."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 
 import numpy as np
 
 from harness.benchmark_model.timings import Stat
 from harness.model.graph import Contents
+from harness.record import Record
 from harness.report.formats.csv_format import as_text
 from harness.report.text import printable
 from harness.results.records.profiles import OpTime, Profile
@@ -27,8 +27,7 @@ _NODE_WIDTHS = (40, 9, 9, 8, 8, 10, 9)
 _TYPE_WIDTHS = (40, 9, 10, 11, 11, 10, 9)
 
 
-@dataclass(frozen=True)
-class _Node:
+class _Node(Record):
     type: str
     name: str
     first_ns: int

@@ -1,15 +1,13 @@
 """The figures that benchmark_model prints, by its definitions."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.record import Record
 from harness.results.records.rounds import MemoryUse, Startup
 
 
-@dataclass(frozen=True)
-class Stat:
+class Stat(Record):
     """In microseconds. The average keeps its fraction, and the rest are cut to whole numbers when printed."""
 
     values_us: NDArray[np.float64]
@@ -36,8 +34,7 @@ class Stat:
         )
 
 
-@dataclass(frozen=True)
-class Timings:
+class Timings(Record):
     startup: Startup
     memory: MemoryUse
     warmup: Stat

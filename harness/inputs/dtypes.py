@@ -2,7 +2,6 @@
 
 import math
 import struct
-from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.errors import HarnessError
+from harness.record import Record
 
 Array = NDArray[Any]
 
@@ -26,8 +26,7 @@ class UnsupportedTypeError(HarnessError):
     """No values can be made for this tensor type."""
 
 
-@dataclass(frozen=True)
-class DType:
+class DType(Record):
     name: str
     numpy: np.dtype[Any]
     bits: int

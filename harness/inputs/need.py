@@ -1,7 +1,7 @@
 """What one input needs, and how a file's array is fitted to its shape."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NoReturn
 
 from harness.errors import HarnessError
@@ -10,11 +10,11 @@ from harness.inputs.dtypes import Array, DType
 from harness.limits import MAX_INPUT_BYTES, MAX_STRINGS
 from harness.model.graph import Normalisation, Quantisation
 from harness.notices import Notice
+from harness.record import Record
 from harness.units import count, format_bytes, format_shape
 
 
-@dataclass(frozen=True)
-class Need:
+class Need(Record):
     name: str
     dtype: DType
     shape: tuple[int, ...]  # -1 where a file may settle the size

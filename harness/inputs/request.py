@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -12,13 +11,13 @@ from harness.flag_spelling import spelt
 from harness.inputs.dtypes import Array
 from harness.limits import MAX_DIMENSION, MAX_RANK
 from harness.model.graph import Normalisation
+from harness.record import Record
 from harness.storage.files import HERE, exists, locate
 
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
-class Named(Generic[T]):
+class Named(Record, Generic[T]):
     name: str | None  # an input's name or index; None leaves the choice to the model
     value: T
 
@@ -40,8 +39,7 @@ FOLDERS = "folders"
 LabelSource = Path | Arrays | str
 
 
-@dataclass(frozen=True)
-class ValueRange:
+class ValueRange(Record):
     low: float
     high: float
     whole: bool = False  # only whole numbers, even for a float input
@@ -58,8 +56,7 @@ NORMALISATIONS = {
 }
 
 
-@dataclass(frozen=True)
-class InputRequest:
+class InputRequest(Record):
     seed: int = 0
     shapes: tuple[Named[tuple[int, ...]], ...] = ()
     files: tuple[Given, ...] = ()

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import HarnessError, reason
@@ -14,6 +14,7 @@ from harness.plan.planner import Plan, make_plan
 from harness.plan.resume import take_up
 from harness.plan.settings import Effort, Settings
 from harness.progress import Progress
+from harness.record import Record
 from harness.results.reader import read_run
 from harness.results.records.run import Request, Run
 from harness.results.writer import RunWriter, StorageError, require_no_run
@@ -26,8 +27,7 @@ _STAGES_SHARE_OF_BUDGET = 0.5
 _LEAST_BUDGET_S = 1e-3
 
 
-@dataclass(frozen=True)
-class Measured:
+class Measured(Record):
     directory: Path
     interrupted: bool = False
     error: HarnessError | None = None  # it came after the rounds that are stored

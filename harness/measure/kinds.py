@@ -1,7 +1,6 @@
 """How each kind of cell is measured. Their rounds are all alike."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from harness.measure.diagnosis import explain_language_model, explain_model, explain_pipeline
@@ -11,11 +10,11 @@ from harness.measure.passes.pipelines import note_stages, prepare_pipelines
 from harness.measure.passes.sequence import prepare_models
 from harness.measure.session import DeviceSession
 from harness.plan.cells import Cell
+from harness.record import Record
 from harness.results.records.cells import ModelKind
 
 
-@dataclass(frozen=True)
-class KindMeasuring:
+class KindMeasuring(Record):
     # Its passes. It is given a device's cells of this kind, and returns those to time.
     prepare: Callable[[DeviceSession, Sequence[Any]], Sequence[Cell]]
     jobs: JobReader

@@ -1,12 +1,13 @@
 """Keep each cell's outcome: its status, its warnings, and where its model ran."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from harness.flag_spelling import spelt
 from harness.notices import Notice
 from harness.plan.cells import Cell
+from harness.record import Record
 from harness.results.records.cells import ModelKind
 from harness.results.records.outcomes import Outcome, Placement, Status
 from harness.results.writer import RunWriter
@@ -20,8 +21,7 @@ _PLACEMENT_UNKNOWN = Notice(
 )
 
 
-@dataclass(frozen=True)
-class JobReader:
+class JobReader(Record):
     """How the jobs of one kind of cell become its outcome. Each is given a cell of that kind."""
 
     explain: Callable[[Any, RunnerFailure], tuple[Status, str]]

@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 
 from harness.errors import HarnessError
 from harness.measure.engine import measure
 from harness.model.synth.recipes import Recipe
 from harness.plan.settings import QUICK, Effort, ModelRequest, Settings
 from harness.progress import Progress
+from harness.record import Record
 from harness.results.layout import StoredRun
 from harness.results.reader import load_run
 from harness.runtimes.specs import RuntimeSpec
 from harness.storage.scratch import scratch_folder
 
 
-@dataclass(frozen=True)
-class SelfTest:
+class SelfTest(Record):
     stored: StoredRun | None = None
     error: str | None = None
 

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from harness.model.catalogue import KINDS
 from harness.model.graph import Contents, Operator, Subgraph
+from harness.record import Record
 
 Shape = tuple[int, ...]
 
@@ -50,8 +50,7 @@ _UNCOUNTED = ("STABLEHLO_CONVOLUTION", "STABLEHLO_DOT_GENERAL", "STABLEHLO_WHILE
 _GROWING = ("CONCATENATION", "TILE", "PAD", "PADV2", "GATHER", "BROADCAST_TO")
 
 
-@dataclass(frozen=True)
-class Arithmetic:
+class Arithmetic(Record):
     multiply_accumulates: int
     uncounted: tuple[str, ...]  # ops whose share is unknown, which makes the count a lower bound
     exact: bool

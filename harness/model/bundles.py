@@ -5,13 +5,13 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from harness.errors import HarnessError, reason, suggest
 from harness.limits import MAX_BUNDLE_BYTES, MAX_BUNDLE_DEPTH, MAX_BUNDLE_FILES
 from harness.model.reader import IDENTIFIER
+from harness.record import Record
 from harness.storage.files import exists
 from harness.units import format_bytes
 
@@ -21,8 +21,7 @@ _HEAD_BYTES = 64
 _DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError, OSError)
 
 
-@dataclass(frozen=True)
-class Member:
+class Member(Record):
     name: str  # with that of each bundle that it lies in, parted by /
     size_bytes: int
     path: Path | None = None  # of a model, unpacked

@@ -1,12 +1,10 @@
 """What the harness knows of a model: its graph, without the weights."""
 
-from dataclasses import dataclass
-
+from harness.record import Record
 from harness.storage.files import HashedFile
 
 
-@dataclass(frozen=True)
-class Quantisation:
+class Quantisation(Record):
     """real = scale * (stored - zero_point), for the whole tensor or along one axis."""
 
     scales: tuple[float, ...]
@@ -14,8 +12,7 @@ class Quantisation:
     axis: int = 0
 
 
-@dataclass(frozen=True)
-class Normalisation:
+class Normalisation(Record):
     """value = (pixel - mean) / deviation, with pixels from 0 to 255; one of each, or one for each channel."""
 
     name: str
@@ -28,15 +25,13 @@ class Normalisation:
         return cls(f"(pixel - {mean}) / {deviation}", means, deviations)
 
 
-@dataclass(frozen=True)
-class Extent:
+class Extent(Record):
     start: int
     size_bytes: int
     appended: bool = False  # it lies after the flatbuffer, where some runtimes do not look
 
 
-@dataclass(frozen=True)
-class Tensor:
+class Tensor(Record):
     name: str
     dtype: str
     shape: tuple[int, ...]  # what the runtime allocates unless it is resized
@@ -46,8 +41,7 @@ class Tensor:
     variable: bool = False
 
 
-@dataclass(frozen=True)
-class Operator:
+class Operator(Record):
     name: str  # CONV_2D, or a custom op's own name
     custom: bool
     inputs: tuple[int, ...]  # -1 is an optional input left out
@@ -58,8 +52,7 @@ class Operator:
     activation: str = ""  # fused into it, by the name of the op that does the same
 
 
-@dataclass(frozen=True)
-class Subgraph:
+class Subgraph(Record):
     tensors: tuple[Tensor, ...]
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
@@ -67,8 +60,7 @@ class Subgraph:
     name: str = ""
 
 
-@dataclass(frozen=True)
-class Port:
+class Port(Record):
     """An input or output of a signature."""
 
     position: int  # among the subgraph's inputs or outputs
@@ -83,8 +75,7 @@ class Port:
         return self.signature_name or self.tensor.name or str(self.position)
 
 
-@dataclass(frozen=True)
-class Signature:
+class Signature(Record):
     """An entry point. A model that declares none has one with no key, for its first subgraph."""
 
     key: str | None
@@ -93,8 +84,7 @@ class Signature:
     outputs: tuple[Port, ...]
 
 
-@dataclass(frozen=True)
-class Contents:
+class Contents(Record):
     subgraphs: tuple[Subgraph, ...]
     signatures: tuple[Signature, ...]
     description: str
@@ -115,7 +105,6 @@ class Contents:
         return found
 
 
-@dataclass(frozen=True)
 class Model(Contents):
     file: HashedFile
     name: str

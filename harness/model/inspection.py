@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
 from pathlib import Path
 
 from harness.model.arithmetic import Arithmetic, count_arithmetic, count_values
@@ -13,13 +12,13 @@ from harness.model.layers import list_layers
 from harness.model.metadata import METADATA_NAME, read_metadata
 from harness.model.packed_files import list_packed_files
 from harness.model.reader import mapped, parse_contents
+from harness.record import Record
 from harness.results.records.profiles import Layer
 
 _LONGEST_TEXT_BYTES = 200
 
 
-@dataclass(frozen=True)
-class PortFacts:
+class PortFacts(Record):
     name: str
     tensor_name: str
     dtype: str
@@ -28,8 +27,7 @@ class PortFacts:
     normalisation: Normalisation | None  # of a picture, by the model's metadata
 
 
-@dataclass(frozen=True)
-class SignatureFacts:
+class SignatureFacts(Record):
     key: str | None
     inputs: list[PortFacts]
     outputs: list[PortFacts]
@@ -38,8 +36,7 @@ class SignatureFacts:
     count_is_exact: bool  # if not, it is a lower bound
 
 
-@dataclass(frozen=True)
-class OpFacts:
+class OpFacts(Record):
     name: str
     code: int
     kind: str  # builtin, stablehlo, reserved, flex, custom, or unknown for one newer than the catalogue
@@ -47,22 +44,19 @@ class OpFacts:
     versions: list[int]
 
 
-@dataclass(frozen=True)
-class StateFacts:
+class StateFacts(Record):
     variable_tensors: int
     resource_variable_ops: int
     hash_table_ops: int
 
 
-@dataclass(frozen=True)
-class Attachment:
+class Attachment(Record):
     name: str
     size_bytes: int
     text: str | None = None
 
 
-@dataclass(frozen=True)
-class Inspection:
+class Inspection(Record):
     model: str
     size_bytes: int
     description: str

@@ -6,7 +6,7 @@ import re
 import struct
 import zipfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from harness.errors import HarnessError, reason
@@ -14,6 +14,7 @@ from harness.model.bundles import is_bundle, open_bundle, read_head
 from harness.model.flatbuffer import DamagedError, Source, Table
 from harness.model.graph import Contents
 from harness.model.reader import parse_contents
+from harness.record import Record
 
 _MAGIC = b"LITERTLM"
 _VERSION = 1
@@ -33,16 +34,14 @@ _MOST_METADATA_BYTES = 10_000_000
 _ZIP_HEADER = struct.Struct("<26xHH")
 
 
-@dataclass(frozen=True)
-class Section:
+class Section(Record):
     kind: str
     start: int
     size_bytes: int
     notes: dict[str, str] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class LanguageModel:
+class LanguageModel(Record):
     sections: Sequence[Section]
     prefill_sizes: Sequence[int]  # in tokens, of the signatures that read a prompt
     context_tokens: int | None  # None where the file leaves it to the engine

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
 
 from harness.model.layers import unnamed
 from harness.model.subsequence import common_places
+from harness.record import Record
 from harness.results.records.profiles import Layer
 from harness.units import format_shape
 
@@ -20,8 +20,7 @@ _LIKENESSES: Sequence[Callable[[Layer], Hashable]] = (
 )
 
 
-@dataclass(frozen=True)
-class LayerPair:
+class LayerPair(Record):
     """One of them is None for a layer that was added or removed."""
 
     old: Layer | None

@@ -1,10 +1,11 @@
 """Read the TFLITE_METADATA that a model may carry. Slot numbers follow metadata_schema.fbs."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from harness.model.flatbuffer import Buffer, DamagedError, Source, Table
 from harness.model.graph import Extent, Normalisation
+from harness.record import Record
 
 METADATA_NAME = "TFLITE_METADATA"
 _LARGEST_BYTES = 16_000_000
@@ -15,8 +16,7 @@ _NORMALISATION_KIND = 1
 _MEANS, _DEVIATIONS = 0, 1
 
 
-@dataclass(frozen=True)
-class Metadata:
+class Metadata(Record):
     description: str = ""
     # By the input's position in the first subgraph, which is the only one that metadata describes.
     normalisations: dict[int, Normalisation] = field(default_factory=dict)

@@ -7,11 +7,12 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from harness.errors import HarnessError, reason, suggest
+from harness.record import Record
 from harness.storage.cache import cache_entry, making
 from harness.storage.files import HashedFile, exists, hash_file
 
@@ -23,8 +24,7 @@ _SCRIPT = Path(__file__).with_name("tf_converter.py")
 _LONGEST_LOG = 300
 
 
-@dataclass(frozen=True)
-class Conversion:
+class Conversion(Record):
     """What was asked for."""
 
     precisions: tuple[str, ...] = (FLOAT32,)
@@ -34,8 +34,7 @@ class Conversion:
     shapes: tuple[tuple[str | None, tuple[int, ...]], ...] = ()
 
 
-@dataclass(frozen=True)
-class Calibration:
+class Calibration(Record):
     """One signature's samples, in the runners' format."""
 
     signature: str

@@ -1,13 +1,14 @@
 """What may be named as a model, and how it becomes a path on this machine."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import field
 from pathlib import Path, PurePosixPath
 from urllib.parse import unquote, urlsplit
 
 from harness.errors import HarnessError
 from harness.limits import MAX_DOWNLOAD_BYTES
 from harness.model.synth.recipes import PREFIX, Recipe, parse_recipe
+from harness.record import Record
 from harness.storage.downloads import Transfer, download_once
 from harness.storage.files import HERE, locate, write_whole
 
@@ -27,9 +28,8 @@ class Download:
         return f"{public.geturl()}{_CHECKSUM}{self.sha256}"
 
 
-@dataclass(frozen=True, repr=False)
-class InMemory:
-    content: bytes
+class InMemory(Record):
+    content: bytes = field(repr=False)
 
     def __str__(self) -> str:
         return f"<{len(self.content)} bytes>"

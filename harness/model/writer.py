@@ -1,7 +1,7 @@
 """Write .tflite files table by table, unchecked."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import flatbuffers
@@ -13,6 +13,7 @@ from harness.model import slots
 from harness.model.catalogue import CODES
 from harness.model.graph import Quantisation
 from harness.model.reader import IDENTIFIER
+from harness.record import Record
 
 # A table is a mapping from slot to value. A scalar's NumPy type gives its width.
 Fields = Mapping[int, Any]
@@ -26,8 +27,7 @@ MOST_WEIGHT_BYTES = 2_000_000_000
 _ROOM_FOR_A_TABLE_BYTES = 256
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Record):
     """An operator's options: the schema's name for the table, and its fields by slot."""
 
     kind: str

@@ -1,7 +1,7 @@
 """Suites: a run described in a TOML file. docs/suites.md lists the keys."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from harness.options.table import FOR_EACH_MODEL, FOR_RUNS, ONLY_FLAGS, flag_of
 from harness.options.toml_file import Table, TomlFile
 from harness.plan.exclusions import AXES, Exclusion
 from harness.plan.settings import PipelineRequest, StageRequest
+from harness.record import Record
 from harness.results.records.cells import SAVED_MODEL
 from harness.runtimes.delegates import AUTO, Delegate, parse_delegates
 from harness.storage.files import exists
@@ -27,15 +28,13 @@ _STAGE_LIMITS = {"times": MAX_STAGE_TIMES, "threads": MAX_THREADS}
 _STAGE_KEYS = (*_STAGE_TEXTS, *_STAGE_LIMITS)
 
 
-@dataclass(frozen=True)
-class SuiteModel:
+class SuiteModel(Record):
     source: ModelSource
     name: str | None = None
     options: Checked = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Suite:
+class Suite(Record):
     models: Sequence[SuiteModel]
     options: Checked = field(default_factory=dict)
     exclusions: tuple[Exclusion, ...] = ()

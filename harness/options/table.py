@@ -1,15 +1,14 @@
 """Every option, for the flags, a suite's keys and the Python keywords. --help reads it, so it imports no parser."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
+from harness.record import Record
 from harness.results.metrics import COMPARABLE, METRICS
 from harness.runtimes.delegate_kinds import KINDS
 
 
-@dataclass(frozen=True)
-class Option:
+class Option(Record):
     name: str  # its flag has dashes where this has underscores
     parser: str  # a key of PARSERS in parsing.py, or "switch"
     metavar: str

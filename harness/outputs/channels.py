@@ -4,16 +4,15 @@ A channel is a slice along any one axis: a column of boxes, a row of an image, o
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from harness.inputs.dtypes import Array
 from harness.outputs.rules import Precision, Rules
+from harness.record import Record
 
 
-@dataclass(frozen=True)
-class RoundingNoise:
+class RoundingNoise(Record):
     """The reference's answers to some samples, and to the same samples nudged by about one rounding error.
 
     A right delegate rounds in another way, so it may differ from the reference by about as much as these do.

@@ -1,7 +1,7 @@
 """Judge one output against its reference over several samples. Pure functions; docs/output-check.md has the rules."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from harness.outputs.channels import (
 )
 from harness.outputs.degenerate import count_non_finite, is_empty
 from harness.outputs.rules import Rules
+from harness.record import Record
 from harness.results.records.outcomes import CheckResult, OutputCheck, OutputDifference
 from harness.units import count, format_shape
 
@@ -37,8 +38,7 @@ _MOST_THAT_MAY_JUMP = {"float32": 0.25, "half": 0.5, "quantised": 0.5}
 Verdict = tuple[CheckResult, str]
 
 
-@dataclass(frozen=True)
-class Judgement:
+class Judgement(Record):
     figures: OutputDifference  # with the result, but no message
     reason: str
     advice: str = ""

@@ -1,11 +1,11 @@
 """How closely an output has to repeat its reference."""
 
 import re
-from dataclasses import dataclass
 from typing import Literal
 
 from harness.errors import HarnessError
 from harness.outputs.traits import Traits
+from harness.record import Record
 
 Precision = Literal["float32", "half", "quantised"]
 # Default tolerances, as shares of the reference's largest magnitude.
@@ -14,8 +14,7 @@ _QUANTISED_STEPS = 4
 _LEAST_TOLERANCE = 1e-7
 
 
-@dataclass(frozen=True)
-class Tolerance:
+class Tolerance(Record):
     value: float
     relative: bool  # to the reference's largest magnitude
 
@@ -27,8 +26,7 @@ def parse_tolerance(text: str) -> Tolerance:
     return Tolerance(float(match[1]) / (100 if match[2] else 1), bool(match[2]))
 
 
-@dataclass(frozen=True)
-class Rules:
+class Rules(Record):
     name: str
     traits: Traits
     step: float = 0  # of a quantised output

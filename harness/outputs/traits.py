@@ -1,8 +1,7 @@
 """Read the graph for how closely an output can be expected to repeat."""
 
-from dataclasses import dataclass
-
 from harness.model.graph import Model, Operator, Port, Signature, Subgraph
+from harness.record import Record
 
 # A rounding error in a computed operand can change these ops' results by any amount.
 _DISCONTINUOUS = {
@@ -23,8 +22,7 @@ _PASSING_ON = ("QUANTIZE", "DEQUANTIZE", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "C
 _HALF_FLOATS = ("float16", "bfloat16")
 
 
-@dataclass(frozen=True)
-class Traits:
+class Traits(Record):
     quantised: bool = False  # integer arithmetic, whose rounding differs between kernels, lies before it
     half_precision: bool = False
     behind: str | None = None  # a discontinuous op that lies before it

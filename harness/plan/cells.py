@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import ClassVar
 
 from harness.inputs.feeding.feeds import Feed
 from harness.notices import Notice
 from harness.plan.workloads import Workload
+from harness.record import Record
 from harness.results.records.cells import CellRecord, Configuration, InputRecord, ModelKind
 from harness.results.records.devices import DeviceFacts
 from harness.results.records.outcomes import Outcome, Status
@@ -20,8 +21,7 @@ from harness.storage.files import HashedFile
 _EMULATOR = Notice("emulator", "This is an emulator: its times say nothing of a phone's. Measure on a real device.")
 
 
-@dataclass(frozen=True)
-class Unavailable:
+class Unavailable(Record):
     """Why a configuration cannot run."""
 
     message: str
@@ -35,8 +35,7 @@ _CACHE_MIXES_SIGNATURES = Unavailable(
 )
 
 
-@dataclass(frozen=True)
-class ResolvedConfiguration:
+class ResolvedConfiguration(Record):
     """A configuration, resolved for one target."""
 
     runtime: Runtime
@@ -96,8 +95,7 @@ def _input_record(feed: Feed) -> InputRecord:
     )
 
 
-@dataclass(frozen=True)
-class Cell(ABC):
+class Cell(Record, ABC):
     """All that the rounds need to know. Each kind of cell has a subclass."""
 
     kind: ClassVar[ModelKind]
@@ -159,7 +157,6 @@ class Cell(ABC):
         )
 
 
-@dataclass(frozen=True)
 class ModelCell(Cell):
     kind = "tflite"
     workload: Workload

@@ -4,13 +4,14 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from harness.analysis.compare.pairs import least_rounds_for
 from harness.plan.cells import Cell
 from harness.plan.planner import make_plan
 from harness.plan.settings import Effort, Settings
 from harness.progress import Progress
+from harness.record import Record
 from harness.results.metrics import METRICS
 from harness.results.records.run import Run
 from harness.results.writer import require_no_run
@@ -20,8 +21,7 @@ from harness.stats.forecast import CellCost, Forecast, forecast
 from harness.stats.pacing import NEW_PROCESS_ROUNDS
 
 
-@dataclass(frozen=True)
-class DryRun:
+class DryRun(Record):
     run: Run
     forecasts: list[Forecast]
 

@@ -1,11 +1,11 @@
 """Cells that a suite leaves out."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import PurePath
 
 from harness.errors import HarnessError, suggest
+from harness.record import Record
 from harness.results.records.cells import CellRecord, ModelRecord
 from harness.results.records.devices import DeviceFacts
 from harness.runtimes.delegate_kinds import KINDS
@@ -34,8 +34,7 @@ def _matches(names: Sequence[str | None], patterns: Sequence[str]) -> bool:
     return any(name == pattern or fnmatchcase(name, pattern) for name in names if name for pattern in patterns)
 
 
-@dataclass(frozen=True)
-class Exclusion:
+class Exclusion(Record):
     """It covers a cell that matches one pattern on every axis that it names."""
 
     patterns: Mapping[str, tuple[str, ...]]

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import product
 
 from harness.notices import Notice
@@ -48,7 +48,6 @@ def language_configurations(
                 )
 
 
-@dataclass(frozen=True)
 class LanguageCell(Cell):
     kind = "language"
     entry: ResolvedLanguageModel

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,12 +20,12 @@ from harness.model.sources import materialise, source_name
 from harness.notices import RANDOM_CALIBRATION, Notice
 from harness.plan.settings import ModelRequest
 from harness.progress import Progress
+from harness.record import Record
 from harness.results.records.cells import ModelRecord
 from harness.storage.files import HashedFile, hash_file, readable_name
 
 
-@dataclass(frozen=True)
-class ResolvedModel:
+class ResolvedModel(Record):
     request: ModelRequest
     model: Model
     label: str
@@ -44,8 +44,7 @@ class ResolvedModel:
         return replace(self, label=label, model=replace(self.model, name=label))
 
 
-@dataclass(frozen=True)
-class ResolvedLanguageModel:
+class ResolvedLanguageModel(Record):
     request: ModelRequest
     contents: LanguageModel
     file: HashedFile

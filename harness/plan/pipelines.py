@@ -2,28 +2,27 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from harness.errors import HarnessError, errors_of, suggest
 from harness.plan.cells import Cell, ModelCell, ResolvedConfiguration
 from harness.plan.models import number_repeats
 from harness.plan.settings import PipelineRequest, StageRequest
 from harness.plan.workloads import Workload
+from harness.record import Record
 from harness.results.records.cells import CellRecord, ModelRecord, StageRecord
 from harness.results.records.devices import DeviceFacts
 from harness.runner.description import JobDescription
 from harness.runtimes.delegates import AUTO, Delegate
 
 
-@dataclass(frozen=True)
-class PipelineStage:
+class PipelineStage(Record):
     name: str
     request: StageRequest
     workload: Workload
 
 
-@dataclass(frozen=True)
-class Pipeline:
+class Pipeline(Record):
     request: PipelineRequest
     stages: Sequence[PipelineStage]
 
@@ -75,7 +74,6 @@ def resolve_pipeline(request: PipelineRequest, workloads: Sequence[Workload]) ->
     return Pipeline(request, stages)
 
 
-@dataclass(frozen=True)
 class PipelineCell(Cell):
     kind = "pipeline"
     pipeline: Pipeline

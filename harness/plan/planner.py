@@ -4,7 +4,7 @@ import json
 import subprocess
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, is_dataclass, replace
+from dataclasses import is_dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from harness.plan.pipelines import resolve_pipeline
 from harness.plan.settings import Settings
 from harness.plan.workloads import Workload, make_workloads, require_cell_count
 from harness.progress import Progress
+from harness.record import Record
 from harness.results.records.cells import SAVED_MODEL
 from harness.results.records.judging import Judging, Limit
 from harness.results.records.run import FORMAT, Run
@@ -36,8 +37,7 @@ from harness.version import __version__
 _GIT_LIMIT_S = 5
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Record):
     launchers: list[Launcher]
     cells: list[Cell]
     run: Run

@@ -1,6 +1,6 @@
 """A run's checked settings."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from pathlib import Path
 
 from harness.inputs.request import Given, InputRequest, LabelSource
@@ -8,6 +8,7 @@ from harness.model.saved_model import Conversion
 from harness.model.sources import ModelSource
 from harness.outputs.rules import Tolerance
 from harness.plan.exclusions import Exclusion
+from harness.record import Record
 from harness.results.records.cells import Pacing
 from harness.results.records.judging import Judging, Limit
 from harness.runtimes.delegates import AUTO, Delegate
@@ -15,8 +16,7 @@ from harness.runtimes.specs import RuntimeSpec
 from harness.targets.base import Patience
 
 
-@dataclass(frozen=True)
-class Preset:
+class Preset(Record):
     """What to aim for where the flags do not say."""
 
     precision: float
@@ -34,15 +34,13 @@ RIGOROUS = Preset(precision=0.003, seconds_per_cell=10, most_rounds=1000, warmup
 _MOST_ROUNDS_ON_A_BUDGET = 1_000
 
 
-@dataclass(frozen=True)
-class Phase:
+class Phase(Record):
     runs: int  # at least
     least_s: float
     most_s: float
 
 
-@dataclass(frozen=True)
-class Effort:
+class Effort(Record):
     """How much to measure. None is chosen by measuring."""
 
     rounds: int | None = None
@@ -81,8 +79,7 @@ class Effort:
         return self.rounds is None and self.sustain_s is None
 
 
-@dataclass(frozen=True)
-class ModelRequest:
+class ModelRequest(Record):
     source: ModelSource
     label: str | None = None
     signatures: tuple[str, ...] = ()
@@ -96,8 +93,7 @@ class ModelRequest:
     prompt: str | None = None
 
 
-@dataclass(frozen=True)
-class StageRequest:
+class StageRequest(Record):
     model: str  # a name in the run
     name: str | None = None
     signature: str | None = None
@@ -106,16 +102,14 @@ class StageRequest:
     threads: int | None = None
 
 
-@dataclass(frozen=True)
-class PipelineRequest:
+class PipelineRequest(Record):
     name: str
     stages: tuple[StageRequest, ...]
     place: str  # in its suite
     limits: tuple[Limit, ...] = ()
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(Record):
     models: tuple[ModelRequest, ...]
     seed: int = 0
     devices: tuple[str, ...] = ()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -26,11 +26,11 @@ from harness.outputs.values import Expectations
 from harness.plan.labelled_sets import bind_labels, for_timing, most_for_timing, require_readable
 from harness.plan.models import ResolvedModel
 from harness.progress import Progress
+from harness.record import Record
 from harness.storage.files import HashedFile
 
 
-@dataclass(frozen=True)
-class Workload:
+class Workload(Record):
     model_index: int
     model: Model
     signature: Signature

@@ -1,28 +1,26 @@
 """The parts of a report, as plain text. Each format lays them out and escapes them in its own way."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from typing import Literal
+
+from harness.record import Record
 
 Tone = Literal["plain", "answer", "alert", "warning"]
 
 
-@dataclass(frozen=True)
-class Heading:
+class Heading(Record):
     text: str
     facts: Sequence[tuple[str, str]] = ()
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Record):
     headers: Sequence[str]
     rows: Sequence[Sequence[str]]
     text_columns: int = 1  # the rest are figures
     best_rows: Collection[int] = ()
 
 
-@dataclass(frozen=True)
-class Lines:
+class Lines(Record):
     lines: Sequence[str]
     tone: Tone = "plain"
     joined: bool = False  # on a terminal, no blank line parts it from the block before

@@ -20,6 +20,7 @@ from harness.analysis.runs.separate_runs import RunComparison
 from harness.analysis.runs.trends import Trend, find_trends
 from harness.outputs.scorers.by_task import scorer_for
 from harness.outputs.scorers.interface import Measure
+from harness.record import Record
 from harness.report.labels import Clause
 from harness.results.records.answers import CLASSIFIER
 from harness.results.records.cells import CellRecord, ModelRecord
@@ -28,8 +29,7 @@ from harness.results.records.outcomes import Outcome
 from harness.results.records.profiles import Profile
 
 
-@dataclass(frozen=True)
-class KindText:
+class KindText(Record):
     """How a report speaks of one kind of cell. kinds.py has one for each."""
 
     inputs: Callable[[CellRecord], str]  # in a dry run
@@ -49,8 +49,7 @@ class KindText:
     has_builtin_reference: bool = False  # so that any other is worth a remark
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Record):
     id: int  # in the report; the cell's own id is that in its run
     run_index: int
     analysis: Analysis
@@ -158,8 +157,7 @@ class Section:
         return {self.ranking.best} | {other.candidate for other in self.ranking.others if other.verdict != "slower"}
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(Record):
     analyses: Sequence[Analysis]
     entries: list[Entry]  # by id
     sections: list[Section]

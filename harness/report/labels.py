@@ -1,7 +1,6 @@
 """The words that reports use for cells, devices and comparisons."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Literal
 
@@ -10,6 +9,7 @@ from harness.analysis.figures.round_figures import Figures
 from harness.analysis.figures.summary import CellSummary
 from harness.limits import MAX_ROUNDS
 from harness.model.layer_changes import short_name
+from harness.record import Record
 from harness.results.metrics import METRICS
 from harness.results.records.cells import CellRecord, Configuration
 from harness.results.records.devices import Condition, DeviceFacts
@@ -22,8 +22,7 @@ from harness.units import UNKNOWN, count, format_share, significant
 LabelForm = Literal["plain", "terse", "bare"]
 
 
-@dataclass(frozen=True)
-class Clause:
+class Clause(Record):
     """It may follow a colon, or start a sentence."""
 
     text: str

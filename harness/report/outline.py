@@ -1,11 +1,11 @@
 """The parts of a report, each with what the page and the text formats show of it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, product
 
 from harness.analysis.compare.comparisons import Comparison
+from harness.record import Record
 from harness.report.answer.remarks import remark_lines
 from harness.report.blocks import Block, Lines, Table
 from harness.report.contents import Entry, Report, Section
@@ -24,8 +24,7 @@ _ALL_COLUMNS = 40_000
 _LEAST_COLUMNS, _MOST_COLUMNS = 20, 300
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(Record):
     """The page shows each part once, for all sections. Text shows every part under each section's heading."""
 
     anchor: str

@@ -1,12 +1,13 @@
 """The files of a run folder, and a run as it is held in memory."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.record import Record
 from harness.results.records.run import Run
 
 RUN_FILE = "run.json"
@@ -17,8 +18,7 @@ COLUMNS = ["cell", "round", "phase", "index", "start_ns", "latency_ns"]
 SAMPLE_COLUMN = "sample"
 
 
-@dataclass(frozen=True)
-class Samples:
+class Samples(Record):
     """One round's inferences, in the order in which they ran."""
 
     timed: NDArray[np.bool_]
@@ -32,8 +32,7 @@ class Samples:
         return self.latency_ns[self.timed]
 
 
-@dataclass(frozen=True)
-class StoredRun:
+class StoredRun(Record):
     directory: Path  # absolute, so that it outlasts a change of working directory
     name: str  # the folder as it was given
     run: Run

@@ -1,15 +1,14 @@
 """The figures that --limit and --metric can name."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
+from harness.record import Record
 from harness.results.records.cells import DECODE, FIRST_TOKEN, PREFILL, ModelKind
 from harness.results.records.rounds import RoundRecord
 from harness.units import format_bytes, format_ns
 
 
-@dataclass(frozen=True)
-class Metric:
+class Metric(Record):
     field: str  # what CellSummary.figure calls it, in analysis/figures/summary.py
     label: str
     best: str = "is fastest"  # what is said of the cell that has the lowest

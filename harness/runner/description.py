@@ -1,18 +1,16 @@
 """What a runner is asked to load."""
 
-from dataclasses import dataclass
-
 from harness.inputs.feeding.bound_inputs import BoundInputs
 from harness.model.graph import Model, Signature
 from harness.model.saved_model import SavedModel
+from harness.record import Record
 from harness.results.records.cells import ReplyRecord
 from harness.runner.probe import Runtime
 from harness.runtimes.delegates import Delegate
 from harness.storage.files import HashedFile
 
 
-@dataclass(frozen=True, kw_only=True)
-class Stage:
+class Stage(Record, kw_only=True):
     """One model of a job, and what it runs on."""
 
     delegate: Delegate
@@ -23,8 +21,7 @@ class Stage:
     cache_folder: str | None = None  # on the target
 
 
-@dataclass(frozen=True, kw_only=True)
-class ModelStage(Stage):
+class ModelStage(Stage, kw_only=True):
     model: Model
     signature: Signature
     saved_model: SavedModel | None
@@ -32,15 +29,13 @@ class ModelStage(Stage):
     data: HashedFile  # the inputs' bytes
 
 
-@dataclass(frozen=True, kw_only=True)
-class LanguageStage(Stage):
+class LanguageStage(Stage, kw_only=True):
     file: HashedFile
     prompt: str
     reply: ReplyRecord
 
 
-@dataclass(frozen=True)
-class JobDescription:
+class JobDescription(Record):
     stages: tuple[ModelStage | LanguageStage, ...]  # they share one process, and run in this order
     runtime: Runtime
     capabilities: set[str]  # what the runner must have declared

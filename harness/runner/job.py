@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from harness.record import Record
 from harness.results.records.cells import Pacing
 from harness.results.records.outcomes import Placement
 from harness.runner.connection import Connection
@@ -23,8 +24,7 @@ _PROFILED_GPU_PATIENCE = 10
 MOST_OUTPUTS_AT_ONCE = 2_000
 
 
-@dataclass(frozen=True)
-class JobOptions:
+class JobOptions(Record):
     """How a job differs from a plain round."""
 
     fork: bool = False
@@ -40,8 +40,7 @@ class JobOptions:
 PLAIN = JobOptions()
 
 
-@dataclass(frozen=True)
-class JobResult:
+class JobResult(Record):
     usage: Usage
     placements: Sequence[Placement | None]  # of each stage
     log: str  # what the runtime said, and stderr

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import PurePath
 
+from harness.record import Record
 from harness.runner.connection import Connection
 from harness.runner.protocol import Line
 from harness.targets.base import Target
@@ -13,8 +14,7 @@ from harness.targets.base import Target
 _FORKS_PER_PARENT = 20
 
 
-@dataclass(frozen=True)
-class Program:
+class Program(Record):
     """How to start a runner on its target, and tell it which runtime to use."""
 
     command: tuple[str, ...]

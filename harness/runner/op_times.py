@@ -3,9 +3,9 @@
 import re
 import statistics
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from harness.model.graph import Model, Operator, Signature
+from harness.record import Record
 from harness.results.records.profiles import UNKNOWN_NODE, OpTime
 from harness.runner.protocol import Op, Ops
 from harness.runtimes.delegate_kinds import kind_of
@@ -17,8 +17,7 @@ _XNNPACK_OP = re.compile(r"[A-Z][\w ]* \(")
 _OpKey = tuple[int, int | None, int, str, str]
 
 
-@dataclass(frozen=True)
-class PlacedOp:
+class PlacedOp(Record):
     op: Op
     operator: Operator | None  # the model's own node, which ran on the CPU
     partition: int | None

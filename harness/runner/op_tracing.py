@@ -6,10 +6,11 @@ of a family as it has nodes of it, they pair up in order. Where the numbers diff
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import groupby, pairwise
 
 from harness.model.graph import Model, Subgraph
+from harness.record import Record
 from harness.results.records.profiles import UNKNOWN_NODE, Layer, OpTime
 from harness.runner.op_families import CLAMP, PAD, can_compute, family_of_layer, family_of_part, fused_parts
 from harness.runtimes.delegate_kinds import kind_of
@@ -18,8 +19,7 @@ from harness.runtimes.delegate_kinds import kind_of
 _Traced = dict[int, list[int]]
 
 
-@dataclass(frozen=True)
-class _Stretch:
+class _Stretch(Record):
     """Ops of delegates, and the nodes that they computed between them."""
 
     ops: dict[int, OpTime]

@@ -1,10 +1,11 @@
 """Ask each runtime, once on each target, whether it loads and what it can do."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import HarnessError
+from harness.record import Record
 from harness.results.records.cells import SAVED_MODEL, RuntimeRecord
 from harness.runner.connection import RunnerFailure
 from harness.runner.launcher import Launcher, Program, folder_of
@@ -24,16 +25,14 @@ _LONGEST_LOG = 1500
 _IMPORT_LIMIT_S = 120
 
 
-@dataclass(frozen=True)
-class Runner:
+class Runner(Record):
     program: Program
     capabilities: frozenset[str]
     record: RuntimeRecord
     machine: str | None = None  # the processor that its plug-ins must be built for
 
 
-@dataclass(frozen=True)
-class Runtime:
+class Runtime(Record):
     """One --runtime on one target, with the runners that can drive it in order of preference."""
 
     label: str

@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
 from urllib.parse import quote_from_bytes
 
+from harness.record import Record
 from harness.results.records.rounds import MemoryUse, Startup
 
 PROTOCOL = 1
@@ -21,33 +21,28 @@ def _encode_word(word: str | bytes | int) -> str:
     return str(word) if isinstance(word, int) else quote_from_bytes(os.fsencode(word), safe="/:")
 
 
-@dataclass(frozen=True)
-class Hello:
+class Hello(Record):
     protocol: int
     runner: str
     pid: int
 
 
-@dataclass(frozen=True)
-class RuntimeInfo:
+class RuntimeInfo(Record):
     name: str
     version: str
     library: str
     capabilities: list[str]
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Record):
     name: str
 
 
-@dataclass(frozen=True)
-class Log:
+class Log(Record):
     message: str
 
 
-@dataclass(frozen=True)
-class Ready:
+class Ready(Record):
     load_ns: int
     delegate_ns: int | None
     allocate_ns: int
@@ -56,15 +51,13 @@ class Ready:
         return Startup(self.load_ns, self.delegate_ns, self.allocate_ns, first_ns)
 
 
-@dataclass(frozen=True)
-class StageMark:
+class StageMark(Record):
     """The events that follow are about this stage. A job of one stage has none."""
 
     index: int
 
 
-@dataclass(frozen=True)
-class Reply:
+class Reply(Record):
     """Of a language model. The first figure is the runner's own, and the rest are what the engine says."""
 
     first_token_ns: int
@@ -74,8 +67,7 @@ class Reply:
     decode_tokens_per_s: float
 
 
-@dataclass(frozen=True)
-class Burst:
+class Burst(Record):
     warmups: int
     start_ns: list[int]
     latency_ns: list[int]
@@ -89,15 +81,13 @@ class Burst:
     replies: tuple[Reply, ...] = ()  # of a language model; they come as events of their own, before this one
 
 
-@dataclass(frozen=True)
-class Output:
+class Output(Record):
     position: int
     shape: tuple[int, ...]
     data: bytes
 
 
-@dataclass(frozen=True)
-class Op:
+class Op(Record):
     name: str
     subgraph: int
     node: int
@@ -106,32 +96,27 @@ class Op:
     parent: int | None  # where in the list the node timed around it is; XNNPACK's nodes are not timed
 
 
-@dataclass(frozen=True)
-class Ops:
+class Ops(Record):
     latency_ns: int
     ops: list[Op]
 
 
-@dataclass(frozen=True)
-class Nodes:
+class Nodes(Record):
     count: int
 
 
-@dataclass(frozen=True)
-class Share:
+class Share(Record):
     delegate: str
     delegated: int
     partitions: int
 
 
-@dataclass(frozen=True)
-class ExecutionPlan:
+class ExecutionPlan(Record):
     after: str  # a delegate's name, or all
     subgraphs: list[list[tuple[int, int]]]  # (node index, op code)
 
 
-@dataclass(frozen=True)
-class Usage:
+class Usage(Record):
     baseline_rss_bytes: int | None
     peak_rss_bytes: int | None
     threads_started: int | None
@@ -147,8 +132,7 @@ class Usage:
         return MemoryUse(*peaks, self.last_rss_bytes, self.last_anonymous_rss_bytes)
 
 
-@dataclass(frozen=True)
-class Stopped:
+class Stopped(Record):
     """An inference failed. The error follows."""
 
     finished: int  # the inferences of this process before it
@@ -156,14 +140,12 @@ class Stopped:
     stage: int = 0
 
 
-@dataclass(frozen=True)
-class Error:
+class Error(Record):
     kind: str
     message: str
 
 
-@dataclass(frozen=True)
-class Done:
+class Done(Record):
     pass
 
 

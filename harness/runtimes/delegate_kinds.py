@@ -1,9 +1,10 @@
 """What the host knows of each kind of delegate."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from harness.notices import Notice
+from harness.record import Record
 from harness.results.records.cells import SAVED_MODEL
 from harness.results.records.devices import DeviceFacts
 from harness.runtimes import option_values as values
@@ -15,8 +16,7 @@ COMPUTES = "computes"
 _NNAPI_REFUSES_CPU_FROM_API_LEVEL = 29
 
 
-@dataclass(frozen=True)
-class DelegateKind:
+class DelegateKind(Record):
     options: Mapping[str, values.Parser] = field(default_factory=dict)
     required: str | None = None  # an option, with an example of its value
     defaults: Mapping[str, str] = field(default_factory=dict)  # always stated, because other tools' defaults differ

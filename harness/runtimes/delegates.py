@@ -1,10 +1,11 @@
 """The --delegate flag: a kind of delegate with its options, and what a runner must be able to do for it."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from harness.errors import HarnessError, suggest
+from harness.record import Record
 from harness.runtimes import option_values as values
 from harness.runtimes.delegate_kinds import COMPUTES, KINDS, LEFTOVERS, DelegateKind, kind_of
 from harness.storage.files import HERE, exists, locate
@@ -29,8 +30,7 @@ _KNOWN_AS = {
 }
 
 
-@dataclass(frozen=True)
-class Delegate:
+class Delegate(Record):
     name: str
     options: dict[str, str] = field(default_factory=dict)
 

@@ -1,9 +1,9 @@
 """Fetch the default Android runtime once, checked and cached."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 
+from harness.record import Record
 from harness.storage.downloads import Transfer, download_once
 
 MIRROR_VARIABLE = "TFLITE_HARNESS_MIRROR"
@@ -11,8 +11,7 @@ _GOOGLE_MAVEN = "https://dl.google.com/dl/android/maven2"
 _MOST_BYTES = 200_000_000
 
 
-@dataclass(frozen=True)
-class Artifact:
+class Artifact(Record):
     name: str
     version: str
     sha256: str

@@ -1,10 +1,10 @@
 """What a shared library is for, what it needs, and which of the runtimes' entry points it has."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from harness.errors import HarnessError, reason
+from harness.record import Record
 
 CLASSIC_API = "TfLiteInterpreterCreate"
 LITERT_API = "LiteRtCreateCompiledModel"
@@ -18,8 +18,7 @@ _MACHINES = {3: "x86", 40: "32-bit ARM", 62: "x86_64", 183: "arm64"}
 _HEADER_BYTES = 20
 
 
-@dataclass(frozen=True)
-class Library:
+class Library(Record):
     path: Path
     machine: str
     needs: tuple[str, ...]

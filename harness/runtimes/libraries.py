@@ -5,10 +5,10 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from harness.errors import HarnessError, reason
+from harness.record import Record
 from harness.runtimes.elf import GPU_APIS, RUNTIME_APIS, Library, machine_of, machine_of_file, read_library
 from harness.storage.cache import cache_entry, making
 from harness.storage.files import hash_file
@@ -23,8 +23,7 @@ _SYSTEM_NAME = re.compile(r"(lib(c|m|dl|log|rt|pthread|stdc\+\+|gcc_s|android|EG
 _MOST_UNPACKED_BYTES = 4_000_000_000
 
 
-@dataclass(frozen=True)
-class NativeFiles:
+class NativeFiles(Record):
     platform: str
     runtime: Library | None  # None in a file that has only the GPU library
     gpu: Library | None

@@ -1,18 +1,17 @@
 """The --runtime flag."""
 
 import sys
-from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import HarnessError, suggest
+from harness.record import Record
 from harness.storage.files import HERE, exists, locate
 from harness.targets.local import python_at
 
 PACKAGES = ("litert", "tflite-runtime", "tensorflow")
 
 
-@dataclass(frozen=True)
-class PythonRuntime:
+class PythonRuntime(Record):
     text: str
     python: str  # on this machine
     package: str  # one of PACKAGES, or auto for the first that is installed
@@ -22,8 +21,7 @@ class PythonRuntime:
         return self.text.partition(":")[2] or "python3"
 
 
-@dataclass(frozen=True)
-class NativeRuntime:
+class NativeRuntime(Record):
     """A .so, .aar, .apk or .whl file."""
 
     text: str

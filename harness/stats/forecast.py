@@ -1,8 +1,8 @@
 """How long a run will take, from its plan alone. Pure functions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from harness.record import Record
 from harness.results.records.cells import Pacing
 from harness.stats.pacing import LEAST_RUNS, LEAST_TIMED_NS, LEAST_WINDOWS, WINDOW_NS
 
@@ -15,15 +15,13 @@ _LEAST_RUNS = LEAST_WINDOWS + LEAST_RUNS
 _RUNS_IN_A_PASS = 8
 
 
-@dataclass(frozen=True)
-class CellCost:
+class CellCost(Record):
     start_s: float
     new_processes: int | None  # rounds before it forks; None if it never does
     passes: int  # untimed jobs, such as the output check
 
 
-@dataclass(frozen=True)
-class Forecast:
+class Forecast(Record):
     device: str
     cells: int
     rounds: tuple[int, int]  # for each cell: the fewest and the most

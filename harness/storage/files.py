@@ -3,10 +3,10 @@
 import hashlib
 import os
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import HarnessError, reason
+from harness.record import Record
 
 HERE = Path()
 _CHUNK_BYTES = 1 << 20
@@ -67,8 +67,7 @@ def require_writable(path: Path) -> None:
         raise HarnessError(f"Cannot write {path}: it is a folder, or its place is not writable. Choose another path.")
 
 
-@dataclass(frozen=True)
-class HashedFile:
+class HashedFile(Record):
     path: Path
     name: str  # what it is called on a device
     sha256: str

@@ -1,9 +1,9 @@
 """The two forms of --device that name another machine. Pure functions."""
 
 import re
-from dataclasses import dataclass
 
 from harness.errors import HarnessError
+from harness.record import Record
 
 SSH, ADB = "ssh://", "adb://"
 # ssh hands both to a shell in a ProxyCommand, and takes a leading dash for an option. So only plain names pass.
@@ -12,8 +12,7 @@ _HOST = r"(?:(?P<host>[A-Za-z0-9_][A-Za-z0-9_.-]*)|\[(?P<ipv6>[0-9A-Fa-f:.]+(?:%
 _PORT = r":(?P<port>[0-9]{1,5})"
 
 
-@dataclass(frozen=True)
-class SshAddress:
+class SshAddress(Record):
     user: str | None
     host: str
     port: int | None
@@ -25,8 +24,7 @@ class SshAddress:
         return [*port, "--", f"{self.user}@{self.host}" if self.user else self.host]
 
 
-@dataclass(frozen=True)
-class AdbAddress:
+class AdbAddress(Record):
     host: str
     port: int
 

@@ -2,11 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TypeVar
 
 from harness.errors import HarnessError
 from harness.progress import Progress
+from harness.record import Record
 from harness.results.records.devices import Condition, DeviceFacts
 from harness.storage.files import HashedFile
 from harness.targets.process import Process
@@ -32,8 +32,7 @@ class DeviceBusyError(HarnessError):
     """Another run kept the device for longer than this one would wait."""
 
 
-@dataclass(frozen=True)
-class Patience:
+class Patience(Record):
     """The longest waits, in seconds."""
 
     lock_s: float = 3600
@@ -41,8 +40,7 @@ class Patience:
     cooling_s: float = 300
 
 
-@dataclass(frozen=True)
-class Traits:
+class Traits(Record):
     """How measuring differs from one kind of target to another."""
 
     is_host: bool = False  # it is where this program runs, so it has our Python and shares our cores

@@ -3,12 +3,12 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
 from harness.errors import HarnessError, suggest
 from harness.progress import Progress
+from harness.record import Record
 from harness.results.records.devices import Condition
 from harness.targets.addresses import ADB, SSH, AdbAddress, parse_adb, parse_ssh
 from harness.targets.base import DeviceLostError, Target
@@ -26,8 +26,7 @@ NO_DEVICE = "adb sees no device. Connect one and turn on USB debugging in its de
 _RECONNECT_S_IF_UNNAMED = 5
 
 
-@dataclass(frozen=True)
-class _Candidate:
+class _Candidate(Record):
     name: str
     is_named: bool  # or else it came with all the devices of a server
     open: Callable[[int], ShellTarget]  # it is told the number of tries that have failed
@@ -35,8 +34,7 @@ class _Candidate:
     waits_for_a_drop: bool = True
 
 
-@dataclass(frozen=True)
-class Sighting:
+class Sighting(Record):
     name: str
     is_named: bool
     target: ShellTarget | None = None

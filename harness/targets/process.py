@@ -3,14 +3,14 @@
 import queue
 import threading
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+
+from harness.record import Record
 
 # The end of stderr explains a failure, and a runtime can print without limit.
 _STDERR_KEPT_BYTES = 32 * 1024
 
 
-@dataclass(frozen=True)
-class Exit:
+class Exit(Record):
     status: int | None = None
     signal: str | None = None  # such as SIGSEGV
 

@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import PurePath
 
 from harness.errors import HarnessError, suggest
+from harness.record import Record
 from harness.results.records.cells import CellRecord, ModelRecord
 from harness.results.records.run import Run
 from harness.units import count
@@ -19,8 +19,7 @@ def _words(cell: CellRecord) -> set[str]:
     return {*words, *(PurePath(value).name for value in setting.options.values())}
 
 
-@dataclass(frozen=True)
-class Baselines:
+class Baselines(Record):
     model: int = 0
     words: frozenset[str] = frozenset()
 

@@ -1,9 +1,9 @@
 """Why one version of a model takes another time than the other: the layers whose times explain the change."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from harness.model.layer_changes import LayerPair, align_layers
+from harness.record import Record
 from harness.results.records.outcomes import Placement
 from harness.results.records.profiles import Layer, OpTime, Profile
 
@@ -15,8 +15,7 @@ _NOISE = 1.5
 _UNTRACED = "time that no layer can be credited with"
 
 
-@dataclass(frozen=True)
-class Cause:
+class Cause(Record):
     name: str
     change: str
     old_ns: int | None  # None where the layer ran inside an op that could not be traced
@@ -25,8 +24,7 @@ class Cause:
     nodes: tuple[int | None, int | None] = (None, None)  # in the old model, and in the new
 
 
-@dataclass(frozen=True)
-class Profiled:
+class Profiled(Record):
     profile: Profile
     placement: Placement | None
     median_ns: int

@@ -3,12 +3,13 @@
 import math
 import statistics
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from harness.analysis.compare.causes import Cause
 from harness.analysis.figures.round_values import RoundValue, paired_ratios
 from harness.analysis.rightness.view import Rightness
+from harness.record import Record
 from harness.results.records.cells import CellRecord, contest_key
 from harness.stats.intervals import ALPHA, least_rounds, median_interval
 from harness.units import format_shape
@@ -19,8 +20,7 @@ Pair = tuple[Kind, int, int]  # with the baseline's id and the candidate's
 _ROUNDING = 1e-9
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(Record):
     kind: Kind
     baseline: int
     candidate: int

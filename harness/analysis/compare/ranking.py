@@ -3,15 +3,14 @@
 import math
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from harness.analysis.compare.comparisons import Comparison, compare_pair
 from harness.analysis.figures.round_values import RoundValue
+from harness.record import Record
 from harness.results.records.cells import CellRecord
 
 
-@dataclass(frozen=True)
-class Ranking:
+class Ranking(Record):
     best: int
     others: tuple[Comparison, ...]  # each against the best, nearest first
 

@@ -1,18 +1,17 @@
 """Two sides that are set against each other: in one run, in a merged report, in `compare`, or in a history."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from harness.analysis.compare.beside_speed import beside_speed
 from harness.analysis.compare.comparisons import Comparison, Pair, compare_pair
 from harness.analysis.compare.differences import what_differs
 from harness.analysis.compare.unpaired import compare_sides
 from harness.analysis.figures.summary import CellSummary
+from harness.record import Record
 from harness.results.records.judging import Judging
 
 
-@dataclass(frozen=True)
-class Side:
+class Side(Record):
     """One thing that was measured, in one run or in several."""
 
     id: int  # by which comparisons, gates and reports know it
@@ -30,8 +29,7 @@ class Side:
         return [old for old in named if old.model.sha256 == named[-1].model.sha256]
 
 
-@dataclass(frozen=True)
-class Twins:
+class Twins(Record):
     """An old side and its new counterpart. Either may be missing, and only two that are ok are compared."""
 
     old: Side | None

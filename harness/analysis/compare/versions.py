@@ -2,17 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from harness.record import Record
 from harness.results.records.cells import CellRecord
 from harness.results.records.run import Run
 
 Version = TypeVar("Version", bound=Hashable)
 
 
-@dataclass(frozen=True)
-class Versions(Generic[Version]):
+class Versions(Record, Generic[Version]):
     """One axis of a run's cells, such as their models, with an order on it."""
 
     version_of: Callable[[CellRecord], Version]

@@ -1,26 +1,24 @@
 """How the analysis of each kind of cell differs."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 
 from harness.analysis.figures.round_values import Rounds
 from harness.analysis.figures.stages import StageFigures, stage_figures
 from harness.analysis.figures.tokens import LanguageFigures, language_figures, language_notices
 from harness.notices import Notice
+from harness.record import Record
 from harness.results.records.cells import CellRecord, ModelKind
 from harness.results.records.rounds import RoundRecord
 
 
-@dataclass(frozen=True)
-class PartFigures:
+class PartFigures(Record):
     """Of the parts of an inference. A plain model has none."""
 
     stages: tuple[StageFigures, ...] = ()
     language: LanguageFigures | None = None
 
 
-@dataclass(frozen=True)
-class KindAnalysis:
+class KindAnalysis(Record):
     # From the rounds that count, and the level of their intervals.
     part_figures: Callable[[CellRecord, Rounds, float], PartFigures] = lambda *_: PartFigures()
     notices: Callable[[CellRecord, Sequence[RoundRecord]], Iterable[Notice]] = lambda *_: ()

@@ -2,13 +2,14 @@
 
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from harness.analysis.figures.round_values import LEAST_RUNS_FOR, round_value
 from harness.analysis.warnings.disturbance import undisturbed_mean_ns
+from harness.record import Record
 from harness.results.layout import Samples
 from harness.results.metrics import COMPARABLE, METRICS
 from harness.results.records.rounds import RoundRecord
@@ -20,8 +21,7 @@ _OUTLIER_FENCE = 3
 _TimedByRound = Mapping[int, NDArray[np.int64]]
 
 
-@dataclass(frozen=True)
-class Figures:
+class Figures(Record):
     """None is unknown, or withheld for want of samples."""
 
     rounds: int = 0

@@ -1,12 +1,13 @@
 """What a comparison compares: one value for each round, and one ratio for each pair of rounds."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from harness.analysis.warnings.disturbance import count_threads, undisturbed_mean_ns, undisturbed_share
+from harness.record import Record
 from harness.results.layout import Samples
 from harness.results.metrics import METRICS
 from harness.results.records.cells import DECODE, PREFILL
@@ -25,8 +26,7 @@ _COLD_CACHES = 0.05
 Rounds = Sequence[tuple[RoundRecord, Samples]]
 
 
-@dataclass(frozen=True)
-class RoundValue:
+class RoundValue(Record):
     value: float
     # Cells with one group number were alive together, and their slices alternated.
     group: int | None = None
@@ -47,8 +47,7 @@ def _at_least(own_share: float) -> float:
     return own_share if own_share == 1 else own_share * (1 - _COLD_CACHES)
 
 
-@dataclass(frozen=True)
-class PairedRatio:
+class PairedRatio(Record):
     measured: float
     old_share: float
     new_share: float

@@ -2,15 +2,14 @@
 
 import statistics
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from harness.analysis.figures.round_values import Rounds
+from harness.record import Record
 from harness.results.records.cells import CellRecord
 from harness.stats.intervals import median
 
 
-@dataclass(frozen=True)
-class StageFigures:
+class StageFigures(Record):
     name: str
     times: int
     median_ns: int  # in one frame, over all the times that it runs

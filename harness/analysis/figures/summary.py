@@ -1,7 +1,7 @@
 """All that a stored run shows of each cell by itself: its status, figures and warnings."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 
 from harness.analysis.figures.kinds import KIND_ANALYSIS, PartFigures
@@ -14,6 +14,7 @@ from harness.analysis.warnings.sample_coverage import count_timed, coverage_noti
 from harness.notices import DATA_DEPENDENT, LABELS_OFF_BY_ONE, Notice
 from harness.outputs.scorers.by_task import scorer_for
 from harness.outputs.scorers.interface import Accuracy
+from harness.record import Record
 from harness.results.layout import StoredRun
 from harness.results.metrics import METRICS
 from harness.results.records.cells import CellRecord, ModelRecord, contest_key
@@ -28,8 +29,7 @@ SAMPLES_CHANGED = Notice(
 )
 
 
-@dataclass(frozen=True)
-class CellSummary:
+class CellSummary(Record):
     """A cell, with the run that measured it."""
 
     stored: StoredRun = field(repr=False, compare=False)

@@ -2,8 +2,8 @@
 
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from harness.record import Record
 from harness.results.records.rounds import Second
 
 _WINDOW_S = 60
@@ -12,8 +12,7 @@ _THROTTLED_RATIO = 1.1
 _LEAST_SPELL_S = 10
 
 
-@dataclass(frozen=True)
-class Sustained:
+class Sustained(Record):
     duration_s: int
     window_s: int  # a minute, or a third of a shorter run
     first_median_ns: int

@@ -2,20 +2,19 @@
 
 import statistics
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from harness.analysis.figures.round_values import Rounds, reply_part_ns
 from harness.notices import Notice
+from harness.record import Record
 from harness.results.layout import Samples
 from harness.results.records.cells import DECODE, FIRST_TOKEN, PREFILL, CellRecord
 from harness.results.records.rounds import RoundRecord
 from harness.stats.intervals import median, median_interval
 
 
-@dataclass(frozen=True)
-class Rates:
+class Rates(Record):
     """Of the replies that started in one second of a sustained round."""
 
     second: int
@@ -23,8 +22,7 @@ class Rates:
     decode_tokens_per_s: float
 
 
-@dataclass(frozen=True)
-class LanguageFigures:
+class LanguageFigures(Record):
     prefill_tokens: int
     decode_tokens: int
     context_tokens: int

@@ -3,7 +3,6 @@
 import math
 import statistics
 from collections.abc import Collection, Hashable, Iterator, Sequence
-from dataclasses import dataclass
 
 from harness.analysis.compare.ranking import Ranking
 from harness.analysis.figures.summary import CellSummary
@@ -17,6 +16,7 @@ from harness.analysis.gates.results import (
     gate_alpha,
     gate_result,
 )
+from harness.record import Record
 from harness.results.metrics import METRICS
 from harness.results.records.cells import CellRecord, ModelRecord, contest_key
 from harness.results.records.judging import Judging, Limit
@@ -25,8 +25,7 @@ from harness.stats.intervals import ALPHA, median_interval
 from harness.units import format_bytes
 
 
-@dataclass(frozen=True)
-class _Checked:
+class _Checked(Record):
     """A cell that the limits apply to."""
 
     summary: CellSummary

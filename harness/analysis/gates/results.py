@@ -1,7 +1,7 @@
 """Pass or fail a run. A cell that crashed or is missing never passes, and neither does one that was not covered."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -9,6 +9,7 @@ from harness.analysis.compare.beside_speed import other_tokens
 from harness.analysis.compare.comparisons import Comparison, changed_shapes
 from harness.analysis.compare.twins import Twins
 from harness.analysis.figures.summary import FORKED_ROUNDS, SAMPLES_CHANGED, CellSummary
+from harness.record import Record
 from harness.results.records.judging import Judging
 from harness.results.records.outcomes import ABSENT, Status
 
@@ -19,15 +20,13 @@ MEASURE_LONGER = "Measure for longer (--rigorous, --budget)"
 STOP_OTHER_PROGRAMS = "Stop the other programs"
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Record):
     result: Result
     message: str
     advice: str | None = None  # what would settle one that is unclear
 
 
-@dataclass(frozen=True)
-class Gate:
+class Gate(Record):
     """What was asked for."""
 
     kind: Literal["slowdown", "limit", "agreement", "accuracy_drop"]
@@ -35,8 +34,7 @@ class Gate:
     figure: str | None = None  # that a limit is on
 
 
-@dataclass(frozen=True)
-class GateResult:
+class GateResult(Record):
     """One gate on one cell, or on the whole run. report/topics/gates.py puts it into words."""
 
     gate: Gate

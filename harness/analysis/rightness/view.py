@@ -1,6 +1,6 @@
 """Whether a new cell is still right, as gates and reports see it. Several stored records lie behind it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum
 
 from harness.analysis.figures.kinds import KIND_ANALYSIS
@@ -9,6 +9,7 @@ from harness.analysis.rightness.older_runs import OTHER_SAMPLES, hits_contradict
 from harness.analysis.rightness.stored_agreement import between_runs, with_class_names, within_a_run
 from harness.outputs.scorers.by_task import scorer_for
 from harness.outputs.scorers.interface import Accuracy, AccuracyDrop
+from harness.record import Record
 from harness.results.records.answers import Agreement
 from harness.stats.intervals import ALPHA
 
@@ -24,8 +25,7 @@ class NoDrop(Enum):
     NONE_LABELLED = "no sample has a label for both"
 
 
-@dataclass(frozen=True)
-class Rightness:
+class Rightness(Record):
     agreement: Agreement | None = None  # None between the configurations of one model
     largest_error: float | None = None
     # These three are known together, or else `why_no_drop` is.

@@ -5,15 +5,14 @@ run. A merged report has no gate between its runs, so it takes the closest liken
 """
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
 
 from harness.analysis.figures.kinds import KIND_ANALYSIS
 from harness.analysis.figures.summary import CellSummary
+from harness.record import Record
 from harness.results.records.run import Run
 
 
-@dataclass(frozen=True)
-class Identity:
+class Identity(Record):
     """What tells a cell from those of other runs."""
 
     model_label: str

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from harness.analysis.compare.beside_speed import beside_speed
 from harness.analysis.compare.twins import Side, Twins, list_differences, unpaired_twins
@@ -22,14 +22,14 @@ from harness.analysis.run_analysis import Analysis, analyse
 from harness.analysis.runs.matching import how_models_match, what_twins_share
 from harness.analysis.runs.sides import SidesByKey, gather_sides, pair_sides
 from harness.errors import HarnessError, errors_of
+from harness.record import Record
 from harness.results.layout import StoredRun
 from harness.results.records.judging import Judging
 from harness.results.records.run import Run
 from harness.stats.intervals import ALPHA
 
 
-@dataclass(frozen=True)
-class RunComparison:
+class RunComparison(Record):
     """The old sides are numbered first, and then the new."""
 
     old_runs: Sequence[Analysis]

@@ -3,7 +3,6 @@
 import statistics
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
@@ -12,6 +11,7 @@ from harness.analysis.rightness.view import NoDrop, why_no_drop
 from harness.analysis.run_analysis import Analysis
 from harness.analysis.runs.matching import identify, what_twins_share, without_labels
 from harness.notices import DISTURBED
+from harness.record import Record
 from harness.stats.intervals import ALPHA
 from harness.stats.steps import find_steps
 
@@ -33,8 +33,7 @@ def value_at(point: Side, figure: Figure) -> float | None:
     return summary.figure(figure) or None
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Record):
     figure: Figure
     twins: Twins  # the last run at the old level, and the first at the new
     before: float
@@ -47,16 +46,14 @@ class Step:
         return self.twins.new.id
 
 
-@dataclass(frozen=True)
-class TestSetChange:
+class TestSetChange(Record):
     """Accuracy before it says nothing of accuracy after it."""
 
     cell: int  # the first with the new set
     what: Literal["labels", "samples"]
 
 
-@dataclass(frozen=True)
-class Trend:
+class Trend(Record):
     points: Sequence[Side]  # oldest first
     steps: Sequence[Step]
     # The latest median over the level before it, where that is more than drift and too new to be called a step.

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,6 +13,7 @@ from harness.inputs.files.sources import Source
 from harness.inputs.need import Need
 from harness.inputs.request import Arrays, Given, Named
 from harness.model.graph import Port
+from harness.record import Record
 
 T = TypeVar("T")
 
@@ -65,8 +66,7 @@ def bind_values(ports: Sequence[Port], values: Iterable[Named[T]], flag: str) ->
     return for_all | for_this
 
 
-@dataclass(frozen=True)
-class FileTensor:
+class FileTensor(Record):
     """One tensor of a file, or the same tensor of every file in a folder."""
 
     files: SampleSet

@@ -1,7 +1,7 @@
 """Settle shapes and values: a model's signature, with everything that will be fed to it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from harness.errors import HarnessError
@@ -25,13 +25,13 @@ from harness.model.flow.roles import find_steering
 from harness.model.flow.steps import Flow
 from harness.model.graph import Model, Port, Signature
 from harness.notices import Notice
+from harness.record import Record
 from harness.units import format_bytes, format_shape
 
 Shape = tuple[int, ...]
 
 
-@dataclass(frozen=True)
-class BoundInputs:
+class BoundInputs(Record):
     model: Model
     signature: Signature
     feeds: tuple[Feed, ...]
@@ -53,8 +53,7 @@ class BoundInputs:
         return Flow(self.model, self.signature, {feed.port.position: feed.need.shape for feed in self.feeds})
 
 
-@dataclass(frozen=True)
-class Remembered:
+class Remembered(Record):
     """How an input was made up when golden outputs were saved."""
 
     stream: int
@@ -63,8 +62,7 @@ class Remembered:
     recipe: str  # for people
 
 
-@dataclass(frozen=True)
-class GoldenInputs:
+class GoldenInputs(Record):
     """What --expect says of the inputs that its outputs came from."""
 
     by_name: Mapping[str, Remembered] | None = None

@@ -1,7 +1,7 @@
 """The values for one input, from files or made up."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from harness.errors import HarnessError
 from harness.inputs.dtypes import Array
@@ -14,11 +14,11 @@ from harness.inputs.request import ValueRange
 from harness.limits import MAX_INPUT_BYTES
 from harness.model.flow.roles import describe_steering
 from harness.model.graph import Port
+from harness.record import Record
 from harness.units import count, format_bytes, format_shape
 
 
-@dataclass(frozen=True)
-class MadeUp:
+class MadeUp(Record):
     """All that settles an input's random values, beside its type and shape."""
 
     seed: int
@@ -27,8 +27,7 @@ class MadeUp:
     asked_for: bool = False  # the bounds are those of --range
 
 
-@dataclass(frozen=True)
-class Feed:
+class Feed(Record):
     port: Port
     need: Need  # with its shape settled
     description: str

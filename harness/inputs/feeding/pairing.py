@@ -2,15 +2,14 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 
 from harness.model.graph import Port
+from harness.record import Record
 
 Shape = tuple[int, ...]
 
 
-@dataclass(frozen=True)
-class Pairing:
+class Pairing(Record):
     old_positions: list[int]  # for each of the new model's tensors
     is_guess: bool  # only their order paired some of them
 

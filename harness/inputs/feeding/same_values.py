@@ -1,7 +1,7 @@
 """Feed two versions of a model the same real values, each in its own type and quantisation."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from harness.inputs.feeding.feeds import Feed
 from harness.inputs.feeding.pairing import Pairing
 from harness.inputs.feeding.patterns import check_feed
 from harness.inputs.need import Need
+from harness.record import Record
 
 # Rounding once, and rounding twice, can end this many steps apart.
 _SAME_WITHIN_STEPS = 1.5
@@ -63,8 +64,7 @@ def _is_fed_alike(old: Feed, new: Feed) -> bool:
     return True
 
 
-@dataclass(frozen=True)
-class CommonFeeds:
+class CommonFeeds(Record):
     old: Sequence[Feed]
     new: Sequence[Feed]
     are_own: bool  # each model gets just what it gets for itself

@@ -2,16 +2,15 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 from harness.inputs.feeding.bound_inputs import BoundInputs
 from harness.notices import Notice
+from harness.record import Record
 from harness.units import count
 
 
-@dataclass(frozen=True)
-class SampleIdentity:
+class SampleIdentity(Record):
     digests: Sequence[bytes]  # for each sample, of its files for all the inputs
 
     @cached_property

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import astuple, replace
 
 from harness.inputs.feeding.bound_inputs import BoundInputs, GoldenInputs, Remembered
 from harness.inputs.feeding.feeds import Feed, MadeUp, random_feed
 from harness.inputs.request import ValueRange
+from harness.record import Record
 
 
 def _recipe(feed: Feed) -> str:
@@ -47,8 +48,7 @@ def doubt_about_inputs(inputs: BoundInputs, golden: GoldenInputs) -> str:
     return ""
 
 
-@dataclass(frozen=True)
-class Member:
+class Member(Record):
     """A workload of the run."""
 
     inputs: BoundInputs

@@ -2,13 +2,12 @@
 
 import csv
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from harness.errors import HarnessError
+from harness.record import Record
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(Record):
     line: int  # on which it ends
     cells: list[str]
 

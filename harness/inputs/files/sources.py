@@ -7,7 +7,6 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tokenize import TokenError
@@ -22,6 +21,7 @@ from harness.inputs.files import audio, image
 from harness.inputs.files.text import parse_numbers, parse_strings, read_text, whole_numbers
 from harness.inputs.need import Need, fit_axes, fit_table, settle_by_count
 from harness.limits import MAX_INPUT_BYTES
+from harness.record import Record
 from harness.units import format_bytes
 
 _RAW_SUFFIXES = (".bin", ".raw", ".dat", "")
@@ -40,8 +40,7 @@ _LOOKS_LIKE_TEXT = re.compile(rb"[0-9.,;eE+\s-]{4,}")
 _DAMAGE = (OSError, ValueError, EOFError, OverflowError, TokenError, zipfile.BadZipFile, zlib.error, RuntimeError)
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Record):
     """One tensor, in a file or in memory. It is read only once an input says what it needs."""
 
     origin: Path | str

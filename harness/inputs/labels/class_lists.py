@@ -6,12 +6,12 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.inputs.labels.label_headings import is_heading_row
 from harness.model.packed_files import read_packed_texts
+from harness.record import Record
 
 _MARKS = r"(?:\s+[-=]>?\s+|\s*[:;,=|\s]\s*)"
 _NUMBER_FIRST = re.compile(rf"""[{{\["']*(?P<number>[0-9]{{1,9}})(\.0+)?[\]"'.)]*{_MARKS}(?P<name>.+)""")
@@ -30,8 +30,7 @@ def name_key(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).replace("_", " ").casefold().split())
 
 
-@dataclass(frozen=True)
-class ClassList:
+class ClassList(Record):
     names: Mapping[int, str]  # by class
     is_numbered: bool
 

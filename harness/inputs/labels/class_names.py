@@ -3,7 +3,6 @@
 import hashlib
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import HarnessError, suggest
@@ -14,6 +13,7 @@ from harness.inputs.labels.class_lists import ClassList, name_key, packed_class_
 from harness.inputs.labels.label_tables import LabelTexts
 from harness.inputs.request import FOLDERS, LabelSource
 from harness.notices import LABELS_OFF_BY_ONE, Notice
+from harness.record import Record
 from harness.results.records.answers import LabelRecord
 from harness.units import count, list_names
 
@@ -23,8 +23,7 @@ _MOST_NAMED = 3
 TrueClasses = Sequence[tuple[int, ...]]
 
 
-@dataclass(frozen=True)
-class Labels:
+class Labels(Record):
     classes: TrueClasses
     notices: tuple[Notice, ...]
     record: LabelRecord
@@ -32,8 +31,7 @@ class Labels:
     in_text_order: TrueClasses | None = None
 
 
-@dataclass(frozen=True)
-class _Meaning:
+class _Meaning(Record):
     by_label: Mapping[str, tuple[int, ...]]
     named_by: ClassList | None = None
     notices: tuple[Notice, ...] = ()

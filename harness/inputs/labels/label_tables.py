@@ -4,7 +4,6 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
@@ -17,6 +16,7 @@ from harness.inputs.labels.label_headings import (
     may_head_labels,
     surely_heads_labels,
 )
+from harness.record import Record
 from harness.units import list_names
 
 Row = Sequence[str]
@@ -24,8 +24,7 @@ _MOST_COLUMNS_TRIED = 10
 _FILE_NAME = re.compile(r".+\.[A-Za-z]\w{2,3}")
 
 
-@dataclass(frozen=True)
-class LabelTexts:
+class LabelTexts(Record):
     by_sample: Sequence[str | None]  # None where it has no label
     unused_rows: Sequence[str] = ()  # they name no sample
     column: str | None = None  # the heading of the one that was chosen among several
@@ -69,8 +68,7 @@ def _sample_finder(names: Sequence[str]) -> Callable[[str], int | None]:
     return find
 
 
-@dataclass(frozen=True)
-class _Reading:
+class _Reading(Record):
     """One way to read the file: with one separator, and with one column for the samples' names."""
 
     rows: Sequence[Row]

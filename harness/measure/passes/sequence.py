@@ -1,7 +1,6 @@
 """What happens to each cell before its timed rounds: staging, a cold start, the output check, a profile, accuracy."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from harness.measure.passes.check.output_check import OutputChecker
@@ -12,11 +11,11 @@ from harness.measure.passes.versions.accuracy import measure_accuracy
 from harness.measure.session import DeviceSession
 from harness.notices import Notice
 from harness.plan.cells import ModelCell
+from harness.record import Record
 from harness.runner.connection import RunnerFailure
 
 
-@dataclass(frozen=True)
-class Pass:
+class Pass(Record):
     work: Callable[[DeviceSession, ModelCell], None]
     applies: Callable[[ModelCell], bool] = lambda _: True
     # For a pass that the timed rounds do not depend on: its failure gives this warning, with the cause added.

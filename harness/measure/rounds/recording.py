@@ -1,6 +1,5 @@
 """Measure one round of one cell."""
 
-from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
@@ -9,6 +8,7 @@ from harness.measure.rounds.draws import Draw
 from harness.measure.rounds.part_times import split_into_parts
 from harness.measure.rounds.processor_time import ProcessorTime
 from harness.plan.cells import Cell
+from harness.record import Record
 from harness.results.layout import Samples
 from harness.results.records.rounds import RoundRecord
 from harness.runner.job import LONGEST_BURST_NS, Job, JobResult
@@ -19,8 +19,7 @@ MOST_RUNS_IN_A_BURST = 10_000
 _SLEPT_NS = 50_000_000
 
 
-@dataclass(frozen=True)
-class RoundCounts:
+class RoundCounts(Record):
     warmups: int
     runs: int
     run_ns: float  # what one run takes, with any wait before it

@@ -1,13 +1,13 @@
 """What the inputs are to the graph: masks, what steers its work, and what reaches an op that failed."""
 
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
 
 from harness.model.flow.backward import direct_needs
 from harness.model.flow.domains import Domains
 from harness.model.flow.facts import constant_span, moved_operands
 from harness.model.flow.forward import Forward
 from harness.model.flow.steps import Flow, Step, Value
+from harness.record import Record
 
 # BERT multiplies its mask by -10,000, and later models by more.
 _LEAST_MASK_FACTOR = 1_000
@@ -109,8 +109,7 @@ def find_masks(flow: Flow) -> set[int]:
     return {position for position, value in enumerate(flow.inputs) if value in masks} - indices
 
 
-@dataclass(frozen=True)
-class Reach:
+class Reach(Record):
     """What decides the operands that an op is particular about."""
 
     inputs: frozenset[int] = frozenset()

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+
+from harness.record import Record
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(Record):
     """Both ends are included."""
 
     low: float = -math.inf

@@ -5,7 +5,6 @@ keeps a deep net's activations alive, and gives int8 its ranges.
 """
 
 import math
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from harness.model.builder import Activation, ModelBuilder, Value
 from harness.model.graph import Quantisation
+from harness.record import Record
 
 Samples = NDArray[np.float64]
 
@@ -24,8 +24,7 @@ _ACTIVE_MEAN = 1.5
 _RANGE_MARGIN = 1.25
 
 
-@dataclass(frozen=True)
-class Feature:
+class Feature(Record):
     value: Value
     samples: Samples
 

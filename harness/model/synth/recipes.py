@@ -3,10 +3,10 @@
 import inspect
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from harness.errors import HarnessError, errors_of, suggest
 from harness.model.synth import convolutional, single_ops, transformer
+from harness.record import Record
 
 PREFIX = "synth:"
 Setting = int | float | bool | str
@@ -25,8 +25,7 @@ def defaults(name: str) -> dict[str, Setting]:
     return {key: parameter.default for key, parameter in inspect.signature(RECIPES[name]).parameters.items()}
 
 
-@dataclass(frozen=True)
-class Recipe:
+class Recipe(Record):
     name: str
     settings: tuple[tuple[str, Setting], ...] = ()
 

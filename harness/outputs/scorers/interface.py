@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from harness.inputs.labels.label_files import read_labels
 from harness.inputs.request import LabelSource
 from harness.model.graph import Model, Port, Signature
 from harness.notices import Notice
+from harness.record import Record
 from harness.results.records.answers import AgreementResult, OutputFacts, Predictions
 from harness.stats.shares import share_interval
 from harness.units import format_share
@@ -25,8 +25,7 @@ Labelled = Sequence[tuple[TaskAnswer, Any]]
 OutputFinding = tuple[AgreementResult, str | None]
 
 
-@dataclass(frozen=True)
-class Measure:
+class Measure(Record):
     """A figure from 0 to 1, of which more is better."""
 
     key: str  # for programs
@@ -34,8 +33,7 @@ class Measure:
     title: str  # to start a sentence
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Record):
     """An output that has the form which a scorer reads."""
 
     scorer: "Scorer"
@@ -46,8 +44,7 @@ class Reading:
     takes_labels: bool = True  # at most one of a model's does
 
 
-@dataclass(frozen=True)
-class SampleFiles:
+class SampleFiles(Record):
     """The samples that labels are for."""
 
     count: int
@@ -55,15 +52,13 @@ class SampleFiles:
     folder: Path | None
 
 
-@dataclass(frozen=True)
-class FurtherScore:
+class FurtherScore(Record):
     measure: Measure
     value: float | None
     is_telling: bool = True  # or else only programs get it
 
 
-@dataclass(frozen=True)
-class Accuracy:
+class Accuracy(Record):
     measure: Measure
     samples: int
     value: float
@@ -73,8 +68,7 @@ class Accuracy:
     notices: tuple[Notice, ...] = ()
 
 
-@dataclass(frozen=True)
-class AccuracyDrop:
+class AccuracyDrop(Record):
     """On the samples that both sides answered. Equal ones count once."""
 
     samples: int
@@ -85,8 +79,7 @@ class AccuracyDrop:
     unlabelled_changed: int = 0  # samples that have no label, and another answer than before
 
 
-@dataclass(frozen=True)
-class TwoVersions:
+class TwoVersions(Record):
     """What one output showed in an old and a new version."""
 
     old: OutputFacts

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Literal
 
 from harness.analysis.compare.comparisons import Comparison
@@ -10,6 +9,7 @@ from harness.analysis.compare.ranking import Ranking
 from harness.analysis.figures.summary import SAMPLES_CHANGED
 from harness.limits import MAX_ROUNDS
 from harness.notices import DISTURBED
+from harness.record import Record
 from harness.report.contents import Entry, Report, Section
 from harness.report.labels import Clause, describe_deadlines, describe_placement, times_as_much
 from harness.report.topics.versions import ANSWER_WORDS, is_same_version
@@ -20,8 +20,7 @@ _MOST_RIVALS_NAMED = 3
 _GATE_DOUBTS = {"fail": ", but fails a gate", "unclear": ", but a gate cannot tell"}
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Record):
     section: Section
     standing: Literal["decided", "open", "alone", "none"]
     sentences: Sequence[str]  # the first follows the section's subject

@@ -1,11 +1,12 @@
 """JUnit XML: a test for each gate and each cell, which fails exactly where the exit status is not 0."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 from xml.etree import ElementTree
 
 from harness.analysis.gates.results import GateResult
+from harness.record import Record
 from harness.report.answer.remarks import remarks
 from harness.report.contents import Entry, Report
 from harness.report.labels import describe_ratio
@@ -18,8 +19,7 @@ from harness.report.topics.versions import agreement_sentence
 from harness.units import format_share
 
 
-@dataclass(frozen=True)
-class Case:
+class Case(Record):
     group: str
     name: str
     problem: Literal["failure", "error", "skipped"] | None = None

@@ -3,7 +3,6 @@
 import io
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
@@ -12,6 +11,7 @@ from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.text import Text
 
+from harness.record import Record
 from harness.report.blocks import Block, Heading, Lines, Table, is_empty
 from harness.report.text import printable
 
@@ -23,8 +23,7 @@ _LONGEST_NAME = 24
 _LONGEST_FIGURE = 13
 
 
-@dataclass(frozen=True)
-class Screen:
+class Screen(Record):
     width: int = 100
     colour: bool = False
 
@@ -58,8 +57,7 @@ def _longest_word(texts: Iterable[str]) -> int:
     return max((cell_len(word) for text in texts for word in text.split(" ")), default=0)
 
 
-@dataclass(frozen=True)
-class _Column:
+class _Column(Record):
     header: str
     texts: Sequence[str]
     is_figure: bool

@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from harness.record import Record
+
 _MOST_TICKS = 6
 _CAPTION_PX = 20
 _WIDTH = 1000
@@ -46,8 +48,7 @@ def _path(steps: str, shares: ArrayLike, tops_px: ArrayLike) -> str:
     return steps % tuple((points * (_WIDTH, 1)).round(1).ravel().tolist())
 
 
-@dataclass(frozen=True)
-class Scale:
+class Scale(Record):
     low: float
     high: float
     log: bool = False
@@ -78,8 +79,7 @@ class Scale:
         return ticks[:: math.ceil(len(ticks) / _MOST_TICKS)]
 
 
-@dataclass(frozen=True)
-class Caption:
+class Caption(Record):
     top_px: float
     left: str
     right: str = ""

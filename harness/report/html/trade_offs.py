@@ -1,8 +1,8 @@
 """The chart of accuracy, or agreement, against latency."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
 
+from harness.record import Record
 from harness.report.contents import Entry, Report
 from harness.report.html.canvas import Chart, Scale
 from harness.report.topics.versions import shown_share
@@ -12,8 +12,7 @@ _HEIGHT_PX = 220
 _LEAST_SPAN = 0.02
 
 
-@dataclass(frozen=True)
-class _Point:
+class _Point(Record):
     entry: Entry
     median_ns: int
     share: float

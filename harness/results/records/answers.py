@@ -1,8 +1,10 @@
 """What a run stores of a model's answers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
+
+from harness.record import Record
 
 AgreementResult = Literal["agree", "differ", "inconclusive", "not_compared"]
 # The first task. Its figures were stored before there were others, and so have fields with names of their own.
@@ -11,16 +13,14 @@ CLASSIFIER = "classifier"
 RIGHT, NO_LABEL = "1", "-"
 
 
-@dataclass(frozen=True)
-class TaskShare:
+class TaskShare(Record):
     """How far two versions agree, from 0 to 1, in the terms of a task."""
 
     task: str
     value: float
 
 
-@dataclass(frozen=True)
-class Deviation:
+class Deviation(Record):
     """How far a converted model's outputs lie from float32's. Each figure is that of the worst output."""
 
     samples: int
@@ -30,8 +30,7 @@ class Deviation:
     top1_agreement: float | None
 
 
-@dataclass(frozen=True)
-class OutputAgreement:
+class OutputAgreement(Record):
     """Of one output of two versions."""
 
     name: str
@@ -57,8 +56,7 @@ class OutputAgreement:
         return replace(self, top1=share.value) if share.task == CLASSIFIER else replace(self, task_share=share)
 
 
-@dataclass(frozen=True)
-class Agreement:
+class Agreement(Record):
     """Whether two models give the same answers to the same real values."""
 
     result: AgreementResult
@@ -83,8 +81,7 @@ class Agreement:
         return replace(self, outputs=tuple(outputs), top1=top1)
 
 
-@dataclass(frozen=True)
-class LabelRecord:
+class LabelRecord(Record):
     source: str  # as --labels named it
     column: str | None  # the heading of the one that was chosen among several
     classes_sha256: str  # of each sample's true class
@@ -95,8 +92,7 @@ class LabelRecord:
         return self.classes_sha256 == other.classes_sha256 or same_names
 
 
-@dataclass(frozen=True)
-class Predictions:
+class Predictions(Record):
     """A model's answers to the user's samples. They are text, because run.json gives each number a line."""
 
     samples_sha256: str  # of the seed, and of each file's size and first 16 kB, which is all that version 0.2 knew
@@ -122,8 +118,7 @@ class Predictions:
         return replace(self, hits=("" if all(len(mark) == 1 for mark in marks) else " ").join(marks))
 
 
-@dataclass(frozen=True)
-class OutputFacts:
+class OutputFacts(Record):
     """What must be known of an output, beside its values, to compare it with another version's."""
 
     name: str
@@ -142,8 +137,7 @@ class OutputFacts:
     is_certain: bool = False  # it is known to be for that task, and does not merely have the form
 
 
-@dataclass(frozen=True)
-class StoredAnswers:
+class StoredAnswers(Record):
     """A cell's outputs for the user's samples, by which a later run of another version is compared with it."""
 
     samples_sha256: str  # of the samples and their order

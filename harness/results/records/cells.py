@@ -1,9 +1,10 @@
 """What a run was asked to measure: its models, runtimes and cells."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
+from harness.record import Record
 from harness.results.records.answers import LabelRecord
 from harness.units import format_ns
 
@@ -14,8 +15,7 @@ REPLY_COLUMNS = PREFILL, DECODE, FIRST_TOKEN = "prefill_ns", "decode_ns", "first
 ModelKind = Literal["tflite", "pipeline", "language"]
 
 
-@dataclass(frozen=True)
-class ModelRecord:
+class ModelRecord(Record):
     label: str
     path: str
     sha256: str
@@ -31,8 +31,7 @@ class ModelRecord:
     class_lists: dict[str, str] | None = None  # packed lists of class names, name to SHA-256; None before version 0.3
 
 
-@dataclass(frozen=True)
-class RuntimeRecord:
+class RuntimeRecord(Record):
     label: str
     device: str
     runner: str
@@ -42,8 +41,7 @@ class RuntimeRecord:
     gpu_sha256: str | None = None
 
 
-@dataclass(frozen=True)
-class InputRecord:
+class InputRecord(Record):
     name: str
     dtype: str
     shape: tuple[int, ...]
@@ -53,8 +51,7 @@ class InputRecord:
     steers: str | None = None  # the branch, loop or size that depends on its values
 
 
-@dataclass(frozen=True)
-class Configuration:
+class Configuration(Record):
     runtime: str
     delegate: str
     options: dict[str, str]
@@ -67,15 +64,13 @@ class Configuration:
         return self.runtime.split(" ")[0]
 
 
-@dataclass(frozen=True)
-class StageRecord:
+class StageRecord(Record):
     name: str
     times: int  # that it runs in one frame
     candidates: tuple[int, ...]  # the cells that measure its model alone, of which it takes the best
 
 
-@dataclass(frozen=True)
-class ReplyRecord:
+class ReplyRecord(Record):
     """What a language model is asked for."""
 
     prefill_tokens: int | None  # None is as many as the prompt has
@@ -83,8 +78,7 @@ class ReplyRecord:
     context_tokens: int
 
 
-@dataclass(frozen=True)
-class CellRecord:
+class CellRecord(Record):
     """What was asked for."""
 
     id: int
@@ -127,8 +121,7 @@ class CellRecord:
         return None if None in counts else max(filter(None, counts), default=1)
 
 
-@dataclass(frozen=True)
-class Pacing:
+class Pacing(Record):
     period_ns: int = 0  # from one run's start to the next one's
     delay_ns: int = 0  # from one run's end to the next one's start
 

@@ -1,17 +1,15 @@
 """What a device is, and the state that it was in."""
 
-from dataclasses import dataclass
+from harness.record import Record
 
 
-@dataclass(frozen=True)
-class Cluster:
+class Cluster(Record):
     cores: tuple[int, ...]
     max_khz: int | None
     capacity: int | None = None  # the scheduler's own measure of a core's speed
 
 
-@dataclass(frozen=True)
-class DeviceFacts:
+class DeviceFacts(Record):
     name: str  # as --device takes it
     system: str  # android, linux, darwin or windows
     abis: tuple[str, ...]  # best first
@@ -26,8 +24,7 @@ class DeviceFacts:
     page_bytes: int | None = None
 
 
-@dataclass(frozen=True)
-class Condition:
+class Condition(Record):
     """None is unknown."""
 
     thermal_status: int | None = None  # Android's scale: 0 is none, 1 light throttling, 6 shutdown

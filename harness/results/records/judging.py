@@ -1,19 +1,18 @@
 """How a run is judged: its metric, margin, baselines and gates."""
 
-from dataclasses import dataclass
 from typing import Literal
 
+from harness.record import Record
 
-@dataclass(frozen=True)
-class Limit:
+
+class Limit(Record):
     figure: str
     most: float  # nanoseconds, or bytes
     models: tuple[int, ...] | None = None  # indices into Run.models; None is all
     replaced_for: tuple[int, ...] = ()  # of all, those that have a limit of their own on this figure
 
 
-@dataclass(frozen=True)
-class Judging:
+class Judging(Record):
     metric: str = "median"  # a name in metrics.py
     margin: float = 0.02
     baselines: tuple[str, ...] = ()

@@ -1,9 +1,10 @@
 """What became of a cell: its status, where its nodes ran, and its output check."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from harness.notices import Notice
+from harness.record import Record
 from harness.results.records.answers import Agreement, Deviation, Predictions, StoredAnswers
 from harness.results.records.profiles import Profile
 from harness.results.records.rounds import MemoryUse, Startup
@@ -16,8 +17,7 @@ REFERENCE_JOINER = " and "
 CheckResult = Literal["match", "mismatch", "inconclusive"]
 
 
-@dataclass(frozen=True)
-class Placement:
+class Placement(Record):
     nodes: int
     delegated: int
     partitions: int | None
@@ -30,8 +30,7 @@ class Placement:
         return 0 < self.delegated < self.nodes
 
 
-@dataclass(frozen=True)
-class OutputDifference:
+class OutputDifference(Record):
     name: str
     result: CheckResult
     max_abs_error: float | None = None
@@ -45,8 +44,7 @@ class OutputDifference:
     message: str | None = None
 
 
-@dataclass(frozen=True)
-class OutputCheck:
+class OutputCheck(Record):
     result: CheckResult
     max_abs_error: float | None = None
     against: str | None = None
@@ -61,8 +59,7 @@ class OutputCheck:
         return self.against.split(REFERENCE_JOINER) if self.against else []
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Record):
     """What became of a cell."""
 
     cell: int

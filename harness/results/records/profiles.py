@@ -1,13 +1,14 @@
 """The time of each op, and the layers that the ops compute."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from harness.record import Record
 
 # As the index of a profile's op.
 UNKNOWN_NODE = -1
 
 
-@dataclass(frozen=True)
-class OpTime:
+class OpTime(Record):
     subgraph: int
     partition: int | None  # the delegates' partitions, in the order in which they ran; None for the CPU's ops
     index: int  # the model's node, or the op's place in its partition
@@ -24,8 +25,7 @@ class OpTime:
     macs: int | None = None
 
 
-@dataclass(frozen=True)
-class Layer:
+class Layer(Record):
     """A node of a model, as much as tells it from another version's."""
 
     subgraph: int
@@ -40,8 +40,7 @@ class Layer:
     macs: int | None
 
 
-@dataclass(frozen=True)
-class Profile:
+class Profile(Record):
     runner: str
     runs: int
     inference_ns: int  # the mean, with the profiler's own cost

@@ -1,12 +1,10 @@
 """What is known of one round, beside its latencies."""
 
-from dataclasses import dataclass
-
+from harness.record import Record
 from harness.results.records.devices import Condition
 
 
-@dataclass(frozen=True)
-class Startup:
+class Startup(Record):
     load_ns: int
     delegate_ns: int | None  # None where there is no delegate
     allocate_ns: int
@@ -22,8 +20,7 @@ class Startup:
         return None if self.first_ns is None else self.init_ns + self.first_ns
 
 
-@dataclass(frozen=True)
-class MemoryUse:
+class MemoryUse(Record):
     """A runner's resident memory. The first three are its peak so far."""
 
     baseline_bytes: int | None = None  # before it loaded the model
@@ -33,8 +30,7 @@ class MemoryUse:
     last_anonymous_bytes: int | None = None  # the part of that which no file backs
 
 
-@dataclass(frozen=True)
-class Second:
+class Second(Record):
     """One second of a sustained round."""
 
     second: int
@@ -46,8 +42,7 @@ class Second:
     condition: Condition | None = None
 
 
-@dataclass(frozen=True)
-class Clock:
+class Clock(Record):
     """Of cores that share one."""
 
     cores: tuple[int, ...]
@@ -55,8 +50,7 @@ class Clock:
     cap_khz: int | None  # the lower of those at its start and its end
 
 
-@dataclass(frozen=True)
-class Readings:
+class Readings(Record):
     """What the kernel did to a round. All but the clocks are read after its last inference. None is unknown."""
 
     cpuset: str | None = None
@@ -65,8 +59,7 @@ class Readings:
     gpu_memory_bytes: int | None = None
 
 
-@dataclass(frozen=True)
-class Tokens:
+class Tokens(Record):
     """What a language model really processed in each reply of a round."""
 
     prefill: int
@@ -74,8 +67,7 @@ class Tokens:
     replies_by_clock: int = 0  # the engine's own times for these did not fit the clock, which took their place
 
 
-@dataclass(frozen=True)
-class RoundRecord:
+class RoundRecord(Record):
     cell: int
     index: int  # cells on one device with the same index took turns, so they can be paired
     started: str

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from harness.record import Record
 from harness.results.records.cells import CellRecord, ModelRecord, Pacing, RuntimeRecord
 from harness.results.records.devices import DeviceFacts
 from harness.results.records.judging import Judging
@@ -13,8 +14,7 @@ from harness.results.records.rounds import RoundRecord
 FORMAT = 1
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Record):
     """What `run` was given, from which it can be resumed."""
 
     models: tuple[str, ...]

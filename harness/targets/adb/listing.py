@@ -1,7 +1,8 @@
 """Parse the list of devices, and say what to do about those that cannot be used. Pure functions."""
 
 import re
-from dataclasses import dataclass
+
+from harness.record import Record
 
 _REMEDIES = {
     "unauthorized": "Unlock it and accept the 'Allow USB debugging' prompt.",
@@ -19,8 +20,7 @@ _ROW = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class Listed:
+class Listed(Record):
     serial: str
     state: str
 

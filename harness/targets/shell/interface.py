@@ -4,10 +4,10 @@ import contextlib
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from harness.errors import HarnessError
 from harness.progress import Progress
+from harness.record import Record
 from harness.storage.files import HashedFile
 from harness.targets.base import DeviceLostError
 from harness.targets.process import Exit, Process
@@ -24,8 +24,7 @@ def exit_of(status: int) -> Exit:
     return Exit(signal=f"SIG{_SIGNALS[number]}" if number in _SIGNALS else f"signal {number}")
 
 
-@dataclass(frozen=True)
-class Answer:
+class Answer(Record):
     stdout: str
     stderr: str
     exit: Exit | None  # None if the deadline came first

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from harness.inputs.dtypes import UnsupportedTypeError, dtype_named
@@ -13,6 +13,7 @@ from harness.inputs.feeding.nudging import can_nudge, nudged_feed
 from harness.inputs.feeding.patterns import check_feed
 from harness.outputs.rules import Precision
 from harness.plan.workloads import Workload
+from harness.record import Record
 from harness.storage.files import HashedFile
 
 # Fewer than this are filled up with made-up ones, because only varied answers can expose a stale delegate.
@@ -24,8 +25,7 @@ _MOST_BYTES = 256_000_000
 _NUDGES: dict[Precision, float] = {"float32": 2e-5, "half": 3e-2, "quantised": 3e-2}
 
 
-@dataclass(frozen=True)
-class CheckInputs:
+class CheckInputs(Record):
     feeds: Sequence[Feed]
     data: HashedFile
     samples: list[int]  # of that file, in the order in which they run

@@ -1,7 +1,7 @@
 """Compare one cell's answers with a reference's. Where they differ, measure the reference's rounding noise."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from harness.outputs.rules import Rules, Tolerance
 from harness.outputs.traits import output_step, output_traits
 from harness.outputs.values import real_values
 from harness.plan.cells import ModelCell
+from harness.record import Record
 from harness.results.records.answers import CLASSIFIER
 from harness.results.records.outcomes import OutputDifference
 from harness.runner.connection import RunnerFailure
@@ -48,8 +49,7 @@ def output_values(cell: ModelCell, position: int, answers: Answers) -> list[Arra
     return values if len(values) == len(answers) else None
 
 
-@dataclass(frozen=True)
-class Judge:
+class Judge(Record):
     cell: ModelCell
     rules: dict[int, Rules]  # by the position of each output to judge
     checked: CheckInputs

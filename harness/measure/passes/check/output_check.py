@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from harness.inputs.feeding.sharing import doubt_about_inputs
 from harness.measure.passes.check.answer_log import AnswerLog
@@ -27,14 +27,14 @@ from harness.outputs.comparison import combine
 from harness.outputs.degenerate import degenerate_notices
 from harness.plan.cells import ModelCell
 from harness.plan.workloads import Workload
+from harness.record import Record
 from harness.results.records.outcomes import REFERENCE_JOINER, OutputDifference
 from harness.runner.connection import RunnerFailure
 from harness.runner.job import start_job
 from harness.runtimes.delegates import Delegate
 
 
-@dataclass(frozen=True)
-class _Finding:
+class _Finding(Record):
     against: str
     differences: dict[int, OutputDifference] = field(default_factory=dict)  # by position
     samples: int = 0

@@ -12,6 +12,7 @@ from harness.outputs.values import stored_values
 from harness.plan.cells import ModelCell, ResolvedConfiguration, describe_job
 from harness.plan.runtimes import probe_default
 from harness.plan.workloads import Workload
+from harness.record import Record
 from harness.runner.connection import RunnerFailure
 from harness.runner.job import Job, JobOptions, start_job
 from harness.runner.launcher import Launcher
@@ -38,8 +39,7 @@ def job_options(checked: CheckInputs) -> JobOptions:
     return JobOptions(fork=True, data=checked.data, samples=max(checked.samples) + 1)
 
 
-@dataclass(frozen=True)
-class Reference:
+class Reference(Record):
     name: str
     launcher: Launcher
     workload: Workload

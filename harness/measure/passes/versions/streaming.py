@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial
 
 from harness.inputs.feeding.data_file import write_batch
@@ -13,6 +12,7 @@ from harness.measure.session import DeviceSession
 from harness.notices import Notice
 from harness.outputs.values import stored_values
 from harness.plan.cells import ModelCell
+from harness.record import Record
 from harness.runner.connection import RunnerFailure
 from harness.runner.job import MOST_OUTPUTS_AT_ONCE
 from harness.storage.files import HashedFile
@@ -22,8 +22,7 @@ _BATCH_BYTES = 64_000_000
 _LEAST_BATCH = 2
 
 
-@dataclass(frozen=True)
-class FedCells:
+class FedCells(Record):
     """Cells of one workload, and the values that they get."""
 
     cells: list[ModelCell]
