@@ -103,12 +103,12 @@ def run_and_load(
         else:
             measured = _start(models, spelt, console)
         if says_folder:
-            console.say(f"Stored in {measured.directory}")
+            console.say(f"Stored in {measured.writer.directory}")
 
     # Only now, so that the first inference does not wait for the reports' imports.
     from harness.api.result import load
 
-    result = load(measured.directory)
+    result = load(measured.writer.directory)
     if measured.interrupted:
         raise Interrupted(result)
     if measured.error:

@@ -8,8 +8,7 @@ import numpy as np
 from harness.benchmark_model.timings import Stat
 from harness.model.graph import Contents
 from harness.record import Record
-from harness.report.formats.csv_format import as_text
-from harness.report.text import printable
+from harness.report.text import as_text, printable
 from harness.results.records.profiles import OpTime, Profile
 from harness.results.records.rounds import Startup
 

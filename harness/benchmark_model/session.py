@@ -25,7 +25,6 @@ from harness.model.sources import is_url, materialise, parse_source, source_name
 from harness.plan.settings import Phase, Settings
 from harness.progress import Progress
 from harness.report.text import printable
-from harness.results.reader import load_run
 from harness.results.records.outcomes import Outcome, Placement
 from harness.results.records.rounds import MemoryUse
 from harness.results.writer import remove_empty_run
@@ -99,14 +98,14 @@ class Session:
             raise KeyboardInterrupt
         if measured.error:
             raise measured.error
-        analysis = analyse(load_run(measured.directory))
+        analysis = analyse(measured.writer.so_far())
         implicit = settings.delegates[0].name == "xnnpack" and not self._explicit_xnnpack
         if implicit and analysis.run.outcomes[0].status in ("fallback", "unavailable") and not analysis.run.rounds:
             # Nobody asked for XNNPACK by name, so the builtin kernels' time is the default's. It is stored as theirs.
             self._flags.notes.append(
                 "XNNPACK, the default delegate, takes none of this model: the builtin kernels ran."
             )
-            remove_empty_run(measured.directory)
+            remove_empty_run(measured.writer.directory)
             return self._measure(replace(settings, delegates=(Delegate("builtin"),)))
         return analysis
 

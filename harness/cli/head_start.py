@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
 
 
 @contextmanager
@@ -17,5 +18,7 @@ def head_start(names_a_target: bool, checks_outputs: bool = True) -> Iterator[No
             stack.enter_context(started_ahead((sys.executable, str(python_runner()), "--load", "auto")))
             # The output check runs in forks.
             if checks_outputs and sys.platform == "linux":
+                # That takes about as long as the first runner's imports, so no more than two cores are wanted at once.
+                import_module("numpy")
                 stack.enter_context(started_ahead((sys.executable, str(python_runner()), "--fork", "auto")))
         yield

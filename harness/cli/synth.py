@@ -17,7 +17,7 @@ def synth(recipe: str | None, output: Path | None, listing: bool) -> None:
 
     Other commands take synth:NAME[:KEY=VALUE...] in place of a file.
     """
-    from harness.model.synth.recipes import RECIPES, defaults, parse_recipe
+    from harness.model.synth.recipes import defaults, parse_recipe, recipes
     from harness.report.blocks import Table
     from harness.report.text import printable
     from harness.storage.files import new_file, require_writable, write_whole
@@ -30,7 +30,7 @@ def synth(recipe: str | None, output: Path | None, listing: bool) -> None:
                 build.__doc__ or "",
                 " ".join(f"{key}={str(value).lower()}" for key, value in defaults(name).items()),
             ]
-            for name, build in RECIPES.items()
+            for name, build in recipes().items()
         ]
         print_blocks([Table(["recipe", "builds", "settings, with their defaults"], rows, 3)])
         return

@@ -28,7 +28,7 @@ _LEAST_BUDGET_S = 1e-3
 
 
 class Measured(Record):
-    directory: Path
+    writer: RunWriter
     interrupted: bool = False
     error: HarnessError | None = None  # it came after the rounds that are stored
 
@@ -89,12 +89,12 @@ def _carry_out(plan: Plan, writer: RunWriter, settings: Settings, progress: Prog
         writer.fold()
     except KeyboardInterrupt:
         writer.fold()
-        return Measured(writer.directory, interrupted=True)
+        return Measured(writer, interrupted=True)
     except StorageError as error:
         if not writer.run.rounds:
             raise
-        return Measured(writer.directory, error=error)
-    return Measured(writer.directory)
+        return Measured(writer, error=error)
+    return Measured(writer)
 
 
 def measure(

@@ -38,4 +38,4 @@ def run_self_test(devices: Sequence[str], runtimes: Sequence[RuntimeSpec], progr
             return SelfTest(error=str(error))
         if measured.interrupted:
             raise KeyboardInterrupt
-        return SelfTest(load_run(measured.directory))
+        return SelfTest(load_run(measured.writer.directory))

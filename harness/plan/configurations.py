@@ -5,7 +5,6 @@ from dataclasses import replace
 from itertools import product
 from pathlib import Path
 
-from harness.model.builder import ModelBuilder
 from harness.model.sources import InMemory
 from harness.plan.cells import ResolvedConfiguration, Unavailable, describe_job
 from harness.plan.models import resolve_models
@@ -75,6 +74,8 @@ def each_delegate(requested: Sequence[Delegate], automatic: Sequence[Delegate]) 
 
 def gpu_trial_workload(folder: Path) -> Workload:
     """A model that any GPU delegate takes, to tell a GPU that is absent from one that refuses the user's model."""
+    from harness.model.builder import ModelBuilder
+
     builder = ModelBuilder()
     graph = builder.signature()
     graph.output("sum", graph.add(*(graph.input(name, (1, 8, 8, 4)) for name in "ab")))

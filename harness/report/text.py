@@ -1,4 +1,9 @@
-"""Users' text, with nothing in it that a terminal would obey."""
+"""Users' text, with nothing in it that a terminal or a spreadsheet would obey."""
+
+import re
+
+# Where the list separator is a semicolon, a spreadsheet starts a new cell after one, whatever the quotes.
+_FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
 
 
 def printable(text: str) -> str:
@@ -11,3 +16,7 @@ def printable(text: str) -> str:
 def first_sentence(text: str) -> str:
     """For where there is no room for a whole message."""
     return text.split(". ")[0].rstrip(".")
+
+
+def as_text(value: object) -> object:
+    return _FORMULA.sub(r"\1'", printable(value)) if isinstance(value, str) else value

@@ -46,6 +46,8 @@ _ANY_CRASH = "Try another delegate or runtime. If the model runs in a program of
 # The kinds of error that are about a job that we wrote, or a runner's own code.
 _OUR_ERRORS = ("job", "runner")
 _OUR_FAULT = "That is a fault of tflite-harness, and says nothing of the model or the runtime. Please report it."
+# The usual converter compiles a function for each event, which costs a short run more than it saves.
+_CONVERTER = cattrs.BaseConverter()
 
 
 class RunnerFailure(Exception):
@@ -151,7 +153,7 @@ class Connection:
             fields = json.loads(line.decode(errors="replace"))
             if "size_bytes" in fields:
                 fields["data"] = self._read_bytes(fields["size_bytes"])
-            return cattrs.structure(fields, EVENTS[fields["event"]])
+            return _CONVERTER.structure(fields, EVENTS[fields["event"]])
         except (ValueError, KeyError, TypeError, cattrs.BaseValidationError):
             self._fail("crashed", f"the runner's output was corrupted while {self._doing}: {line[:60]!r}.")
 

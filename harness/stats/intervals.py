@@ -24,6 +24,14 @@ def median(values: NDArray[np.int64]) -> float:
     return (int(ordered[(ordered.size - 1) // 2]) + int(ordered[ordered.size // 2])) / 2
 
 
+def percentile(values: NDArray[np.int64], percent: float) -> float:
+    """As np.percentile gives it, whose first call imports numpy.ma, which takes as long as a short run's rounds."""
+    ordered = np.sort(values)
+    below, share = divmod((ordered.size - 1) * (percent / 100), 1)
+    low, high = int(ordered[int(below)]), int(ordered[min(int(below) + 1, ordered.size - 1)])
+    return low + (high - low) * share if share < 0.5 else high - (high - low) * (1 - share)
+
+
 def alpha_share(may_stop_early: bool, look: int | None) -> float:
     """The share of ALPHA for a run that stopped at this early look (from 1), or at its end (None). They sum to 1."""
     if not may_stop_early:

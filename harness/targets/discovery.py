@@ -15,7 +15,6 @@ from harness.targets.base import DeviceLostError, Target
 from harness.targets.local import LOCAL, LocalTarget
 from harness.targets.parallel import on_each
 from harness.targets.shell.target import ShellTarget
-from harness.targets.ssh.board import SshTarget
 
 if TYPE_CHECKING:
     from harness.targets.adb.link import Server
@@ -87,6 +86,8 @@ def _open_adb(server: "Server", serial: str, progress: Progress, failures: int) 
 
 
 def _board(name: str, progress: Progress) -> _Candidate:
+    from harness.targets.ssh.board import SshTarget
+
     parse_ssh(name)
     # Nothing has said that it is there, so a mistyped name would only be waited for.
     return _Candidate(name, True, lambda _: SshTarget(name, progress), waits_for_a_drop=False)

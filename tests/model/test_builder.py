@@ -12,7 +12,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 import harness
 from harness.model.builder import ModelBuilder
 from harness.model.inspection import inspect_model
-from harness.model.synth.recipes import RECIPES, parse_recipe
+from harness.model.synth.recipes import parse_recipe, recipes
 from tests.support import shared
 
 litert = pytest.importorskip("ai_edge_litert.interpreter")
@@ -130,7 +130,7 @@ def test_operands_that_do_not_fit_are_refused(build, expected):
 
 
 SMALL = {"vit": ":size=64:patch=16:width=96:heads=4", "mobilenet_v2": ":size=96:width=0.5"}
-SPECS = [name + SMALL.get(name, "") for name in RECIPES]
+SPECS = [name + SMALL.get(name, "") for name in recipes()]
 SPECS += [f"{spec}:dtype=int8" for spec in SPECS if spec.startswith(("mobilenet", "conv", "depthwise"))]
 
 

@@ -17,7 +17,7 @@ from harness.results.records.devices import Condition
 from harness.results.records.rounds import Second
 from harness.stats import shapes
 from harness.stats.histogram import count_by_bin, percentile_ns
-from harness.stats.intervals import alpha_share, least_rounds, median_interval, unpaired_ratio
+from harness.stats.intervals import alpha_share, least_rounds, median_interval, percentile, unpaired_ratio
 from harness.stats.pacing import choose_runs, has_settled
 from harness.units import format_bytes, format_ns
 from tests.made_up.runs import cell, made_up
@@ -226,3 +226,8 @@ def test_a_run_stops_early_only_when_its_ranking_can_be_decided():
 def test_a_histograms_percentile_is_never_low_and_within_a_thousandth(latencies_ns, percent):
     exact_ns = np.percentile(latencies_ns, percent, method="inverted_cdf")
     assert exact_ns <= percentile_ns(count_by_bin(latencies_ns).items(), percent) <= exact_ns * 1.001
+
+
+@given(st.lists(st.integers(0, 10**12), min_size=1, max_size=300), st.sampled_from([0, 25, 75, 90, 99, 100]))
+def test_a_percentile_is_numpys_to_the_last_digit(values, percent):
+    assert percentile(np.array(values), percent) == np.percentile(values, percent)

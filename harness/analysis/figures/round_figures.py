@@ -14,7 +14,7 @@ from harness.results.layout import Samples
 from harness.results.metrics import COMPARABLE, METRICS
 from harness.results.records.rounds import RoundRecord
 from harness.stats import histogram
-from harness.stats.intervals import ALPHA, median, median_interval
+from harness.stats.intervals import ALPHA, median, median_interval, percentile
 
 # Tukey's fence for far outliers, in interquartile ranges above the upper quartile.
 _OUTLIER_FENCE = 3
@@ -54,12 +54,12 @@ def _median(values: Iterable[int | None]) -> int | None:
 
 
 def _percentile(latencies_ns: NDArray[np.int64], percent: int) -> int | None:
-    return round(np.percentile(latencies_ns, percent)) if latencies_ns.size >= LEAST_RUNS_FOR[percent] else None
+    return round(percentile(latencies_ns, percent)) if latencies_ns.size >= LEAST_RUNS_FOR[percent] else None
 
 
 def _latencies(timed_ns: Sequence[NDArray[np.int64]], alpha: float) -> Figures:
     pooled_ns = np.concatenate(timed_ns)
-    lower_ns, upper_ns = np.percentile(pooled_ns, [25, 75])
+    lower_ns, upper_ns = percentile(pooled_ns, 25), percentile(pooled_ns, 75)
     medians_ns = list(map(median, timed_ns))
     interval_ns = median_interval(medians_ns, alpha)
     mean_ns = float(pooled_ns.mean())

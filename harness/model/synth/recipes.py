@@ -5,24 +5,28 @@ import re
 from collections.abc import Callable
 
 from harness.errors import HarnessError, errors_of, suggest
-from harness.model.synth import convolutional, single_ops, transformer
 from harness.record import Record
 
 PREFIX = "synth:"
 Setting = int | float | bool | str
-
-_FUNCTIONS: list[Callable[..., bytes]] = [
-    *(convolutional.mobilenet_v2, transformer.vit, convolutional.tiny_cnn),
-    *(convolutional.conv, convolutional.depthwise_conv, single_ops.matmul, single_ops.fully_connected),
-    *(single_ops.add, single_ops.add_n, single_ops.mul, single_ops.square, single_ops.split, single_ops.softmax),
-    *(single_ops.average_pool, single_ops.max_pool, single_ops.gather),
-]
-RECIPES = {function.__name__: function for function in _FUNCTIONS}
 _DTYPES = ("float32", "int8")
 
 
+def recipes() -> dict[str, Callable[..., bytes]]:
+    # Every run reads this module, and few need the builder.
+    from harness.model.synth import convolutional, single_ops, transformer
+
+    functions: list[Callable[..., bytes]] = [
+        *(convolutional.mobilenet_v2, transformer.vit, convolutional.tiny_cnn),
+        *(convolutional.conv, convolutional.depthwise_conv, single_ops.matmul, single_ops.fully_connected),
+        *(single_ops.add, single_ops.add_n, single_ops.mul, single_ops.square, single_ops.split, single_ops.softmax),
+        *(single_ops.average_pool, single_ops.max_pool, single_ops.gather),
+    ]
+    return {function.__name__: function for function in functions}
+
+
 def defaults(name: str) -> dict[str, Setting]:
-    return {key: parameter.default for key, parameter in inspect.signature(RECIPES[name]).parameters.items()}
+    return {key: parameter.default for key, parameter in inspect.signature(recipes()[name]).parameters.items()}
 
 
 class Recipe(Record):
@@ -34,7 +38,7 @@ class Recipe(Record):
 
     def build(self) -> bytes:
         with errors_of(self):
-            return RECIPES[self.name](**dict(self.settings))
+            return recipes()[self.name](**dict(self.settings))
 
 
 def _parse_setting(key: str, text: str | None, default: Setting) -> Setting:
@@ -60,8 +64,8 @@ def _parse_setting(key: str, text: str | None, default: Setting) -> Setting:
 def parse_recipe(text: str) -> Recipe:
     """[synth:]NAME[:KEY=VALUE...]"""
     name, *parts = (part.strip().lower().replace("-", "_") for part in text.removeprefix(PREFIX).split(":"))
-    if name not in RECIPES:
-        raise HarnessError(f"There is no recipe '{name}'. {suggest(name, RECIPES)} `synth --list` describes them.")
+    if name not in recipes():
+        raise HarnessError(f"There is no recipe '{name}'. {suggest(name, recipes())} `synth --list` describes them.")
     known = defaults(name)
     settings: dict[str, Setting] = {}
     for part in parts:
