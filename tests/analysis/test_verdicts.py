@@ -228,7 +228,8 @@ def test_a_gate_fails_a_model_at_its_very_limit_one_time_in_twenty_at_most():
     for _ in range(400):
         rounds = 1e6 * generator.lognormal(0, 0.05, (2, 3, 9)) * np.array([1, 1.05])[:, None, None]
         cells = [cell(rounds[model, at], model=model, threads=at + 1) for model in (0, 1) for at in range(3)]
-        failed += analyse(made_up(*cells, fail_if_slower=0.05)).failed_a_gate
+        gates = analyse(made_up(*cells, fail_if_slower=0.05)).gates
+        failed += any(gate.result == "fail" for gate in gates)
     assert 0 < failed <= 20
 
 
