@@ -28,7 +28,7 @@ def cli(tmp_path_factory):
     return cli
 
 
-def test_precisions_are_converted_once_and_held_against_float32(cli):
+def test_precisions_are_converted_once_and_compared_with_float32(cli):
     assert cli(*CONVERT).stdout == "int8.tflite\n"
     int8 = inspect_model(cli.folder / "int8.tflite")
     assert (set(int8.weight_bytes), int8.signatures[0].inputs[0].dtype) == ({"int8", "int32"}, "float32")
