@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 import zipfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -156,6 +157,19 @@ class Cli:
             return False
         changed = {name for name, _ in self.env.items() ^ self.fork_server.environment.items()}
         return not any(name.startswith(READ_AT_START) for name in changed)
+
+    def on_a_terminal(self, *args, only_stderr=False):
+        """What the terminal shows of a command that succeeds."""
+        ours, theirs = pytest.importorskip("pty").openpty()
+        process = self.start(*args, stdout=subprocess.DEVNULL if only_stderr else theirs, stderr=theirs)
+        os.close(theirs)
+        shown = b""
+        with suppress(OSError):
+            while data := os.read(ours, 4096):
+                shown += data
+        os.close(ours)
+        assert process.wait() == 0
+        return shown.decode()
 
     def once(self, *args):
         """One short round, as JSON."""

@@ -25,7 +25,7 @@ from harness.model.sources import is_url, materialise, parse_source, source_name
 from harness.plan.settings import Phase, Settings
 from harness.progress import Progress
 from harness.report.text import printable
-from harness.results.records.outcomes import Outcome, Placement
+from harness.results.records.outcomes import ABSENT, Outcome, Placement
 from harness.results.records.rounds import MemoryUse
 from harness.results.writer import remove_empty_run
 from harness.runtimes.delegates import Delegate
@@ -100,7 +100,7 @@ class Session:
             raise measured.error
         analysis = analyse(measured.writer.so_far())
         implicit = settings.delegates[0].name == "xnnpack" and not self._explicit_xnnpack
-        if implicit and analysis.run.outcomes[0].status in ("fallback", "unavailable") and not analysis.run.rounds:
+        if implicit and analysis.run.outcomes[0].status in ABSENT and not analysis.run.rounds:
             # Nobody asked for XNNPACK by name, so the builtin kernels' time is the default's. It is stored as theirs.
             self._flags.notes.append(
                 "XNNPACK, the default delegate, takes none of this model: the builtin kernels ran."
@@ -209,4 +209,4 @@ def _warnings(summary: CellSummary, with_peak: bool) -> Iterator[str]:
 def _failure_lines(status: str, delegate: str, placement: Placement | None, flags: Flags) -> list[str]:
     if flags["require_full_delegation"] and placement and placement.delegated < placement.nodes:
         return ["Disallowed CPU fallback detected."]
-    return [f"Failed to apply {delegate.upper()} delegate."] if status in ("fallback", "unavailable") else []
+    return [f"Failed to apply {delegate.upper()} delegate."] if status in ABSENT else []

@@ -27,6 +27,11 @@ class Need(Record):
     def __str__(self) -> str:
         return f"{self.role} '{self.name}'"
 
+    @property
+    def integer_quantisation(self) -> Quantisation | None:
+        """None unless it stores real values as integers."""
+        return self.quantisation if self.dtype.is_integer else None
+
     def warn(self, code: str, message: str) -> None:
         # One warning of a kind is enough for a folder of a thousand samples.
         if all(notice.code != code for notice in self.notices):

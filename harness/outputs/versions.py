@@ -109,9 +109,7 @@ class OutputPair:
     differences: list[OutputDifference] = field(default_factory=list)  # one for each batch
     largest_error: float = 0
     judged_samples: int = 0
-    answers: list[tuple[TaskAnswer, TaskAnswer]] = field(
-        default_factory=list
-    )  # each sample's, by the old model and the new
+    answers: list[tuple[TaskAnswer, TaskAnswer]] = field(default_factory=list)  # each sample's, old and new
     largest_moved: list[bool] = field(default_factory=list)  # for each sample of a plain vector
     _findings: list[OutputFinding] = field(default_factory=list)  # against it
     _matching_samples: int = 0

@@ -17,7 +17,7 @@ from harness.report.contents import Entry, Report, Section
 from harness.report.kinds import KIND_TEXT
 from harness.report.labels import LabelForm, configuration_labels
 from harness.report.topics.history import is_long_history, latest_run
-from harness.results.records.cells import contest_key
+from harness.results.records.cells import contest_key, count_signatures
 from harness.units import list_names
 
 _MOST_RUNS_NAMED = 2
@@ -32,7 +32,7 @@ def _model_name(summary: CellSummary, has_signatures: bool, is_swept: bool) -> s
 
 def _sections(analysis: Analysis, run_index: int, first_id: int, suffix: str) -> Iterator[Section]:
     run = analysis.run
-    signatures = Counter(model for model, _ in {(cell.model, cell.signature) for cell in run.cells})
+    signatures = count_signatures(run.cells)
     swept = {cell.model for cell in run.cells if cell.sweep_step}
     device_models = Counter(device.model for device in run.devices)
     for _, grouped in groupby(analysis.cells, lambda summary: contest_key(summary.cell)):

@@ -1,12 +1,9 @@
 """`run` on this machine, through the command."""
 
 import json
-import os
-import pty
 import re
 import subprocess
 import sys
-from contextlib import suppress
 from itertools import pairwise
 
 import pandas as pd
@@ -143,16 +140,7 @@ def test_progress_is_a_bar_on_a_terminal_and_lines_in_a_log(cli):
     log = cli(*arguments).stderr
     assert "local: 0%" in log
     assert "\r" not in log
-    controller, terminal = pty.openpty()
-    process = cli.start(*arguments, stderr=terminal, stdout=subprocess.DEVNULL)
-    os.close(terminal)
-    shown = b""
-    with suppress(OSError):
-        while data := os.read(controller, 4096):
-            shown += data
-    os.close(controller)
-    assert process.wait() == 0
-    assert re.search(r"\r.*local .*\d+%.*left", shown.decode())
+    assert re.search(r"\r.*local .*\d+%.*left", cli.on_a_terminal(*arguments, only_stderr=True))
 
 
 def test_importing_and_help_load_no_runtime():

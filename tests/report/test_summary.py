@@ -1,9 +1,6 @@
 """What people read first: the summary, the help, and the answers to common mistakes."""
 
-import os
 import re
-import subprocess
-from contextlib import suppress
 
 import pytest
 
@@ -73,28 +70,14 @@ def test_a_narrow_window_breaks_no_word_and_loses_none(monkeypatch, tmp_path, na
     assert all(len(line) <= max(columns, 60) or " " not in line for line in narrow.splitlines())
 
 
-def on_a_terminal(cli, *arguments):
-    pty = pytest.importorskip("pty")
-    ours, theirs = pty.openpty()
-    process = cli.start(*arguments, stdout=theirs, stderr=subprocess.STDOUT)
-    os.close(theirs)
-    text = b""
-    with suppress(OSError):
-        while data := os.read(ours, 4096):
-            text += data
-    os.close(ours)
-    assert process.wait() == 0
-    return text.decode()
-
-
 def test_colour_is_for_terminals_that_have_not_said_no(cli):
     stored(cli.folder, *THREE)
     cli.env = {name: value for name, value in cli.env.items() if "COLOR" not in name} | {"TERM": "xterm"}
-    assert re.search(COLOUR, on_a_terminal(cli, "report", "run"))
+    assert re.search(COLOUR, cli.on_a_terminal("report", "run"))
     assert "\x1b" not in cli("report", "run").stdout
     cli.env["NO_COLOR"] = "1"
-    assert "\x1b" not in on_a_terminal(cli, "report", "run")
-    measuring = on_a_terminal(cli, "run", TINY_CNN, *ONE_ROUND)
+    assert "\x1b" not in cli.on_a_terminal("report", "run")
+    measuring = cli.on_a_terminal("run", TINY_CNN, *ONE_ROUND)
     assert "checking 1 of" in measuring
     assert not re.search(COLOUR, measuring)
 

@@ -1,11 +1,10 @@
 """Old and new versions within one run, and the cells that pair up between them."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from typing import Generic, TypeVar
 
 from harness.record import Record
-from harness.results.records.cells import CellRecord
+from harness.results.records.cells import CellRecord, count_signatures
 from harness.results.records.run import Run
 
 Version = TypeVar("Version", bound=Hashable)
@@ -31,7 +30,7 @@ class Versions(Record, Generic[Version]):
         def place(cell: CellRecord) -> Hashable:
             return cell.device, cell.sweep_step, self.shared_by_twins(cell)
 
-        signatures = Counter(model for model, _ in {(cell.model, cell.signature) for cell in cells})
+        signatures = count_signatures(cells)
         by_place: dict[Hashable, list[CellRecord]] = {}
         for cell in cells:
             by_place.setdefault((self.version_of(cell), place(cell)), []).append(cell)

@@ -15,7 +15,7 @@ from harness.inputs.feeding.binding import (
     open_for,
     require_known,
 )
-from harness.inputs.feeding.feeds import Feed, MadeUp, file_feed, random_feed
+from harness.inputs.feeding.feeds import Feed, MadeUp, bytes_per_sample, file_feed, random_feed
 from harness.inputs.made_up.random_values import checked_range
 from harness.inputs.made_up.valid_ranges import real_span, starting_ranges, valid_ranges
 from harness.inputs.need import Need, accepts
@@ -43,7 +43,7 @@ class BoundInputs(Record):
 
     @property
     def sample_bytes(self) -> int:
-        return sum(feed.need.dtype.size_bytes(feed.need.shape) for feed in self.feeds)
+        return bytes_per_sample(self.feeds)
 
     @property
     def has_real_inputs(self) -> bool:

@@ -1,6 +1,6 @@
 """The values for one input, from files or made up."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from harness.errors import HarnessError
@@ -47,12 +47,16 @@ class Feed(Record):
         return describe_steering(self.steers) if self.steers else None
 
 
+def bytes_per_sample(feeds: Iterable[Feed]) -> int:
+    return sum(feed.need.dtype.size_bytes(feed.need.shape) for feed in feeds)
+
+
 def random_feed(port: Port, need: Need, made_up: MadeUp) -> Feed:
     bounds, seed = made_up.bounds, (made_up.seed, made_up.stream)
     numbers = "random whole numbers," if bounds.whole else "random,"
     what = "random words, length" if need.dtype.is_string else numbers
     description = f"{what} {bounds.low} to {bounds.high}"
-    if need.quantisation and len(need.quantisation.scales) == 1 and need.dtype.is_integer:
+    if need.integer_quantisation and len(need.integer_quantisation.scales) == 1:
         real = real_span(need, bounds)
         description += f" as stored, which is {real.low:.3g} to {real.high:.3g}"
     return Feed(port, need, description, 1, lambda _: random_tensor(need, bounds, seed), made_up)

@@ -20,11 +20,11 @@ _SAMPLES_TRIED = 4
 
 
 def _step(need: Need) -> float:
-    return max(need.quantisation.scales) if need.quantisation and need.dtype.is_integer else 0
+    return max(need.integer_quantisation.scales) if need.integer_quantisation else 0
 
 
 def _real(need: Need, stored: Array) -> Array:
-    return dequantise(stored, need.quantisation) if need.quantisation and need.dtype.is_integer else stored
+    return dequantise(stored, need.integer_quantisation) if need.integer_quantisation else stored
 
 
 def _converted(source: Feed, target: Feed) -> Feed:
@@ -35,8 +35,8 @@ def _converted(source: Feed, target: Feed) -> Feed:
         if (source.need.dtype, source.need.quantisation) == (need.dtype, need.quantisation):
             return source.sample(index)
         values = _real(source.need, source.sample(index))
-        if need.quantisation and need.dtype.is_integer:
-            values = quantise(np.nan_to_num(values), need.quantisation)
+        if need.integer_quantisation:
+            values = quantise(np.nan_to_num(values), need.integer_quantisation)
         if need.dtype.is_integer:
             values = np.clip(np.round(values), *need.dtype.limits)
         return np.asarray(values).astype(need.dtype.numpy)
@@ -82,7 +82,7 @@ def common_feeds(old: BoundInputs, new: BoundInputs, pairing: Pairing, least_sam
             new_feeds.append(check_feed(feed, least_samples) if is_short else feed)
             continue
         are_own = False
-        if old.feeds[position].made_up and feed.need.quantisation and feed.need.dtype.is_integer:
+        if old.feeds[position].made_up and feed.need.integer_quantisation:
             # Made-up values beyond its range would be clipped, and the difference would be of our own making.
             old_feeds[position] = _converted(_converted(old_feeds[position], feed), old_feeds[position])
         elif feed.files:

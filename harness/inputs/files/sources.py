@@ -14,7 +14,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from harness.errors import HarnessError, reason
+from harness.errors import HarnessError, errors_of, reason
 from harness.inputs.casting import cast
 from harness.inputs.dtypes import Array, decode
 from harness.inputs.files import audio, image
@@ -71,9 +71,8 @@ class Source(Record):
 @contextmanager
 def blaming(path: Path | str) -> Iterator[None]:
     try:
-        yield
-    except HarnessError as error:
-        raise HarnessError(f"{path}: {error}") from error
+        with errors_of(path):
+            yield
     except _DAMAGE as error:
         raise HarnessError(f"{path}: cannot read it: {reason(error)}. Check the file, or save it again.") from error
 

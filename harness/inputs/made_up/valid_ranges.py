@@ -75,8 +75,8 @@ def narrowed(need: Need, current: ValueRange, needed: Span) -> ValueRange:
     """`needed` is in real values."""
     if need.dtype.is_string or needed.low == math.inf or needed.high == -math.inf:
         return current
-    if need.quantisation and need.dtype.is_integer:
-        scale, zero_point = max(need.quantisation.scales), max(need.quantisation.zero_points)
+    if quantisation := need.integer_quantisation:
+        scale, zero_point = max(quantisation.scales), max(quantisation.zero_points)
         needed = needed.through(lambda end: end / scale + zero_point)
     span = Span(current.low, current.high)
     if need.dtype.is_integer or current.whole:

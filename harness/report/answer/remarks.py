@@ -49,7 +49,7 @@ _GRAVEST = (
 )
 # These cannot make a loser the winner, so the brief list has them only for the best.
 _ONLY_FOR_THE_BEST = ("nnapi_deprecated", "no_profile", "leftovers_unknown", "two_humps", "drift")
-# The opening says these in its entry way.
+# The opening says these in its own way.
 _SAID_ELSEWHERE = (SAMPLES_CHANGED.code, "missed_deadlines")
 
 

@@ -138,7 +138,7 @@ def best_table(report: Report, answers: Sequence[Answer]) -> Table:
         agreements = {new: comparison.rightness.agreement for new, comparison in changes.items()}
         columns["answers"] = lambda entry: agreement_word(agreements.get(entry.id))
     gates = _gates_by_name(report)
-    # A kind that has columns of its by_cell in place of those leaves no room for it.
+    # A kind that has columns of its own in place of those leaves no room for it.
     size = ["size"] if _has_latency_columns(report) else []
     rows = [
         [

@@ -40,7 +40,7 @@ PLAIN = Screen()
 def _draw(renderable: RenderableType, width: int, screen: Screen) -> list[str]:
     text = io.StringIO()
     colours: Literal["standard"] | None = "standard" if screen.colour else None
-    # A notebook would show the text index once, in place of letting it be returned.
+    # A notebook would show the text at once, in place of letting it be returned.
     Console(file=text, width=width, height=1, color_system=colours, force_jupyter=False, legacy_windows=False).print(
         renderable
     )

@@ -1,6 +1,7 @@
 """What a run was asked to measure: its models, runtimes and cells."""
 
-from collections.abc import Hashable
+from collections import Counter
+from collections.abc import Hashable, Iterable
 from dataclasses import field
 from typing import Literal
 
@@ -139,3 +140,8 @@ def configuration_key(cell: CellRecord) -> Hashable:
 def contest_key(cell: CellRecord) -> tuple[int, str | None, int, str]:
     """Cells with one key run the same thing on the same device."""
     return cell.model, cell.signature, cell.sweep_step, cell.device
+
+
+def count_signatures(cells: Iterable[CellRecord]) -> Counter[int]:
+    """By model: how many of its signatures these cells run."""
+    return Counter(model for model, _ in {(cell.model, cell.signature) for cell in cells})

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from harness.inputs.feeding.data_file import write_batch
-from harness.inputs.feeding.feeds import Feed
+from harness.inputs.feeding.feeds import Feed, bytes_per_sample
 from harness.measure.passes.check.check_inputs import output_bytes
 from harness.measure.passes.check.references import Answers
 from harness.measure.session import DeviceSession
@@ -28,13 +28,9 @@ class FedCells(Record):
     cells: list[ModelCell]
     feeds: Sequence[Feed]
 
-    @property
-    def sample_bytes(self) -> int:
-        return sum(feed.need.dtype.size_bytes(feed.need.shape) for feed in self.feeds)
-
 
 def _batch_size(groups: Sequence[FedCells]) -> int:
-    inputs_bytes = max(group.sample_bytes for group in groups)
+    inputs_bytes = max(bytes_per_sample(group.feeds) for group in groups)
     outputs_bytes = sum(output_bytes(cell.workload) for group in groups for cell in group.cells)
     return min(max(_BATCH_BYTES // max(inputs_bytes, outputs_bytes, 1), _LEAST_BATCH), MOST_OUTPUTS_AT_ONCE)
 
