@@ -1,122 +1,129 @@
 """How many planted faults the output check catches: python -m benchmarks.planted_faults SEEDS MODEL...
 
-XNNPACK runs each model on the check's own inputs. One fault at a time is planted in one of its outputs, as a broken
-delegate would leave it, and the product's judge compares the result with the builtin kernels.
+XNNPACK runs each model on the check's own inputs. One fault at a time is planted in the result of one node, and the
+product's judge compares what follows with the builtin kernels.
 """
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from functools import partial
+from pathlib import Path
 
 import numpy as np
 
 from benchmarks.command import verdict
+from benchmarks.faults import FAULTS, FaultyKernels, RememberingKernels, without_zero_point
 from harness.api.running import settings_for
-from harness.inputs.dtypes import Array
 from harness.measure.passes.check.check_inputs import choose_check_inputs
 from harness.measure.passes.check.judging_outputs import Judge, output_rules
-from harness.measure.passes.check.references import Reference, find_reference
-from harness.model.graph import Quantisation
+from harness.measure.passes.check.kernels import Answers, CutRequest
+from harness.measure.passes.check.references import find_reference
+from harness.measure.passes.check.trace import take_trace
+from harness.model.dataflow import Dataflow
+from harness.outputs.comparison import combine
 from harness.plan.cells import ModelCell
 from harness.plan.planner import make_plan
 from harness.progress import Progress
+from harness.record import Record
+from harness.runner.launcher import Launcher
 
-TARGET = 0.95
-# All samples of one output, as floats of its stored values less its zero point.
-Fault = Callable[[Array, np.random.Generator], Array | None]
-
-
-def _live_channels(values: Array) -> Array:
-    """Along the last axis. A fault in a channel that is always 0 changes nothing."""
-    return np.flatnonzero(values.reshape(-1, values.shape[-1]).any(axis=0))
-
-
-def scaled_channel(values: Array, random: np.random.Generator) -> Array:
-    values[..., random.choice(_live_channels(values))] *= 0.5
-    return values
+TARGET = 0.97
+LAST_NODE, INNER_NODE, FUSION = (
+    "in an output's node",
+    "in an inner node",
+    "in an output, but not when its node is alone",
+)
 
 
-def swapped_channels(values: Array, random: np.random.Generator) -> Array | None:
-    if (live := _live_channels(values)).size < 2:
-        return None
-    pair = random.choice(live, 2, replace=False)
-    values[..., pair] = values[..., pair[::-1]]
-    return values
+class Trial(Record):
+    model: str
+    fault: str
+    place: str
+    result: str
+    names_its_node: bool
+    names_another: bool
 
 
-def shifted_row(values: Array, random: np.random.Generator) -> Array:
-    """One row is read one value too late, as with a wrong stride. A vector is one row."""
-    long_axes = [size for size in values.shape[1:] if size > 1]
-    rows = values.reshape(len(values), long_axes[0] if len(long_axes) > 1 else 1, -1)
-    row = random.integers(rows.shape[1])
-    rows[:, row] = np.roll(rows[:, row], 1, axis=-1)
-    return values
+def _trials_of(cell: ModelCell, launcher: Launcher, seed: int, folder: Path) -> Iterator[Trial]:
+    workload, random = cell.workload, np.random.default_rng(seed)
+    checked, flow = choose_check_inputs(workload, seed, folder), Dataflow(workload.model, workload.signature)
+    first = find_reference(launcher, cell, [cell], checked)
+    assert first.reference
+    reference = RememberingKernels(**vars(first.reference))
+    right = RememberingKernels("xnnpack", launcher, workload, cell.configuration)
+    inputs = list(map(checked.tensors, range(len(checked.samples))))
+    trace = take_trace(reference, flow, inputs, folder)
+    whole = CutRequest(flow.whole(flow.outputs), inputs, trace.shapes, "")
+    unspoilt = right.run_cut(whole, folder).samples
+    rules = {
+        port.position: output_rules(cell, port.position, None, checked.own_samples, golden=False)
+        for port in workload.signature.outputs
+    }
+    inner = [tensor for tensor in flow.activations if tensor not in flow.outputs and tensor in trace.shapes]
+    # Whole numbers inside a model are indices, which a fault would send out of bounds.
+    inner = [tensor for tensor in inner if flow.tensors[tensor].quantisation or "float" in flow.tensors[tensor].dtype]
+    output = flow.outputs[seed % len(flow.outputs)]
+    for fault in FAULTS:
+        places = {LAST_NODE: output, FUSION: output} | ({INNER_NODE: int(random.choice(inner))} if inner else {})
+        for place, tensor in places.items():
+            values = without_zero_point(flow.tensors[tensor], [sample[tensor] for sample in trace.samples])
+            if values.ndim < 2 or not values.any() or not (spoil := fault(values, np.random.default_rng(seed))):
+                continue
+            faulty = FaultyKernels(**vars(right), flow=flow, tensor=tensor, spoil=spoil, shows_alone=place != FUSION)
+            samples = faulty.run_cut(whole, folder).samples
+            if all(
+                np.array_equal(sample[at], before[at])
+                for sample, before in zip(samples, unspoilt, strict=True)
+                for at in flow.outputs
+            ):
+                continue
+            got: Answers = [[sample[at] for at in flow.outputs] for sample in samples]
+            judgement = Judge(cell, rules, checked, faulty, None, folder).compare(first.answers, got, reference)
+            blamed = {found.node for found in judgement.blamed}
+            result = combine(list(judgement.differences.values()), "").result
+            node = flow.producer[tensor]
+            yield Trial(
+                workload.model.name,
+                fault.__name__.replace("_", " "),
+                place,
+                result,
+                node in blamed,
+                bool(blamed - {node}),
+            )
 
 
-def stale_output(values: Array, _: np.random.Generator) -> Array:
-    """Each inference returns the answer of the one before."""
-    return np.concatenate([values[:1], values[:-1]])
-
-
-def wrong_zero_point(values: Array, random: np.random.Generator, step: float = 1) -> Array:
-    """It is off by 8 to 128 of the 256 steps."""
-    return values + step * random.integers(8, 129)
-
-
-FAULTS: list[Fault] = [scaled_channel, swapped_channels, shifted_row, stale_output, wrong_zero_point]
-
-
-def plant(fault: Fault, samples: Sequence[Array], quantisation: Quantisation | None, seed: int) -> list[Array] | None:
-    """None where the fault has no place in this output, or leaves it as it is."""
-    stored, zero_point = np.stack(samples), quantisation.zero_points[0] if quantisation else 0
-    values, random = stored.astype(np.float64) - zero_point, np.random.default_rng(seed)
-    if stored.ndim < 2 or not values.any():
-        return None
-    if fault is wrong_zero_point and stored.dtype.itemsize > 1:
-        fault = partial(wrong_zero_point, step=np.ptp(values) / 255)
-    if (faulty := fault(values, random)) is None:
-        return None
-    faulty = faulty + zero_point
-    if stored.dtype.kind in "iu":
-        faulty = np.clip(np.round(faulty), np.iinfo(stored.dtype).min, np.iinfo(stored.dtype).max)
-    return None if np.array_equal(faulty.astype(stored.dtype), stored) else list(faulty.astype(stored.dtype))
-
-
-def trials(models: Sequence[str], seed: int) -> Iterator[tuple[str, str, str]]:
-    """The model, the fault, and the check's result."""
+def trials(models: Sequence[str], seed: int) -> Iterator[Trial]:
+    """Those in which the fault changes any output at all."""
     with ExitStack() as stack:
         plan = make_plan(settings_for(models, {"delegate": "xnnpack", "seed": seed}), [], Progress(), stack)
-        (launcher,) = plan.launchers
-        cells = [cell for cell in plan.cells if isinstance(cell, ModelCell)]
-        for cell in cells:
-            checked, ports = choose_check_inputs(cell.workload, seed, plan.folder), cell.workload.signature.outputs
-            first = find_reference(launcher, cell, cells, checked)
-            right = Reference("xnnpack", launcher, cell.workload, cell.configuration).answers(checked)
-            position = seed % len(ports)
-            rules = output_rules(cell, position, None, checked.own_samples, golden=False)
-            judge = Judge(cell, {position: rules}, checked, plan.folder)
-            samples = [values for answer in right if (values := answer[position]) is not None]
-            for fault in FAULTS:
-                if faulty := plant(fault, samples, ports[position].tensor.quantisation, seed):
-                    got = [
-                        [*answer[:position], values, *answer[position + 1 :]]
-                        for answer, values in zip(right, faulty, strict=True)
-                    ]
-                    result = judge.compare(first.answers, got, first.reference)[position].result
-                    yield cell.workload.model.name, fault.__name__.replace("_", " "), result
+        for cell in plan.cells:
+            assert isinstance(cell, ModelCell)
+            yield from _trials_of(cell, plan.launchers[0], seed, plan.folder)
+
+
+def _print_by(column: str, results: Sequence[Trial]) -> None:
+    for name in dict.fromkeys(getattr(trial, column) for trial in results):
+        alike = [trial for trial in results if getattr(trial, column) == name]
+        counted = Counter(trial.result for trial in alike)
+        named, misnamed = sum(trial.names_its_node for trial in alike), sum(trial.names_another for trial in alike)
+        print(
+            f"{name:<64} {counted['mismatch']} of {len(alike)} caught, {counted['match']} passed as a match, "
+            f"{named} named, {misnamed} misnamed"
+        )
+    print()
 
 
 def main(seeds: str, *models: str) -> int:
-    results = [trial for seed in range(int(seeds)) for trial in trials(models, seed)]
-    for column in (0, 1):
-        for name in dict.fromkeys(trial[column] for trial in results):
-            counted = Counter(trial[2] for trial in results if trial[column] == name)
-            print(f"{name:<64} {counted['mismatch']} of {counted.total()} caught, {counted['match']} passed as a match")
-        print()
-    caught = sum(trial[2] == "mismatch" for trial in results)
-    print(f"all: {caught} of {len(results)}, {caught / len(results):.1%}: {verdict(caught >= TARGET * len(results))}")
+    every = [trial for seed in range(int(seeds)) for trial in trials(models, seed)]
+    results = [trial for trial in every if trial.place != FUSION]
+    _print_by("place", every)
+    _print_by("model", results)
+    _print_by("fault", results)
+    caught = sum(trial.result == "mismatch" for trial in results)
+    print(
+        f"in a node: {caught} of {len(results)}, {caught / len(results):.1%}: {verdict(caught >= TARGET * len(results))}"
+    )
     return int(caught < TARGET * len(results))
 
 

@@ -16,6 +16,10 @@ class HarnessError(Exception):
     result: Any = None
 
 
+class CannotCutError(HarnessError):
+    """A part of this model cannot be made a model of its own. The message is a clause that says why."""
+
+
 @contextmanager
 def errors_of(subject: object) -> Iterator[None]:
     """Start the message of an error in this block with the file, device or run that it is about."""

@@ -93,6 +93,11 @@ def list_names(names: Sequence[str], most: int | None = None) -> str:
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
 
 
+def describe_node(node: int, op: str, name: str) -> str:
+    """It stands between "node" and a verb, as in: node 14, PAD "block3/pad", is wrong."""
+    return f'{node}, {op} "{name}",' if name else f"{node}, {op},"
+
+
 def format_share(share: float | None) -> str:
     """Only all is 100%."""
     return UNKNOWN if share is None else f"{min(share, 0.999 if share < 1 else 1):.1%}"

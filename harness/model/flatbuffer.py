@@ -63,6 +63,21 @@ class Table:
         offset = self._source.number("H", self._vtable + entry) if entry < self._vtable_bytes else 0
         return self._position + offset if offset else None
 
+    def held(self) -> dict[int, bytes]:
+        """By slot: the bytes of each field that it holds, with any padding that follows them."""
+        places = {slot: place for slot in range(self._vtable_bytes // 2 - 2) if (place := self._field(slot))}
+        ends = [*places.values(), self._position + self._source.number("H", self._vtable + 2)]
+        return {
+            slot: self._source.read(place, min((end for end in ends if end > place), default=place) - place)
+            for slot, place in places.items()
+        }
+
+    def may_point(self, slot: int) -> bool:
+        """Whether a field of 4 bytes or more, of an unknown type, could be the offset of something in the file."""
+        position = self._field(slot) or 0
+        target = self._source.follow(position)
+        return position % 4 == 0 and target % 4 == 0 and position < target < self._source.size_bytes
+
     def integer(self, slot: int, code: str, default: int = 0) -> int:
         position = self._field(slot)
         return default if position is None else int(self._source.number(code, position))
@@ -92,8 +107,13 @@ class Table:
         start, length = self._items(slot, item_bytes)
         return struct.unpack(f"<{length}{code}", self._source.read(start, length * item_bytes))
 
+    def raw(self, slot: int, item_bytes: int = 1) -> bytes:
+        """Those of a vector or a string."""
+        start, length = self._items(slot, item_bytes)
+        return self._source.read(start, length * item_bytes)
+
     def text(self, slot: int) -> str:
-        return self._source.read(*self._items(slot)).decode(errors="replace")
+        return self.raw(slot).decode(errors="replace")
 
     def table(self, slot: int) -> "Table | None":
         position = self._field(slot)

@@ -73,7 +73,7 @@ def read_model(path: Path, name: str | None = None) -> Model:
 def parse_contents(data: Buffer) -> Contents:
     source = Source(data)
     root = Table(source, source.follow(0))
-    buffers = [_buffer(source, table) for table in root.tables(slots.Model.BUFFERS)] or [None]
+    buffers = [read_buffer(source, table) for table in root.tables(slots.Model.BUFFERS)] or [None]
     codes = [_operator_code(table) for table in root.tables(slots.Model.OPERATOR_CODES)]
     tables = root.tables(slots.Model.SUBGRAPHS)
     if not tables:
@@ -97,7 +97,7 @@ def _with_normalisations(signature: Signature, by_position: dict[int, Normalisat
     return replace(signature, inputs=inputs)
 
 
-def _buffer(source: Source, table: Table) -> Extent | None:
+def read_buffer(source: Source, table: Table) -> Extent | None:
     start, size_bytes = table.extent(slots.Buffer.DATA)
     # Past 2 GB, weights follow the flatbuffer. An offset of 1 is the converter's placeholder.
     if (offset := table.integer(slots.Buffer.OFFSET, "Q")) > 1:

@@ -35,6 +35,7 @@ class Subgraph:
     OUTPUTS = 2
     OPERATORS = 3
     NAME = 4
+    DEBUG_METADATA = 5
 
 
 class Tensor:
@@ -45,6 +46,7 @@ class Tensor:
     QUANTISATION = 4
     IS_VARIABLE = 5
     SHAPE_SIGNATURE = 7
+    EXTERNAL_BUFFER = 10
 
 
 class Quantisation:
@@ -59,7 +61,11 @@ class Operator:
     OUTPUTS = 2
     OPTIONS_TYPE = 3
     OPTIONS = 4
+    CUSTOM_OPTIONS = 5
+    LARGE_OPTIONS_OFFSET = 9
+    LARGE_OPTIONS_SIZE = 10
     OPTIONS_2 = 12
+    DEBUG_METADATA = 13
 
 
 class Signature:

@@ -15,7 +15,8 @@ from harness.model.graph import Quantisation
 from harness.model.reader import IDENTIFIER
 from harness.record import Record
 
-# A table is a mapping from slot to value. A scalar's NumPy type gives its width.
+# A table is a mapping from slot to value. A scalar's NumPy type gives its width. Large bytes can be given as a function
+# that reads them, so that they are not all held twice.
 Fields = Mapping[int, Any]
 
 _SCHEMA_VERSION = 3
@@ -127,23 +128,30 @@ class ModelWriter:
 
     def to_bytes(self) -> bytes:
         model = {
-            slots.Model.VERSION: np.uint32(_SCHEMA_VERSION),
-            slots.Model.OPERATOR_CODES: [_operator_code(*code) for code in self._codes],
+            slots.Model.OPERATOR_CODES: [operator_code(*code) for code in self._codes],
             slots.Model.SUBGRAPHS: [_subgraph(graph) for graph in self._graphs],
             slots.Model.DESCRIPTION: "made by tflite-harness",
             slots.Model.BUFFERS: self._buffers,
             slots.Model.SIGNATURES: [
-                _signature(graph, index) for index, graph in enumerate(self._graphs) if graph.signature
+                signature_table(graph.signature, graph.inputs, graph.outputs, index)
+                for index, graph in enumerate(self._graphs)
+                if graph.signature
             ],
         }
-        # Sized at once, because growing it copies all that it holds.
-        tables = sum(len(graph.tensors) + len(graph.operators) for graph in self._graphs)
-        builder = flatbuffers.Builder(self._weight_bytes + _ROOM_FOR_A_TABLE_BYTES * (tables + 8))
-        builder.Finish(_write(builder, model), file_identifier=IDENTIFIER)
-        return bytes(memoryview(builder.Bytes)[builder.Head() :])
+        return bytes(pack(model, self._weight_bytes))
 
 
-def _operator_code(name: str, version: int) -> Fields:
+def pack(model: Fields, weight_bytes: int) -> memoryview:
+    """The file's bytes."""
+    lists = (slots.Subgraph.TENSORS, slots.Subgraph.OPERATORS)
+    tables = sum(len(graph.get(slot, ())) for graph in model[slots.Model.SUBGRAPHS] for slot in lists)
+    # Sized at once, because growing it copies all that it holds.
+    builder = flatbuffers.Builder(weight_bytes + _ROOM_FOR_A_TABLE_BYTES * (tables + 8))
+    builder.Finish(_write(builder, {slots.Model.VERSION: np.uint32(_SCHEMA_VERSION), **model}), IDENTIFIER)
+    return memoryview(builder.Bytes)[builder.Head() :]
+
+
+def operator_code(name: str, version: int) -> Fields:
     operators = CODES["BuiltinOperator"]
     code = operators.get(name, operators["CUSTOM"])
     fields = {
@@ -164,23 +172,25 @@ def _subgraph(graph: GraphWriter) -> Fields:
     }
 
 
-def _signature(graph: GraphWriter, index: int) -> Fields:
-    inputs, outputs = (
+def signature_table(key: str, inputs: Mapping[str, int], outputs: Mapping[str, int], subgraph: int) -> Fields:
+    input_tables, output_tables = (
         [{slots.TensorMap.NAME: name, slots.TensorMap.TENSOR: np.uint32(tensor)} for name, tensor in ports.items()]
-        for ports in (graph.inputs, graph.outputs)
+        for ports in (inputs, outputs)
     )
     return {
-        slots.Signature.INPUTS: inputs,
-        slots.Signature.OUTPUTS: outputs,
-        slots.Signature.KEY: graph.signature,
-        slots.Signature.SUBGRAPH: np.uint32(index),
+        slots.Signature.INPUTS: input_tables,
+        slots.Signature.OUTPUTS: output_tables,
+        slots.Signature.KEY: key,
+        slots.Signature.SUBGRAPH: np.uint32(subgraph),
     }
 
 
 def _write(builder: Any, value: Any) -> Any:
     """Write a string, vector or table, and return its offset."""
+    if callable(value):
+        value = value()
     if isinstance(value, str):
-        return builder.CreateString(value)
+        return builder.CreateString(value, errors="surrogateescape")
     if isinstance(value, bytes):
         builder.Prep(_WEIGHT_ALIGNMENT_BYTES, len(value))
         return builder.CreateByteVector(value)

@@ -8,9 +8,17 @@ from harness.outputs.traits import Traits
 from harness.record import Record
 
 Precision = Literal["float32", "half", "quantised"]
-# Default tolerances, as shares of the reference's largest magnitude.
-_SHARES: dict[Precision, float] = {"float32": 1e-3, "half": 5e-2, "quantised": 0.1}
-_QUANTISED_STEPS = 4
+FP16_LARGEST = 65_504
+# Below this a 16-bit float loses digits, and GPUs take it for 0.
+FP16_SMALLEST = 2**-14
+
+# One node's rounding, as a share of the largest magnitude. A sum of n terms errs by about the root of n times the
+# precision of each, which for 10,000 terms with the 11 bits of fp16 is 5%. Some GPUs' fp32 products have 11 bits too.
+_SHARES: dict[Precision, float] = {"float32": 1e-3, "half": 5e-2}
+# An integer kernel may round twice, and so be a step from the truth. Two kernels may then be two steps apart.
+_STEPS = 2.001
+# Another version of the model may have been quantised in another way.
+_SHARE_BETWEEN_VERSIONS, _STEPS_BETWEEN_VERSIONS = 0.1, 4
 _LEAST_TOLERANCE = 1e-7
 
 
@@ -32,6 +40,7 @@ class Rules(Record):
     step: float = 0  # of a quantised output
     exact: bool = False  # plain integers, booleans and strings
     tolerance: Tolerance | None = None  # the user's, which is strict
+    between_versions: bool = False  # the reference may be the output of another version of the model
     golden: bool = False  # the reference is the user's word, so it need not vary
     own_samples: int = 1  # the first this many are those that the cell times
     real_inputs: bool = False  # and they are the user's
@@ -56,13 +65,21 @@ class Rules(Record):
         """Of a magnitude, by which a value of that size may err."""
         if self.tolerance:
             return self.tolerance.value if self.tolerance.relative else 0
-        return 0 if self.exact else _SHARES[self.precision]
+        if self.exact:
+            return 0
+        if self.between_versions and self.traits.quantised:
+            return _SHARE_BETWEEN_VERSIONS
+        return _SHARES["half" if self.traits.half_precision else "float32"]
 
     @property
     def least_tolerance(self) -> float:
         if self.tolerance:
             return 0 if self.tolerance.relative else self.tolerance.value
-        return 0 if self.exact else max(_QUANTISED_STEPS * self.step, _LEAST_TOLERANCE)
+        if self.exact:
+            return 0
+        if self.between_versions:
+            return max(_STEPS_BETWEEN_VERSIONS * self.step, _LEAST_TOLERANCE)
+        return max(_STEPS * self.step, FP16_SMALLEST if self.traits.half_precision else _LEAST_TOLERANCE)
 
     def allowed_error(self, magnitude: float) -> float:
         return max(self.share * magnitude, self.least_tolerance)

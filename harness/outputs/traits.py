@@ -10,14 +10,15 @@ _DISCONTINUOUS = {
     *("EQUAL", "NOT_EQUAL", "LESS", "LESS_EQUAL", "GREATER", "GREATER_EQUAL"),
 }
 _RANDOM = {"RANDOM_UNIFORM", "RANDOM_UNIFORM_INT", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL"}
-# Each result of these is one of their operands' values, or a mean of some. So an error of one step stays one step.
-_KEEPING_THE_STEP = {
+# Each result of these is one of their operands' values.
+MOVING = {
     *("QUANTIZE", "DEQUANTIZE", "CAST", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE", "REVERSE_V2", "TILE"),
     *("SLICE", "STRIDED_SLICE", "SPLIT", "SPLIT_V", "UNPACK", "GATHER", "GATHER_ND", "CONCATENATION", "PACK"),
     *("PAD", "PADV2", "MIRROR_PAD", "BROADCAST_TO", "DEPTH_TO_SPACE", "SPACE_TO_DEPTH", "RELU", "RELU6"),
-    *("REDUCE_MAX", "REDUCE_MIN", "MAX_POOL_2D", "MEAN", "AVERAGE_POOL_2D"),
-    *("RESIZE_NEAREST_NEIGHBOR", "RESIZE_BILINEAR"),
+    *("REDUCE_MAX", "REDUCE_MIN", "MAX_POOL_2D", "RESIZE_NEAREST_NEIGHBOR"),
 }
+# Or a mean of some. So an error of one step stays one step.
+_KEEPING_THE_STEP = {*MOVING, "MEAN", "AVERAGE_POOL_2D", "RESIZE_BILINEAR"}
 PASSING_ON = ("QUANTIZE", "DEQUANTIZE", "RESHAPE", "SQUEEZE", "EXPAND_DIMS", "CAST")
 _HALF_FLOATS = ("float16", "bfloat16")
 
@@ -52,32 +53,48 @@ def _operator_traits(subgraph: Subgraph, operator: Operator, computed: set[int])
     )
 
 
-def _by_tensor(subgraph: Subgraph, called: Traits, computed: set[int]) -> dict[int, Traits]:
-    traits: dict[int, Traits] = {}
+def _of_nodes(subgraph: Subgraph, called: Traits, computed: set[int]) -> list[Traits]:
+    traits = []
     for operator in subgraph.operators:
-        merged = _operator_traits(subgraph, operator, computed) | (called if operator.calls else Traits())
-        for index in operator.inputs:
-            merged |= traits.get(index, Traits())
-        traits.update(dict.fromkeys(operator.outputs, merged))
+        traits.append(_operator_traits(subgraph, operator, computed) | (called if operator.calls else Traits()))
         computed.update(operator.outputs)
     return traits
 
 
-def output_traits(model: Contents, signature: Signature, port: Port) -> Traits:
+def node_traits(model: Contents, signature: Signature) -> list[Traits]:
+    """What each node does itself, with the subgraphs that it may call."""
     called = Traits()
     for index in model.subgraphs_run_by(signature)[1:]:
         subgraph = model.subgraphs[index]
-        for traits in _by_tensor(subgraph, Traits(), set(subgraph.inputs)).values():
+        for traits in _of_nodes(subgraph, Traits(), set(subgraph.inputs)):
             called |= traits
-    return _by_tensor(model.subgraphs[signature.subgraph], called, set()).get(port.tensor_index, Traits())
+    return _of_nodes(model.subgraphs[signature.subgraph], called, set())
+
+
+def tensor_traits(model: Contents, signature: Signature) -> dict[int, Traits]:
+    """For each tensor that a node computes: those of all the nodes that lead to it."""
+    traits: dict[int, Traits] = {}
+    for operator, merged in zip(
+        model.subgraphs[signature.subgraph].operators, node_traits(model, signature), strict=True
+    ):
+        for index in operator.inputs:
+            merged |= traits.get(index, Traits())
+        traits.update(dict.fromkeys(operator.outputs, merged))
+    return traits
+
+
+def output_traits(model: Contents, signature: Signature, port: Port) -> Traits:
+    return tensor_traits(model, signature).get(port.tensor_index, Traits())
 
 
 def output_step(model: Contents, signature: Signature, port: Port) -> float:
     """The gap between the values that an output can take. A float one has that of the integers which it came from."""
     if port.tensor.quantisation:
         return max(port.tensor.quantisation.scales)
-    if "float" not in port.tensor.dtype:
-        return 0
+    return tensor_steps(model, signature).get(port.tensor_index, 0) if "float" in port.tensor.dtype else 0
+
+
+def tensor_steps(model: Contents, signature: Signature) -> dict[int, float]:
     subgraph = model.subgraphs[signature.subgraph]
     steps: dict[int, float] = {}
     for operator in subgraph.operators:
@@ -90,7 +107,7 @@ def output_step(model: Contents, signature: Signature, port: Port) -> float:
                 steps[index] = max(quantisation.scales)
             elif operator.name in _KEEPING_THE_STEP:
                 steps[index] = carried
-    return steps.get(port.tensor_index, 0)
+    return steps
 
 
 def widened_weights(model: Contents, signature: Signature) -> str | None:

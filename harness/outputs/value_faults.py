@@ -1,7 +1,7 @@
 """Judge the values of a new version's output, a batch of samples at a time.
 
-They are judged by the rules of the output check. Those allow a delegate the model's own rounding, but a new version is
-to blame for its rounding too, so this adds rules of its own.
+The fixed tolerances allow for the rounding of the model's precision. But a new version is to blame for choosing that
+precision, so this adds rules of its own.
 """
 
 from collections.abc import Sequence
@@ -10,8 +10,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from harness.inputs.dtypes import Array
-from harness.outputs.channels import as_table, channel_axes, channel_rms, other_axes
-from harness.outputs.comparison import judge_output
+from harness.outputs.comparison import Comparison
+from harness.outputs.fixed_tolerances import as_table, by_fixed_tolerances, channel_axes, channel_rms, other_axes
 from harness.outputs.rules import Rules
 from harness.outputs.scorers.interface import OutputFinding
 from harness.outputs.traits import Traits
@@ -31,7 +31,14 @@ def rules_of_both(old: OutputFacts, new: OutputFacts) -> Rules:
         random=old.random or new.random,
     )
     has_classes = old.has_classes or new.has_classes
-    return Rules(new.name, traits, max(old.step, new.step), old.exact and new.exact, has_classes=has_classes)
+    return Rules(
+        new.name,
+        traits,
+        max(old.step, new.step),
+        old.exact and new.exact,
+        between_versions=True,
+        has_classes=has_classes,
+    )
 
 
 def _lost_channel(rules: Rules, old: Array, new: Array) -> OutputFinding | None:
@@ -106,10 +113,16 @@ def _drowned(rules: Rules, old: Sequence[Array], new: Sequence[Array]) -> list[O
     return list(filter(None, (_lost_channel(rules, *tables), _common_factor(rules, *tables))))
 
 
+def _judged(rules: Rules, old: Sequence[Array], new: Sequence[Array]) -> tuple[OutputDifference, str]:
+    """With the reason."""
+    comparison = Comparison(rules, old, new)
+    return comparison.conclusion(by_fixed_tolerances(comparison))[:2]
+
+
 def _is_like_quantising(rules: Rules, old: Sequence[Array], new: Sequence[Array]) -> bool:
     """A float model's weights may have been rounded with no trace in its file."""
     lenient = replace(rules, traits=replace(rules.traits, quantised=True))
-    return judge_output(lenient, old, new).figures.result == "match" and not _drowned(lenient, old, new)
+    return _judged(lenient, old, new)[0].result == "match" and not _drowned(lenient, old, new)
 
 
 @dataclass
@@ -124,16 +137,16 @@ class ValueFaults:
 
     def add(self, old: Sequence[Array], new: Sequence[Array], error: float) -> None:
         rules = replace(self.rules, own_samples=len(old))
-        judgement = judge_output(rules, old, new)
-        self.differences.append(difference := judgement.difference)
+        difference, reason = _judged(rules, old, new)
+        self.differences.append(difference)
         if difference.result == "match":
             self.matching_samples += len(old)
         elif difference.result == "mismatch":
             is_slight = rules.precision != "quantised" and _is_like_quantising(rules, old, new)
-            (self.matters_of_degree if is_slight else self.findings).append(("differ", judgement.reason))
+            (self.matters_of_degree if is_slight else self.findings).append(("differ", reason))
         elif rules.traits.random or error > (difference.tolerance or 0):
             is_measurable = difference.max_abs_error is not None
-            (self.matters_of_degree if is_measurable else self.findings).append(("inconclusive", judgement.reason))
+            (self.matters_of_degree if is_measurable else self.findings).append(("inconclusive", reason))
         elif error:
             self._close_samples += len(old)
         if error:

@@ -4,6 +4,7 @@ import struct
 import zipfile
 from collections.abc import Sequence
 from pathlib import Path
+from typing import overload
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from harness.inputs.feeding.sharing import recall
 from harness.inputs.files.sources import blaming
 from harness.inputs.need import Need
 from harness.inputs.request import Given
-from harness.model.graph import Port, Signature
+from harness.model.graph import Port, Signature, Tensor
 from harness.units import count
 
 
@@ -30,13 +31,38 @@ def stored_values(port: Port, shape: tuple[int, ...], data: bytes) -> Array | No
 
 
 def real_values(port: Port, stored: Array) -> Array:
+    return real_values_of(port.tensor, stored)
+
+
+def real_values_of(tensor: Tensor, stored: Array) -> Array:
     if stored.dtype == object:
         return stored
-    quantisation = port.tensor.quantisation
+    quantisation = tensor.quantisation
     if quantisation and stored.dtype.kind in "iu" and len(quantisation.scales) == 1:
         return dequantise(stored, quantisation)
     with np.errstate(invalid="ignore"):
         return stored.astype(np.complex128 if stored.dtype.kind == "c" else np.float64)
+
+
+class RealValues(Sequence[Array]):
+    """One tensor's samples. Each is widened when it is read, because all together would take up to 8 times the room."""
+
+    def __init__(self, tensor: Tensor, stored: Sequence[Array]) -> None:
+        self._tensor, self._stored = tensor, stored
+
+    def __len__(self) -> int:
+        return len(self._stored)
+
+    @overload
+    def __getitem__(self, place: int) -> Array: ...
+
+    @overload
+    def __getitem__(self, place: slice) -> "RealValues": ...
+
+    def __getitem__(self, place: int | slice) -> "Array | RealValues":
+        if isinstance(place, slice):
+            return RealValues(self._tensor, self._stored[place])
+        return real_values_of(self._tensor, self._stored[place])
 
 
 def output_key(ports: Sequence[Port], port: Port) -> str:

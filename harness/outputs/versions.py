@@ -11,7 +11,7 @@ import numpy as np
 
 from harness.inputs.dtypes import Array
 from harness.inputs.feeding.pairing import Pairing, pair_tensors
-from harness.outputs.channels import as_table
+from harness.outputs.fixed_tolerances import as_table
 from harness.outputs.rules import Rules
 from harness.outputs.scorers.by_task import scorer_for
 from harness.outputs.scorers.classifier import after_another_op

@@ -9,9 +9,10 @@ from harness.analysis.figures.summary import CellSummary, summarise
 from harness.analysis.run_analysis import schedule_alphas
 from harness.measure.outcomes import Outcomes
 from harness.measure.passes.check.judging_outputs import output_rules
-from harness.measure.passes.check.references import read_answer
+from harness.measure.passes.check.kernels import read_answer
 from harness.measure.session import DeviceSession
-from harness.outputs.comparison import compare_output
+from harness.outputs.comparison import Comparison
+from harness.outputs.fixed_tolerances import by_fixed_tolerances
 from harness.outputs.values import real_values
 from harness.plan.cells import ModelCell
 from harness.plan.pipelines import PipelineCell
@@ -86,7 +87,9 @@ def _faults_together(session: DeviceSession, cell: PipelineCell) -> Iterator[str
         for port, ours in zip(alone.workload.signature.outputs, expected, strict=True):
             if (theirs := next(together)) is not None and ours is not None:
                 rules = output_rules(alone, port.position, session.settings.tolerance, 1, golden=False)
-                difference = compare_output(rules, [real_values(port, ours)], [real_values(port, theirs)])
+                sides = [real_values(port, ours)], [real_values(port, theirs)]
+                comparison = Comparison(replace(rules, between_versions=True), *sides)
+                difference = comparison.difference(by_fixed_tolerances(comparison))
                 if difference.result == "mismatch":
                     fault = f"output '{port.name}' {difference.message}"
                     yield f"in stage '{stage.name}', against that model alone, {fault}"

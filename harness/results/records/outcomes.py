@@ -54,6 +54,9 @@ class OutputCheck(Record):
     own_samples: int | None = None  # how many of those the cell times too; the rest were made up for the check
     real_inputs: bool = False  # the cell's own samples are the user's
     agreement: TaskShare | None = None  # on those, with a reference other than itself; of the worst output
+    wrong_nodes: tuple[int, ...] = ()  # that are wrong when they run alone, and account for a mismatch
+    nodes_alone: int | None = None  # how many nodes ran alone; None where the outputs left no doubt, or none could
+    samples_alone: int | None = None  # on how many samples
 
     @property
     def references(self) -> list[str]:

@@ -5,13 +5,11 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from harness.inputs.dtypes import UnsupportedTypeError, dtype_named
+from harness.inputs.dtypes import Array, UnsupportedTypeError, dtype_named
 from harness.inputs.even_order import even_order
 from harness.inputs.feeding.data_file import write_data
 from harness.inputs.feeding.feeds import Feed
-from harness.inputs.feeding.nudging import can_nudge, nudged_feed
 from harness.inputs.feeding.patterns import check_feed
-from harness.outputs.rules import Precision
 from harness.plan.workloads import Workload
 from harness.record import Record
 from harness.storage.files import HashedFile
@@ -21,8 +19,6 @@ LEAST_SAMPLES = 6
 MOST_SAMPLES = 1_000
 # Of the outputs that are kept to be compared, and of any inputs that have to be written for the check.
 MOST_BYTES = 256_000_000
-# Far more than one rounding error each, because an inference makes many and a nudge is made once.
-_NUDGES: dict[Precision, float] = {"float32": 2e-5, "half": 3e-2, "quantised": 3e-2}
 
 
 class CheckInputs(Record):
@@ -33,6 +29,10 @@ class CheckInputs(Record):
 
     def first(self, count: int) -> "CheckInputs":
         return replace(self, samples=self.samples[:count], own_samples=min(self.own_samples, count))
+
+    def tensors(self, place: int) -> dict[int, Array]:
+        """The inputs of the sample at that place, by their numbers in the model."""
+        return {feed.port.tensor_index: feed.sample(self.samples[place] % feed.samples) for feed in self.feeds}
 
 
 def output_bytes(workload: Workload, without: Collection[int] = ()) -> int:
@@ -60,12 +60,3 @@ def choose_check_inputs(workload: Workload, seed: int, folder: Path) -> CheckInp
     varied = [check_feed(feed, count) for feed in feeds]
     data = write_data(varied, range(count), folder / "check.bin")
     return CheckInputs(varied, data, list(range(count)), min(workload.samples, count))
-
-
-def nudged_inputs(inputs: CheckInputs, samples: list[int], precision: Precision, folder: Path) -> CheckInputs | None:
-    """None where no input can be nudged."""
-    if not any(map(can_nudge, inputs.feeds)):
-        return None
-    feeds = [nudged_feed(feed, samples, _NUDGES[precision]) for feed in inputs.feeds]
-    data = write_data(feeds, range(len(samples)), folder / "nudged.bin")
-    return CheckInputs(feeds, data, list(range(len(samples))), own_samples=0)

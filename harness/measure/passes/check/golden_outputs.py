@@ -4,7 +4,7 @@ from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.inputs.feeding.sharing import remember
-from harness.measure.passes.check.references import Answers
+from harness.measure.passes.check.kernels import Answers
 from harness.outputs.values import read_expected, save_outputs
 from harness.plan.cells import ModelCell
 from harness.results.writer import writing_to

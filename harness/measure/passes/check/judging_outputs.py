@@ -1,41 +1,45 @@
-"""Compare one cell's answers with a reference's. Where they differ, measure the reference's rounding noise."""
+"""Judge one cell's answers against a reference's. docs/output-check.md has the rules, in the order of this file."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import field, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
-
-from harness.inputs.dtypes import Array
-from harness.measure.passes.check.check_inputs import CheckInputs, nudged_inputs
-from harness.measure.passes.check.references import Answers, Reference
-from harness.outputs.channels import RoundingNoise
-from harness.outputs.comparison import compare_output, disagreement
+from harness.errors import CannotCutError
+from harness.inputs.dtypes import Array, UnsupportedTypeError
+from harness.measure.passes.check.check_inputs import CheckInputs
+from harness.measure.passes.check.kernels import Answers, Kernels
+from harness.measure.passes.check.precision import allow_for_fp16
+from harness.outputs.comparison import Comparison, Verdict
+from harness.outputs.rounding import sample_excesses
 from harness.outputs.rules import Rules, Tolerance
 from harness.outputs.scorers.interface import Outputs
+from harness.outputs.tensor_rules import TensorRules, is_exact
 from harness.outputs.traits import output_step, output_traits
-from harness.outputs.values import real_values
+from harness.outputs.values import RealValues
+from harness.outputs.verdicts import plain_verdict, when_explained, when_not_examined
 from harness.plan.cells import ModelCell
 from harness.record import Record
 from harness.results.records.answers import CLASSIFIER
-from harness.results.records.outcomes import OutputDifference
+from harness.results.records.outcomes import OutputDifference, Placement
 from harness.runner.connection import RunnerFailure
 
-_MOST_SAMPLES_IN_DOUBT = 6
-_NUDGES_OF_EACH = 4
+if TYPE_CHECKING:
+    from harness.measure.passes.check.doubts import Examination
+    from harness.outputs.node_rounding import NodeFault
 
 
 def output_rules(cell: ModelCell, position: int, tolerance: Tolerance | None, own_samples: int, golden: bool) -> Rules:
     workload, half = cell.workload, cell.configuration.delegate.precision == "fp16"
     port = workload.signature.outputs[position]
     traits = output_traits(workload.model, workload.signature, port)
-    quantisation = port.tensor.quantisation
     return Rules(
         name=port.name,
         traits=replace(traits, half_precision=traits.half_precision or half),
         step=output_step(workload.model, workload.signature, port),
-        exact=not quantisation and "float" not in port.tensor.dtype and "complex" not in port.tensor.dtype,
+        exact=is_exact(port.tensor),
         tolerance=tolerance,
+        between_versions=golden,
         golden=golden,
         own_samples=own_samples,
         real_inputs=bool(workload.inputs and workload.inputs.has_real_inputs),
@@ -44,65 +48,125 @@ def output_rules(cell: ModelCell, position: int, tolerance: Tolerance | None, ow
     )
 
 
-def output_values(cell: ModelCell, position: int, answers: Sequence[Outputs]) -> list[Array] | None:
+def output_values(cell: ModelCell, position: int, answers: Sequence[Outputs]) -> Sequence[Array] | None:
     """None if any sample's tensor held nothing readable."""
-    port = cell.workload.signature.outputs[position]
-    values = [real_values(port, stored) for answer in answers if (stored := answer[position]) is not None]
-    return values if len(values) == len(answers) else None
+    stored = [values for answer in answers if (values := answer[position]) is not None]
+    return RealValues(cell.workload.signature.outputs[position].tensor, stored) if len(stored) == len(answers) else None
+
+
+class Judgement(Record):
+    differences: dict[int, OutputDifference] = field(default_factory=dict)  # by position
+    blamed: Sequence["NodeFault"] = ()
+    examination: "Examination | None" = None  # where some output was in doubt
+    nodes_alone: int | None = None  # how many of them ran so
+    excesses: Sequence[
+        Sequence[float]
+    ] = ()  # of each output that did not match at once: each sample's error over one rounding
+
+    @property
+    def is_wrong(self) -> bool:
+        return any(difference.result == "mismatch" for difference in self.differences.values())
 
 
 class Judge(Record):
     cell: ModelCell
     rules: dict[int, Rules]  # by the position of each output to judge
     checked: CheckInputs
+    subject: Kernels  # whose answers are judged
+    placement: Placement | None  # of the subject
     folder: Path
+    has_room: bool = False  # for as large a model as can be cut
 
-    def allowing_half(self, positions: Iterable[int]) -> "Judge":
-        """For these outputs alone, as if the cell computed in fp16."""
-        lenient = {}
-        for position in positions:
-            rules = self.rules[position]
-            lenient[position] = replace(rules, traits=replace(rules.traits, half_precision=True))
-        return replace(self, rules=lenient)
+    def _examination(self, reference: Kernels, excesses: Sequence[Sequence[float]]) -> "Examination":
+        # Most runs leave nothing in doubt.
+        from harness.measure.passes.check.doubts import Examination
 
-    def _sides(self, position: int, expected: Answers, got: Answers) -> tuple[list[Array] | None, list[Array] | None]:
-        return output_values(self.cell, position, expected), output_values(self.cell, position, got)
+        return Examination(self.subject, reference, self.checked, excesses, self.placement, self.folder, self.has_room)
 
-    def samples_in_doubt(self, expected: Answers, got: Answers) -> list[int]:
-        """The places of those on which the answers differ most. Empty if every value is within its tolerance."""
-        scores = np.zeros(len(got))
-        for position, rules in self.rules.items():
-            reference, candidate = self._sides(position, expected, got)
-            if reference and candidate:
-                scores += disagreement(rules, reference, candidate)
-        return sorted(np.argsort(-scores, kind="stable")[:_MOST_SAMPLES_IN_DOUBT].tolist()) if scores.any() else []
-
-    def _measure_noise(self, kernels: Reference, places: Sequence[int]) -> dict[int, RoundingNoise]:
-        samples = [self.checked.samples[place] for place in places]
-        coarsest = max((rules.precision for rules in self.rules.values()), key=["float32", "half", "quantised"].index)
-        nudged = nudged_inputs(self.checked, samples * _NUDGES_OF_EACH, coarsest, self.folder)
-        if not nudged:
-            return {}
-        try:
-            plain = kernels.answers(replace(self.checked, samples=samples))
-            moved = kernels.answers(nudged) if len(plain) == len(samples) else []
-        except RunnerFailure:
-            return {}
-        plain = (plain * _NUDGES_OF_EACH)[: len(moved)]
-        sides = {position: self._sides(position, plain, moved) for position in self.rules}
-        return {
-            position: RoundingNoise(before, after) for position, (before, after) in sides.items() if before and after
+    def compare(self, expected: Answers, got: Answers, reference: Kernels | None) -> Judgement:
+        """`reference` runs again only if some value is off by more than one node's rounding."""
+        strict = self._compare(expected, got, reference, None)
+        if self.subject.configuration.delegate.precision is not None or not strict.is_wrong:
+            return strict
+        half = {
+            at: replace(rules, traits=replace(rules.traits, half_precision=True)) for at, rules in self.rules.items()
         }
+        lenient = replace(self, rules=half)._compare(expected, got, reference, strict.examination)
+        judgement = replace(strict, differences=allow_for_fp16(strict.differences, lenient.differences, expected, got))
+        # If fp16 does not account for it either, then a node that is wrong at fp16 too is the one to name.
+        return replace(judgement, blamed=(lenient.blamed or strict.blamed) if judgement.is_wrong else ())
 
-    def compare(self, expected: Answers, got: Answers, kernels: Reference | None) -> dict[int, OutputDifference]:
-        """By position. `kernels` is run to measure its noise, and only if some value is outside its tolerance."""
-        in_doubt = self.samples_in_doubt(expected, got)
-        noise = self._measure_noise(kernels, in_doubt) if kernels and in_doubt else {}
-        differences = {}
+    def _compare(
+        self, expected: Answers, got: Answers, reference: Kernels | None, examination: "Examination | None"
+    ) -> Judgement:
+        comparisons, differences = {}, {}
         for position, rules in self.rules.items():
-            reference, candidate = self._sides(position, expected, got)
-            if reference and candidate:
-                differences[position] = compare_output(rules, reference, candidate, noise.get(position))
-            elif reference:
+            wanted, given = (output_values(self.cell, position, answers) for answers in (expected, got))
+            if wanted and given:
+                comparisons[position] = Comparison(rules, wanted, given)
+            elif wanted:
                 differences[position] = OutputDifference(rules.name, "mismatch", message="holds no data.")
-        return differences
+        excesses = {position: sample_excesses(comparison) for position, comparison in comparisons.items()}
+        verdicts = {position: plain_verdict(comparisons[position], excesses[position]) for position in comparisons}
+        open_positions = [at for at, verdict in verdicts.items() if verdict is None or verdict[0] == "mismatch"]
+        judgement, open_excesses = Judgement(), [excesses[position] for position in open_positions]
+        why_not = "the builtin kernels cannot run it"
+        if open_positions and reference:
+            try:
+                examination = examination or self._examination(reference, open_excesses)
+                judgement = Judgement(examination=examination)
+                judgement = self._decide(examination, comparisons, verdicts, got)
+            except (CannotCutError, UnsupportedTypeError) as error:
+                why_not = str(error)
+            except RunnerFailure as failure:
+                why_not = f"they failed when they were tried so ({failure.status})"
+        for position, comparison in comparisons.items():
+            verdict = verdicts[position] or when_not_examined(comparison, excesses[position], why_not)
+            differences[position] = comparison.difference(verdict)
+        return replace(judgement, differences=dict(sorted(differences.items())), excesses=open_excesses)
+
+    def _decide(
+        self,
+        examination: "Examination",
+        comparisons: Mapping[int, Comparison],
+        verdicts: dict[int, Verdict | None],
+        got: Answers,
+    ) -> Judgement:
+        """Fill in the verdicts that are None."""
+        workload, flow, some = self.cell.workload, examination.flow, next(iter(self.rules.values()))
+        tensors = {position: workload.signature.outputs[position].tensor_index for position in comparisons}
+        is_half = self.subject.configuration.delegate.precision == "fp16" or all(
+            rules.traits.half_precision for rules in self.rules.values()
+        )
+        rules = TensorRules(workload.model, workload.signature, is_half, some.tolerance, some.golden)
+        doubtful = {tensors[at]: comparisons[at] for at, verdict in verdicts.items() if verdict is None}
+        if any(tensor not in flow.activations for tensor in doubtful):
+            raise CannotCutError("an output does not come from its inputs")
+        outputs = [
+            {
+                tensor: values
+                for at, tensor in tensors.items()
+                if tensor in flow.activations and (values := got[place][at]) is not None
+            }
+            for place in examination.places
+        ]
+        is_wrong = any(verdict and verdict[0] == "mismatch" for verdict in verdicts.values())
+        explanation = examination.explain(rules, doubtful, outputs, is_wrong)
+        reached = flow.after(fault.node for fault in explanation.blamed)
+        for position in [at for at, verdict in verdicts.items() if verdict is None]:
+            comparison, tensor = comparisons[position], tensors[position]
+            if clause := explanation.unexplained.get(tensor):
+                verdicts[position] = "mismatch", comparison.symptom() or clause
+            elif flow.producer[tensor] in reached:
+                verdicts[position] = "mismatch", comparison.symptom() or comparison.off
+            elif explanation.is_whole:
+                verdicts[position] = when_explained(comparison)
+            else:
+                verdicts[position] = (
+                    "inconclusive",
+                    f"{comparison.off}, and was not examined beside the output that is wrong",
+                )
+        blamed = (
+            explanation.blamed if any(verdict and verdict[0] == "mismatch" for verdict in verdicts.values()) else ()
+        )
+        return Judgement({}, blamed, examination, len(examination.alone.nodes))

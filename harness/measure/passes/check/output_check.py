@@ -1,7 +1,6 @@
 """Collect each cell's outputs outside the timed rounds, and compare them with a reference."""
 
 from collections.abc import Sequence
-from contextlib import closing
 from dataclasses import field, replace
 from operator import attrgetter
 
@@ -9,20 +8,13 @@ from harness.inputs.feeding.sharing import doubt_about_inputs
 from harness.measure.passes.check.answer_log import AnswerLog
 from harness.measure.passes.check.check_inputs import LEAST_SAMPLES, CheckInputs, choose_check_inputs
 from harness.measure.passes.check.golden_outputs import expected_answers, save_answers
-from harness.measure.passes.check.judging_outputs import Judge, output_rules
-from harness.measure.passes.check.precision import FP16_NOT_APPLIED, allow_for_fp16, shows_fp32
+from harness.measure.passes.check.judging_outputs import Judge, Judgement, output_rules
+from harness.measure.passes.check.kernels import Answers, Kernels, job_options, read_answer
+from harness.measure.passes.check.precision import FP16_NOT_APPLIED, shows_fp32
 from harness.measure.passes.check.predictions import PredictionLog
-from harness.measure.passes.check.references import (
-    Answers,
-    FirstReference,
-    Reference,
-    builtin_kernels,
-    find_reference,
-    job_options,
-    read_answer,
-    second_references,
-)
+from harness.measure.passes.check.references import FirstReference, builtin_kernels, find_reference
 from harness.measure.passes.check.responses import read_response
+from harness.measure.passes.check.second_opinion import SecondOpinion, ask_a_second_reference
 from harness.measure.passes.check.task_agreement import agreement_with_reference, remark_on_agreement
 from harness.measure.session import DeviceSession
 from harness.notices import Notice
@@ -31,16 +23,20 @@ from harness.outputs.degenerate import degenerate_notices
 from harness.plan.cells import ModelCell
 from harness.plan.workloads import Workload
 from harness.record import Record
+from harness.results.locate_command import for_a_delegate
 from harness.results.records.answers import TaskShare
 from harness.results.records.outcomes import REFERENCE_JOINER, OutputDifference
-from harness.runner.connection import RunnerFailure
 from harness.runner.job import start_job
 from harness.runtimes.delegates import Delegate
+from harness.units import describe_node, list_names
+
+_MOST_NODES_NAMED = 5
+_EXPECT = "--expect"
 
 
 class _Finding(Record):
     against: str
-    differences: dict[int, OutputDifference] = field(default_factory=dict)  # by position
+    judgement: Judgement = field(default_factory=Judgement)
     samples: int = 0
     own_samples: int = 0
     remark: str = ""
@@ -52,8 +48,17 @@ def _agreement(judge: Judge, expected: Answers, got: Answers) -> TaskShare | Non
     return agreement_with_reference(judge.cell.workload, judge.rules.keys(), samples, expected, got)
 
 
-def _is_wrong(differences: dict[int, OutputDifference]) -> bool:
-    return any(difference.result == "mismatch" for difference in differences.values())
+def _where(judgement: Judgement) -> str:
+    """A sentence on the nodes that are to blame, if any is known."""
+    if not judgement.blamed:
+        return ""
+    assert judgement.examination
+    flow, first = judgement.examination.flow, judgement.blamed[0]
+    what = {"wrong_result": "is wrong", "overflow": "overflows fp16", "underflow": "underflows fp16"}[first.cause]
+    others = [str(node) for node in dict.fromkeys(fault.node for fault in judgement.blamed) if node != first.node]
+    also = f" Also wrong alone: node {list_names(others, _MOST_NODES_NAMED)}." if others else ""
+    node = describe_node(first.node, flow.operators[first.node].name, flow.name_of(first.node))
+    return f"Node {node} {what} when it runs alone.{also}"
 
 
 class OutputChecker:
@@ -85,7 +90,9 @@ class OutputChecker:
 
     def _conclude(self, cell: ModelCell, findings: Sequence[_Finding]) -> None:
         by_position = {
-            position: difference for finding in findings for position, difference in finding.differences.items()
+            position: difference
+            for finding in findings
+            for position, difference in finding.judgement.differences.items()
         }
         against = REFERENCE_JOINER.join(finding.against for finding in findings)
         check = combine([by_position[position] for position in sorted(by_position)], against)
@@ -93,12 +100,24 @@ class OutputChecker:
         own_samples = min(finding.own_samples for finding in findings)
         remarks = [
             remark_on_agreement(share, own_samples) if check.message else "",
+            *(_where(finding.judgement) for finding in findings),
             *(finding.remark for finding in findings),
         ]
+        blamed = sorted({fault.node for finding in findings for fault in finding.judgement.blamed})
+        # It compares with the kernels, so it would find nothing of a model that merely is not what --expect has.
+        if blamed or any(finding.judgement.is_wrong and finding.against != _EXPECT for finding in findings):
+            run = self._session.writer.run
+            remarks.append(
+                f"{'For a remedy' if blamed else 'To find the node'}: {for_a_delegate(run, run.cells[cell.id])}"
+            )
+        examined = next((finding.judgement for finding in findings if finding.judgement.nodes_alone), Judgement())
         check = replace(
             check,
             message=" ".join(filter(None, [check.message, *remarks])) or None,
             agreement=share,
+            wrong_nodes=tuple(blamed),
+            nodes_alone=examined.nodes_alone,
+            samples_alone=len(examined.examination.places) if examined.examination else None,
             samples=min(finding.samples for finding in findings),
             own_samples=own_samples,
             real_inputs=bool(cell.workload.inputs and cell.workload.inputs.has_real_inputs),
@@ -129,22 +148,23 @@ class OutputChecker:
         rules = {
             position: output_rules(cell, position, tolerance, checked.own_samples, golden) for position in positions
         }
-        return Judge(cell, rules, checked, self._folder)
+        subject = Kernels(cell.configuration.delegate.name, self._session.launcher, cell.workload, cell.configuration)
+        return Judge(cell, rules, checked, subject, self._session.outcomes.of(cell).placement, self._folder)
 
-    def _compare(
-        self, judge: Judge, expected: Answers, got: Answers, reference: Reference | None
-    ) -> dict[int, OutputDifference]:
+    def _compare(self, judge: Judge, expected: Answers, got: Answers, reference: Kernels | None) -> Judgement:
         cell, outcomes = judge.cell, self._session.outcomes
-        differences, delegate = judge.compare(expected, got, reference), cell.configuration.delegate
-        if delegate.precision is None and _is_wrong(differences):
-            lenient = judge.allowing_half(differences)
-            return allow_for_fp16(differences, lenient.compare(expected, got, reference), expected, got)
+        judgement, delegate = judge.compare(expected, got, reference), cell.configuration.delegate
         placement = outcomes.of(cell).placement
         whole = placement is not None and placement.delegated == placement.nodes
-        if delegate.kind.needs_gpu and delegate.precision == "fp16" and whole and shows_fp32(got, differences):
+        if (
+            delegate.kind.needs_gpu
+            and delegate.precision == "fp16"
+            and whole
+            and shows_fp32(got, judgement.differences)
+        ):
             outcomes.update(cell, effective={**outcomes.of(cell).effective, "precision": "fp32"})
             outcomes.warn(cell, FP16_NOT_APPLIED)
-        return differences
+        return judgement
 
     def _check_own_samples(self, cell: ModelCell) -> _Finding | None:
         workload, session = cell.workload, self._session
@@ -161,14 +181,14 @@ class OutputChecker:
         judge = self._judge(
             cell, [position for position in workload.golden if position not in misfits], checked, golden=True
         )
-        differences = self._compare(judge, expected, got, builtin_kernels(session.launcher, cell, self._cells))
+        judgement = self._compare(judge, expected, got, builtin_kernels(session.launcher, cell, self._cells))
         for position, message in misfits.items():
-            differences[position] = OutputDifference(
+            judgement.differences[position] = OutputDifference(
                 workload.signature.outputs[position].name, "mismatch", message=message
             )
         assert workload.golden_inputs
-        doubt = doubt_about_inputs(workload.inputs, workload.golden_inputs) if _is_wrong(differences) else ""
-        return _Finding("--expect", differences, len(got), len(got), doubt, _agreement(judge, expected, got))
+        doubt = doubt_about_inputs(workload.inputs, workload.golden_inputs) if judgement.is_wrong else ""
+        return _Finding(_EXPECT, judgement, len(got), len(got), doubt, _agreement(judge, expected, got))
 
     def _first_reference(self, cell: ModelCell) -> tuple[CheckInputs, FirstReference]:
         """The samples are cut to those that it answered."""
@@ -214,7 +234,7 @@ class OutputChecker:
                 position: OutputDifference(ports[position].name, "inconclusive", message=message)
                 for position in positions
             }
-            return _Finding("nothing", differences)
+            return _Finding("nothing", Judgement(differences))
         judge = self._judge(cell, positions, checked)
         finding = _Finding(
             reference.name, self._compare(judge, first.answers, got, reference), len(got), checked.own_samples
@@ -222,44 +242,27 @@ class OutputChecker:
         # A cell that is its own reference would agree whatever it computed.
         if cell.configuration.delegate != reference.configuration.delegate:
             finding = replace(finding, agreement=_agreement(judge, first.answers, got))
-        if _is_wrong(finding.differences):
-            return self._ask_a_second_reference(judge, first, got, finding)
+        if finding.judgement.is_wrong:
+            return self._after_a_second_opinion(judge, first, got, finding)
         return finding
 
-    def _ask_a_second_reference(self, judge: Judge, first: FirstReference, got: Answers, finding: _Finding) -> _Finding:
-        """Of two that disagree either may be wrong, so a third runs the samples on which they differ most."""
-        assert first.reference
-        places = judge.samples_in_doubt(first.answers, got) or [0]
-        samples = [judge.checked.samples[place] for place in places]
-        narrow = replace(judge, checked=replace(judge.checked, samples=samples))
+    def _after_a_second_opinion(self, judge: Judge, first: FirstReference, got: Answers, finding: _Finding) -> _Finding:
         timeout_s = self._session.settings.effort.timeout_s
-        with closing(second_references(first.reference, judge.cell, self._cells, timeout_s)) as candidates:
-            for second in candidates:
-                try:
-                    answers = second.answers(narrow.checked)
-                    if len(answers) < len(places):
-                        continue
-                    of_cell = narrow.compare(answers, [got[place] for place in places], second)
-                    of_first = narrow.compare(answers, [first.answers[place] for place in places], second)
-                    if _is_wrong(of_cell):
-                        return replace(finding, remark=f"A second reference, {second.name}, finds it wrong too.")
-                    if not _is_wrong(of_first):
-                        return _undecided(finding, second)
-                    return self._overrule(judge, first, got, second, of_first)
-                except RunnerFailure:
-                    continue
-        return replace(finding, remark="No second reference could be had, so the first may be the wrong one.")
+        second = ask_a_second_reference(judge, first, got, finding.judgement, self._cells, timeout_s)
+        if second is None:
+            return replace(finding, remark="No second reference could be had, so the first may be the wrong one.")
+        if second.wrong == "cell":
+            return replace(finding, remark=f"A second reference, {second.kernels.name}, finds it wrong too.")
+        return (
+            _undecided(finding, second.kernels)
+            if second.wrong == "neither"
+            else self._overrule(judge, first, got, second)
+        )
 
-    def _overrule(
-        self,
-        judge: Judge,
-        first: FirstReference,
-        got: Answers,
-        second: Reference,
-        of_first: dict[int, OutputDifference],
-    ) -> _Finding:
+    def _overrule(self, judge: Judge, first: FirstReference, got: Answers, opinion: SecondOpinion) -> _Finding:
         """The second reference sides with the cell. It takes the first one's place, and that is the mismatch."""
         assert first.reference
+        second = opinion.kernels
         answers = second.answers(judge.checked)
         judge = replace(judge, checked=judge.checked.first(len(answers)))
         finding = _Finding(
@@ -274,7 +277,7 @@ class OutputChecker:
                 wrong.configuration.delegate,
             )
             if other.workload is wrong.workload and same_kernels and self._session.outcomes.is_alive(other):
-                self._conclude(other, [replace(finding, differences=of_first, remark=remark, agreement=None)])
+                self._conclude(other, [replace(finding, judgement=opinion.of_first, remark=remark, agreement=None)])
         message = (
             f"This runtime's {first.reference.name} kernels give other outputs than both this one and {second.name}, "
             "so it was checked against that. Do not ship this model on those kernels."
@@ -283,10 +286,11 @@ class OutputChecker:
         return finding
 
 
-def _undecided(finding: _Finding, second: Reference) -> _Finding:
+def _undecided(finding: _Finding, second: Kernels) -> _Finding:
     """The second reference lies between the two, so neither is shown to be wrong."""
     differences = {
         position: replace(difference, result="inconclusive") if difference.result == "mismatch" else difference
-        for position, difference in finding.differences.items()
+        for position, difference in finding.judgement.differences.items()
     }
-    return replace(finding, differences=differences, remark=f"But a second reference, {second.name}, is close to both.")
+    judgement = replace(finding.judgement, differences=differences, blamed=())
+    return replace(finding, judgement=judgement, remark=f"But a second reference, {second.name}, is close to both.")

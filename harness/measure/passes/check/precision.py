@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from harness.measure.passes.check.references import Answers
+from harness.measure.passes.check.kernels import Answers
 from harness.notices import Notice
 from harness.results.records.outcomes import OutputDifference
 

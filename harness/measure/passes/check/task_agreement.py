@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
-from harness.measure.passes.check.references import Answers
+from harness.measure.passes.check.kernels import Answers
 from harness.outputs.scorers.by_task import task_named
 from harness.outputs.scorers.clues import is_real
 from harness.outputs.scorers.plain_values import ErrorAndSpread

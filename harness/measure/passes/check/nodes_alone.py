@@ -1,0 +1,145 @@
+"""Run every node alone on the reference's activations, and see what the errors of each would do to the outputs."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from harness.errors import CannotCutError
+from harness.inputs.dtypes import Array, dtype_named
+from harness.measure.passes.check.kernels import CutRequest, Kernels, Tensors
+from harness.measure.passes.check.trace import Trace
+from harness.model.cut import can_disturb, no_error
+from harness.model.graph import Tensor
+from harness.outputs.node_rounding import NodeFault, NodeValues, judge_node, rounding_in
+from harness.outputs.rounding import Noise, scales_of
+from harness.outputs.tensor_rules import TensorRules
+from harness.results.records.outcomes import Placement
+
+# The runs that show the noise. Each sends an error for every activation, so a large model gets fewer.
+_LEAST_DRAWS, _MOST_DRAWS = 3, 24
+_BYTES_FOR_DRAWS = 128_000_000
+# Of a float, for a reference whose own rounding is unknown: a few times the last bit.
+_LAST_BITS = {False: 2.0**-20, True: 2.0**-9}
+
+
+def stored_error(tensor: Tensor, error: Array) -> Array:
+    """A real error, as the input that adds it to a disturbed tensor."""
+    dtype = dtype_named(tensor.dtype)
+    if tensor.quantisation:
+        error = np.clip(np.round(error / tensor.quantisation.scales[0]) + no_error(tensor), *dtype.limits)
+    with np.errstate(over="ignore"):
+        return error.astype(dtype.numpy)
+
+
+class NodesAlone:
+    """All in one model and one job. It raises RunnerFailure or CannotCutError if the delegate cannot run them so."""
+
+    def __init__(
+        self, subject: Kernels, reference: Kernels, trace: Trace, whole: Placement | None, folder: Path
+    ) -> None:
+        """`whole` is where the nodes ran in the whole model."""
+        self.trace, self._reference, self._folder = trace, reference, folder
+        flow = self._flow = trace.flow
+        stateful = {node for node in flow.nodes if flow.operators[node].name == "READ_VARIABLE"}
+        self.nodes = [
+            node
+            for node in flow.nodes
+            if node not in stateful and trace.can_feed([*flow.operands(node), *flow.results(node)])
+        ]
+        if not self.nodes:
+            raise CannotCutError("the shapes of its layers change with its inputs")
+        cut = flow.apart(self.nodes)
+        result = subject.run_cut(
+            CutRequest(cut, trace.samples, trace.shapes, f"running each node alone on {subject.name}"), folder
+        )
+        if whole and (apart := result.job.placement) and apart.nodes - apart.delegated > whole.nodes - whole.delegated:
+            raise CannotCutError(f"{subject.name} takes fewer of its nodes when they stand alone")
+        self._got = result.samples
+        self._tensors = [tensor for tensor in cut.returned if all(tensor in sample for sample in self._got)]
+
+    def faults(self, rules: TensorRules) -> list[NodeFault]:
+        found = []
+        for tensor in self._tensors:
+            node, real = self._flow.producer[tensor], self.trace.real
+            own_rules = rules.of_a_node_alone(tensor)
+            operands: dict[int, Sequence[Array]] = {operand: real(operand) for operand in self._flow.operands(node)}
+            values = NodeValues(node, tensor, operands, real(tensor), real(tensor, self._got))
+            if not own_rules.traits.random and (fault := judge_node(self._flow, own_rules, values)):
+                found.append(fault)
+        return found
+
+    @cached_property
+    def _disturbable(self) -> list[int]:
+        return [
+            tensor
+            for tensor in self._tensors
+            if can_disturb(self._flow.tensors[tensor])
+            and all(sample[tensor].shape == self.trace.shapes[tensor] for sample in self._got)
+        ]
+
+    def _error(self, place: int, tensor: int) -> Array:
+        with np.errstate(all="ignore"):
+            return np.asarray(self.trace.real(tensor, self._got)[place] - self.trace.real(tensor)[place])
+
+    def _request(
+        self,
+        errors: Collection[int],
+        returned: Collection[int],
+        draws: int,
+        error: Callable[[int, int], Array],
+        doing: str,
+    ) -> CutRequest:
+        samples = [self.trace.samples[draw % len(self.trace.samples)] for draw in range(draws)]
+        cut = replace(self._flow.whole(returned), disturbed=tuple(errors))
+        return CutRequest(
+            cut,
+            samples,
+            self.trace.shapes,
+            doing,
+            lambda draw, tensor: stored_error(self._flow.tensors[tensor], error(draw, tensor)),
+        )
+
+    def with_faults(self, faults: Sequence[NodeFault], returned: Collection[int]) -> list[Tensors] | None:
+        """What the reference gives with the wrong results in the place of its own. None if they cannot be put there."""
+        if not (wrong := [fault.tensor for fault in faults if fault.tensor in self._disturbable]):
+            return None
+        request = self._request(
+            wrong, returned, len(self.trace.samples), self._error, "following a wrong node to the outputs"
+        )
+        return self._reference.run_cut(request, self._folder).samples
+
+    def noise(self, rules: TensorRules, faults: Sequence[NodeFault], watched: Collection[int]) -> dict[int, Noise]:
+        """The reference runs with the rounding of each right node added to its result, each time with other signs."""
+        samples, wrong = len(self.trace.samples), {fault.tensor for fault in faults}
+        rounded = [
+            tensor
+            for tensor in self._disturbable
+            if tensor not in wrong and not rules.of_a_node_alone(tensor).traits.behind
+        ]
+        scales = {tensor: scales_of(self.trace.real(tensor)) for tensor in {*rounded, *watched}}
+
+        def error(draw: int, tensor: int) -> Array:
+            own_rules, random = rules.of_a_node_alone(tensor), np.random.default_rng([draw, tensor])
+            rounding = rounding_in(own_rules, scales[tensor], self._error(draw % samples, tensor))
+            if rules.golden:
+                # Those outputs came from other kernels again, whose rounding is not known.
+                last_bits = _LAST_BITS[own_rules.traits.half_precision] * self.trace.real(tensor)[draw % samples]
+                rounding += random.uniform(-1, 1, rounding.shape) * (own_rules.step or np.nan_to_num(last_bits))
+            return rounding if draw < samples else rounding * float(random.choice([-1, 1]))
+
+        noises = {tensor: Noise() for tensor in watched}
+
+        def digest(draw: int, results: Tensors) -> None:
+            for tensor, noise in noises.items():
+                if tensor in results:
+                    plain, moved = self.trace.real(tensor)[draw % samples], self.trace.real(tensor, [results])[0]
+                    noise.add(rules.of_a_tensor(tensor), scales[tensor], plain, moved)
+
+        size_bytes = sum(self.trace.samples[0][tensor].nbytes for tensor in rounded)
+        draws = min(max(_BYTES_FOR_DRAWS // max(size_bytes, 1), _LEAST_DRAWS, samples), _MOST_DRAWS)
+        request = self._request(rounded, watched, draws, error, "measuring how rounding compounds")
+        self._reference.run_cut(replace(request, digest=digest), self._folder)
+        return noises

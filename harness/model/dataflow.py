@@ -1,0 +1,121 @@
+"""Which node feeds which, and the cuts that follow from that."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from harness.model.cut import Cut
+from harness.model.graph import Model, Operator, Signature
+
+# Their results do not depend on an input's values. A runtime works them out once, and a GPU needs that.
+_OF_SHAPES = ("SHAPE", "RANK")
+# Their results vary although they may have no input that does.
+_SOURCES = ("READ_VARIABLE", "RANDOM_UNIFORM", "RANDOM_UNIFORM_INT", "RANDOM_STANDARD_NORMAL")
+_HANDLES = ("resource", "variant")
+
+
+class Dataflow:
+    """Of one signature's own subgraph. A loop or a branch is one node.
+
+    An **activation** is a tensor that a node computes from the inputs, and that can be read out and fed in. A node that
+    computes none, such as one that widens weights, is a **helper**: it goes into every cut that needs its result.
+    """
+
+    def __init__(self, model: Model, signature: Signature) -> None:
+        graph = model.subgraphs[signature.subgraph]
+        self.tensors, self.operators = graph.tensors, graph.operators
+        self.inputs, self.outputs = graph.inputs, graph.outputs
+        self.producer = {tensor: node for node, operator in enumerate(self.operators) for tensor in operator.outputs}
+        self.readers: defaultdict[int, list[int]] = defaultdict(list)
+        varying = set(graph.inputs)
+        for node, operator in enumerate(self.operators):
+            for tensor in operator.inputs:
+                self.readers[tensor].append(node)
+            if operator.name in _SOURCES or (operator.name not in _OF_SHAPES and varying & set(operator.inputs)):
+                varying.update(tensor for tensor in operator.outputs if tensor >= 0)
+        self.activations = [
+            tensor
+            for tensor in self.producer
+            if tensor in varying
+            and self.tensors[tensor].dtype not in _HANDLES
+            and (self.readers[tensor] or tensor in self.outputs)
+        ]
+        self._feedable = {*self.activations, *graph.inputs}
+        self.nodes = list(dict.fromkeys(self.producer[tensor] for tensor in self.activations))
+        self.keeps_state = any(
+            operator.name == "ASSIGN_VARIABLE"
+            for index in model.subgraphs_run_by(signature)
+            for operator in model.subgraphs[index].operators
+        )
+
+    def results(self, node: int) -> list[int]:
+        return [tensor for tensor in self.operators[node].outputs if tensor in self._feedable]
+
+    def operands(self, node: int) -> list[int]:
+        """Those that are activations or the model's inputs."""
+        return [tensor for tensor in self.operators[node].inputs if tensor in self._feedable]
+
+    def name_of(self, node: int) -> str:
+        """That of its first result. A converter joins the names of all that it has fused with semicolons."""
+        return next((self.tensors[tensor].name.split(";")[0] for tensor in self.operators[node].outputs), "")
+
+    def values_of(self, tensors: Iterable[int]) -> int:
+        """How many they hold together, by the file's shapes."""
+        return sum(math.prod(self.tensors[tensor].shape) for tensor in tensors)
+
+    def after(self, nodes: Iterable[int]) -> set[int]:
+        """These nodes, and all that depend on them."""
+        found = set(nodes)
+        for node in range(len(self.operators)):
+            if any(self.producer.get(tensor) in found for tensor in self.operands(node)):
+                found.add(node)
+        return found
+
+    def before(self, nodes: Iterable[int]) -> set[int]:
+        """These nodes, and all that they depend on, apart from helpers."""
+        found = set(nodes)
+        for node in reversed(range(len(self.operators))):
+            if node in found:
+                found.update(self.producer[tensor] for tensor in self.operands(node) if tensor in self.producer)
+        return found
+
+    def _uses_handles(self, operator: Operator) -> bool:
+        return any(self.tensors[tensor].dtype in _HANDLES for tensor in operator.inputs if tensor >= 0)
+
+    def _with_helpers(self, nodes: Iterable[int]) -> list[int]:
+        found = set(nodes)
+        for node in reversed(range(len(self.operators))):
+            if node in found:
+                needed = set(self.operators[node].inputs) - self._feedable
+                found.update(self.producer[tensor] for tensor in needed if tensor >= 0 and tensor in self.producer)
+        if any(self._uses_handles(self.operators[node]) or self.operators[node].calls for node in found):
+            # It fills the variables and lookup tables.
+            found.update(node for node, operator in enumerate(self.operators) if operator.name == "CALL_ONCE")
+        return sorted(found)
+
+    def _cut(self, nodes: Iterable[int], returned: Iterable[int], severed: Collection[int] = ()) -> Cut:
+        every = self._with_helpers(nodes)
+        computed = {tensor for node in every for tensor in self.operators[node].outputs}
+        read = (tensor for node in every for tensor in self.operands(node))
+        fed = dict.fromkeys(tensor for tensor in read if tensor in severed or tensor not in computed)
+        return Cut(tuple(every), tuple(fed), tuple(returned))
+
+    def joined(self, nodes: Collection[int]) -> Cut:
+        """The nodes as they are joined in the model. It returns their loose ends, and any of the model's own outputs.
+
+        It returns no other tensor that one of them reads, because that alone makes GPU delegates go wrong.
+        """
+        inside = set(nodes)
+        results = (tensor for node in sorted(inside) for tensor in self.results(node))
+        return self._cut(
+            inside, [tensor for tensor in results if tensor in self.outputs or inside.isdisjoint(self.readers[tensor])]
+        )
+
+    def apart(self, nodes: Collection[int], severed: Collection[int] | None = None) -> Cut:
+        """Each node alone: it is fed its operands, and its results are returned. `severed` limits that to some."""
+        severed = self._feedable if severed is None else severed
+        results = (tensor for node in sorted(nodes) for tensor in self.results(node))
+        return self._cut(nodes, [tensor for tensor in results if tensor in severed], severed)
+
+    def whole(self, returned: Iterable[int]) -> Cut:
+        return self._cut(self.nodes, returned)

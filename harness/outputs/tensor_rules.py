@@ -1,0 +1,50 @@
+"""The rules for a model's inner tensors."""
+
+from dataclasses import replace
+
+from harness.model.graph import Model, Signature, Tensor
+from harness.outputs.rules import Rules, Tolerance
+from harness.outputs.traits import Traits, node_traits, tensor_steps, tensor_traits
+
+
+def is_exact(tensor: Tensor) -> bool:
+    return not tensor.quantisation and "float" not in tensor.dtype and "complex" not in tensor.dtype
+
+
+class TensorRules:
+    def __init__(
+        self, model: Model, signature: Signature, half: bool, tolerance: Tolerance | None = None, golden: bool = False
+    ) -> None:
+        """`half` says that the delegate computes in fp16. `golden` is for a comparison with the outputs of --expect."""
+        self.half, self.golden = half, golden
+        # An absolute one is in the outputs' units, which no inner tensor has.
+        self._tolerance = tolerance if tolerance and tolerance.relative else None
+        graph = model.subgraphs[signature.subgraph]
+        self._tensors = graph.tensors
+        self.of_nodes = node_traits(model, signature)
+        self._own = {
+            tensor: traits
+            for operator, traits in zip(graph.operators, self.of_nodes, strict=True)
+            for tensor in operator.outputs
+        }
+        self._inherited, self._steps = tensor_traits(model, signature), tensor_steps(model, signature)
+
+    def _rules(self, index: int, traits: Traits, step: float) -> Rules:
+        tensor = self._tensors[index]
+        traits = replace(traits, half_precision=traits.half_precision or self.half)
+        rules = Rules(tensor.name, traits, step, is_exact(tensor), has_classes=False)
+        is_looser = self._tolerance and self._tolerance.value > rules.share and not step and not rules.exact
+        return replace(rules, tolerance=self._tolerance) if is_looser and not traits.behind else rules
+
+    def of_a_tensor(self, index: int) -> Rules:
+        """As if it were an output, with all the nodes that lead to it."""
+        return self._rules(index, self._inherited[index], self._steps.get(index, 0))
+
+    def of_a_node_alone(self, index: int) -> Rules:
+        """For that result of it."""
+        traits, quantisation = self._own[index], self._tensors[index].quantisation
+        if traits.quantised and not quantisation:
+            # With integer weights and a float result, a kernel may round its operands to 8 bits first. That
+            # is about as coarse as a long sum in fp16.
+            traits = replace(traits, half_precision=True)
+        return self._rules(index, traits, max(quantisation.scales) if quantisation else 0)
