@@ -8,7 +8,7 @@
 
 /* XNNPACK's flags replace its defaults, so those for 8-bit kernels are given again. */
 enum { XNNPACK_8_BIT_KERNELS = 1 | 2, XNNPACK_FORCE_FP16 = 4 };
-enum { PRECISION_FP16 = 1, PRECISION_FP32 = 2 };
+enum { PRECISION_FP16 = 1, PRECISION_FP32 = 2, PRECISION_FP16_WITH_FP32_SUMS = 3 };
 
 LiteRt lrt;
 
@@ -29,11 +29,12 @@ void open_litert(const Job *job) {
     const char *abi = NULL;
     if (lrt.GetRuntimeAbiVersion) LRT(GetRuntimeAbiVersion, &abi);
     if (abi && strncmp(abi, "1.", 2) != 0) fail("unavailable", "%s (ABI 1), and this has ABI %s.", supported, abi);
-    /* 2.2 and 2.3 accept the reference mode and run the builtin kernels. Only 2.4, with its ABI version, is told apart. */
+    /* 2.2 and 2.3 accept the reference mode and run the builtin kernels. Only 2.4, with its ABI version, is told apart.
+       It is also the first that is known to have fp32 sums. */
     emit_runtime(job, abi ? format_text("ABI %s", abi) : "",
                  format_text("builtin%s xnnpack xnnpack:fp16 xnnpack:cache npu npu:libs npu:cache profile gpu gpu:precision "
-                             "gpu:cache gpu:backend=opencl gpu:backend=opengl gpu:backend=webgpu",
-                             abi ? " reference" : ""));
+                             "gpu:cache gpu:cpu_nodes gpu:backend=opencl gpu:backend=opengl gpu:backend=webgpu",
+                             abi ? " reference gpu:accumulate" : ""));
 }
 
 static int hardware(const Job *job) {
@@ -102,7 +103,8 @@ static char *cpu_toml(const Job *job) {
 
 static char *gpu_toml(const Job *job) {
     static const char *const backends[] = {"auto", "opencl", "webgpu", "opengl"};
-    char *toml = format_text("precision = %d\n", same(job_option(job, "precision"), "fp16") ? PRECISION_FP16 : PRECISION_FP32);
+    int half = job_option(job, "accumulate") ? PRECISION_FP16_WITH_FP32_SUMS : PRECISION_FP16;
+    char *toml = format_text("precision = %d\n", same(job_option(job, "precision"), "fp16") ? half : PRECISION_FP32);
     for (int code = 0; code < 4; code++) {
         if (same(job_option(job, "backend"), backends[code])) toml = format_text("%sbackend = %d\n", toml, code);
     }

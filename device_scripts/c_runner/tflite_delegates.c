@@ -91,6 +91,13 @@ static void *create_gpu(void *runtime, const Job *job) {
     /* The first field overrides the priorities in some releases and is ignored in others, so both are set. */
     gpu->precision_loss_allowed = fp16;
     gpu->priorities[0] = fp16 ? GPU_MIN_LATENCY : GPU_MAX_PRECISION;
+    if (job_option(job, "accumulate")) {
+        /* OpenCL sums in fp32 when precision is the second priority. OpenGL would ignore that without a word. */
+        if (same(backend, "opengl")) fail("unavailable", "this GPU delegate has fp32 sums on OpenCL alone.");
+        backend = "opencl";
+        gpu->precision_loss_allowed = GPU_BY_PRIORITIES;
+        gpu->priorities[1] = GPU_MAX_PRECISION;
+    }
     if (job_option(job, "sustained")) gpu->preference = GPU_SUSTAINED_SPEED;
     if (backend) gpu->flags |= same(backend, "opencl") ? GPU_OPENCL_ONLY : GPU_OPENGL_ONLY;
     gpu->most_partitions = partitions(job, gpu->most_partitions);
@@ -157,6 +164,6 @@ const char *delegate_capabilities(void *library, const Job *job) {
     return format_text(" external%s%s%s%s%s", xnnpack ? " xnnpack" : "",
                        xnnpack && has_fp16(library, &options) ? " xnnpack:fp16" : "",
                        xnnpack && has_new_layout(&options) ? " xnnpack:cache" : "",
-                       gpu ? " gpu gpu:precision gpu:sustained gpu:cache gpu:partitions gpu:backend=opencl gpu:backend=opengl" : "",
+                       gpu ? " gpu gpu:precision gpu:accumulate gpu:sustained gpu:cache gpu:partitions gpu:backend=opencl gpu:backend=opengl" : "",
                        nnapi ? " nnapi nnapi:accelerator nnapi:preference nnapi:fp16 nnapi:partitions" : "");
 }

@@ -32,6 +32,7 @@ typedef struct {
     const char *model_token;
 } GpuOptions;
 
+enum { GPU_BY_PRIORITIES = -1 };
 enum { GPU_SUSTAINED_SPEED = 1 };
 enum { GPU_MAX_PRECISION = 1, GPU_MIN_LATENCY = 2 };
 enum { GPU_OPENCL_ONLY = 2, GPU_OPENGL_ONLY = 4, GPU_SERIALISE = 8 };

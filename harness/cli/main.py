@@ -17,6 +17,7 @@ from harness.cli.convert import convert
 from harness.cli.devices import devices
 from harness.cli.doctor import doctor
 from harness.cli.inspect import inspect
+from harness.cli.locate import locate
 from harness.cli.report import report
 from harness.cli.run import run
 from harness.cli.synth import synth
@@ -42,7 +43,7 @@ def cli() -> None:
     """Benchmark TFLite and LiteRT models on Android devices, Linux boards and this machine."""
 
 
-for command in (run, report, compare, inspect, synth, convert, benchmark_model, devices, doctor, clean):
+for command in (run, report, compare, locate, inspect, synth, convert, benchmark_model, devices, doctor, clean):
     cli.add_command(command)
 
 

@@ -74,6 +74,15 @@ class Outcomes:
         self.update(cell, effective={**effective_settings(delegate, result.log), **self.of(cell).effective})
         self.warn(cell, *log_notices(result.log))
         self.place(cell, result.placement, result.log)
+        left = cell.configuration.delegate.cpu_nodes
+        if (
+            left
+            and (placed := result.placement)
+            and placed.nodes - placed.delegated < len(left)
+            and self.is_alive(cell)
+        ):
+            message = f"the GPU took {placed.delegated} of {placed.nodes} nodes, so it ignored cpu_nodes. Check their numbers, or try another back end."
+            self.update(cell, status="unavailable", message=message)
         asked, used = cell.configuration.delegate.options.get("backend"), self.of(cell).effective.get("backend")
         # LiteRT 2 ignores a back end that its accelerator library lacks.
         if asked and used and asked != used and self.is_alive(cell):

@@ -1,11 +1,13 @@
 """Which node feeds which, and the cuts that follow from that."""
 
-import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
+import numpy as np
+
 from harness.model.cut import Cut
-from harness.model.graph import Model, Operator, Signature
+from harness.model.graph import Model, Operator, Signature, Tensor
+from harness.model.reader import mapped
 
 # Their results do not depend on an input's values. A runtime works them out once, and a GPU needs that.
 _OF_SHAPES = ("SHAPE", "RANK")
@@ -22,7 +24,7 @@ class Dataflow:
     """
 
     def __init__(self, model: Model, signature: Signature) -> None:
-        graph = model.subgraphs[signature.subgraph]
+        self._model, graph = model, model.subgraphs[signature.subgraph]
         self.tensors, self.operators = graph.tensors, graph.operators
         self.inputs, self.outputs = graph.inputs, graph.outputs
         self.producer = {tensor: node for node, operator in enumerate(self.operators) for tensor in operator.outputs}
@@ -59,9 +61,17 @@ class Dataflow:
         """That of its first result. A converter joins the names of all that it has fused with semicolons."""
         return next((self.tensors[tensor].name.split(";")[0] for tensor in self.operators[node].outputs), "")
 
-    def values_of(self, tensors: Iterable[int]) -> int:
-        """How many they hold together, by the file's shapes."""
-        return sum(math.prod(self.tensors[tensor].shape) for tensor in tensors)
+    def constants(self, nodes: Iterable[int]) -> list[Tensor]:
+        """Those that the nodes and their helpers read."""
+        read = {tensor for node in self._with_helpers(nodes) for tensor in self.operators[node].inputs if tensor >= 0}
+        return [self.tensors[tensor] for tensor in sorted(read) if self.tensors[tensor].weights]
+
+    def largest_constant(self, node: int) -> float:
+        """Of those in float32."""
+        extents = [tensor.weights for tensor in self.constants([node]) if tensor.dtype == "float32" and tensor.weights]
+        with mapped(self._model.file.path) as data:
+            values = (np.frombuffer(data[at.start : at.start + at.size_bytes // 4 * 4], "<f4") for at in extents)
+            return max((float(np.abs(part[np.isfinite(part)]).max(initial=0)) for part in values), default=0)
 
     def after(self, nodes: Iterable[int]) -> set[int]:
         """These nodes, and all that depend on them."""
@@ -93,7 +103,8 @@ class Dataflow:
             found.update(node for node, operator in enumerate(self.operators) if operator.name == "CALL_ONCE")
         return sorted(found)
 
-    def _cut(self, nodes: Iterable[int], returned: Iterable[int], severed: Collection[int] = ()) -> Cut:
+    def cut(self, nodes: Iterable[int], returned: Iterable[int], severed: Collection[int] = ()) -> Cut:
+        """It is fed what its nodes do not compute, and those of `severed` even if they do."""
         every = self._with_helpers(nodes)
         computed = {tensor for node in every for tensor in self.operators[node].outputs}
         read = (tensor for node in every for tensor in self.operands(node))
@@ -107,7 +118,7 @@ class Dataflow:
         """
         inside = set(nodes)
         results = (tensor for node in sorted(inside) for tensor in self.results(node))
-        return self._cut(
+        return self.cut(
             inside, [tensor for tensor in results if tensor in self.outputs or inside.isdisjoint(self.readers[tensor])]
         )
 
@@ -115,7 +126,7 @@ class Dataflow:
         """Each node alone: it is fed its operands, and its results are returned. `severed` limits that to some."""
         severed = self._feedable if severed is None else severed
         results = (tensor for node in sorted(nodes) for tensor in self.results(node))
-        return self._cut(nodes, [tensor for tensor in results if tensor in severed], severed)
+        return self.cut(nodes, [tensor for tensor in results if tensor in severed], severed)
 
     def whole(self, returned: Iterable[int]) -> Cut:
-        return self._cut(self.nodes, returned)
+        return self.cut(self.nodes, returned)

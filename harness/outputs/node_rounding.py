@@ -1,8 +1,7 @@
 """Judge one node that ran alone, on the reference's own operands. Its rounding then has nothing to compound with."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
@@ -13,21 +12,12 @@ from harness.outputs.rounding import ChannelPeaks, one_rounding, scales_of, shar
 from harness.outputs.rules import FP16_LARGEST, FP16_SMALLEST, Rules
 from harness.outputs.traits import MOVING
 from harness.record import Record
-
-Cause = Literal["wrong_result", "overflow", "underflow"]
+from harness.results.records.located import Cause, WrongValue
 
 # These sum nothing, so each result is as exact as its own size allows. A sum errs by a share of its largest terms.
 _WITHOUT_SUMS = {*MOVING, "NEG", "ABS", "MUL", "DIV", "SQUARE", "SQRT", "RSQRT", "MAXIMUM", "MINIMUM"}
 # The terms of these are their operands, which may cancel and be far larger than any result.
 _SUMMING_OPERANDS = ("ADD", "SUB", "ADD_N", "SUM", "CUMSUM", "MEAN", "AVERAGE_POOL_2D")
-
-
-class WrongValue(Record):
-    """The worst of a tensor's."""
-
-    expected: float
-    got: float
-    place: tuple[int, ...]
 
 
 class NodeFault(Record):
@@ -44,12 +34,12 @@ class NodeValues(Record):
 
     node: int
     tensor: int
-    operands: dict[int, Sequence[Array]]  # by tensor
+    operands: Mapping[int, Sequence[Array]]  # by tensor
     expected: Sequence[Array]
     got: Sequence[Array]
 
 
-def _largest(samples: Sequence[Array]) -> float:
+def largest_of(samples: Sequence[Array]) -> float:
     return max(
         (peak(np.nan_to_num(sample, posinf=0, neginf=0)) for sample in samples if sample.dtype != object), default=0
     )
@@ -80,11 +70,13 @@ def _tiny_operand(values: NodeValues, wrong: WrongValue) -> float | None:
 def with_fp16_cause(flow: Dataflow, values: NodeValues, fault: NodeFault) -> NodeFault:
     """The reference's values show it. The delegate's need not: an overflow may read as 65,504, or as 0 a node later."""
     for tensor, samples in values.operands.items():
-        if (largest := _largest(samples)) > FP16_LARGEST:
+        if (largest := largest_of(samples)) > FP16_LARGEST:
             return replace(fault, cause="overflow", unfit=largest, is_inherited=tensor in flow.producer)
     if fault.value and (tiny := _tiny_operand(values, fault.value)):
         return replace(fault, cause="underflow", unfit=tiny)
-    largest = _largest(values.expected)
+    if (largest := flow.largest_constant(fault.node)) > FP16_LARGEST:
+        return replace(fault, cause="overflow", unfit=largest)
+    largest = largest_of(values.expected)
     if flow.operators[fault.node].name in ("MEAN", "AVERAGE_POOL_2D") and values.operands:
         # It adds its terms up before it divides.
         largest *= next(iter(values.operands.values()))[0].size / max(values.expected[0].size, 1)
@@ -108,7 +100,7 @@ def judge_node(flow: Dataflow, rules: Rules, values: NodeValues) -> NodeFault | 
     if op in _WITHOUT_SUMS:
         allowed = one_rounding(rules, scales, pairs[0][0].shape)
     else:
-        terms = map(_largest, values.operands.values()) if op in _SUMMING_OPERANDS else ()
+        terms = map(largest_of, values.operands.values()) if op in _SUMMING_OPERANDS else ()
         allowed = rules.allowed_error(max([scales.of_all, *terms]))
     if (wrong := worst_value(values.expected, values.got, allowed)) is None:
         return None

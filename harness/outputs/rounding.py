@@ -14,7 +14,7 @@ from harness.outputs.comparison import Comparison, peak
 from harness.outputs.rules import Rules
 
 # The delegate's own rounding is one more draw of the same noise, and may pass the few draws that were seen.
-TIMES_THE_NOISE = 8
+_TIMES_THE_NOISE = 8
 # Behind a discontinuous op, rounding may change this share of the values, plus twice the share that it was seen to.
 _MOST_THAT_MAY_JUMP = 0.5
 
@@ -88,7 +88,9 @@ def _excesses(
     for want, have in comparison.pairs():
         allowed = one_rounding(comparison.rules, scales, want.shape)
         if noise:
-            allowed = np.maximum(allowed, TIMES_THE_NOISE * noise.moves.for_each_value(want.shape))
+            # In whole steps, a move of less than one does not show.
+            moved = noise.moves.for_each_value(want.shape) + comparison.rules.step
+            allowed = np.maximum(allowed, _TIMES_THE_NOISE * moved)
         with np.errstate(all="ignore"):
             errors = np.nan_to_num(np.abs(have - want), nan=np.inf, posinf=np.inf)
             excess = np.where(errors > 0, errors / allowed, 0)

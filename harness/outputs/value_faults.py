@@ -41,7 +41,7 @@ def rules_of_both(old: OutputFacts, new: OutputFacts) -> Rules:
     )
 
 
-def _lost_channel(rules: Rules, old: Array, new: Array) -> OutputFinding | None:
+def lost_channel(rules: Rules, old: Array, new: Array) -> OutputFinding | None:
     """For two tables: a channel of small values that drowns in the rounding of large ones.
 
     Scores run from 0 to 1 however large the boxes beside them are, so 1 is the scale on which a channel matters.
@@ -110,7 +110,7 @@ def _drowned(rules: Rules, old: Sequence[Array], new: Sequence[Array]) -> list[O
     if rules.exact or rules.traits.behind or rules.precision == "float32" or not are_plain_numbers([*old, *new]):
         return []
     tables = as_table(old), as_table(new)
-    return list(filter(None, (_lost_channel(rules, *tables), _common_factor(rules, *tables))))
+    return list(filter(None, (lost_channel(rules, *tables), _common_factor(rules, *tables))))
 
 
 def _judged(rules: Rules, old: Sequence[Array], new: Sequence[Array]) -> tuple[OutputDifference, str]:

@@ -73,10 +73,14 @@ def _claim(out: Path | None, model_label: str) -> Path:
             out.mkdir(parents=True, exist_ok=True)
             (out / SAMPLES_FILE).touch(exist_ok=False)
         return out
+    return new_report_folder(model_label)
+
+
+def new_report_folder(model_label: str, suffix: str = "") -> Path:
     # Only letters that this system can put in a file's name.
     stem = os.fsdecode(Path(model_label).stem.encode(sys.getfilesystemencoding(), errors="replace"))
     stem = re.sub(r"[^\w.-]+", "_", stem)[:48]
-    name = f"{datetime.now():%Y%m%d-%H%M%S}-{stem}"
+    name = f"{datetime.now():%Y%m%d-%H%M%S}-{stem}{suffix}"
     with writing_to(reports := Path("reports")):
         reports.mkdir(exist_ok=True)
         for attempt in count(1):

@@ -34,12 +34,14 @@ def folder_of(staged: str) -> str:
 class Launcher:
     def __init__(self, target: Target, timeout_s: float) -> None:
         self.target = target
+        self.jobs = 0  # that it has started
         self._timeout_s = timeout_s
         self._idle: dict[tuple[str, ...], list[Connection]] = {}  # by command
 
     @contextmanager
     def connect(self, program: Program, fork: bool = False, patience: int = 1) -> Iterator[Connection]:
         """A runner that has said hello. It ends with the block. `patience` multiplies a new one's timeout."""
+        self.jobs += 1
         environment = dict(program.environment)
         if folders := [*program.library_folders, *filter(None, [environment.get("LD_LIBRARY_PATH")])]:
             environment["LD_LIBRARY_PATH"] = ":".join(folders)

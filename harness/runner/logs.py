@@ -47,6 +47,11 @@ def delegate_reason(log: str) -> str | None:
     return condense("\n".join(lines)) if lines else None
 
 
+def was_refused(log: str) -> bool:
+    """Whether a delegate that took no node first chose some and then gave up, and did not merely lack their ops."""
+    return "Restored original execution plan" in log
+
+
 def effective_settings(delegate: str, log: str) -> dict[str, str]:
     if not kind_of(delegate).needs_gpu:
         return {}

@@ -13,6 +13,8 @@ from harness.runtimes.npu_folders import folder_notices
 LEFTOVERS = "leftovers"
 # The user's word on the precision in which a delegate computes, where no option of ours sets it.
 COMPUTES = "computes"
+ACCUMULATE = "accumulate"
+CPU_NODES = "cpu_nodes"
 _NNAPI_REFUSES_CPU_FROM_API_LEVEL = 29
 
 
@@ -54,6 +56,8 @@ KINDS = {
     "gpu": DelegateKind(
         {
             "precision": values.choice("fp32", "fp16"),
+            ACCUMULATE: values.choice("fp32"),
+            CPU_NODES: values.nodes,
             "backend": values.choice(values.AUTO, "opencl", "opengl", "webgpu"),
             "sustained": values.switch,
             "cache": values.switch,

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.errors import HarnessError, suggest
 from harness.record import Record
 from harness.runtimes import option_values as values
-from harness.runtimes.delegate_kinds import COMPUTES, KINDS, LEFTOVERS, DelegateKind, kind_of
+from harness.runtimes.delegate_kinds import ACCUMULATE, COMPUTES, CPU_NODES, KINDS, LEFTOVERS, DelegateKind, kind_of
 from harness.storage.files import HERE, exists, locate
 
 AUTO = values.AUTO
@@ -54,6 +54,11 @@ class Delegate(Record):
     @property
     def pushed_library(self) -> str | None:
         return None if self.installed_library else self.options.get("path")
+
+    @property
+    def cpu_nodes(self) -> list[str]:
+        """The numbers of those that it is to leave."""
+        return self.options[CPU_NODES].split("+") if CPU_NODES in self.options.keys() & self.kind.options.keys() else []
 
     @property
     def caches(self) -> bool:
@@ -123,6 +128,8 @@ def make_delegate(name: str, parts: list[str], base: Path = HERE) -> Delegate:
     if kind.required and kind.required.partition("=")[0] not in given:
         raise HarnessError(f"--delegate {name} lacks an option. Write {name}:{kind.required}.")
     merged = {**kind.defaults, **given}
+    if ACCUMULATE in known and ACCUMULATE in given and merged["precision"] != "fp16":
+        raise HarnessError(f"--delegate {name}: {ACCUMULATE} is for fp16. Add precision=fp16, or leave it out.")
     keys = [*known, *(key for key in given if key not in known)]
     return Delegate(name, {key: setting for key in keys if (setting := merged.get(key)) is not None})
 

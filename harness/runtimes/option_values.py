@@ -36,6 +36,12 @@ def count(value: str) -> str:
     return str(int(value))
 
 
+def nodes(value: str) -> str:
+    if not re.fullmatch(r"[0-9]{1,7}(\+[0-9]{1,7})*", value):
+        raise ValueError("Give the numbers of nodes, joined by +, as in 14+15.")
+    return "+".join(map(str, sorted(set(map(int, value.split("+"))))))
+
+
 def leftovers(value: str) -> str | None:
     return None if (kernels := choice("xnnpack", "builtin")(value)) == "xnnpack" else kernels
 

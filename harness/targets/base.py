@@ -120,6 +120,10 @@ class Target(ABC):
         """Whether other programs are using the processor at this moment, where the target can tell."""
         return False
 
+    def gpu_driver(self) -> str | None:
+        """Its name and version, where the target can tell."""
+        return None
+
     def system_log(self, pid: int | None) -> str:
         """What the system logged about a process that failed."""
         return ""

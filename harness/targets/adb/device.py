@@ -65,6 +65,11 @@ class AdbTarget(ShellTarget):
         self._needs_zones = parse_thermal_service(sections.get("thermal", "")).cpu_celsius is None
         return condition
 
+    def gpu_driver(self) -> str | None:
+        """SurfaceFlinger has a line with OpenGL ES's vendor, renderer and version."""
+        text = self.shell.try_run("dumpsys SurfaceFlinger | grep '^GLES: '", QUICK_LIMIT_S).stdout
+        return text.partition("\n")[0].removeprefix("GLES: ").strip() or None
+
     def system_log(self, pid: int | None) -> str:
         try:
             text = self.shell.try_run("logcat -d -v threadtime -t 2000", QUICK_LIMIT_S).stdout

@@ -39,6 +39,11 @@ class Explanation(Record):
     is_whole: bool = True  # or else it stopped at a fault, and did not measure the rounding
 
 
+def _distance(first: Array, second: Array) -> float:
+    """NaN and infinity are far from any number, and near to each other."""
+    return rms(np.subtract(*(np.nan_to_num(side, nan=_FAR, posinf=_FAR, neginf=_FAR) for side in (first, second))))
+
+
 class Examination:
     """Of one delegate, on the samples where it differs most. Each job is run once, when it is first needed.
 
@@ -109,22 +114,19 @@ class Examination:
         if (predicted := self.alone.with_faults(faults, watched)) is None:
             return 1
 
-        def distance(tensor: int, first: Sequence[Tensors], second: Sequence[Tensors]) -> float:
-            def numbers(samples: Sequence[Tensors]) -> Array:
-                # NaN is as far as can be from a number, and near to NaN.
-                values = np.concatenate([values.ravel() for values in trace.real(tensor, samples)])
-                return np.asarray(np.nan_to_num(values, nan=_FAR, posinf=_FAR, neginf=_FAR))
-
-            before, after = numbers(first), numbers(second)
-            return rms(after - before) if before.shape == after.shape else np.inf
-
-        moved = [tensor for tensor in watched if distance(tensor, trace.samples, predicted)]
-        steady = [tensor for tensor in moved if not rules.of_a_tensor(tensor).traits.behind]
-        ratios = (
-            distance(tensor, predicted, got) / (distance(tensor, trace.samples, got) or 1e-300)
-            for tensor in steady or moved
-        )
-        return max(ratios, default=np.inf)
+        # A GPU turns NaN into ordinary numbers. So where an overflow leads to NaN, any value bears that out.
+        forgives_nan = all(fault.cause != "wrong_result" for fault in faults)
+        ratios: dict[bool, list[float]] = {False: [], True: []}  # by whether the tensor lies behind a discontinuous op
+        for tensor in watched:
+            plain, faulty, given = (
+                np.concatenate([values.ravel() for values in trace.real(tensor, samples)])
+                for samples in (trace.samples, predicted, got)
+            )
+            if plain.shape == faulty.shape == given.shape and _distance(plain, faulty):
+                faulty = np.where(np.isnan(faulty), given, faulty) if forgives_nan else faulty
+                ratio = _distance(faulty, given) / (_distance(plain, given) or 1 / _FAR)
+                ratios[bool(rules.of_a_tensor(tensor).traits.behind)].append(ratio)
+        return max(ratios[False] or ratios[True], default=np.inf)
 
     def explain(
         self, rules: TensorRules, doubtful: Mapping[int, Comparison], got: Sequence[Tensors], is_wrong: bool
@@ -141,7 +143,7 @@ class Examination:
             }
             got = [{**before, **outputs} for before, outputs in zip(entering, got, strict=True)]
         suspects = [fault for fault in faults if not fault.is_inherited]
-        ratio = self._bears_out(rules, faults, got) if suspects else np.inf
+        ratio = self._bears_out(rules, suspects, got) if suspects else np.inf
         # A value may be meant to overflow, as a mask of -1e9 is. That is a fault only if the outputs show it.
         sure = [fault for fault in suspects if fault.cause == "wrong_result"]
         if ratio <= 1 and (is_wrong or sure):

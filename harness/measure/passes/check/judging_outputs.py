@@ -62,6 +62,7 @@ class Judgement(Record):
     excesses: Sequence[
         Sequence[float]
     ] = ()  # of each output that did not match at once: each sample's error over one rounding
+    is_wrong_at_fp16: bool = False  # for a delegate whose precision is unknown: it would be wrong even at fp16
 
     @property
     def is_wrong(self) -> bool:
@@ -93,6 +94,7 @@ class Judge(Record):
         }
         lenient = replace(self, rules=half)._compare(expected, got, reference, strict.examination)
         judgement = replace(strict, differences=allow_for_fp16(strict.differences, lenient.differences, expected, got))
+        judgement = replace(judgement, is_wrong_at_fp16=lenient.is_wrong)
         # If fp16 does not account for it either, then a node that is wrong at fp16 too is the one to name.
         return replace(judgement, blamed=(lenient.blamed or strict.blamed) if judgement.is_wrong else ())
 

@@ -65,7 +65,7 @@ class NodesAlone:
         for tensor in self._tensors:
             node, real = self._flow.producer[tensor], self.trace.real
             own_rules = rules.of_a_node_alone(tensor)
-            operands: dict[int, Sequence[Array]] = {operand: real(operand) for operand in self._flow.operands(node)}
+            operands = {operand: real(operand) for operand in self._flow.operands(node)}
             values = NodeValues(node, tensor, operands, real(tensor), real(tensor, self._got))
             if not own_rules.traits.random and (fault := judge_node(self._flow, own_rules, values)):
                 found.append(fault)

@@ -27,7 +27,7 @@ from harness.version import __version__
 _MOST_NAMES_IN_THE_TITLE = 2
 
 
-def _template(name: str) -> jinja2.Template:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__ or "", "."),
         autoescape=True,
@@ -68,7 +68,7 @@ def render_html(whole: Report) -> str:
         if charts or galleries or not all(map(is_empty, blocks)):
             parts.append((part, charts, galleries, blocks))
     answers = all_answers(report)
-    return _template("page.html").render(
+    return template("page.html").render(
         title=_title(whole),
         facts=_facts(whole),
         run_notes=overview.run_notes(whole),
@@ -96,4 +96,4 @@ def render_notebook(report: Report) -> str:
         tables.comparisons(report),
         Lines([*gate_sentences(report.gates, report.names), *remark_lines(report)]),
     ]
-    return _template("notebook.html").render(blocks=blocks)
+    return template("notebook.html").render(blocks=blocks)

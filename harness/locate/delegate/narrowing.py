@@ -1,0 +1,74 @@
+"""Narrow a fault from many nodes to the fewest that show it. A prefix is the first so many of the nodes."""
+
+from collections.abc import Callable, Sequence
+
+from harness.locate.delegate.trials import Trial, Trials
+from harness.model.dataflow import Dataflow
+
+# After this many prefixes in a row that say nothing, the rest are unlikely to say more.
+_MOST_UNKNOWN = 4
+# From a window up to this size, each node is left out in turn.
+_MOST_TO_THIN = 8
+
+
+def shortest_prefix(
+    trials: Trials,
+    failing: Trial,
+    nodes: Sequence[int],
+    passing: int,
+    hints: Sequence[int],
+    note: Callable[[int, int], None],
+) -> tuple[int, Trial]:
+    """Return how many nodes pass, and the shortest prefix that fails. They are one apart, unless those between say nothing.
+
+    `failing` is the trial of all the nodes, and the first `passing` are known to pass. `hints` are nodes to try first.
+    `note` is told the first and last node that are still under suspicion.
+    """
+    hinted = [nodes.index(node) + more for node in hints[:1] if node in nodes for more in (1, 0)]
+    unknown: set[int] = set()
+    while True:
+        note(nodes[passing], nodes[len(failing.nodes) - 1])
+        lengths = [length for length in range(passing + 1, len(failing.nodes)) if length not in unknown]
+        if not lengths or len(unknown) == _MOST_UNKNOWN:
+            return passing, failing
+        length = next((length for length in hinted if length in lengths), lengths[len(lengths) // 2])
+        trial = trials.of(nodes[:length])
+        if trial.fails is None:
+            unknown.add(length)
+            continue
+        unknown.clear()
+        passing, failing = (passing, trial) if trial.fails else (length, failing)
+
+
+def _nearest_first(flow: Dataflow, nodes: Sequence[int], last: Sequence[int]) -> list[int]:
+    """By their distance from the last ones along the graph, since the nodes that are fused are neighbours there."""
+    order, rest = list(last), set(nodes) - set(last)
+    for node in order:
+        producers = sorted({flow.producer.get(tensor, -1) for tensor in flow.operands(node)} & rest, reverse=True)
+        order += producers
+        rest -= set(producers)
+    return order + sorted(rest, reverse=True)
+
+
+def smallest_window(trials: Trials, prefix: Trial, last: Sequence[int]) -> Trial:
+    """The fewest of a failing prefix's nodes that fail in the same way. `last` are those that made the prefix fail."""
+
+    def failing(nodes: Sequence[int]) -> Trial | None:
+        trial = prefix if len(nodes) == len(prefix.nodes) else trials.of_a_window(nodes)
+        is_alike = not prefix.wrong or set(trial.wrong) & set(prefix.wrong)
+        return trial if trial.fails and is_alike else None
+
+    order = _nearest_first(trials.trace.flow, prefix.nodes, last)
+    too_few, enough = len(last) - 1, len(last)
+    while not (window := failing(order[:enough])):
+        too_few, enough = enough, min(2 * enough, len(order))
+    while enough - too_few > 1:
+        middle = (too_few + enough) // 2
+        if smaller := failing(order[:middle]):
+            enough, window = middle, smaller
+        else:
+            too_few = middle
+    for node in order[:enough] if enough <= _MOST_TO_THIN else ():
+        if len(window.nodes) > 1:
+            window = failing([other for other in window.nodes if other != node]) or window
+    return window

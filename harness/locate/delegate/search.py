@@ -1,0 +1,232 @@
+"""One delegate on one model: whether anything is wrong, then where, why, and what avoids it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from harness.errors import CannotCutError
+from harness.inputs.dtypes import UnsupportedTypeError
+from harness.locate.delegate.blame import MOST_CULPRITS, Blame, Culprit
+from harness.locate.delegate.remedies import at_the_other_precision, try_remedies, with_delegate
+from harness.locate.delegate.reproducer import run_again, write_reproducer
+from harness.locate.delegate.trials import Trial, Trials
+from harness.locate.delegate.whole_model import WholeModel, WholeRun, describe_failure
+from harness.measure.passes.check.check_inputs import choose_check_inputs
+from harness.measure.passes.check.doubts import Examination
+from harness.measure.passes.check.kernels import Kernels
+from harness.measure.passes.check.references import FirstReference, find_reference
+from harness.measure.passes.check.second_opinion import ask_a_second_reference
+from harness.outputs.node_rounding import NodeFault, with_fp16_cause, worst_value
+from harness.outputs.tensor_rules import TensorRules
+from harness.plan.cells import ModelCell
+from harness.plan.settings import Settings
+from harness.results.records.located import Cause, Finding, Located, Reproducer, Search
+from harness.runner.connection import RunnerFailure
+from harness.runner.launcher import Launcher
+from harness.runner.logs import effective_settings
+
+_CANNOT_CUT = (CannotCutError, UnsupportedTypeError)
+
+
+class DelegateSearch:
+    def __init__(
+        self, launcher: Launcher, cell: ModelCell, settings: Settings, located: Located, search: Search, folder: Path
+    ) -> None:
+        self._cell, self._settings, self._folder = cell, settings, folder
+        self._located, self._search = located, search
+        self._subject = Kernels(cell.configuration.delegate.name, launcher, cell.workload, cell.configuration)
+        self._to_leave_on_the_cpu: set[int] = set()
+
+    def run(self, cells: Sequence[ModelCell]) -> None:
+        """`cells` are all of that device, whose other runtimes may give a second reference."""
+        search, subject = self._search, self._subject
+        checked = choose_check_inputs(self._cell.workload, self._settings.seed, self._folder)
+        first = find_reference(subject.launcher, self._cell, cells, checked)
+        if first.reference is None or first.reference.configuration.delegate == subject.configuration.delegate:
+            cause = f" {describe_failure(first.failures[0][1]).capitalize()}" if first.failures else ""
+            search.result, search.message = (
+                "not_run",
+                f"the builtin kernels cannot run the model, so there is nothing to compare with.{cause}",
+            )
+            return
+        whole = WholeModel(self._cell, checked.first(len(first.answers)), first, self._settings.tolerance, self._folder)
+        whole, run = self._with_a_second_opinion(whole, whole.run(subject), cells)
+        assert whole.first.reference
+        search.result, search.message, search.symptom = run.result, run.message, run.symptom
+        search.reference, search.samples, search.median_ns = (
+            whole.first.reference.name,
+            len(whole.checked.samples),
+            run.median_ns,
+        )
+        search.effective = effective_settings(subject.name, run.log)
+        if run.result != "wrong":
+            return
+        search.driver = subject.launcher.target.gpu_driver() if search.effective else None
+        try:
+            self._find_nodes(whole, run)
+        except _CANNOT_CUT as error:
+            search.why_not_narrower = f"the model cannot be cut: {error}"
+        except RunnerFailure as failure:
+            search.why_not_narrower = f"the reference fails on a cut model: {describe_failure(failure).rstrip('.')}"
+        findings = self._located.findings_of(search)
+        fails_at_fp32 = any("fp32" in finding.fails_at for finding in findings)
+        for remedy in try_remedies(whole, subject, run, search.effective, self._to_leave_on_the_cpu, fails_at_fp32):
+            search.remedies.append(remedy)
+            for finding in findings if remedy.result == "right" else ():
+                finding.remedy = finding.remedy or remedy.delegate
+
+    def _with_a_second_opinion(
+        self, whole: WholeModel, run: WholeRun, cells: Sequence[ModelCell]
+    ) -> tuple[WholeModel, WholeRun]:
+        if run.symptom != "wrong_values" or run.judge is None:
+            return whole, run
+        second = ask_a_second_reference(
+            run.judge, whole.first, run.got, run.judgement, cells, self._settings.effort.timeout_s
+        )
+        if second is None or second.wrong == "cell":
+            return whole, run
+        if second.wrong == "neither":
+            message = f"{run.message} But a second reference, {second.kernels.name}, is close to both."
+            return whole, replace(run, result="inconclusive", symptom=None, message=message)
+        answers = second.kernels.answers(whole.checked)
+        whole = replace(whole, checked=whole.checked.first(len(answers)), first=FirstReference(second.kernels, answers))
+        run = whole.judged(replace(run, got=run.got[: len(answers)]), self._subject)
+        return whole, replace(
+            run, message=f"{run.message or ''} This runtime's builtin kernels are wrong for this model.".strip()
+        )
+
+    def _rules(self, kernels: Kernels, run: WholeRun) -> TensorRules:
+        workload = kernels.workload
+        # A plug-in that does not say may compute in fp16, unless the fault is one that only fp32's rules show.
+        precision = kernels.configuration.delegate.precision
+        return TensorRules(
+            workload.model,
+            workload.signature,
+            precision == "fp16" or (precision is None and run.judgement.is_wrong_at_fp16),
+            self._settings.tolerance,
+        )
+
+    def _find_nodes(self, whole: WholeModel, run: WholeRun) -> None:
+        assert whole.first.reference
+        assert run.symptom
+        # The sample on which it failed comes first.
+        failed_on = [[float(place == len(run.got)) for place in range(len(whole.checked.samples))]]
+        examination = run.judgement.examination or Examination(
+            self._subject, whole.first.reference, whole.checked, failed_on, None, self._folder, has_room=True
+        )
+        flow, rules = examination.flow, self._rules(self._subject, run)
+        self._search.nodes, self._search.narrowed_to = len(flow.operators), (0, len(flow.operators) - 1)
+        trials = Trials(self._subject, examination.trace, rules, run.symptom, self._folder)
+        reference = replace(trials, kernels=whole.first.reference)
+        if run.symptom != "wrong_values":
+            blame = Blame(trials, self._search, ())
+            culprits = blame.culprits(
+                Trial(tuple(flow.nodes), flow.joined(flow.nodes), True, message=run.message or ""), flow.nodes
+            )
+        else:
+            faults: Sequence[NodeFault] = ()
+            with suppress(*_CANNOT_CUT, RunnerFailure):
+                faults = examination.alone.faults(rules)
+                trials.noises = examination.alone.noise(
+                    rules, faults, [tensor for tensor in flow.activations if examination.trace.can_feed([tensor])]
+                )
+            blame = Blame(trials, self._search, [fault.node for fault in faults if not fault.is_inherited])
+            culprits = self._with_wrong_values(trials, blame, examination, run)
+        for culprit in culprits:
+            # The cut itself must be sound.
+            if reference.run(culprit.window.nodes).fails is not False:
+                self._search.narrowed_to = culprit.window.nodes[0], culprit.window.nodes[-1]
+                self._search.why_not_narrower = "those nodes fail on the reference too once they are cut out"
+                return
+            self._add_finding(trials, culprit, run)
+        if (
+            blame.unnarrowed
+            and (blame.unnarrowed.got or not blame.unnarrowed.wrong)
+            and len(blame.unnarrowed.nodes) < len(flow.nodes)
+        ):
+            self._search.reproducer = self._reproducer(*run_again(trials, blame.unnarrowed))
+
+    def _with_wrong_values(
+        self, trials: Trials, blame: Blame, examination: Examination, run: WholeRun
+    ) -> Iterator[Culprit]:
+        flow = examination.flow
+        got = [
+            {tensor: values for tensor, values in zip(flow.outputs, run.got[place], strict=True) if values is not None}
+            for place in examination.places
+        ]
+        # Behind a discontinuous op rounding can hide a fault, so the nodes before those are searched first.
+        steady = [node for node in flow.nodes if not trials.rules.of_a_tensor(flow.results(node)[0]).traits.behind]
+        if 0 < len(steady) < len(flow.nodes) and (before_jumps := trials.of(steady)).fails:
+            yield from blame.culprits(before_jumps, steady)
+        elif (of_all := trials.judged(flow.nodes, got)).fails:
+            yield from blame.culprits(of_all, flow.nodes)
+        else:
+            # The fault is smaller than the rounding of the nodes before it, so it shows only in its node alone.
+            nodes = list(dict.fromkeys(fault.node for fault in run.judgement.blamed))
+            self._search.why_not_narrower = "it does not show in any cut of the model"
+            for place, node in enumerate(nodes[:MOST_CULPRITS], 1):
+                if (alone := trials.of([node])).fails:
+                    self._search.narrowed_to = (nodes[place], nodes[-1]) if place < len(nodes) else None
+                    self._search.why_not_narrower = (
+                        f"the search stops after {MOST_CULPRITS} faults" if place < len(nodes) else None
+                    )
+                    yield Culprit(alone)
+
+    def _reproducer(self, trials: Trials, window: Trial, is_steady: bool) -> Reproducer:
+        written = len(list(Path(self._located.directory).glob("reproducer*")))
+        folder = Path(self._located.directory, f"reproducer-{written + 1}" if written else "reproducer")
+        return write_reproducer(trials, window, is_steady, folder)
+
+    def _add_finding(self, trials: Trials, culprit: Culprit, run: WholeRun) -> None:
+        flow, window = trials.trace.flow, culprit.window
+        node = flow.producer[window.wrong[0]] if window.wrong else window.nodes[-1]
+        ops = tuple(flow.operators[member].name for member in window.nodes)
+        cause: Cause = "wrong_result" if window.wrong else "crash"
+        finding = Finding(
+            window.nodes,
+            flow.operators[node].name,
+            flow.name_of(node),
+            cause,
+            node,
+            self._located.searches.index(self._search),
+            ops=ops,
+        )
+        finding.message = window.message or None
+        self._located.findings.append(finding)
+        self._to_leave_on_the_cpu |= {*window.nodes, *culprit.unfit_readers}
+        trials, window, is_steady = run_again(trials, window)
+        finding.reproducer_facts = self._reproducer(trials, window, is_steady)
+        finding.reproducer = finding.reproducer_facts.folder
+        self._try_precisions(finding, trials, window, run)
+        readable = [
+            tensor
+            for tensor in window.wrong
+            if trials.trace.can_feed([tensor])
+            and flow.tensors[tensor].dtype != "string"
+            and all(tensor in sample and sample[tensor].shape == trials.trace.shapes[tensor] for sample in window.got)
+        ]
+        if not readable:
+            return
+        values = trials.values(readable[0], window.got)
+        fault = NodeFault(values.node, values.tensor, value=worst_value(values.expected, values.got))
+        if trials.rules.half and "fp32" not in finding.fails_at:
+            fault = with_fp16_cause(flow, values, fault)
+        finding.cause, finding.value, finding.unfit = fault.cause, fault.value, fault.unfit
+        if fault.cause == "underflow":
+            # The small value is lost in the node that computes it.
+            self._to_leave_on_the_cpu |= {
+                flow.producer[tensor] for tensor in values.operands if tensor in flow.producer
+            }
+
+    def _try_precisions(self, finding: Finding, trials: Trials, window: Trial, run: WholeRun) -> None:
+        delegate = self._subject.configuration.delegate
+        other = at_the_other_precision(delegate)
+        if other is None or (kernels := with_delegate(self._subject, other)) is None:
+            return
+        at_other = replace(trials, kernels=kernels, rules=self._rules(kernels, run), noises={}).run(window.nodes)
+        outcomes: dict[str, bool | None] = {}
+        for asked, trial in ((other.precision, at_other), (delegate.precision, window)):
+            outcomes["fp32" if trial.shows_fp32 else str(asked)] = trial.fails
+        finding.fails_at = tuple(sorted(precision for precision, fails in outcomes.items() if fails))
+        finding.works_at = tuple(sorted(precision for precision, fails in outcomes.items() if fails is False))

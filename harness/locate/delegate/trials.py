@@ -1,0 +1,133 @@
+"""Run cuts of a model on the reference's activations, and say of each whether it shows the fault that is sought."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from harness.locate.delegate.whole_model import RUNS, describe_failure, symptom_of, took_nothing
+from harness.measure.passes.check.kernels import CutRequest, Kernels, Tensors
+from harness.measure.passes.check.trace import Trace
+from harness.model.cut import Cut
+from harness.outputs.comparison import Comparison
+from harness.outputs.node_rounding import NodeValues, judge_node
+from harness.outputs.rounding import Noise, beyond_noise, sample_excesses, scales_of
+from harness.outputs.tensor_rules import TensorRules
+from harness.outputs.verdicts import plain_verdict, when_not_examined
+from harness.record import Record
+from harness.results.records.located import Symptom
+from harness.runner.connection import RunnerFailure
+from harness.runner.logs import delegate_reason, was_refused
+
+
+class Trial(Record):
+    nodes: tuple[int, ...]  # without their helpers
+    cut: Cut
+    fails: bool | None  # None where it went wrong in another way, which says nothing of the fault that is sought
+    wrong: tuple[int, ...] = ()  # the tensors
+    got: Sequence[Tensors] = ()
+    message: str = ""  # of a crash, a hang or a refusal
+    is_all_delegated: bool = False
+
+    @property
+    def shows_fp32(self) -> bool:
+        """A driver without fp16 computes in fp32 and does not say so. Its values then do not fit in 16 bits."""
+        floats = [values for sample in self.got for values in sample.values() if values.dtype == np.float32]
+        with np.errstate(over="ignore"):
+            return self.is_all_delegated and any(
+                not np.array_equal(values.astype(np.float16), values, equal_nan=True) for values in floats
+            )
+
+
+@dataclass
+class Trials:
+    kernels: Kernels
+    trace: Trace
+    rules: TensorRules
+    symptom: Symptom
+    folder: Path
+    noises: Mapping[int, Noise] = field(default_factory=dict)  # by tensor, where that is known
+    _known: dict[tuple[int, ...], Trial] = field(default_factory=dict, init=False)
+
+    def values(self, tensor: int, got: Sequence[Tensors]) -> NodeValues:
+        flow, real = self.trace.flow, self.trace.real
+        node = flow.producer[tensor]
+        operands = {operand: real(operand) for operand in flow.operands(node) if self.trace.can_feed([operand])}
+        return NodeValues(node, tensor, operands, real(tensor), real(tensor, got))
+
+    def differs(self, tensor: int, expected: Sequence[Tensors], got: Sequence[Tensors]) -> bool:
+        """By more than the rounding of all the nodes before it."""
+        if not all(tensor in sample for sample in expected):
+            return False
+        if not all(tensor in sample for sample in got):
+            return True
+        comparison = Comparison(
+            self.rules.of_a_tensor(tensor), self.trace.real(tensor, expected), self.trace.real(tensor, got)
+        )
+        excesses = sample_excesses(comparison)
+        if verdict := plain_verdict(comparison, excesses):
+            return verdict[0] == "mismatch"
+        if tensor in self.noises:
+            return bool(beyond_noise(comparison, self.noises[tensor], scales_of(comparison.reference)))
+        return when_not_examined(comparison, excesses, "")[0] == "mismatch"
+
+    def _is_wrong(self, tensor: int, nodes: Collection[int], got: Sequence[Tensors]) -> bool:
+        rules = self.rules.of_a_node_alone(tensor)
+        if len(nodes) == 1 and self.trace.can_feed([tensor]) and all(tensor in sample for sample in got):
+            return not rules.traits.random and bool(judge_node(self.trace.flow, rules, self.values(tensor, got)))
+        return self.differs(tensor, self.trace.samples, got)
+
+    def judged(self, nodes: Sequence[int], got: Sequence[Tensors]) -> Trial:
+        cut = self.trace.flow.joined(nodes)
+        wrong = tuple(tensor for tensor in cut.returned if self._is_wrong(tensor, nodes, got))
+        return Trial(tuple(nodes), cut, bool(wrong), wrong, got)
+
+    def run(self, nodes: Sequence[int]) -> Trial:
+        """In a process of its own, whether or not it was tried before."""
+        cut = self.trace.flow.joined(nodes)
+        unknown = Trial(tuple(nodes), cut, None)
+        if not cut.returned or not self.trace.can_feed(cut.fed):
+            return unknown
+        doing = (
+            f"trying node {nodes[0]} alone"
+            if len(nodes) == 1
+            else f"trying {len(nodes)} nodes from {nodes[0]} to {nodes[-1]}"
+        )
+        more_runs = RUNS if self.symptom == "crash" and not self.trace.flow.keeps_state else 0
+        try:
+            result = self.kernels.run_cut(
+                CutRequest(cut, self.trace.samples, self.trace.shapes, doing, more_runs=more_runs), self.folder
+            )
+        except RunnerFailure as failure:
+            return replace(
+                unknown, fails=symptom_of(failure) == self.symptom or None, message=describe_failure(failure)
+            )
+        if took_nothing(result.job, self.kernels) and was_refused(result.job.log):
+            return replace(
+                unknown, fails=self.symptom == "refusal" or None, message=delegate_reason(result.job.log) or ""
+            )
+        if self.symptom != "wrong_values":
+            return replace(unknown, fails=False)
+        placement = result.job.placement
+        return replace(
+            self.judged(nodes, result.samples),
+            is_all_delegated=bool(placement and placement.delegated == placement.nodes),
+        )
+
+    def of(self, nodes: Collection[int]) -> Trial:
+        if (key := tuple(sorted(nodes))) not in self._known:
+            trial = self.run(key)
+            # Only what a later step may need of them is kept, because a prefix's results can be large.
+            self._known[key] = trial if trial.fails or len(key) == 1 else replace(trial, got=())
+        return self._known[key]
+
+    def of_a_window(self, nodes: Collection[int]) -> Trial:
+        """A crash that comes of a damaged heap does not come every time, so a small model gets a second try."""
+        trial = self.of(nodes)
+        if self.symptom == "crash" and not trial.fails:
+            trial = self._known[trial.nodes] = self.run(trial.nodes)
+        return trial
+
+    def on_sample(self, place: int) -> "Trials":
+        return replace(self, trace=replace(self.trace, samples=[self.trace.samples[place]]))

@@ -1,0 +1,74 @@
+"""The text that goes with a reproducer, for the runtime's or the delegate's makers."""
+
+from collections.abc import Iterator
+from pathlib import PurePath
+
+from harness.report.blocks import Block, Heading, Lines
+from harness.report.commands.located.delegates import delegate_of, evidence, headline, holdings
+from harness.report.formats.markdown import markdown_blocks
+from harness.results.records.located import Finding, Located, Reproducer, Search
+
+
+def _facts(located: Located, search: Search) -> list[tuple[str, str]]:
+    device, runtime = search.device, search.runtime
+    facts = {
+        "device": ", ".join(filter(None, (device.model, device.soc, device.abis[0] if device.abis else None))),
+        "system": ", ".join(filter(None, (device.os_version or device.system, device.os_build))),
+        "runtime": runtime
+        and " ".join(
+            dict.fromkeys(
+                filter(
+                    None,
+                    (
+                        PurePath(runtime.label).name,
+                        runtime.version,
+                        f"({PurePath(runtime.path).name}, SHA-256 {runtime.sha256})",
+                    ),
+                )
+            )
+        ),
+        "GPU library": runtime and runtime.gpu_sha256 and search.effective and f"SHA-256 {runtime.gpu_sha256}",
+        "delegate": delegate_of(search),
+        "back end": search.effective.get("backend"),
+        "driver": search.effective.get("adapter")
+        or search.driver
+        or (search.effective and "not reported by the runtime or the device"),
+        "found by": f"tflite-harness {located.harness_version}",
+    }
+    return [(name, text) for name, text in facts.items() if text]
+
+
+def _how_to_run(search: Search, reproducer: Reproducer) -> Iterator[str]:
+    got = " got.npz has what the delegate gave." if search.symptom == "wrong_values" else ""
+    yield f"model.tflite has {len(reproducer.nodes)} of the model's nodes, with their options and weights unchanged. inputs.npz has its inputs, and expected.npz what the {search.reference} kernels give.{got}"
+    if reproducer.has_script:
+        elsewhere = (
+            " That runs on a desktop, whose runtime and driver may not have the fault."
+            if search.device.system == "android"
+            else ""
+        )
+        yield f"To see it with LiteRT's Python package alone, run: python reproduce.py.{elsewhere}"
+    yield f"To see it on the device, add the same --device and --runtime to: tflite-harness run model.tflite --input inputs.npz --delegate {delegate_of(search)}"
+
+
+def bug_report(located: Located, search: Search, finding: Finding | None, reproducer: Reproducer) -> str:
+    """Markdown."""
+    what = (
+        [headline(finding, search), " ".join(evidence(finding, search))]
+        if finding
+        else [f"The model fails: {search.message}"]
+    )
+    ops = " + ".join(finding.ops) if finding else f"{len(reproducer.nodes)} nodes"
+    blocks: list[Block] = [
+        Heading(f"{ops}: {str(search.symptom).replace('_', ' ')} with the {search.configuration.delegate} delegate"),
+        Lines(list(filter(None, what))),
+        Heading("Where", _facts(located, search)),
+        Heading("To reproduce it"),
+        Lines(
+            [
+                *_how_to_run(search, reproducer),
+                holdings(reproducer).replace("of yours", "of the reporter's").replace("your", "the model's"),
+            ]
+        ),
+    ]
+    return markdown_blocks(blocks)
