@@ -122,7 +122,8 @@ def main(seeds: str, *models: str) -> int:
     _print_by("fault", results)
     caught = sum(trial.result == "mismatch" for trial in results)
     print(
-        f"in a node: {caught} of {len(results)}, {caught / len(results):.1%}: {verdict(caught >= TARGET * len(results))}"
+        f"in a node: {caught} of {len(results)}, {caught / len(results):.1%}: "
+        f"{verdict(caught >= TARGET * len(results))}"
     )
     return int(caught < TARGET * len(results))
 

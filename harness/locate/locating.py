@@ -34,7 +34,8 @@ def _for_versions(settings: Settings) -> Settings:
         return replace(settings, delegates=(_BUILTIN,))
     if len(settings.delegates) > 1 or not settings.delegates[0].kind.on_cpu:
         raise HarnessError(
-            "Two models are compared on one set of CPU kernels. Leave out --delegate, or name one model to look into a delegate."
+            "Two models are compared on one set of CPU kernels. Leave out --delegate, or name one model to "
+            "look into a delegate."
         )
     return settings
 

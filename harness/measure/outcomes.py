@@ -81,7 +81,10 @@ class Outcomes:
             and placed.nodes - placed.delegated < len(left)
             and self.is_alive(cell)
         ):
-            message = f"the GPU took {placed.delegated} of {placed.nodes} nodes, so it ignored cpu_nodes. Check their numbers, or try another back end."
+            message = (
+                f"the GPU took {placed.delegated} of {placed.nodes} nodes, so it ignored cpu_nodes. Check their "
+                "numbers, or try another back end."
+            )
             self.update(cell, status="unavailable", message=message)
         asked, used = cell.configuration.delegate.options.get("backend"), self.of(cell).effective.get("backend")
         # LiteRT 2 ignores a back end that its accelerator library lacks.

@@ -18,6 +18,8 @@ from harness.results.records.located import Cause, WrongValue
 _WITHOUT_SUMS = {*MOVING, "NEG", "ABS", "MUL", "DIV", "SQUARE", "SQRT", "RSQRT", "MAXIMUM", "MINIMUM"}
 # The terms of these are their operands, which may cancel and be far larger than any result.
 _SUMMING_OPERANDS = ("ADD", "SUB", "ADD_N", "SUM", "CUMSUM", "MEAN", "AVERAGE_POOL_2D")
+# Of a value, by whether it has 16 bits.
+_LAST_BIT = {False: 2.0**-23, True: 2.0**-10}
 
 
 class NodeFault(Record):
@@ -112,3 +114,15 @@ def rounding_in(rules: Rules, scales: ChannelPeaks, errors: Array) -> Array:
     """The part of a node's errors that is surely rounding. A fault in a small channel must not pass for that."""
     allowed = one_rounding(rules, scales, errors.shape)
     return np.asarray(np.clip(np.nan_to_num(errors), -allowed, allowed))
+
+
+def other_rounding(rules: Rules, expected: Array, random: np.random.Generator) -> Array:
+    """Random errors of the size of the last bit. In the whole model, a node need not round as it does alone.
+
+    It may be fused with the next, which skips a rounding, or be left to other kernels. A 0 is mostly a ReLU's, and exact.
+    """
+    draws = 2 * random.random(expected.shape, np.float32) - 1
+    if rules.step:
+        # Rounded to whole steps, this moves a quarter of the values. So does a skipped rounding, in the next result.
+        return np.asarray(2 / 3 * rules.step * draws * (expected != 0))
+    return np.asarray(_LAST_BIT[rules.traits.half_precision] * draws * np.nan_to_num(expected, posinf=0, neginf=0))

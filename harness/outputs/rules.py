@@ -15,8 +15,8 @@ FP16_SMALLEST = 2**-14
 # One node's rounding, as a share of the largest magnitude. A sum of n terms errs by about the root of n times the
 # precision of each, which for 10,000 terms with the 11 bits of fp16 is 5%. Some GPUs' fp32 products have 11 bits too.
 _SHARES: dict[Precision, float] = {"float32": 1e-3, "half": 5e-2}
-# An integer kernel may round twice, and so be a step from the truth. Two kernels may then be two steps apart.
-_STEPS = 2.001
+# A step that has been through float32 is not quite a step.
+_SLACK = 1.001
 # Another version of the model may have been quantised in another way.
 _SHARE_BETWEEN_VERSIONS, _STEPS_BETWEEN_VERSIONS = 0.1, 4
 _LEAST_TOLERANCE = 1e-7
@@ -38,6 +38,7 @@ class Rules(Record):
     name: str
     traits: Traits
     step: float = 0  # of a quantised output
+    steps: int = 1  # that a value may be off
     exact: bool = False  # plain integers, booleans and strings
     tolerance: Tolerance | None = None  # the user's, which is strict
     between_versions: bool = False  # the reference may be the output of another version of the model
@@ -79,7 +80,7 @@ class Rules(Record):
             return 0
         if self.between_versions:
             return max(_STEPS_BETWEEN_VERSIONS * self.step, _LEAST_TOLERANCE)
-        return max(_STEPS * self.step, FP16_SMALLEST if self.traits.half_precision else _LEAST_TOLERANCE)
+        return max(_SLACK * self.steps * self.step, FP16_SMALLEST if self.traits.half_precision else _LEAST_TOLERANCE)
 
     def allowed_error(self, magnitude: float) -> float:
         return max(self.share * magnitude, self.least_tolerance)

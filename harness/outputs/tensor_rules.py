@@ -6,6 +6,9 @@ from harness.model.graph import Model, Signature, Tensor
 from harness.outputs.rules import Rules, Tolerance
 from harness.outputs.traits import Traits, node_traits, tensor_steps, tensor_traits
 
+# An integer kernel may round twice, and so be a step from the truth. Two kernels may then be two steps apart.
+_STEPS_ALONE = 2
+
 
 def is_exact(tensor: Tensor) -> bool:
     return not tensor.quantisation and "float" not in tensor.dtype and "complex" not in tensor.dtype
@@ -13,10 +16,15 @@ def is_exact(tensor: Tensor) -> bool:
 
 class TensorRules:
     def __init__(
-        self, model: Model, signature: Signature, half: bool, tolerance: Tolerance | None = None, golden: bool = False
+        self,
+        model: Model,
+        signature: Signature,
+        half: bool,
+        tolerance: Tolerance | None = None,
+        is_on_cpu: bool = False,
     ) -> None:
-        """`half` says that the delegate computes in fp16. `golden` is for a comparison with the outputs of --expect."""
-        self.half, self.golden = half, golden
+        """`half` says that the delegate computes in fp16."""
+        self.half, self._is_on_cpu = half, is_on_cpu
         # An absolute one is in the outputs' units, which no inner tensor has.
         self._tolerance = tolerance if tolerance and tolerance.relative else None
         graph = model.subgraphs[signature.subgraph]
@@ -47,4 +55,7 @@ class TensorRules:
             # With integer weights and a float result, a kernel may round its operands to 8 bits first. That
             # is about as coarse as a long sum in fp16.
             traits = replace(traits, half_precision=True)
-        return self._rules(index, traits, max(quantisation.scales) if quantisation else 0)
+        if self._is_on_cpu and not traits.half_precision and not self.half:
+            # The CPU's kernels all break ties alike, so on the same operands a discontinuous op has no excuse.
+            traits = replace(traits, behind=None)
+        return replace(self._rules(index, traits, max(quantisation.scales) if quantisation else 0), steps=_STEPS_ALONE)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from harness.locate.delegate.narrowing import shortest_prefix, smallest_window
+from harness.locate.delegate.narrowing import core_of, shortest_prefix, smallest_window
 from harness.locate.delegate.trials import Trial, Trials
 from harness.outputs.node_rounding import largest_of
 from harness.outputs.rules import FP16_LARGEST
@@ -17,7 +17,8 @@ _MOST_CLEARED = 4
 
 
 class Culprit(Record):
-    window: Trial
+    nodes: tuple[int, ...]
+    window: Trial  # the smallest model that shows their fault
     unfit_readers: tuple[int, ...] = ()  # later nodes that read values which fp16 cannot hold
 
 
@@ -105,7 +106,7 @@ class Blame:
                     replace(window, got=()), "it lies where the model was cut, so the cut may have made it"
                 )
             self._search.narrowed_to = None
-            yield Culprit(window, tuple(node for node in later if node not in fed_right))
+            yield Culprit(core_of(self._trials, window), window, tuple(node for node in later if node not in fed_right))
             if rest is None or not rest.fails:
                 return None
             found, passing, whole, nodes = found + 1, 0, rest, fed_right

@@ -72,3 +72,12 @@ def smallest_window(trials: Trials, prefix: Trial, last: Sequence[int]) -> Trial
         if len(window.nodes) > 1:
             window = failing([other for other in window.nodes if other != node]) or window
     return window
+
+
+def core_of(trials: Trials, window: Trial) -> tuple[int, ...]:
+    """Its nodes, without any that only makes their fault larger. Each smaller window has been tried already."""
+    for node in window.nodes if len(window.nodes) > 2 else ():
+        fewer = trials.of([other for other in window.nodes if other != node])
+        if set(fewer.faintly_wrong) & set(window.wrong):
+            return fewer.nodes
+    return window.nodes

@@ -97,14 +97,11 @@ class DelegateSearch:
         )
 
     def _rules(self, kernels: Kernels, run: WholeRun) -> TensorRules:
-        workload = kernels.workload
+        workload, delegate = kernels.workload, kernels.configuration.delegate
         # A plug-in that does not say may compute in fp16, unless the fault is one that only fp32's rules show.
-        precision = kernels.configuration.delegate.precision
+        half = delegate.precision == "fp16" or (delegate.precision is None and run.judgement.is_wrong_at_fp16)
         return TensorRules(
-            workload.model,
-            workload.signature,
-            precision == "fp16" or (precision is None and run.judgement.is_wrong_at_fp16),
-            self._settings.tolerance,
+            workload.model, workload.signature, half, self._settings.tolerance, is_on_cpu=delegate.kind.on_cpu
         )
 
     def _find_nodes(self, whole: WholeModel, run: WholeRun) -> None:
@@ -171,7 +168,7 @@ class DelegateSearch:
                     self._search.why_not_narrower = (
                         f"the search stops after {MOST_CULPRITS} faults" if place < len(nodes) else None
                     )
-                    yield Culprit(alone)
+                    yield Culprit(alone.nodes, alone)
 
     def _reproducer(self, trials: Trials, window: Trial, is_steady: bool) -> Reproducer:
         written = len(list(Path(self._located.directory).glob("reproducer*")))
@@ -180,11 +177,11 @@ class DelegateSearch:
 
     def _add_finding(self, trials: Trials, culprit: Culprit, run: WholeRun) -> None:
         flow, window = trials.trace.flow, culprit.window
-        node = flow.producer[window.wrong[0]] if window.wrong else window.nodes[-1]
-        ops = tuple(flow.operators[member].name for member in window.nodes)
+        node = flow.producer[window.wrong[0]] if window.wrong else culprit.nodes[-1]
+        ops = tuple(flow.operators[member].name for member in culprit.nodes)
         cause: Cause = "wrong_result" if window.wrong else "crash"
         finding = Finding(
-            window.nodes,
+            culprit.nodes,
             flow.operators[node].name,
             flow.name_of(node),
             cause,
@@ -194,7 +191,7 @@ class DelegateSearch:
         )
         finding.message = window.message or None
         self._located.findings.append(finding)
-        self._to_leave_on_the_cpu |= {*window.nodes, *culprit.unfit_readers}
+        self._to_leave_on_the_cpu |= {*culprit.nodes, *culprit.unfit_readers}
         trials, window, is_steady = run_again(trials, window)
         finding.reproducer_facts = self._reproducer(trials, window, is_steady)
         finding.reproducer = finding.reproducer_facts.folder

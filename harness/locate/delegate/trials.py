@@ -13,6 +13,7 @@ from harness.model.cut import Cut
 from harness.outputs.comparison import Comparison
 from harness.outputs.node_rounding import NodeValues, judge_node
 from harness.outputs.rounding import Noise, beyond_noise, sample_excesses, scales_of
+from harness.outputs.rules import Tolerance
 from harness.outputs.tensor_rules import TensorRules
 from harness.outputs.verdicts import plain_verdict, when_not_examined
 from harness.record import Record
@@ -20,12 +21,17 @@ from harness.results.records.located import Symptom
 from harness.runner.connection import RunnerFailure
 from harness.runner.logs import delegate_reason, was_refused
 
+# The last of float32's 24.
+_A_FEW_BITS = Tolerance(2**-18, relative=True)
+
 
 class Trial(Record):
     nodes: tuple[int, ...]  # without their helpers
     cut: Cut
     fails: bool | None  # None where it went wrong in another way, which says nothing of the fault that is sought
     wrong: tuple[int, ...] = ()  # the tensors
+    # Those that are within one node's tolerance, but off by more than the delegate's rounding was seen to explain.
+    faintly_wrong: tuple[int, ...] = ()
     got: Sequence[Tensors] = ()
     message: str = ""  # of a crash, a hang or a refusal
     is_all_delegated: bool = False
@@ -78,10 +84,22 @@ class Trials:
             return not rules.traits.random and bool(judge_node(self.trace.flow, rules, self.values(tensor, got)))
         return self.differs(tensor, self.trace.samples, got)
 
+    def _is_faintly_wrong(self, tensor: int, got: Sequence[Tensors]) -> bool:
+        rules = self.rules.of_a_tensor(tensor)
+        if tensor not in self.noises or rules.precision != "float32" or not all(tensor in sample for sample in got):
+            return False
+        comparison = Comparison(
+            replace(rules, tolerance=_A_FEW_BITS), self.trace.real(tensor), self.trace.real(tensor, got)
+        )
+        return not rules.traits.behind and bool(
+            beyond_noise(comparison, self.noises[tensor], scales_of(comparison.reference))
+        )
+
     def judged(self, nodes: Sequence[int], got: Sequence[Tensors]) -> Trial:
         cut = self.trace.flow.joined(nodes)
         wrong = tuple(tensor for tensor in cut.returned if self._is_wrong(tensor, nodes, got))
-        return Trial(tuple(nodes), cut, bool(wrong), wrong, got)
+        faint = tuple(tensor for tensor in cut.returned if tensor not in wrong and self._is_faintly_wrong(tensor, got))
+        return Trial(tuple(nodes), cut, bool(wrong), wrong, faint, got)
 
     def run(self, nodes: Sequence[int]) -> Trial:
         """In a process of its own, whether or not it was tried before."""

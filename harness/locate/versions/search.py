@@ -63,7 +63,8 @@ class VersionSearch:
         paired = sum(layer.is_alike and bool(layer.old_nodes) for layer in alignment.layers)
         if paired <= len(alignment.unpaired_nodes):
             raise NotAlignedError(
-                f"only {paired} of the {paired + len(alignment.unpaired_nodes)} layers of the new one have a counterpart"
+                f"only {paired} of the {paired + len(alignment.unpaired_nodes)} layers of the new one have a "
+                "counterpart"
             )
         return alignment
 

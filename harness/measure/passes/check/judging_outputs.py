@@ -137,10 +137,9 @@ class Judge(Record):
         """Fill in the verdicts that are None."""
         workload, flow, some = self.cell.workload, examination.flow, next(iter(self.rules.values()))
         tensors = {position: workload.signature.outputs[position].tensor_index for position in comparisons}
-        is_half = self.subject.configuration.delegate.precision == "fp16" or all(
-            rules.traits.half_precision for rules in self.rules.values()
-        )
-        rules = TensorRules(workload.model, workload.signature, is_half, some.tolerance, some.golden)
+        delegate = self.subject.configuration.delegate
+        is_half = delegate.precision == "fp16" or all(rules.traits.half_precision for rules in self.rules.values())
+        rules = TensorRules(workload.model, workload.signature, is_half, some.tolerance, delegate.kind.on_cpu)
         doubtful = {tensors[at]: comparisons[at] for at, verdict in verdicts.items() if verdict is None}
         if any(tensor not in flow.activations for tensor in doubtful):
             raise CannotCutError("an output does not come from its inputs")

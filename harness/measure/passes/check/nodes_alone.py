@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,16 +13,15 @@ from harness.measure.passes.check.kernels import CutRequest, Kernels, Tensors
 from harness.measure.passes.check.trace import Trace
 from harness.model.cut import can_disturb, no_error
 from harness.model.graph import Tensor
-from harness.outputs.node_rounding import NodeFault, NodeValues, judge_node, rounding_in
+from harness.outputs.node_rounding import NodeFault, NodeValues, judge_node, other_rounding, rounding_in
 from harness.outputs.rounding import Noise, scales_of
 from harness.outputs.tensor_rules import TensorRules
+from harness.outputs.traits import MOVING
 from harness.results.records.outcomes import Placement
 
 # The runs that show the noise. Each sends an error for every activation, so a large model gets fewer.
 _LEAST_DRAWS, _MOST_DRAWS = 3, 24
 _BYTES_FOR_DRAWS = 128_000_000
-# Of a float, for a reference whose own rounding is unknown: a few times the last bit.
-_LAST_BITS = {False: 2.0**-20, True: 2.0**-9}
 
 
 def stored_error(tensor: Tensor, error: Array) -> Array:
@@ -60,11 +59,20 @@ class NodesAlone:
         self._got = result.samples
         self._tensors = [tensor for tensor in cut.returned if all(tensor in sample for sample in self._got)]
 
+    def _is_within_a_step(self, tensor: int) -> bool:
+        """Most integer results are, and that is far quicker to see in their stored values."""
+        if not self._flow.tensors[tensor].quantisation or tensor not in self._disturbable:
+            return False
+        pairs = zip(self.trace.samples, self._got, strict=True)
+        return all(np.abs(np.subtract(got[tensor], want[tensor], dtype=np.int32)).max() <= 1 for want, got in pairs)
+
     def faults(self, rules: TensorRules) -> list[NodeFault]:
         found = []
         for tensor in self._tensors:
             node, real = self._flow.producer[tensor], self.trace.real
             own_rules = rules.of_a_node_alone(tensor)
+            if self._is_within_a_step(tensor):
+                continue
             operands = {operand: real(operand) for operand in self._flow.operands(node)}
             values = NodeValues(node, tensor, operands, real(tensor), real(tensor, self._got))
             if not own_rules.traits.random and (fault := judge_node(self._flow, own_rules, values)):
@@ -94,20 +102,18 @@ class NodesAlone:
     ) -> CutRequest:
         samples = [self.trace.samples[draw % len(self.trace.samples)] for draw in range(draws)]
         cut = replace(self._flow.whole(returned), disturbed=tuple(errors))
-        return CutRequest(
-            cut,
-            samples,
-            self.trace.shapes,
-            doing,
-            lambda draw, tensor: stored_error(self._flow.tensors[tensor], error(draw, tensor)),
-        )
+        return CutRequest(cut, samples, self.trace.shapes, doing, error)
 
     def with_faults(self, faults: Sequence[NodeFault], returned: Collection[int]) -> list[Tensors] | None:
         """What the reference gives with the wrong results in the place of its own. None if they cannot be put there."""
         if not (wrong := [fault.tensor for fault in faults if fault.tensor in self._disturbable]):
             return None
+
+        def error(place: int, tensor: int) -> Array:
+            return stored_error(self._flow.tensors[tensor], self._error(place, tensor))
+
         request = self._request(
-            wrong, returned, len(self.trace.samples), self._error, "following a wrong node to the outputs"
+            wrong, returned, len(self.trace.samples), error, "following a wrong node to the outputs"
         )
         return self._reference.run_cut(request, self._folder).samples
 
@@ -121,14 +127,20 @@ class NodesAlone:
         ]
         scales = {tensor: scales_of(self.trace.real(tensor)) for tensor in {*rounded, *watched}}
 
+        @cache
+        def rounding(place: int, tensor: int) -> Array:
+            own_rules = rules.of_a_node_alone(tensor)
+            errors = rounding_in(own_rules, scales[tensor], self._error(place, tensor))
+            if self._flow.operators[self._flow.producer[tensor]].name not in MOVING:
+                errors += other_rounding(
+                    own_rules, self.trace.real(tensor)[place], np.random.default_rng([place, tensor])
+                )
+            return stored_error(self._flow.tensors[tensor], errors)
+
         def error(draw: int, tensor: int) -> Array:
-            own_rules, random = rules.of_a_node_alone(tensor), np.random.default_rng([draw, tensor])
-            rounding = rounding_in(own_rules, scales[tensor], self._error(draw % samples, tensor))
-            if rules.golden:
-                # Those outputs came from other kernels again, whose rounding is not known.
-                last_bits = _LAST_BITS[own_rules.traits.half_precision] * self.trace.real(tensor)[draw % samples]
-                rounding += random.uniform(-1, 1, rounding.shape) * (own_rules.step or np.nan_to_num(last_bits))
-            return rounding if draw < samples else rounding * float(random.choice([-1, 1]))
+            stored, nothing = rounding(draw % samples, tensor), no_error(self._flow.tensors[tensor])
+            is_turned = draw >= samples and np.random.default_rng([draw, tensor]).random() < 0.5
+            return np.asarray(nothing - stored + nothing) if is_turned else stored
 
         noises = {tensor: Noise() for tensor in watched}
 

@@ -40,7 +40,10 @@ def _facts(located: Located, search: Search) -> list[tuple[str, str]]:
 
 def _how_to_run(search: Search, reproducer: Reproducer) -> Iterator[str]:
     got = " got.npz has what the delegate gave." if search.symptom == "wrong_values" else ""
-    yield f"model.tflite has {len(reproducer.nodes)} of the model's nodes, with their options and weights unchanged. inputs.npz has its inputs, and expected.npz what the {search.reference} kernels give.{got}"
+    yield (
+        f"model.tflite has {len(reproducer.nodes)} of the model's nodes, with their options and weights "
+        f"unchanged. inputs.npz has its inputs, and expected.npz what the {search.reference} kernels give.{got}"
+    )
     if reproducer.has_script:
         elsewhere = (
             " That runs on a desktop, whose runtime and driver may not have the fault."
@@ -48,7 +51,10 @@ def _how_to_run(search: Search, reproducer: Reproducer) -> Iterator[str]:
             else ""
         )
         yield f"To see it with LiteRT's Python package alone, run: python reproduce.py.{elsewhere}"
-    yield f"To see it on the device, add the same --device and --runtime to: tflite-harness run model.tflite --input inputs.npz --delegate {delegate_of(search)}"
+    yield (
+        "To see it on the device, add the same --device and --runtime to: tflite-harness run model.tflite "
+        f"--input inputs.npz --delegate {delegate_of(search)}"
+    )
 
 
 def bug_report(located: Located, search: Search, finding: Finding | None, reproducer: Reproducer) -> str:

@@ -10,12 +10,12 @@ from harness.units import count, describe_node, format_bytes, format_ns, list_na
 _PLACES = {"gpu": "the GPU", "npu": "the NPU", "xnnpack": "XNNPACK", "nnapi": "NNAPI", "external": "the plug-in"}
 # For one node, and for several.
 _VERBS = {
-    "wrong_values": ("gives wrong values", "give wrong values"),
-    "overflow": ("overflows", "overflow"),
-    "underflow": ("underflows", "underflow"),
-    "crash": ("crashes", "crash"),
-    "hang": ("hangs", "hang"),
-    "refusal": ("is refused", "are refused"),
+    "wrong_values": ("gives wrong values on", "give wrong values on"),
+    "overflow": ("overflows on", "overflow on"),
+    "underflow": ("underflows on", "underflow on"),
+    "crash": ("crashes on", "crash on"),
+    "hang": ("hangs on", "hang on"),
+    "refusal": ("is refused by", "are refused by"),
 }
 _REMEDIES = {
     "fp32": "compute in fp32",
@@ -24,7 +24,7 @@ _REMEDIES = {
     "cpu_nodes": "leave that part on the CPU",
     "cpu": "run the whole model on the CPU",
 }
-_NO_REMEDY = {"wrong": "is wrong too", "inconclusive": "may or may not be right", "not_run": "did not run"}
+_NO_REMEDY = {"wrong": "fails too", "inconclusive": "may or may not be right", "not_run": "did not run"}
 
 
 def delegate_of(search: Search) -> str:
@@ -43,11 +43,15 @@ def headline(finding: Finding, search: Search) -> str:
     fault = finding.cause if finding.cause in ("overflow", "underflow") else str(search.symptom)
     precisions = f", at {' and at '.join(finding.fails_at)}" if finding.fails_at else ""
     precisions += f" but not at {finding.works_at[0]}" if finding.fails_at and finding.works_at else ""
-    node = describe_node(finding.node, finding.op, finding.name)
     if len(finding.nodes) == 1:
-        return f"Node {node} {_VERBS[fault][0]} on {_place(search)}{precisions}."
-    others = [f"{other}, {op}," for other, op in zip(finding.nodes, finding.ops, strict=True) if other != finding.node]
-    return f"Node {node} and node {' and node '.join(others)} together {_VERBS[fault][1]} on {_place(search)}{precisions}. Without any one of them, the fault goes away."
+        node = describe_node(finding.node, finding.op, finding.name)
+        return f"Node {node} {_VERBS[fault][0]} {_place(search)}{precisions}."
+    named = {finding.node: f' "{finding.name}"'} if finding.name else {}
+    nodes = [f"{node} ({op}{named.get(node, '')})" for node, op in zip(finding.nodes, finding.ops, strict=True)]
+    return (
+        f"Nodes {list_names(nodes)} together {_VERBS[fault][1]} {_place(search)}{precisions}. It takes "
+        f"{'both' if len(nodes) == 2 else 'all of them'}."
+    )
 
 
 def evidence(finding: Finding, search: Search) -> Iterator[str]:
@@ -62,7 +66,7 @@ def evidence(finding: Finding, search: Search) -> Iterator[str]:
         place = f"At [{','.join(map(str, value.place))}] its" if value.place else "Its"
         yield f"{place} result is {number(value.got)}, where {search.reference} gives {number(value.expected)}."
     elif finding.message:
-        yield f"It ends so: {finding.message}"
+        yield f"The error is: {finding.message}"
 
 
 def holdings(reproducer: Reproducer) -> str:
@@ -82,7 +86,10 @@ def holdings(reproducer: Reproducer) -> str:
 def _reproducer(reproducer: Reproducer | None, search: Search) -> Iterator[str]:
     if reproducer:
         outputs = "both outputs" if search.symptom == "wrong_values" else "the right output"
-        yield f"A {format_bytes(reproducer.model_bytes)} model that shows it, with its input and {outputs}, is in {reproducer.folder}."
+        yield (
+            f"A {format_bytes(reproducer.model_bytes)} model that shows it, with its input and {outputs}, is in "
+            f"{reproducer.folder}."
+        )
         yield holdings(reproducer)
         if not reproducer.is_steady:
             yield "It failed once, and did not when it was run again, so it may take several tries."
@@ -99,9 +106,15 @@ def _cost(remedy: Remedy, search: Search) -> str:
 def remedy_lines(search: Search) -> Iterator[str]:
     working = [remedy for remedy in search.remedies if remedy.result == "right"]
     for place, remedy in enumerate(working):
-        yield f"{'Or' if place else 'Remedy:'} {_REMEDIES[remedy.kind]}, with --delegate {remedy.delegate}. The outputs then match. {_cost(remedy, search)}"
+        yield (
+            f"{'Or' if place else 'Remedy:'} {_REMEDIES[remedy.kind]}, with --delegate {remedy.delegate}. The "
+            f"outputs then match. {_cost(remedy, search)}"
+        )
     if any(remedy.kind == "cpu_nodes" for remedy in working):
-        yield "An app does that with LITERT_GPU_DEBUG_EXCLUDE_NODES in its environment, which LiteRT offers for debugging."
+        yield (
+            "An app does that with LITERT_GPU_DEBUG_EXCLUDE_NODES in its environment, which LiteRT offers for "
+            "debugging."
+        )
     if any(remedy.median_ns for remedy in working):
         yield "Those times are rough, since each is from one process. `run` compares delegates with an interval."
     if failed := [
@@ -116,13 +129,19 @@ def _not_narrowed(search: Search, has_findings: bool) -> Iterator[str]:
         return
     first, last = search.narrowed_to
     where = f"at node {first}" if first == last else f"among nodes {first} to {last}"
-    yield f"{'Something else is wrong' if has_findings else 'The fault lies'} {where}, of {count(search.nodes, 'node')}. No node is blamed for it, because {why}."
+    yield (
+        f"{'Something else is wrong' if has_findings else 'The fault lies'} {where}, of "
+        f"{count(search.nodes, 'node')}. No node is blamed for it, because {why}."
+    )
 
 
 def _without_a_fault(search: Search) -> Iterator[str]:
     if search.result == "right":
         inputs = f"{count(search.samples, 'sample')}{'' if search.real_inputs else ' of made-up values'}"
-        yield f"Nothing is wrong with {delegate_of(search)}: its outputs match those of {search.reference}, on {inputs}. {search.message or ''}".strip()
+        yield (
+            f"Nothing is wrong with {delegate_of(search)}: its outputs match those of {search.reference}, on "
+            f"{inputs}. {search.message or ''}"
+        ).strip()
     elif search.result == "inconclusive":
         yield f"No fault of {delegate_of(search)} shows, but it is not shown to be right: {search.message}"
     elif search.result == "not_run":
@@ -152,7 +171,8 @@ def delegate_passages(search: Search, findings: Sequence[Finding]) -> Iterator[l
     rest += filter(None, [" ".join(_reproducer(search.reproducer, search))])
     if search.cleared:
         rest.append(
-            f"Models that were cut after node {list_names(list(map(str, search.cleared)))} fail too, but that makes no difference to the whole model."
+            f"Models that were cut after node {list_names(list(map(str, search.cleared)))} fail too, but that "
+            "makes no difference to the whole model."
         )
     yield rest
     yield list(remedy_lines(search))

@@ -40,7 +40,8 @@ def located_blocks(located: Located) -> Iterator[Block]:
     )
     yield Lines(
         [
-            f"{'Interrupted. What was found is stored' if located.interrupted else 'Stored'} in {located.directory}.{plot}"
+            f"{'Interrupted. What was found is stored' if located.interrupted else 'Stored'} in "
+            f"{located.directory}.{plot}"
         ]
     )
 

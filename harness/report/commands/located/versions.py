@@ -31,11 +31,23 @@ def _cause(loss: ChannelLoss | None, finding: Finding) -> str:
     lost = f"{channel} run from {number(loss.low)} to {number(loss.high)}, and one step is {number(loss.step)}."
     stored = f"{number(loss.stored_low)} to {number(loss.stored_high)}"
     return {
-        "shared_scale": f"It joins large values and small ones, such as boxes and scores, under one scale, which runs from {stored}. {lost}",
-        "outlier_channel": f"A channel of outliers, at index {loss.largest_channel}, reaches {number(loss.largest)} and sets the scale of all. {lost}",
-        "clipped": f"Calibration clipped its range to {stored}, but its values run from {number(loss.low)} to {number(loss.high)}, and {_share(loss.share_clipped)} of them are cut off.",
+        "shared_scale": (
+            "It joins large values and small ones, such as boxes and scores, under one scale, which runs from "
+            f"{stored}. {lost}"
+        ),
+        "outlier_channel": (
+            f"A channel of outliers, at index {loss.largest_channel}, reaches {number(loss.largest)} and sets the "
+            f"scale of all. {lost}"
+        ),
+        "clipped": (
+            f"Calibration clipped its range to {stored}, but its values run from {number(loss.low)} to "
+            f"{number(loss.high)}, and {_share(loss.share_clipped)} of them are cut off."
+        ),
         "coarse_step": f"Its scale was calibrated for {stored}, and its values reach {number(loss.largest)}. {lost}",
-        "weights": f"The rounding of its result does not account for that, so its weights are too coarse, or are other weights. {lost}",
+        "weights": (
+            "The rounding of its result does not account for that, so its weights are too coarse, or are other "
+            f"weights. {lost}"
+        ),
     }[loss.kind]
 
 
@@ -70,7 +82,8 @@ def _remedy(search: Search, findings: Sequence[Finding]) -> Iterator[str]:
 def version_passages(search: Search, findings: Sequence[Finding]) -> Iterator[list[str]]:
     if search.result in ("not_run", "unfinished"):
         yield [
-            f"{search.model} was not compared with {search.old_model}: {search.message or 'the search was interrupted.'}"
+            f"{search.model} was not compared with {search.old_model}: "
+            f"{search.message or 'the search was interrupted.'}"
         ]
         return
     whole = f"its outputs are off by {_share(search.output_error)} of how much they vary"
@@ -81,14 +94,16 @@ def version_passages(search: Search, findings: Sequence[Finding]) -> Iterator[li
         yield [f"No layer of {search.model} spoils it: {whole}."]
     else:
         yield [
-            f"No one layer of {search.model} was found to spoil it, and {whole}. `run` says whether its answers still agree."
+            f"No one layer of {search.model} was found to spoil it, and {whole}. `run` says whether its "
+            "answers still agree."
         ]
     notes = [
         f"Each layer ran alone on {count(search.samples, 'sample')}, on the {search.configuration.delegate} kernels."
     ]
     if not search.real_inputs:
         notes.append(
-            "Those were made up, and a quantised model is only right for inputs like those that it was calibrated on. Give real ones with --input."
+            "Those were made up, and a quantised model is only right for inputs like those that it was "
+            "calibrated on. Give real ones with --input."
         )
     if search.unpaired_nodes:
         notes.append(f"{search.old_model} has no counterpart of {_nodes(search.unpaired_nodes)}, which went unchecked.")
