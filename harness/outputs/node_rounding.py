@@ -119,7 +119,7 @@ def rounding_in(rules: Rules, scales: ChannelPeaks, errors: Array) -> Array:
 def other_rounding(rules: Rules, expected: Array, random: np.random.Generator) -> Array:
     """Random errors of the size of the last bit. In the whole model, a node need not round as it does alone.
 
-    It may be fused with the next, which skips a rounding, or be left to other kernels. A 0 is mostly a ReLU's, and exact.
+    It may be fused with the next, which skips a rounding, or be left to other kernels. A ReLU's 0 stays exact.
     """
     draws = 2 * random.random(expected.shape, np.float32) - 1
     if rules.step:

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -8,10 +9,12 @@ from hypothesis.extra.numpy import arrays
 from harness.model.graph import Quantisation
 from harness.model.reader import read_model
 from harness.model.writer import ModelWriter
-from harness.outputs.channels import RoundingNoise
-from harness.outputs.comparison import combine, compare_output
+from harness.outputs.comparison import Comparison, combine
+from harness.outputs.fixed_tolerances import by_fixed_tolerances
+from harness.outputs.rounding import Noise, beyond_noise, sample_excesses, scales_of
 from harness.outputs.rules import Rules, parse_tolerance
 from harness.outputs.traits import Traits, output_step, output_traits
+from harness.outputs.verdicts import plain_verdict
 from tests.made_up import toy_models
 from tests.support import TINY_CNN, shared
 
@@ -24,6 +27,43 @@ JUMPY = Rules("y", Traits(behind="ARG_MAX"))
 
 def shifted(by, answers=ANSWERS):
     return [answer + by for answer in answers]
+
+
+def compare_output(rules, reference, candidate):
+    comparison = Comparison(replace(rules, between_versions=True), reference, candidate)
+    return comparison.difference(by_fixed_tolerances(comparison))
+
+
+def unexplained(rules, reference, candidate, moved):
+    """`moved` is what the reference gives with the delegate's rounding added to it."""
+    noise, scales = Noise(), scales_of(reference)
+    for plain, other in zip(reference, moved, strict=True):
+        noise.add(rules, scales, plain, other)
+    return beyond_noise(Comparison(rules, reference, candidate), noise, scales)
+
+
+@pytest.mark.parametrize(
+    ("rules", "candidate", "expected"),
+    [
+        (FLOAT, shifted(1e-5), "match"),
+        (HALF, shifted(1e-2), "match"),
+        (QUANTISED, shifted(1 / 256), "match"),
+        (QUANTISED, shifted(2 / 256), "in doubt"),
+        (QUANTISED, ANSWERS[::-1], "in doubt"),
+        (FLOAT, shifted(1e-2), "in doubt"),
+        (JUMPY, shifted(0.5), "in doubt"),
+        (HALF, shifted(0.1), "mismatch"),
+        (QUANTISED, shifted(np.nan), "mismatch"),
+        (JUMPY, [ANSWERS[0]] * 6, "mismatch"),
+        (FLOAT, [answer[:, 1:] for answer in ANSWERS], "mismatch"),
+        (Rules("y", Traits(), exact=True), shifted(1), "mismatch"),
+        (Rules("y", Traits(quantised=True), tolerance=parse_tolerance("1e-3")), shifted(1e-2), "mismatch"),
+        (Rules("y", Traits(random=True)), ANSWERS[::-1], "inconclusive"),
+    ],
+)
+def test_what_the_outputs_alone_decide(rules, candidate, expected):
+    comparison = Comparison(rules, ANSWERS, candidate)
+    assert (plain_verdict(comparison, sample_excesses(comparison)) or ["in doubt"])[0] == expected
 
 
 @pytest.mark.parametrize(
@@ -46,7 +86,7 @@ def shifted(by, answers=ANSWERS):
         (Rules("y", Traits(random=True)), ANSWERS[::-1], "inconclusive"),
     ],
 )
-def test_verdicts(rules, candidate, expected):
+def test_verdicts_by_fixed_tolerances(rules, candidate, expected):
     assert compare_output(rules, ANSWERS, candidate).result == expected
 
 
@@ -152,19 +192,18 @@ def test_a_small_channel_is_judged_on_its_own_scale_along_any_axis(rules, axis):
         np.moveaxis(boxes, 1, axis) for boxes in generator.uniform(0, 1, (6, 100, 5)) * [640, 640, 640, 640, 1]
     ]
     halved = [np.moveaxis(np.moveaxis(boxes, axis, 1) * [1, 1, 1, 1, 0.5], 1, axis) for boxes in reference]
-    steady = RoundingNoise(reference, [boxes * generator.uniform(0.999, 1.001, boxes.shape) for boxes in reference])
-    difference = compare_output(rules, reference, halved, steady)
-    assert difference.result == "mismatch"
-    assert f"index 4 of axis {axis}" in difference.message
-    assert compare_output(rules, reference, halved, RoundingNoise(reference, halved)).result != "mismatch"
+    steady = [boxes * generator.uniform(0.999, 1.001, boxes.shape) for boxes in reference]
+    place = re.search(r"at \[(\d+),(\d+)\]", unexplained(rules, reference, halved, steady))
+    assert place[axis + 1] == "4"
+    assert unexplained(rules, reference, halved, halved) is None
 
 
 def test_wrong_labels_are_a_mismatch_unless_the_reference_is_as_unstable():
     rules = Rules("y", Traits(quantised=True, behind="ARG_MAX"), exact=True)
     labels = list(np.random.default_rng(2).integers(0, 10, (6, 50)).astype(float))
     wrong = [(label + 1) % 10 for label in labels]
-    assert compare_output(rules, labels, wrong, RoundingNoise(labels, labels)).result == "mismatch"
-    assert compare_output(rules, labels, wrong, RoundingNoise(labels, labels[::-1])).result == "inconclusive"
+    assert "100% of the time" in unexplained(rules, labels, wrong, labels)
+    assert unexplained(rules, labels, wrong, labels[::-1]) is None
 
 
 def test_whoever_gave_real_inputs_gets_their_agreement_and_no_advice_to_give_them():
@@ -199,14 +238,10 @@ def test_a_float_output_has_the_step_of_the_integers_that_were_only_moved_into_i
     assert output_step(read, read.signatures[0], read.signatures[0].outputs[0]) == step
 
 
-def test_one_step_in_a_score_that_is_nearly_always_0_is_no_mismatch():
+def test_a_move_of_less_than_a_step_is_allowed_for_in_a_score_that_is_nearly_always_0():
     scores = np.zeros((6, 1, 400))
     scores[:, 0, :50] = np.random.default_rng(0).integers(0, 256, (6, 50)) / 256
     got = scores.copy()
-    got[0, 0, 99] = 1 / 256
-    steady = RoundingNoise(list(scores), list(scores))
-    results = [
-        compare_output(rules, list(scores), list(got), steady).result
-        for rules in (QUANTISED, replace(QUANTISED, step=0))
-    ]
-    assert results == ["match", "mismatch"]
+    got[0, 0, 99] = 3 / 256
+    assert unexplained(QUANTISED, list(scores), list(got), list(scores)) is None
+    assert "at [0,99]" in unexplained(replace(QUANTISED, step=0), list(scores), list(got), list(scores))

@@ -1,4 +1,5 @@
-/* A delegate on the plug-in ABI. It takes chains of NEG and ABS, and behaves as its `mode` option says. */
+/* A delegate on the plug-in ABI. It takes NEG and ABS, and behaves as its `mode` option says.
+   Its `abs` option gives that op alone a fault, so that there is one node to find. */
 #include <math.h>
 #include <signal.h>
 #include <stdio.h>
@@ -14,9 +15,11 @@ const char *companion_mode(void);
 #endif
 
 static char mode[32] = "right";
+static char abs_fault[32];
 static long spin_ns;
 
-typedef struct { int count, codes[64], invocations; } Chain;
+typedef struct { int code, input, output; } Step;
+typedef struct { int count, invocations; Step steps[1024]; } Chain;
 
 static int is(const char *name) { return strcmp(mode, name) == 0; }
 
@@ -26,18 +29,45 @@ static long now_ns(void) {
     return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
-static int code_of(Context *context, int index) {
+static int abs_is(const char *fault) { return strcmp(abs_fault, fault) == 0; }
+
+static Step step_of(Context *context, int index) {
     Node *node;
     Registration *registration;
     context->get_node(context, index, &node, &registration);
-    return registration->code;
+    int is_ours = registration->code == OP_NEG || registration->code == OP_ABS;
+    return is_ours ? (Step){registration->code, node->inputs->data[0], node->outputs->data[0]} : (Step){-1};
 }
 
 static void *init(Context *context, const char *buffer, size_t length) {
     const Ints *nodes = ((const DelegateParams *)buffer)->nodes;
     Chain *chain = calloc(1, sizeof *chain);
-    while (chain->count < nodes->size) chain->codes[chain->count] = code_of(context, nodes->data[chain->count]), chain->count++;
+    for (; chain->count < nodes->size; chain->count++) chain->steps[chain->count] = step_of(context, nodes->data[chain->count]);
     return chain;
+}
+
+static const Step *step_for(const Chain *chain, int tensor) {
+    for (int at = 0; at < chain->count; at++) {
+        if (chain->steps[at].output == tensor) return &chain->steps[at];
+    }
+    return NULL;
+}
+
+static float value_of(Context *context, const Chain *chain, int tensor, size_t at) {
+    const Step *step = step_for(chain, tensor);
+    if (!step) return context->tensors[tensor].data[at];
+    float operand = value_of(context, chain, step->input, at);
+    if (step->code == OP_NEG) return -operand;
+    if (abs_is("crash")) raise(SIGSEGV);
+    while (abs_is("hang")) pause();
+    /* As a wrong fusion is: only together with the node before it. */
+    int is_wrong = abs_is("wrong") || (abs_is("fused") && step_for(chain, step->input));
+    return fabsf(operand) * (is_wrong ? 1.5f : 1);
+}
+
+static float first_input(Context *context, const Chain *chain, int tensor) {
+    for (const Step *step; (step = step_for(chain, tensor));) tensor = step->input;
+    return context->tensors[tensor].data[0];
 }
 
 /* Scores are the last four columns of eight, beside a box's coordinates. */
@@ -59,7 +89,6 @@ static float spoilt(float value, size_t at, float first_input) {
 static int invoke(Context *context, Node *node) {
     long started_ns = now_ns();
     Chain *chain = node->user_data;
-    Tensor *input = &context->tensors[node->inputs->data[0]], *output = &context->tensors[node->outputs->data[0]];
     if (is("crash")) raise(SIGSEGV);
     if (is("fail")) return context->report(context, "the stand-in gave up"), 1;
     while (is("hang")) pause();
@@ -69,10 +98,14 @@ static int invoke(Context *context, Node *node) {
         fprintf(stderr, "%2000d\n", 0);
     }
     int computes = !is("idle") && !(is("stale") && chain->invocations++);
-    for (size_t at = 0; computes && at < output->bytes / sizeof(float); at++) {
-        float value = input->data[at];
-        for (int op = 0; op < chain->count; op++) value = chain->codes[op] == OP_NEG ? -value : fabsf(value);
-        output->data[at] = spoilt(value, at, input->data[0]);
+    for (int position = 0; computes && position < node->outputs->size; position++) {
+        int tensor = node->outputs->data[position];
+        Tensor *output = &context->tensors[tensor];
+        /* A fault that only a cut model has, where the whole one ends in ABS. */
+        float factor = is("wrong_last_neg") && step_for(chain, tensor)->code == OP_NEG ? 3 : 1;
+        for (size_t at = 0; at < output->bytes / sizeof(float); at++) {
+            output->data[at] = factor * spoilt(value_of(context, chain, tensor, at), at, first_input(context, chain, tensor));
+        }
     }
     while (now_ns() - started_ns < spin_ns) continue;
     if (is("quicken")) spin_ns /= 2;
@@ -84,8 +117,9 @@ static int prepare(Context *context, Delegate *delegate) {
     Ints *plan, *taken = calloc(1024, sizeof(int));
     context->get_plan(context, &plan);
     for (int at = 0; at < plan->size && !is("nothing"); at++) {
-        int code = code_of(context, plan->data[at]);
-        if (code == OP_NEG || code == OP_ABS) taken->data[taken->size++] = plan->data[at];
+        int code = step_of(context, plan->data[at]).code;
+        if (code == OP_ABS && abs_is("refuse")) return context->report(context, "Failed to compile ABS"), 1;
+        if (code >= 0) taken->data[taken->size++] = plan->data[at];
     }
     Registration kernel = {.init = init, .invoke = invoke, .code = OP_DELEGATE, .name = "StandIn", .version = 1};
     return context->replace(context, kernel, taken, delegate);
@@ -98,6 +132,7 @@ Delegate *tflite_plugin_create_delegate(char **keys, char **values, size_t count
 #endif
     for (size_t at = 0; at < count; at++) {
         if (strcmp(keys[at], "mode") == 0) snprintf(mode, sizeof mode, "%s", values[at]);
+        else if (strcmp(keys[at], "abs") == 0) snprintf(abs_fault, sizeof abs_fault, "%s", values[at]);
         else if (strcmp(keys[at], "spin_us") == 0) spin_ns = 1000 * atol(values[at]);
         else if (strcmp(keys[at], "fp16") == 0) continue;
         else if (strcmp(keys[at], "file") != 0 || access(values[at], R_OK) != 0) return report("the stand-in has no such option or file"), NULL;

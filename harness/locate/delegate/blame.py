@@ -82,7 +82,7 @@ class Blame:
         return any(producer is not None and producer not in nodes for producer in producers)
 
     def culprits(self, whole: Trial, nodes: Sequence[int]) -> Iterator[Culprit]:
-        """`whole` is the failing trial of these nodes. After a culprit, the search goes on in the nodes that follow it."""
+        """`whole` is the failing trial of these nodes. After a culprit, it goes on in the nodes that follow."""
         found = passing = 0
         while True:
             hints = [node for node in self._hints if node in nodes[passing:]]

@@ -19,7 +19,7 @@ def shortest_prefix(
     hints: Sequence[int],
     note: Callable[[int, int], None],
 ) -> tuple[int, Trial]:
-    """Return how many nodes pass, and the shortest prefix that fails. They are one apart, unless those between say nothing.
+    """Return how many nodes pass, and the shortest prefix that fails. Any prefix between the two said nothing.
 
     `failing` is the trial of all the nodes, and the first `passing` are known to pass. `hints` are nodes to try first.
     `note` is told the first and last node that are still under suspicion.
