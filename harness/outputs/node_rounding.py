@@ -1,5 +1,6 @@
 """Judge one node that ran alone, on the reference's own operands. Its rounding then has nothing to compound with."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -89,15 +90,36 @@ def with_fp16_cause(flow: Dataflow, values: NodeValues, fault: NodeFault) -> Nod
     return fault
 
 
+def _picks_a_tie(operand: Array, expected: Array, got: Array) -> bool:
+    """For ARG_MAX or ARG_MIN: whether every place that it gave holds as large a value as the right one, in 16 bits."""
+    for axis, length in enumerate(operand.shape):
+        shape = (*operand.shape[:axis], 1, *operand.shape[axis + 1 :])
+        if math.prod(shape) != got.size or not all(0 <= side.min() <= side.max() < length for side in (expected, got)):
+            continue
+        right, picked = (np.take_along_axis(operand, side.reshape(shape).astype(int), axis) for side in (expected, got))
+        # The axis is an operand of the node, so it is known here only by the right result.
+        is_the_axis = any(np.array_equal(right, best(operand, axis, keepdims=True)) for best in (np.max, np.min))
+        if is_the_axis and np.allclose(picked, right, rtol=2 * _LAST_BIT[True], atol=FP16_SMALLEST):
+            return True
+    return False
+
+
 def judge_node(flow: Dataflow, rules: Rules, values: NodeValues) -> NodeFault | None:
     """`rules` are those of the node's own arithmetic."""
     fault, scales = NodeFault(values.node, values.tensor), scales_of(values.expected)
     pairs = list(zip(values.expected, values.got, strict=True))
+    op = flow.operators[values.node].name
+    if op in ("ARG_MAX", "ARG_MIN") and values.operands:
+        samples = zip(next(iter(values.operands.values())), values.expected, values.got, strict=True)
+        return (
+            None
+            if all(np.array_equal(want, have) or _picks_a_tie(operand, want, have) for operand, want, have in samples)
+            else fault
+        )
     if rules.traits.behind or any(want.shape != have.shape or want.dtype == object for want, have in pairs):
         # A discontinuous op may break ties in its own way, or round its operands first. That changes few values.
         changed = np.mean([share_changed(rules, scales, *pair) for pair in pairs])
         return fault if changed > (0.5 if rules.traits.behind else 0) else None
-    op = flow.operators[values.node].name
     allowed: Array | float
     if op in _WITHOUT_SUMS:
         allowed = one_rounding(rules, scales, pairs[0][0].shape)

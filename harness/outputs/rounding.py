@@ -5,16 +5,16 @@ its own scale, so that large values cannot hide errors in small ones.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from harness.inputs.dtypes import Array
-from harness.outputs.comparison import Comparison, peak
+from harness.outputs.comparison import Comparison, peak, rms
 from harness.outputs.rules import Rules
 
 # The delegate's own rounding is one more draw of the same noise, and may pass the few draws that were seen.
-_TIMES_THE_NOISE = 8
+_TIMES_THE_NOISE = 6
 # Behind a discontinuous op, rounding may change this share of the values, plus twice the share that it was seen to.
 _MOST_THAT_MAY_JUMP = 0.5
 
@@ -63,6 +63,11 @@ def share_changed(rules: Rules, scales: ChannelPeaks, expected: Array, got: Arra
     return float(np.count_nonzero(~is_within) / max(got.size, 1))
 
 
+def _share_jumped(rules: Rules, scales: ChannelPeaks, expected: Array, got: Array) -> float:
+    """A few steps are no jump."""
+    return share_changed(replace(rules, steps=_TIMES_THE_NOISE), scales, expected, got)
+
+
 def scales_of(reference: Iterable[Array]) -> ChannelPeaks:
     return ChannelPeaks(sample for sample in reference if sample.dtype != object)
 
@@ -72,13 +77,15 @@ class Noise:
     """How far one tensor of the reference moves when a delegate's rounding is added at every node before it."""
 
     moves: ChannelPeaks = field(default_factory=ChannelPeaks)
+    rms_moves: list[float] = field(default_factory=list)
     shares_changed: list[float] = field(default_factory=list)
 
     def add(self, rules: Rules, scales: ChannelPeaks, plain: Array, moved: Array) -> None:
-        self.shares_changed.append(share_changed(rules, scales, plain, moved))
+        self.shares_changed.append(_share_jumped(rules, scales, plain, moved))
         if _is_comparable(plain, moved):
             with np.errstate(all="ignore"):
-                self.moves.add(moved - plain)
+                self.moves.add(moves := np.nan_to_num(moved - plain, posinf=0, neginf=0))
+                self.rms_moves.append(rms(moves))
 
 
 def _excesses(
@@ -120,7 +127,7 @@ def beyond_noise(comparison: Comparison, noise: Noise, scales: ChannelPeaks) -> 
     if rules.allows_jumps:
         # A single jump can be any size.
         pairs = zip(comparison.reference, comparison.candidate, strict=True)
-        changed = float(np.mean([share_changed(rules, scales, *pair) for pair in pairs]))
+        changed = float(np.mean([_share_jumped(rules, scales, *pair) for pair in pairs]))
         if changed <= _MOST_THAT_MAY_JUMP + 2 * np.mean(noise.shares_changed or [0]):
             return None
         return (
@@ -134,4 +141,8 @@ def beyond_noise(comparison: Comparison, noise: Noise, scales: ChannelPeaks) -> 
             worst, place = peak(excess), np.unravel_index(excess.argmax(), excess.shape)
             where = f" at [{','.join(map(str, place))}]" if excess.size > 1 else ""
             clause = f"is off by {errors[place]:.3g}{where}, where rounding explains {allowed[place]:.3g} at most"
+    # An error in most values shows long before it passes the largest move.
+    allowed_rms = max(_TIMES_THE_NOISE * rms(np.array(noise.rms_moves)), rules.allowed_error(scales.of_all))
+    if clause is None and comparison.error_rms > allowed_rms:
+        return f"is off by {comparison.error_rms:.3g} (RMS), where rounding explains {allowed_rms:.3g} at most"
     return clause

@@ -10,7 +10,7 @@ from harness.outputs.comparison import MATCH, TOO_STEADY, Comparison, Verdict
 # An error under this share of the gap between two samples' answers leaves each answer nearest to its own reference.
 _HALF_WAY = 0.5
 # For floats the reference is the truth. An output this far from it is of no use, even if rounding took it there.
-_RUINOUS_SHARE = 0.1
+_FAR_SHARE = 0.1
 # The fixed tolerances hold all their samples at once, several times over.
 _MOST_VALUES_AT_ONCE = 8_000_000
 
@@ -31,12 +31,12 @@ def plain_verdict(comparison: Comparison, excesses: Sequence[float]) -> Verdict 
         return MATCH if _is_discerning(comparison) else TOO_STEADY
     if comparison.largest <= comparison.tolerance:
         return None
-    if rules.allows_jumps:
-        symptom = None if rules.exact else comparison.symptom()
-        return ("mismatch", symptom) if symptom else None
-    is_ruined = not rules.traits.quantised and comparison.error_rms > _RUINOUS_SHARE * comparison.signal_rms
-    if rules.exact or rules.tolerance or is_ruined:
-        return "mismatch", (None if rules.exact else comparison.symptom()) or comparison.off
+    is_far = (comparison.figures.max_rel_error or 1) > _FAR_SHARE
+    if is_far and not rules.exact and (symptom := comparison.symptom()):
+        return "mismatch", symptom
+    is_ruined = not rules.traits.quantised and comparison.error_rms > _FAR_SHARE * comparison.signal_rms
+    if not rules.allows_jumps and (rules.exact or rules.tolerance or is_ruined):
+        return "mismatch", comparison.off
     return None
 
 

@@ -1,6 +1,7 @@
 """Write the smallest model that shows a fault, with its inputs, both outputs, and a script that runs it."""
 
 import json
+import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -9,7 +10,9 @@ import numpy as np
 from harness.locate.delegate.trials import Trial, Trials
 from harness.measure.passes.check.kernels import Tensors
 from harness.model.cut import write_cut
+from harness.model.reader import read_model
 from harness.outputs.rounding import scales_of, share_changed
+from harness.outputs.tensor_rules import is_exact
 from harness.results.records.located import Reproducer
 from harness.results.writer import writing_to
 
@@ -88,6 +91,18 @@ def _script(trials: Trials, window: Trial) -> str:
     return _SCRIPT.read_text(encoding="utf-8").replace('"SETTINGS"', repr(json.dumps(settings)))
 
 
+def _weight_bytes(path: Path) -> int:
+    """A few plain whole numbers are a shape, axes or the like."""
+    tensors = (tensor for graph in read_model(path).subgraphs for tensor in graph.tensors)
+    extents = {
+        tensor.weights
+        for tensor in tensors
+        if tensor.weights
+        and (not is_exact(tensor) or math.prod(tensor.shape) > _MOST_IN_A_SHAPE or tensor.dtype == "string")
+    }
+    return sum(extent.size_bytes for extent in extents)
+
+
 def write_reproducer(trials: Trials, window: Trial, is_steady: bool, folder: Path) -> Reproducer:
     """The model has the same bytes as the one that `window` ran."""
     workload, trace, cut = trials.kernels.workload, trials.trace, window.cut
@@ -106,22 +121,11 @@ def write_reproducer(trials: Trials, window: Trial, is_steady: bool, folder: Pat
             _save(folder / "got.npz", "output", cut.returned, window.got)
         if has_script:
             (folder / "reproduce.py").write_text(_script(trials, window), encoding="utf-8")
-    # Plain whole numbers are shapes, axes and the like, unless there are many of them, as in a lookup table.
-    weights = (
-        tensor.weights.size_bytes
-        for tensor in trace.flow.constants(cut.nodes)
-        if tensor.weights
-        and (tensor.quantisation or "int" not in tensor.dtype or np.prod(tensor.shape) > _MOST_IN_A_SHAPE)
-    )
-    calls_weights = any(
-        trace.flow.operators[node].calls or trace.flow.operators[node].name == "CALL_ONCE" for node in cut.nodes
-    )
-    weight_bytes = model.stat().st_size if calls_weights else sum(weights)
     return Reproducer(
         str(folder),
         window.nodes,
         model.stat().st_size,
-        weight_bytes,
+        _weight_bytes(model),
         workload.inputs.has_real_inputs,
         is_steady,
         has_script,

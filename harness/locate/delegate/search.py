@@ -125,9 +125,8 @@ class DelegateSearch:
             faults: Sequence[NodeFault] = ()
             with suppress(*_CANNOT_CUT, RunnerFailure):
                 faults = examination.alone.faults(rules)
-                trials.noises = examination.alone.noise(
-                    rules, faults, [tensor for tensor in flow.activations if examination.trace.can_feed([tensor])]
-                )
+                watched = [tensor for tensor in flow.activations if examination.trace.can_feed([tensor])]
+                trials.noises = examination.alone.noise(rules, faults, flow.whole(watched))
             blame = Blame(trials, self._search, [fault.node for fault in faults if not fault.is_inherited])
             culprits = self._with_wrong_values(trials, blame, examination, run)
         for culprit in culprits:

@@ -1,6 +1,6 @@
 """Decide the outputs that differ from their reference by more than one node's rounding, by running each node alone."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import field
 from functools import cached_property
 from pathlib import Path
@@ -10,14 +10,16 @@ import numpy as np
 from harness.errors import CannotCutError
 from harness.inputs.dtypes import Array
 from harness.measure.passes.check.check_inputs import LEAST_SAMPLES, CheckInputs
-from harness.measure.passes.check.kernels import CutRequest, Kernels, Tensors
+from harness.measure.passes.check.kernels import CutRequest, CutResult, Kernels, Tensors
 from harness.measure.passes.check.nodes_alone import NodesAlone
 from harness.measure.passes.check.trace import Trace, activation_bytes, take_trace
+from harness.model.cut import Cut
 from harness.model.dataflow import Dataflow
 from harness.outputs.comparison import Comparison, rms
 from harness.outputs.node_rounding import NodeFault
 from harness.outputs.rounding import Noise, beyond_noise, scales_of, worst_places
 from harness.outputs.tensor_rules import TensorRules
+from harness.outputs.traits import tensor_traits
 from harness.record import Record
 from harness.results.records.outcomes import Placement
 from harness.units import format_bytes
@@ -86,21 +88,40 @@ class Examination:
     def alone(self) -> NodesAlone:
         if self.flow.keeps_state:
             raise CannotCutError("it keeps state between inferences")
-        return NodesAlone(self._subject, self._reference, self.trace, self._placement, self._folder)
+        traits = tensor_traits(self._subject.workload.model, self._subject.workload.signature)
+        nodes = [
+            node for node in self.flow.nodes if not (self._takes_a_part and traits[self.flow.results(node)[0]].behind)
+        ]
+        alone = NodesAlone(self._subject, self._reference, self.trace, nodes, self._folder)
+        whole, apart = self._placement, alone.placement
+        if whole and apart and apart.nodes - apart.delegated > whole.nodes - whole.delegated:
+            raise CannotCutError(f"{self._subject.name} takes fewer of its nodes when they stand alone")
+        return alone
 
-    def _before_jumps(self, rules: TensorRules) -> list[Tensors]:
-        """The delegate's values that enter the discontinuous ops, behind which rounding could explain anything."""
-        jumping = [node for node in self.flow.nodes if rules.of_nodes[node].behind]
-        random = [node for node in self.flow.nodes if rules.of_nodes[node].random]
-        if not (steady := self.flow.before(jumping) - self.flow.after([*jumping, *random])):
-            return [{} for _ in self.places]
-        request = CutRequest(
-            self.flow.joined(steady),
-            self.trace.samples,
-            self.trace.shapes,
-            f"running {self._subject.name} up to its discontinuous ops",
+    @property
+    def _takes_a_part(self) -> bool:
+        """An accelerator takes one stretch of a model, mostly from its start. Of a cut it may take others, and fail."""
+        return bool(
+            self._placement and self._placement.is_partial and not self._subject.configuration.delegate.kind.on_cpu
         )
-        return self._subject.run_cut(request, self._folder).samples
+
+    def _took_others(self, of_a_cut: Placement | None) -> bool:
+        return bool(
+            self._takes_a_part and self._placement and of_a_cut and of_a_cut.delegated > self._placement.delegated
+        )
+
+    def _part(self, rules: TensorRules, is_behind_jumps: bool) -> Cut | None:
+        """One of the two into which the discontinuous ops split the model. Those are in the second."""
+        flow = self.flow
+        jumping = [node for node in flow.nodes if rules.of_nodes[node].behind]
+        behind, random = flow.after(jumping), flow.after(node for node in flow.nodes if rules.of_nodes[node].random)
+        nodes = (behind if is_behind_jumps else flow.before(jumping) - behind) - random
+        cut = flow.joined(nodes & set(flow.nodes))
+        return cut if cut.returned and self.trace.can_feed(cut.fed) else None
+
+    def _run_part(self, cut: Cut) -> CutResult:
+        doing = f"running {self._subject.name} on one side of the discontinuous ops"
+        return self._subject.run_cut(CutRequest(cut, self.trace.samples, self.trace.shapes, doing), self._folder)
 
     def _bears_out(self, rules: TensorRules, faults: Sequence[NodeFault], got: Sequence[Tensors]) -> float:
         """How far the delegate's values are from the reference's with those faults, over how far from the plain ones.
@@ -129,43 +150,59 @@ class Examination:
         return max(ratios[False] or ratios[True], default=np.inf)
 
     def explain(
-        self, rules: TensorRules, doubtful: Mapping[int, Comparison], got: Sequence[Tensors], is_wrong: bool
+        self, rules: TensorRules, doubtful: Mapping[int, Comparison], wrong: Collection[int], got: Sequence[Tensors]
     ) -> Explanation:
-        """`doubtful` is by tensor, and `got` has the outputs at `places`. `is_wrong` if one is wrong in any case."""
-        trace, faults = self.trace, self.alone.faults(rules)
-        inner: dict[int, Comparison] = {}
-        if any(comparison.rules.allows_jumps for comparison in doubtful.values()):
-            entering = self._before_jumps(rules)
-            tensors = [tensor for tensor in entering[0] if tensor not in self.flow.outputs and trace.can_feed([tensor])]
-            inner = {
-                tensor: Comparison(rules.of_a_tensor(tensor), trace.real(tensor), trace.real(tensor, entering))
-                for tensor in tensors
-            }
-            got = [{**before, **outputs} for before, outputs in zip(entering, got, strict=True)]
-        suspects = [fault for fault in faults if not fault.is_inherited]
-        ratio = self._bears_out(rules, suspects, got) if suspects else np.inf
+        """Of the outputs, by tensor: those in doubt, those that are wrong in any case, and their values at `places`."""
+        flow = self.flow
+        upstream = flow.before(flow.producer[tensor] for tensor in (*doubtful, *wrong) if tensor in flow.producer)
+        faults = self.alone.faults(rules)
+        suspects = [fault for fault in faults if not fault.is_inherited and fault.node in upstream]
+        # Behind a discontinuous op, the rounding before it could explain nearly anything. So each side is judged too.
+        has_jumps = any(comparison.rules.allows_jumps for comparison in doubtful.values())
+        head = self._run_part(cut) if has_jumps and (cut := self._part(rules, is_behind_jumps=False)) else None
+        seen = [{**before, **outputs} for before, outputs in zip(head.samples, got, strict=True)] if head else got
+        ratio = self._bears_out(rules, suspects, seen) if suspects else np.inf
+        # A fault may drown in the noise. Both distances are then noise, and one is at most about twice the other. But
+        # a node that may have run on the CPU in the whole model is blamed only if it clearly accounts for the outputs.
+        borne_out, not_refuted = (0.5, 0.5) if self._took_others(self.alone.placement) else (1, 2)
         # A value may be meant to overflow, as a mask of -1e9 is. That is a fault only if the outputs show it.
         sure = [fault for fault in suspects if fault.cause == "wrong_result"]
-        if ratio <= 1 and (is_wrong or sure):
-            return Explanation(suspects if is_wrong else sure, is_whole=False)
-        if is_wrong:
-            return Explanation(is_whole=False)
-        noises = self.alone.noise(rules, faults, [*doubtful, *inner])
-        if unexplained := dict(self._unexplained(doubtful, inner, noises)):
-            return Explanation(suspects if ratio <= 1 else (), unexplained)
-        # A fault may drown in the noise. Both distances are then noise, and one is at most about twice the other.
-        return Explanation(sure if ratio <= 2 else ())
+        if wrong or (sure and ratio <= borne_out):
+            return Explanation((suspects if wrong else sure) if ratio <= borne_out else (), is_whole=False)
+        if ratio > not_refuted and 2 * len({fault.node for fault in sure}) > len(self.alone.nodes):
+            raise CannotCutError("most of them go wrong then in a way that the whole model does not")
+        noises = self.alone.noise(rules, faults, flow.whole({*doubtful, *(head.samples[0] if head else ())}))
+        unexplained = dict(self._of_outputs(doubtful, noises))
+        if head and not unexplained:
+            unexplained = dict(self._of_a_part(rules, doubtful, head.samples, noises))
+            if unexplained and self._took_others(head.job.placement):
+                raise CannotCutError(f"{self._subject.name} takes other nodes of it once it is cut")
+        if (
+            has_jumps
+            and not unexplained
+            and not self._takes_a_part
+            and (tail := self._part(rules, is_behind_jumps=True))
+        ):
+            noises = self.alone.noise(rules, faults, tail)
+            unexplained = dict(self._of_a_part(rules, doubtful, self._run_part(tail).samples, noises))
+        if unexplained:
+            return Explanation(suspects if ratio <= borne_out else (), unexplained)
+        return Explanation(sure if ratio <= not_refuted else ())
 
-    def _unexplained(
-        self, doubtful: Mapping[int, Comparison], inner: Mapping[int, Comparison], noises: Mapping[int, Noise]
-    ) -> Iterator[tuple[int, str]]:
+    def _of_outputs(self, doubtful: Mapping[int, Comparison], noises: Mapping[int, Noise]) -> Iterator[tuple[int, str]]:
+        """Each that rounding does not explain, with a clause."""
         for tensor, comparison in doubtful.items():
             examined = comparison if comparison.rules.allows_jumps else comparison.of_samples(self.places)
             if clause := beyond_noise(examined, noises[tensor], scales_of(comparison.reference)):
                 yield tensor, clause
-        for tensor, comparison in inner.items():
+
+    def _of_a_part(
+        self, rules: TensorRules, outputs: Collection[int], got: Sequence[Tensors], noises: Mapping[int, Noise]
+    ) -> Iterator[tuple[int, str]]:
+        """Likewise, for the outputs that come from what a part of the model gave."""
+        for tensor in (tensor for tensor in got[0] if self.trace.can_feed([tensor])):
+            comparison = Comparison(rules.of_a_tensor(tensor), self.trace.real(tensor), self.trace.real(tensor, got))
             if clause := beyond_noise(comparison, noises[tensor], scales_of(comparison.reference)):
-                node = self.flow.producer[tensor]
-                for output in doubtful:
-                    if self.flow.producer.get(output) in self.flow.after([node]):
-                        yield output, f"comes from the result of node {node}, which {clause}"
+                reached = self.flow.after([node := self.flow.producer[tensor]])
+                clause = clause if tensor in outputs else f"comes from the result of node {node}, which {clause}"
+                yield from ((output, clause) for output in outputs if self.flow.producer[output] in reached)

@@ -151,8 +151,8 @@ class Judge(Record):
             }
             for place in examination.places
         ]
-        is_wrong = any(verdict and verdict[0] == "mismatch" for verdict in verdicts.values())
-        explanation = examination.explain(rules, doubtful, outputs, is_wrong)
+        wrong = [tensors[at] for at, verdict in verdicts.items() if verdict and verdict[0] == "mismatch"]
+        explanation = examination.explain(rules, doubtful, wrong, outputs)
         reached = flow.after(fault.node for fault in explanation.blamed)
         for position in [at for at, verdict in verdicts.items() if verdict is None]:
             comparison, tensor = comparisons[position], tensors[position]

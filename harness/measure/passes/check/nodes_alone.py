@@ -1,6 +1,6 @@
 """Run every node alone on the reference's activations, and see what the errors of each would do to the outputs."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
@@ -11,13 +11,12 @@ from harness.errors import CannotCutError
 from harness.inputs.dtypes import Array, dtype_named
 from harness.measure.passes.check.kernels import CutRequest, Kernels, Tensors
 from harness.measure.passes.check.trace import Trace
-from harness.model.cut import can_disturb, no_error
+from harness.model.cut import Cut, can_disturb, no_error
 from harness.model.graph import Tensor
 from harness.outputs.node_rounding import NodeFault, NodeValues, judge_node, other_rounding, rounding_in
 from harness.outputs.rounding import Noise, scales_of
 from harness.outputs.tensor_rules import TensorRules
 from harness.outputs.traits import MOVING
-from harness.results.records.outcomes import Placement
 
 # The runs that show the noise. Each sends an error for every activation, so a large model gets fewer.
 _LEAST_DRAWS, _MOST_DRAWS = 3, 24
@@ -36,26 +35,16 @@ def stored_error(tensor: Tensor, error: Array) -> Array:
 class NodesAlone:
     """All in one model and one job. It raises RunnerFailure or CannotCutError if the delegate cannot run them so."""
 
-    def __init__(
-        self, subject: Kernels, reference: Kernels, trace: Trace, whole: Placement | None, folder: Path
-    ) -> None:
-        """`whole` is where the nodes ran in the whole model."""
+    def __init__(self, subject: Kernels, reference: Kernels, trace: Trace, nodes: Sequence[int], folder: Path) -> None:
         self.trace, self._reference, self._folder = trace, reference, folder
         flow = self._flow = trace.flow
-        stateful = {node for node in flow.nodes if flow.operators[node].name == "READ_VARIABLE"}
-        self.nodes = [
-            node
-            for node in flow.nodes
-            if node not in stateful and trace.can_feed([*flow.operands(node), *flow.results(node)])
-        ]
+        self.nodes = [node for node in nodes if trace.can_feed([*flow.operands(node), *flow.results(node)])]
         if not self.nodes:
             raise CannotCutError("the shapes of its layers change with its inputs")
         cut = flow.apart(self.nodes)
-        result = subject.run_cut(
-            CutRequest(cut, trace.samples, trace.shapes, f"running each node alone on {subject.name}"), folder
-        )
-        if whole and (apart := result.job.placement) and apart.nodes - apart.delegated > whole.nodes - whole.delegated:
-            raise CannotCutError(f"{subject.name} takes fewer of its nodes when they stand alone")
+        request = CutRequest(cut, trace.samples, trace.shapes, f"running each node alone on {subject.name}")
+        result = subject.run_cut(request, folder)
+        self.placement = result.job.placement
         self._got = result.samples
         self._tensors = [tensor for tensor in cut.returned if all(tensor in sample for sample in self._got)]
 
@@ -92,18 +81,6 @@ class NodesAlone:
         with np.errstate(all="ignore"):
             return np.asarray(self.trace.real(tensor, self._got)[place] - self.trace.real(tensor)[place])
 
-    def _request(
-        self,
-        errors: Collection[int],
-        returned: Collection[int],
-        draws: int,
-        error: Callable[[int, int], Array],
-        doing: str,
-    ) -> CutRequest:
-        samples = [self.trace.samples[draw % len(self.trace.samples)] for draw in range(draws)]
-        cut = replace(self._flow.whole(returned), disturbed=tuple(errors))
-        return CutRequest(cut, samples, self.trace.shapes, doing, error)
-
     def with_faults(self, faults: Sequence[NodeFault], returned: Collection[int]) -> list[Tensors] | None:
         """What the reference gives with the wrong results in the place of its own. None if they cannot be put there."""
         if not (wrong := [fault.tensor for fault in faults if fault.tensor in self._disturbable]):
@@ -112,18 +89,20 @@ class NodesAlone:
         def error(place: int, tensor: int) -> Array:
             return stored_error(self._flow.tensors[tensor], self._error(place, tensor))
 
-        request = self._request(
-            wrong, returned, len(self.trace.samples), error, "following a wrong node to the outputs"
-        )
+        cut = replace(self._flow.whole(returned), disturbed=tuple(wrong))
+        request = CutRequest(cut, self.trace.samples, self.trace.shapes, "following a wrong node to the outputs", error)
         return self._reference.run_cut(request, self._folder).samples
 
-    def noise(self, rules: TensorRules, faults: Sequence[NodeFault], watched: Collection[int]) -> dict[int, Noise]:
-        """The reference runs with the rounding of each right node added to its result, each time with other signs."""
+    def noise(self, rules: TensorRules, faults: Sequence[NodeFault], cut: Cut) -> dict[int, Noise]:
+        """Of what the cut returns. The reference runs it with each right node's rounding added, in varying signs."""
+        watched, nodes = cut.returned, set(cut.nodes)
         samples, wrong = len(self.trace.samples), {fault.tensor for fault in faults}
         rounded = [
             tensor
             for tensor in self._disturbable
-            if tensor not in wrong and not rules.of_a_node_alone(tensor).traits.behind
+            if self._flow.producer[tensor] in nodes
+            and tensor not in wrong
+            and not rules.of_a_node_alone(tensor).traits.behind
         ]
         scales = {tensor: scales_of(self.trace.real(tensor)) for tensor in {*rounded, *watched}}
 
@@ -152,6 +131,14 @@ class NodesAlone:
 
         size_bytes = sum(self.trace.samples[0][tensor].nbytes for tensor in rounded)
         draws = min(max(_BYTES_FOR_DRAWS // max(size_bytes, 1), _LEAST_DRAWS, samples), _MOST_DRAWS)
-        request = self._request(rounded, watched, draws, error, "measuring how rounding compounds")
-        self._reference.run_cut(replace(request, digest=digest), self._folder)
+        inputs = [self.trace.samples[draw % samples] for draw in range(draws)]
+        request = CutRequest(
+            replace(cut, disturbed=tuple(rounded)),
+            inputs,
+            self.trace.shapes,
+            ("measuring how rounding compounds"),
+            error,
+            digest,
+        )
+        self._reference.run_cut(request, self._folder)
         return noises
