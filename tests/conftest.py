@@ -42,6 +42,15 @@ def cli(tmp_path):
 
 
 @pytest.fixture
+def gpu(cli, tmp_path_factory):
+    litert_library()
+    cli.env["LD_LIBRARY_PATH"] = str(asset("lavapipe/usr/lib/x86_64-linux-gnu"))
+    cli.env["VK_ICD_FILENAMES"] = str(asset("lavapipe/usr/share/vulkan/icd.d/lvp_icd.json"))
+    cli.env["MESA_SHADER_CACHE_DIR"] = str(tmp_path_factory.getbasetemp() / "shaders")
+    return cli
+
+
+@pytest.fixture
 def in_process(cli, monkeypatch):
     """For the API: this process gets the folder, lock and cache of `cli`."""
     monkeypatch.chdir(cli.folder)

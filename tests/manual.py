@@ -30,6 +30,8 @@ def needs(command):
         return "board"
     if {"--device", "devices"} & {*command}:
         return "adb"
+    if any(word.startswith("gpu") for word in command):
+        return "gpu"
     return "tensorflow" if "saved_model" in command else "engine" if "model.litertlm" in command else None
 
 

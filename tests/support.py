@@ -24,6 +24,8 @@ STORED = ROOT / "tests" / "stored" / "format-1"
 SHARED = Path(os.environ.get("HARNESS_TEST_SHARED", ROOT.parent / "shared"))
 ONE_ROUND = ("--rounds", "1", "--runs", "3", "--warmup", "1")
 FORK_SERVER = ForkServer()
+# For tests with many shaders, which Mesa takes far longer to optimise than to run.
+UNOPTIMISED = {"GALLIVM_PERF": "nopt"}
 # Windows has no fork, and macOS's own libraries do not survive one.
 MAY_FORK = sys.platform == "linux" and os.environ.get("HARNESS_TEST_AFRESH") != "1"
 # Python and the C library read these as a process starts, so a fork would miss a change.

@@ -21,6 +21,7 @@ COMMANDS = {
 }
 MEASURING = {
     "run": ("run", TINY_CNN, *ONE_ROUND, "--delegate", "xnnpack", "--profile", "--report", "page.html"),
+    "locate": ("locate", TINY_CNN, "--delegate", "xnnpack"),
     "benchmark-model": ("benchmark-model", f"--graph={TINY_CNN}", "--use_xnnpack=true", *BRIEFLY),
 }
 # These need TensorFlow or the rig. The tests that have those start them afresh.

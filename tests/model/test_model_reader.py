@@ -1,5 +1,7 @@
 import csv
 import importlib.util
+import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -28,6 +30,18 @@ def test_public_models_have_the_inputs_and_signatures_of_their_index():
         inputs = " ".join(f"{t.dtype}[{','.join(map(str, t.shape_signature))}]" for t in tensors)
         keys = ",".join(signature.key or "-" for signature in model.signatures)
         assert (inputs, keys, model.file.sha256) == (row["inputs_subgraph0"], row["signatures"], row["sha256"])
+
+
+@needs_litert
+def test_the_layouts_agree_with_the_runtimes_schema():
+    from harness.model import make_catalogue
+
+    stored = json.loads(Path(make_catalogue.__file__).with_name("layouts.json").read_text())["tables"]
+    installed = make_catalogue.schema_layouts()["tables"]
+    assert len(stored.keys() & installed.keys()) > 150
+    for table in stored.keys() & installed.keys():
+        # A schema only grows.
+        assert stored[table].startswith(installed[table]) or installed[table].startswith(stored[table])
 
 
 @needs_litert

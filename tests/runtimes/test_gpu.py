@@ -11,21 +11,9 @@ from tests.made_up import toy_models
 from tests.made_up.language_models import write_litertlm
 from tests.made_up.planted_layers import heaviest, planted
 from tests.made_up.versions import scores, version
-from tests.support import TINY_CNN, asset, codes, litert_library
+from tests.support import TINY_CNN, UNOPTIMISED, codes
 
 pytestmark = pytest.mark.slow
-
-# For tests with many shaders, which Mesa takes far longer to optimise than to run.
-UNOPTIMISED = {"GALLIVM_PERF": "nopt"}
-
-
-@pytest.fixture
-def gpu(cli, tmp_path_factory):
-    litert_library()
-    cli.env["LD_LIBRARY_PATH"] = str(asset("lavapipe/usr/lib/x86_64-linux-gnu"))
-    cli.env["VK_ICD_FILENAMES"] = str(asset("lavapipe/usr/share/vulkan/icd.d/lvp_icd.json"))
-    cli.env["MESA_SHADER_CACHE_DIR"] = str(tmp_path_factory.getbasetemp() / "shaders")
-    return cli
 
 
 def test_auto_runs_the_gpu_at_both_precisions(gpu):

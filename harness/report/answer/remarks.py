@@ -20,7 +20,7 @@ from harness.report.text import first_sentence
 from harness.report.topics.tasks import task_sentences
 from harness.results.records.cells import SAVED_MODEL
 from harness.results.records.outcomes import ABSENT
-from harness.units import list_names
+from harness.units import count, list_names
 
 K = TypeVar("K", bound=Hashable)
 
@@ -70,6 +70,9 @@ def remarks(entry: Entry) -> Iterator[tuple[str, str]]:
     if (check := outcome.output_check) and summary.figures.runs:
         if check.result == "inconclusive":
             yield "output check inconclusive", check.message or ""
+        if check.result == "match" and check.nodes_alone and check.samples_alone:
+            alone = f"{count(check.nodes_alone, 'node')} ran alone, on {count(check.samples_alone, 'sample')}"
+            yield "output check", f"{alone}, and rounding accounts for how far the outputs differ."
         if entry.kind.has_builtin_reference and "xnnpack" in check.references:
             yield "output check", "the builtin kernels cannot run this model, so XNNPACK is the reference."
     if outcome.placement and entry.partly_delegated:

@@ -135,3 +135,31 @@ def test_inspect_gives_the_reason_that_a_run_does_for_weights_after_the_flatbuff
     (placement,) = result.json["placements"]
     assert (result.status, placement["status"]) == (3, "failed")
     assert "cannot read weights that are stored after the flatbuffer" in placement["message"]
+
+
+@pytest.mark.parametrize(
+    ("name", "backend", "nodes", "cause", "remedy"),
+    [
+        ("matmul_adj_y", "opencl", [14], "wrong_result", "xnnpack"),
+        ("returned_variance", "opencl", [14, 15], "wrong_result", "xnnpack"),
+        ("early_output", "opengl", [6, 7], "wrong_result", "backend=opencl"),
+        ("mean_crash", "opengl", [14], "crash", "backend=opencl"),
+    ],
+)
+def test_locate_finds_the_faults_of_androids_gpu_delegate(cli, rig, gpu_phone, name, backend, nodes, cause, remedy):
+    # The rig has no SurfaceFlinger, so this line stands in for a phone's.
+    gpu_phone.set("dumpsys-SurfaceFlinger", "EGL implementation : 1.5\nGLES: Maker, Chip 7, OpenGL ES 3.2 V@0615\n")
+    runtimes = [word for archive in ARCHIVES for word in ("--runtime", asset(archive))]
+    flags = ("--device", gpu_phone.serial, *runtimes, "--delegate", f"gpu:backend={backend}", "--json")
+    (finding,) = cli("locate", shared(f"cases/layers/{name}.tflite"), *flags).json["findings"]
+    assert (finding["nodes"], finding["cause"], finding["remedy"].endswith(remedy)) == (nodes, cause, True)
+    report = (cli.folder / finding["reproducer"] / "bug-report.md").read_text()
+    assert all(
+        words in report for words in ("Rig Phone 3", "Android 14", "2.16.1", backend, "Maker, Chip 7, OpenGL ES 3.2")
+    )
+
+
+def test_fp32_sums_need_opencl(on_gpu):
+    delegate = "gpu:precision=fp16:accumulate=fp32"
+    chosen, opengl = on_gpu(TINY_CNN, "--delegate", f"{delegate},{delegate}:backend=opengl").cells
+    assert (chosen["status"], chosen["effective"]["backend"], opengl["status"]) == ("ok", "opencl", "unavailable")

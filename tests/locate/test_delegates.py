@@ -1,0 +1,151 @@
+"""The search itself, on the stand-in delegate, whose faults can be put anywhere."""
+
+import json
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import numpy as np
+import pytest
+
+from harness.model.reader import read_model
+from tests.delegate_behaviours import external
+from tests.made_up import faulty
+from tests.support import TINY_CNN, shared, wait_until
+
+
+@pytest.fixture
+def locate(cli, plugin):
+    def run(model, *flags, **options):
+        delegate = external(plugin, computes="fp32", **options)
+        return cli("locate", cli.write("m.tflite", model), "--delegate", delegate, "--out", "out", "--json", *flags)
+
+    return run
+
+
+def blamed(result):
+    return [(finding["nodes"], finding["cause"]) for finding in result.json["findings"]]
+
+
+@pytest.mark.parametrize("place", [1, 149, 299])
+@pytest.mark.parametrize(
+    ("fault", "before", "cause"), [("wrong", 0, "wrong_result"), ("fused", 1, "wrong_result"), ("crash", 0, "crash")]
+)
+def test_one_fault_among_300_nodes_takes_30_jobs_at_most(locate, place, fault, before, cause):
+    result = locate(faulty.chain(300, {place}), abs=fault)
+    assert (result.status, blamed(result)) == (1, [(list(range(place - before, place + 1)), cause)])
+    assert (result.json["findings"][0]["op"], result.json["findings"][0]["name"]) == ("ABS", f"layer_{place}")
+    # One more asks the runtime what it can do.
+    assert result.json["searches"][0]["jobs"] < 30
+
+
+@pytest.mark.parametrize(("fault", "symptom"), [("hang", "hang"), ("refuse", "refusal")])
+def test_a_hang_and_a_refusal_have_a_node_too(locate, fault, symptom):
+    result = locate(faulty.chain(4, {2}), "--timeout", 1, abs=fault)
+    assert (blamed(result), result.json["searches"][0]["symptom"]) == ([([2], "crash")], symptom)
+
+
+def test_neighbours_in_the_graph_need_not_be_neighbours_in_the_file(locate):
+    assert blamed(locate(faulty.two_branches(10, with_abs=11), abs="fused")) == [([9, 11], "wrong_result")]
+
+
+@pytest.mark.parametrize("fault", ["wrong", "crash"])
+def test_two_faults_are_both_found_and_each_gets_a_reproducer(locate, fault):
+    result = locate(faulty.chain(30, {5, 20}), abs=fault)
+    assert [nodes for nodes, _ in blamed(result)] == [[5], [20]]
+    assert [finding["reproducer"] for finding in result.json["findings"]] == ["out/reproducer", "out/reproducer-2"]
+
+
+def test_a_fault_that_only_a_cut_has_is_neither_a_mismatch_nor_blamed(cli, locate, plugin):
+    assert locate(faulty.chain(9, {8}), mode="wrong_last_neg").status == 0
+    # Here every NEG is wrong alone, and so is every prefix that ends in one. The real fault needs two nodes.
+    delegate = external(plugin, computes="fp32", mode="wrong_last_neg", abs="fused")
+    (cell,) = cli.once("m.tflite", "--delegate", delegate).cells
+    assert (cell["status"], cell["output_check"]["wrong_nodes"]) == ("mismatch", [])
+    found = cli("locate", "m.tflite", "--delegate", delegate, "--json")
+    assert found.status == 1
+    assert all(8 in nodes for nodes, _ in blamed(found))
+    assert found.json["findings"] or found.json["searches"][0]["narrowed_to"][1] == 8
+
+
+def test_the_reproducer_fails_with_the_runtime_alone_and_says_what_it_holds(cli, locate, plugin):
+    np.save(cli.folder / "mine.npy", np.arange(16, dtype=np.float32))
+    (finding,) = locate(faulty.chain(9, {4}), "--input", "mine.npy", abs="wrong").json["findings"]
+    folder = cli.folder / finding["reproducer"]
+    assert [node.name for node in read_model(folder / "model.tflite").subgraphs[0].operators] == ["ABS"]
+    assert (finding["reproducer_facts"]["holds_inputs"], finding["reproducer_facts"]["weight_bytes"]) == (True, 0)
+    expected, got = (np.load(folder / f"{name}.npz")["output_0"] for name in ("expected", "got"))
+    np.testing.assert_allclose(got, 1.5 * expected)
+    script = subprocess.run([sys.executable, folder / "reproduce.py"], capture_output=True, text=True)
+    assert (script.returncode, "is off by up to 7.5" in script.stdout) == (1, True), script.stderr
+    assert "harness" not in (folder / "reproduce.py").read_text().replace(str(plugin), "")
+    again = cli.once(
+        folder / "model.tflite", "--input", folder / "inputs.npz", "--delegate", external(plugin, abs="wrong")
+    )
+    assert again.statuses == ["mismatch"]
+    report = (folder / "bug-report.md").read_text()
+    assert all(words in report for words in ("ABS", "runtime: litert", "SHA-256", "device: "))
+    assert finding["remedy"] == "xnnpack"
+
+
+def test_ctrl_c_keeps_how_far_it_got(cli, plugin):
+    model = cli.write("m.tflite", faulty.chain(40, {25}))
+    process = cli.start("locate", model, "--delegate", external(plugin, abs="hang"), "--timeout", 2, "--out", "out")
+    seen = set()
+    # Each cut is a file for as long as it runs. The first reads every layer, and the second passes.
+    wait_until(
+        lambda: (
+            seen.update((cli.folder / "tmp").glob("*/*.tflite"))
+            or any(len(read_model(path).subgraphs[0].operators) < 40 for path in hanging(seen))
+        )
+    )
+    process.send_signal(signal.SIGINT)
+    result = cli.finish(process)
+    stored = json.loads((cli.folder / "out/locate.json").read_text())
+    first, last = stored["searches"][0]["narrowed_to"]
+    assert (result.status, stored["interrupted"], 0 < first <= 25 <= last) == (130, True, True)
+    assert f"among nodes {first} to {last}" in " ".join(result.stdout.split())
+
+
+def hanging(paths):
+    """Those that have been there for half a second."""
+    for path in paths:
+        with suppress(FileNotFoundError):
+            if time.time() - path.stat().st_mtime > 0.5:
+                yield path
+
+
+def test_a_mismatch_names_its_node_or_a_command_that_finds_it(cli, plugin):
+    cli.write("my model.tflite", faulty.chain(9, {4}))
+    delegates = f"{external(plugin, abs='wrong')},{external(plugin, abs='fused')}"
+    alone, fused = cli.once("my model.tflite", "--delegate", delegates, "--seed", 3).cells
+    assert (alone["output_check"]["wrong_nodes"], fused["output_check"]["wrong_nodes"]) == ([4], [])
+    assert 'Node 4, ABS "layer_4", is wrong' in alone["message"]
+    command = shlex.split(fused["message"].partition("To find the node: tflite-harness ")[2])
+    assert command[-2:] == ["--seed", "3"]
+    assert blamed(cli(*command, "--json")) == [([3, 4], "wrong_result")]
+
+
+@pytest.mark.slow
+def test_nothing_is_blamed_on_xnnpack(cli):
+    models = [path for path in shared("models").glob("*.tflite") if path.stat().st_size < 900_000]
+    for path in models:
+        cli.write(f"models/{path.name}", path.read_bytes())
+    result = cli("locate", "models", "--delegate", "xnnpack", "--timeout", 2, "--json")
+    assert result.json["findings"] == []
+    assert {search["result"] for search in result.json["searches"]} == {"right", "not_run"}
+
+
+def test_what_cannot_be_looked_into_is_said(cli):
+    absent = cli("locate", TINY_CNN, "--delegate", "gpu")
+    assert (absent.status, "was not checked: no usable GPU" in absent.stdout) == (3, True)
+    assert cli("locate", TINY_CNN).status == 0
+    assert "Name another --delegate" in cli("locate", TINY_CNN, "--delegate", "builtin").error
+    assert "CPU kernels" in cli("locate", TINY_CNN, TINY_CNN, "--delegate", "gpu").error
+    cli.write("taken/notes.txt", "mine")
+    assert "nothing is overwritten" in cli("locate", TINY_CNN, "--out", "taken").error
+    assert "Add precision=fp16" in cli("locate", TINY_CNN, "--delegate", "gpu:accumulate=fp32").error
+    assert "as in 14+15" in cli("locate", TINY_CNN, "--delegate", "gpu:cpu_nodes=1-3").error
