@@ -3,6 +3,7 @@
 import re
 import shutil
 
+import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -10,6 +11,7 @@ import harness
 from benchmarks.made_up_run import write_run
 from harness.report.text import printable
 from harness.results.records.answers import Predictions
+from tests.made_up import faulty
 from tests.made_up.histories import history
 from tests.made_up.runs import HOSTILE, cell, made_up, renamed
 from tests.made_up.tasks import BLIND_TO_BLUE, paint, yolo
@@ -139,6 +141,22 @@ def test_light_dark_and_print_are_readable(show):
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     assert page.locator("details").count() == page.locator("details[open]").count() > 0
     assert page.locator("#runs path.heat").count() > 0
+
+
+def test_the_page_of_locate_marks_the_layer_where_its_axis_says(cli, show):
+    samples = [np.random.default_rng(0).normal(size=(64, 8)).astype(np.float32)]
+    np.save(cli.folder / "x.npy", samples[0])
+    old = cli.write("float.tflite", faulty.dense(samples))
+    new = cli.write("<img src=x onerror=alert(1)>.tflite", faulty.dense(samples, quantised=True, narrowed=6))
+    assert cli("locate", old, new, "--input", "x.npy", "--report", "page.html").status == 1
+    page = show(cli.folder / "page.html", viewport={"width": 400, "height": 800})
+    mark, tick = (
+        page.locator("path.limit").bounding_box(),
+        page.locator((".ticks span"), has_text="node 1").bounding_box(),
+    )
+    assert mark["x"] + mark["width"] / 2 == pytest.approx(tick["x"] + tick["width"] / 2, abs=2)
+    assert page.locator("tbody tr").first.inner_text().startswith("1 FULLY_CONNECTED")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 400
 
 
 def test_names_stay_text(show, tmp_path):
