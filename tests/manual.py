@@ -30,7 +30,7 @@ def needs(command):
         return "board"
     if {"--device", "devices"} & {*command}:
         return "adb"
-    if any(word.startswith("gpu") for word in command):
+    if any(re.search(r"(^|,)gpu", word) for word in command):
         return "gpu"
     return "tensorflow" if "saved_model" in command else "engine" if "model.litertlm" in command else None
 

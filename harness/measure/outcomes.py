@@ -74,18 +74,7 @@ class Outcomes:
         self.update(cell, effective={**effective_settings(delegate, result.log), **self.of(cell).effective})
         self.warn(cell, *log_notices(result.log))
         self.place(cell, result.placement, result.log)
-        left = cell.configuration.delegate.cpu_nodes
-        if (
-            left
-            and (placed := result.placement)
-            and placed.nodes - placed.delegated < len(left)
-            and self.is_alive(cell)
-        ):
-            message = (
-                f"the GPU took {placed.delegated} of {placed.nodes} nodes, so it ignored cpu_nodes. Check their "
-                "numbers, or try another back end."
-            )
-            self.update(cell, status="unavailable", message=message)
+        self._require_cpu_nodes_left(cell, result.placement)
         asked, used = cell.configuration.delegate.options.get("backend"), self.of(cell).effective.get("backend")
         # LiteRT 2 ignores a back end that its accelerator library lacks.
         if asked and used and asked != used and self.is_alive(cell):
@@ -93,6 +82,16 @@ class Outcomes:
                 self.warn(cell, Notice("backend_unconfirmed", f"The runtime did not confirm that it used {asked}."))
             else:
                 self.update(cell, status="unavailable", message=f"this runtime's GPU library uses {used}, not {asked}.")
+
+    def _require_cpu_nodes_left(self, cell: Cell, placement: Placement | None) -> None:
+        """The runtime passes over a number that it does not know, and some back ends over all of them."""
+        left = cell.configuration.delegate.cpu_nodes
+        if not left or placement is None or not self.is_alive(cell):
+            return
+        if max(left) >= placement.nodes or placement.nodes - placement.delegated < len(left):
+            took = f"it took {placement.delegated} of the nodes from 0 to {placement.nodes - 1}"
+            message = f"the GPU did not leave all of cpu_nodes: {took}. Check their numbers, or try another back end."
+            self.update(cell, status="unavailable", message=message)
 
     def place(self, cell: Cell, placement: Placement | None, log: str) -> None:
         delegate, known = cell.configuration.delegate.name, self.of(cell).placement

@@ -13,6 +13,7 @@ from harness.model.reader import mapped
 _OF_SHAPES = ("SHAPE", "RANK")
 # Their results vary although they may have no input that does.
 _SOURCES = ("READ_VARIABLE", "RANDOM_UNIFORM", "RANDOM_UNIFORM_INT", "RANDOM_STANDARD_NORMAL")
+_HANDING_OVER = ("DEQUANTIZE", "DENSIFY", "VAR_HANDLE", "HASHTABLE", "CALL_ONCE")
 _HANDLES = ("resource", "variant")
 
 
@@ -60,6 +61,14 @@ class Dataflow:
     def name_of(self, node: int) -> str:
         """That of its first result. A converter joins the names of all that it has fused with semicolons."""
         return next((self.tensors[tensor].name.split(";")[0] for tensor in self.operators[node].outputs), "")
+
+    def helpers(self, nodes: Collection[int]) -> list[int]:
+        """Those of these nodes' helpers that compute something, and do not only hand them their weights."""
+        return [
+            node
+            for node in self._with_helpers(nodes)
+            if node not in nodes and self.operators[node].name not in _HANDING_OVER
+        ]
 
     def constants(self, nodes: Iterable[int]) -> list[Tensor]:
         """Those that the nodes and their helpers read."""

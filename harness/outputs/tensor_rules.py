@@ -1,5 +1,6 @@
 """The rules for a model's inner tensors."""
 
+import copy
 from dataclasses import replace
 
 from harness.model.graph import Model, Signature, Tensor
@@ -36,6 +37,11 @@ class TensorRules:
             for tensor in operator.outputs
         }
         self._inherited, self._steps = tensor_traits(model, signature), tensor_steps(model, signature)
+
+    def at(self, half: bool) -> "TensorRules":
+        other = copy.copy(self)
+        other.half = half
+        return other
 
     def _rules(self, index: int, traits: Traits, step: float) -> Rules:
         tensor = self._tensors[index]

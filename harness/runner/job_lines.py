@@ -64,7 +64,7 @@ def with_delegate(target: Target, stage: Stage, program: Program) -> Program:
         lines.append(("npu_folder", libs) if delegate.kind.loads_from_folder else ("delegate_library", paths[0]))
     if delegate.cpu_nodes:
         # LiteRT 2's accelerators take this from no option.
-        environment["LITERT_GPU_DEBUG_EXCLUDE_NODES"] = ",".join(delegate.cpu_nodes)
+        environment["LITERT_GPU_DEBUG_EXCLUDE_NODES"] = ",".join(map(str, delegate.cpu_nodes))
     if "libs" in delegate.options and target.traits.dsp_folders:
         environment["ADSP_LIBRARY_PATH"] = f"{libs};{target.traits.dsp_folders}"
     for key, value in delegate.options.items():

@@ -30,7 +30,7 @@ _LINKER_WARNING = re.compile(r"^(?:WARNING: linker|linker: Warning):? ?(.*)", re
 
 def condense(text: str) -> str:
     """A runtime repeats itself and joins its sentences with nothing, or with line breaks."""
-    text = re.sub(r"(?<=\S)(?=Node number )|(?<=[a-z0-9]\.)(?=[A-Z]|quantized_)", "\n", text)
+    text = re.sub(r"(?<=\S)(?=Node number |Restored original )|(?<=[a-z0-9]\.)(?=[A-Z]|quantized_)", "\n", text)
     sentences = dict.fromkeys(line.strip().rstrip(".") for line in text.splitlines() if line.strip())
     joined = ". ".join(sentences)
     return joined + "." if len(joined) <= _LONGEST_QUOTE else joined[:_LONGEST_QUOTE].rpartition(" ")[0] + " ..."

@@ -56,9 +56,10 @@ class Delegate(Record):
         return None if self.installed_library else self.options.get("path")
 
     @property
-    def cpu_nodes(self) -> list[str]:
+    def cpu_nodes(self) -> list[int]:
         """The numbers of those that it is to leave."""
-        return self.options[CPU_NODES].split("+") if CPU_NODES in self.options.keys() & self.kind.options.keys() else []
+        is_set = CPU_NODES in self.options and CPU_NODES in self.kind.options
+        return list(map(int, self.options[CPU_NODES].split("+"))) if is_set else []
 
     @property
     def caches(self) -> bool:

@@ -49,7 +49,7 @@ def test_a_hang_and_a_refusal_have_a_node_too(locate, fault, symptom):
 
 
 def test_neighbours_in_the_graph_need_not_be_neighbours_in_the_file(locate):
-    assert blamed(locate(faulty.two_branches(10, with_abs=11), abs="fused")) == [([9, 11], "wrong_result")]
+    assert blamed(locate(faulty.two_branches(10, with_abs={11}), abs="fused")) == [([9, 11], "wrong_result")]
 
 
 @pytest.mark.parametrize("fault", ["wrong", "crash"])
@@ -57,6 +57,20 @@ def test_two_faults_are_both_found_and_each_gets_a_reproducer(locate, fault):
     result = locate(faulty.chain(30, {5, 20}), abs=fault)
     assert [nodes for nodes, _ in blamed(result)] == [[5], [20]]
     assert [finding["reproducer"] for finding in result.json["findings"]] == ["out/reproducer", "out/reproducer-2"]
+
+
+def test_faults_side_by_side_are_both_blamed(locate):
+    assert [nodes for nodes, _ in blamed(locate(faulty.two_branches(5, with_abs={4, 5}), abs="wrong"))] == [[4], [5]]
+
+
+def test_a_node_that_computes_a_constant_is_named_with_its_reader(locate):
+    (finding,) = locate(faulty.with_a_computed_constant(), abs="wrong").json["findings"]
+    assert (finding["nodes"], finding["helpers"]) == ([0, 1], [0])
+
+
+def test_no_node_is_blamed_where_the_delegate_refuses_anything(locate):
+    result = locate(faulty.chain(6, {3}), mode="refuse")
+    assert (result.status, blamed(result), result.json["searches"][0]["narrowed_to"]) == (1, [], [0, 5])
 
 
 def test_a_fault_that_only_a_cut_has_is_neither_a_mismatch_nor_blamed(cli, locate, plugin):

@@ -68,6 +68,17 @@ def test_an_overflow_that_does_no_harm_is_not_blamed_for_a_later_fault(on_gpu):
 
     assert locate(False).status == 0
     assert [finding["nodes"] for finding in locate(True).json["findings"]] == [[4]]
+    assert on_gpu.once("m.tflite", "--delegate", "gpu:precision=fp16").cells[0]["output_check"]["wrong_nodes"] == [4]
+
+
+def test_an_overflow_is_not_cleared_by_a_later_one_that_hides_it(on_gpu):
+    result = on_gpu(
+        "locate", on_gpu.write("m.tflite", faulty.two_norms()), "--delegate", "gpu:precision=fp16", "--json"
+    )
+    assert [(finding["nodes"][0], finding["cause"]) for finding in result.json["findings"]] == [
+        (2, "overflow"),
+        (7, "overflow"),
+    ]
 
 
 def test_an_index_that_is_no_tie_is_a_mismatch_though_most_are_right(on_gpu):

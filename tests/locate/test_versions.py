@@ -13,9 +13,9 @@ SAMPLES = list(np.random.default_rng(0).normal(size=(12, 16, 8)).astype(np.float
 def pair(cli):
     np.save(cli.folder / "samples.npy", np.stack(SAMPLES))
 
-    def write(gain=1, **options):
-        cli.write("float.tflite", faulty.dense(SAMPLES, gain=gain))
-        cli.write("int8.tflite", faulty.dense(SAMPLES, quantised=True, gain=gain, **options))
+    def write(**options):
+        cli.write("float.tflite", faulty.dense(SAMPLES))
+        cli.write("int8.tflite", faulty.dense(SAMPLES, quantised=True, **options))
         return "float.tflite", "int8.tflite", "--input", "samples.npy"
 
     return write
@@ -85,6 +85,20 @@ def test_graphs_that_cannot_be_aligned_are_said_to_be_so(cli, pair):
     ):
         text = " ".join(result.stdout.split())
         assert (result.status, "cannot be aligned" in text, words in text) == (3, True, True)
+
+
+def test_a_model_that_lacks_the_last_layer_is_not_called_right(cli, pair):
+    arguments = pair()
+    cli.write("int8.tflite", faulty.dense(SAMPLES, quantised=True, layers=3))
+    result = cli("locate", *arguments, "--json")
+    assert (result.status, "outputs come from different layers" in result.json["searches"][0]["message"]) == (3, True)
+
+
+def test_made_up_inputs_neither_blame_a_calibration_nor_clear_it(cli):
+    small = [0.05 * sample for sample in SAMPLES]
+    models = (cli.write(f"{quantised}.tflite", faulty.dense(small, quantised)) for quantised in (False, True))
+    result = cli("locate", *models, "--json")
+    assert (result.status, result.json["findings"], result.json["searches"][0]["result"]) == (0, [], "inconclusive")
 
 
 def test_a_run_whose_versions_differ_prints_the_command_that_finds_the_layer(cli, pair):

@@ -25,7 +25,7 @@ def two_branches(length, with_abs):
     graph = model.graph()
     ends = [graph.input(name, (1, 16)) for name in "ab"]
     for node in range(2 * length):
-        ends[node % 2] = graph.op("ABS" if node == with_abs else "NEG", [ends[node % 2]], graph.tensor((1, 16)))
+        ends[node % 2] = graph.op("ABS" if node in with_abs else "NEG", [ends[node % 2]], graph.tensor((1, 16)))
     graph.output("y", graph.op("ADD", ends, graph.tensor((1, 16))))
     return model.to_bytes()
 
@@ -60,6 +60,31 @@ def masked(then_padded_wrongly):
     return model.to_bytes()
 
 
+def two_norms():
+    """Each divides by the root of a sum of squares that overflows fp16, at nodes 2 and 7."""
+    model = ModelWriter()
+    graph = model.graph()
+    shape, reduced = (1, 2, 2, 64), (1, 2, 2, 1)
+    value = graph.input("x", shape)
+    for gain in (200, 500):
+        value = graph.op("MUL", [value, graph.constant(np.array(gain, np.float32))], graph.tensor(shape))
+        squares = graph.op("SQUARE", [value], graph.tensor(shape))
+        keep_dims = Options("ReducerOptions", {slots.Options.KEEP_DIMS: np.uint8(1)})
+        total = graph.op("SUM", [squares, graph.constant(np.array([3], np.int32))], graph.tensor(reduced), keep_dims)
+        value = graph.op("MUL", [value, graph.op("RSQRT", [total], graph.tensor(reduced))], graph.tensor(shape))
+    graph.output("y", value)
+    return model.to_bytes()
+
+
+def with_a_computed_constant():
+    """Node 0 is an ABS of a constant, by which node 1 multiplies."""
+    model = ModelWriter()
+    graph = model.graph()
+    factors = graph.op("ABS", [graph.constant(np.arange(1, 17, dtype=np.float32))], graph.tensor([16]))
+    graph.output("y", graph.op("MUL", [graph.input("x", [16]), factors], graph.tensor([16])))
+    return model.to_bytes()
+
+
 def negative_arg_max():
     """WebGPU reads past the end of a row whose length is no multiple of 4, and finds a 0 there."""
     model = ModelWriter()
@@ -76,11 +101,10 @@ def _range(largest):
     return Quantisation((float(np.float32(largest / 127)),), (0,))
 
 
-def dense(samples, quantised=False, seed=0, gain=1, narrowed=1, coarse=False, layers=4):
+def dense(samples, quantised=False, seed=0, narrowed=1, coarse=False, layers=4):
     """Fully connected layers, calibrated on the samples. The rest is about layer 1.
 
-    `gain` makes one of its channels that much larger, `narrowed` its range that much narrower, and `coarse` gives its
-    weights a step that is far too large.
+    `narrowed` makes its range that much narrower, and `coarse` gives its weights a step that is far too large.
     """
     builder, random = ModelBuilder(), np.random.default_rng(seed)
     graph = builder.signature()
@@ -88,10 +112,6 @@ def dense(samples, quantised=False, seed=0, gain=1, narrowed=1, coarse=False, la
     value = graph.input("x", samples[0].shape, *(("int8", _range(np.abs(real).max())) if quantised else ()))
     for layer in range(layers):
         weights = (np.linalg.qr(random.normal(size=(8, 8)))[0]).astype(np.float32)
-        if layer == 1:
-            weights[2] *= gain
-        if layer == 2:
-            weights[:, 2] /= gain
         real = real @ weights.T
         if not quantised:
             value = graph.fully_connected(value, graph.constant(weights))

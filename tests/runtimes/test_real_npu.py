@@ -40,3 +40,13 @@ def test_the_untimed_passes_leave_the_cache_warm_for_the_first_round(in_process,
     assert result.exit_status == 0
     assert HIT not in logs[0]
     assert HIT in logs[-1]
+
+
+def test_the_check_and_locate_name_a_convolution_that_the_plug_in_gets_wrong(cli, npu):
+    # Without VNNI, the sums of 8-bit products saturate in 16 bits.
+    flags = (shared("models/tiny_kws_ref_model.tflite"), "--delegate", f"{npu}:env.ONEDNN_MAX_CPU_ISA=AVX2")
+    (cell,) = cli.once(*flags).cells
+    assert (cell["status"], cell["output_check"]["wrong_nodes"][0]) == ("mismatch", 2)
+    findings = cli("locate", *flags, "--json").json["findings"]
+    assert {finding["op"] for finding in findings} == {"CONV_2D"}
+    assert {node for finding in findings for node in finding["nodes"]} <= set(cell["output_check"]["wrong_nodes"])

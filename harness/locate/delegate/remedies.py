@@ -45,7 +45,7 @@ def _candidates(
     if backend := _OTHER_BACKEND.get(delegate.options.get("backend") or effective.get("backend", "")):
         yield "backend", changed(delegate, backend=backend)
     if CPU_NODES in known and nodes:
-        left = sorted({*nodes, *map(int, delegate.cpu_nodes)})
+        left = sorted({*nodes, *delegate.cpu_nodes})
         yield "cpu_nodes", changed(delegate, **{CPU_NODES: "+".join(map(str, left))})
 
 

@@ -123,7 +123,7 @@ def write_reproducer(trials: Trials, window: Trial, is_steady: bool, folder: Pat
             (folder / "reproduce.py").write_text(_script(trials, window), encoding="utf-8")
     return Reproducer(
         str(folder),
-        window.nodes,
+        cut.nodes,
         model.stat().st_size,
         _weight_bytes(model),
         workload.inputs.has_real_inputs,

@@ -8,7 +8,8 @@ from pathlib import Path
 from harness.errors import CannotCutError
 from harness.inputs.dtypes import UnsupportedTypeError
 from harness.locate.delegate.blame import MOST_CULPRITS, Blame, Culprit
-from harness.locate.delegate.remedies import at_the_other_precision, try_remedies, with_delegate
+from harness.locate.delegate.causes import note_cause, note_precisions
+from harness.locate.delegate.remedies import try_remedies
 from harness.locate.delegate.reproducer import run_again, write_reproducer
 from harness.locate.delegate.trials import Trial, Trials
 from harness.locate.delegate.whole_model import WholeModel, WholeRun, describe_failure
@@ -17,11 +18,11 @@ from harness.measure.passes.check.doubts import Examination
 from harness.measure.passes.check.kernels import Kernels
 from harness.measure.passes.check.references import FirstReference, find_reference
 from harness.measure.passes.check.second_opinion import ask_a_second_reference
-from harness.outputs.node_rounding import NodeFault, with_fp16_cause, worst_value
+from harness.outputs.node_rounding import NodeFault
 from harness.outputs.tensor_rules import TensorRules
 from harness.plan.cells import ModelCell
 from harness.plan.settings import Settings
-from harness.results.records.located import Cause, Finding, Located, Reproducer, Search
+from harness.results.records.located import Finding, Located, Reproducer, Search
 from harness.runner.connection import RunnerFailure
 from harness.runner.launcher import Launcher
 from harness.runner.logs import effective_settings
@@ -44,7 +45,7 @@ class DelegateSearch:
         checked = choose_check_inputs(self._cell.workload, self._settings.seed, self._folder)
         first = find_reference(subject.launcher, self._cell, cells, checked)
         if first.reference is None or first.reference.configuration.delegate == subject.configuration.delegate:
-            cause = f" {describe_failure(first.failures[0][1]).capitalize()}" if first.failures else ""
+            cause = f" They say: {describe_failure(first.failures[0][1])}" if first.failures else ""
             search.result, search.message = (
                 "not_run",
                 f"the builtin kernels cannot run the model, so there is nothing to compare with.{cause}",
@@ -117,7 +118,7 @@ class DelegateSearch:
         trials = Trials(self._subject, examination.trace, rules, run.symptom, self._folder)
         reference = replace(trials, kernels=whole.first.reference)
         if run.symptom != "wrong_values":
-            blame = Blame(trials, self._search, ())
+            blame = Blame(trials, reference.kernels, self._search, ())
             culprits = blame.culprits(
                 Trial(tuple(flow.nodes), flow.joined(flow.nodes), True, message=run.message or ""), flow.nodes
             )
@@ -127,7 +128,9 @@ class DelegateSearch:
                 faults = examination.alone.faults(rules)
                 watched = [tensor for tensor in flow.activations if examination.trace.can_feed([tensor])]
                 trials.noises = examination.alone.noise(rules, faults, flow.whole(watched))
-            blame = Blame(trials, self._search, [fault.node for fault in faults if not fault.is_inherited])
+            blame = Blame(
+                trials, reference.kernels, self._search, [fault.node for fault in faults if not fault.is_inherited]
+            )
             culprits = self._with_wrong_values(trials, blame, examination, run)
         for culprit in culprits:
             # The cut itself must be sound.
@@ -135,18 +138,15 @@ class DelegateSearch:
                 self._search.narrowed_to = culprit.window.nodes[0], culprit.window.nodes[-1]
                 self._search.why_not_narrower = "those nodes fail on the reference too once they are cut out"
                 return
-            self._add_finding(trials, culprit, run)
-        if (
-            blame.unnarrowed
-            and (blame.unnarrowed.got or not blame.unnarrowed.wrong)
-            and len(blame.unnarrowed.nodes) < len(flow.nodes)
-        ):
+            self._add_finding(trials, culprit)
+        if blame.unnarrowed and len(blame.unnarrowed.nodes) < len(flow.nodes):
             self._search.reproducer = self._reproducer(*run_again(trials, blame.unnarrowed))
 
     def _with_wrong_values(
         self, trials: Trials, blame: Blame, examination: Examination, run: WholeRun
     ) -> Iterator[Culprit]:
         flow = examination.flow
+        outputs = [tensor for tensor in flow.outputs if tensor in flow.activations]
         got = [
             {tensor: values for tensor, values in zip(flow.outputs, run.got[place], strict=True) if values is not None}
             for place in examination.places
@@ -155,7 +155,7 @@ class DelegateSearch:
         steady = [node for node in flow.nodes if not trials.rules.of_a_tensor(flow.results(node)[0]).traits.behind]
         if 0 < len(steady) < len(flow.nodes) and (before_jumps := trials.of(steady)).fails:
             yield from blame.culprits(before_jumps, steady)
-        elif (of_all := trials.judged(flow.nodes, got)).fails:
+        elif (of_all := trials.judged(flow.nodes, flow.whole(outputs), got)).fails:
             yield from blame.culprits(of_all, flow.nodes)
         else:
             # The fault is smaller than the rounding of the nodes before it, so it shows only in its node alone.
@@ -174,55 +174,26 @@ class DelegateSearch:
         folder = Path(self._located.directory, f"reproducer-{written + 1}" if written else "reproducer")
         return write_reproducer(trials, window, is_steady, folder)
 
-    def _add_finding(self, trials: Trials, culprit: Culprit, run: WholeRun) -> None:
+    def _add_finding(self, trials: Trials, culprit: Culprit) -> None:
         flow, window = trials.trace.flow, culprit.window
         node = flow.producer[window.wrong[0]] if window.wrong else culprit.nodes[-1]
-        ops = tuple(flow.operators[member].name for member in culprit.nodes)
-        cause: Cause = "wrong_result" if window.wrong else "crash"
+        helpers = tuple(flow.helpers(culprit.nodes))
+        nodes = tuple(sorted({*culprit.nodes, *helpers}))
         finding = Finding(
-            culprit.nodes,
-            flow.operators[node].name,
-            flow.name_of(node),
-            cause,
-            node,
-            self._located.searches.index(self._search),
-            ops=ops,
+            nodes=nodes,
+            op=flow.operators[node].name,
+            name=flow.name_of(node),
+            cause="wrong_result" if window.wrong else "crash",
+            node=node,
+            search=self._located.searches.index(self._search),
+            ops=tuple(flow.operators[member].name for member in nodes),
+            message=window.message or None,
+            helpers=helpers,
         )
-        finding.message = window.message or None
         self._located.findings.append(finding)
-        self._to_leave_on_the_cpu |= {*culprit.nodes, *culprit.unfit_readers}
         trials, window, is_steady = run_again(trials, window)
         finding.reproducer_facts = self._reproducer(trials, window, is_steady)
         finding.reproducer = finding.reproducer_facts.folder
-        self._try_precisions(finding, trials, window, run)
-        readable = [
-            tensor
-            for tensor in window.wrong
-            if trials.trace.can_feed([tensor])
-            and flow.tensors[tensor].dtype != "string"
-            and all(tensor in sample and sample[tensor].shape == trials.trace.shapes[tensor] for sample in window.got)
-        ]
-        if not readable:
-            return
-        values = trials.values(readable[0], window.got)
-        fault = NodeFault(values.node, values.tensor, value=worst_value(values.expected, values.got))
-        if trials.rules.half and "fp32" not in finding.fails_at:
-            fault = with_fp16_cause(flow, values, fault)
-        finding.cause, finding.value, finding.unfit = fault.cause, fault.value, fault.unfit
-        if fault.cause == "underflow":
-            # The small value is lost in the node that computes it.
-            self._to_leave_on_the_cpu |= {
-                flow.producer[tensor] for tensor in values.operands if tensor in flow.producer
-            }
-
-    def _try_precisions(self, finding: Finding, trials: Trials, window: Trial, run: WholeRun) -> None:
-        delegate = self._subject.configuration.delegate
-        other = at_the_other_precision(delegate)
-        if other is None or (kernels := with_delegate(self._subject, other)) is None:
-            return
-        at_other = replace(trials, kernels=kernels, rules=self._rules(kernels, run), noises={}).run(window.nodes)
-        outcomes: dict[str, bool | None] = {}
-        for asked, trial in ((other.precision, at_other), (delegate.precision, window)):
-            outcomes["fp32" if trial.shows_fp32 else str(asked)] = trial.fails
-        finding.fails_at = tuple(sorted(precision for precision, fails in outcomes.items() if fails))
-        finding.works_at = tuple(sorted(precision for precision, fails in outcomes.items() if fails is False))
+        note_precisions(finding, trials, window)
+        note_cause(finding, trials, window)
+        self._to_leave_on_the_cpu |= {*nodes, *culprit.unfit_readers, *finding.lost_in}

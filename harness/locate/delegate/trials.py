@@ -55,6 +55,7 @@ class Trials:
     folder: Path
     noises: Mapping[int, Noise] = field(default_factory=dict)  # by tensor, where that is known
     _known: dict[tuple[int, ...], Trial] = field(default_factory=dict, init=False)
+    _harmless: set[int] = field(default_factory=set, init=False)
 
     def values(self, tensor: int, got: Sequence[Tensors]) -> NodeValues:
         flow, real = self.trace.flow, self.trace.real
@@ -95,8 +96,7 @@ class Trials:
             beyond_noise(comparison, self.noises[tensor], scales_of(comparison.reference))
         )
 
-    def judged(self, nodes: Sequence[int], got: Sequence[Tensors]) -> Trial:
-        cut = self.trace.flow.joined(nodes)
+    def judged(self, nodes: Sequence[int], cut: Cut, got: Sequence[Tensors]) -> Trial:
         wrong = tuple(tensor for tensor in cut.returned if self._is_wrong(tensor, nodes, got))
         faint = tuple(tensor for tensor in cut.returned if tensor not in wrong and self._is_faintly_wrong(tensor, got))
         return Trial(tuple(nodes), cut, bool(wrong), wrong, faint, got)
@@ -129,7 +129,7 @@ class Trials:
             return replace(unknown, fails=False)
         placement = result.job.placement
         return replace(
-            self.judged(nodes, result.samples),
+            self.judged(nodes, cut, result.samples),
             is_all_delegated=bool(placement and placement.delegated == placement.nodes),
         )
 
@@ -138,7 +138,28 @@ class Trials:
             trial = self.run(key)
             # Only what a later step may need of them is kept, because a prefix's results can be large.
             self._known[key] = trial if trial.fails or len(key) == 1 else replace(trial, got=())
-        return self._known[key]
+        trial = self._known[key]
+        wrong = tuple(tensor for tensor in trial.wrong if tensor not in self._harmless)
+        return replace(trial, wrong=wrong, fails=bool(wrong)) if trial.wrong else trial
+
+    def overlook(self, tensors: Collection[int]) -> None:
+        """From now on, since it does the whole model no harm that they are wrong."""
+        self._harmless.update(tensors)
+
+    def after(self, prefix: Trial, kernels: Kernels) -> "Trials":
+        """For nodes that are fed the wrong values which that prefix gave."""
+        samples = [
+            {
+                **right,
+                **{
+                    tensor: got[tensor]
+                    for tensor in prefix.wrong
+                    if tensor in got and got[tensor].shape == right[tensor].shape
+                },
+            }
+            for right, got in zip(self.trace.samples, prefix.got, strict=True)
+        ]
+        return replace(self, kernels=kernels, trace=replace(self.trace, samples=samples))
 
     def of_a_window(self, nodes: Collection[int]) -> Trial:
         """A crash that comes of a damaged heap does not come every time, so a small model gets a second try."""

@@ -27,6 +27,7 @@ class PairedLayer(Record):
 class Alignment(Record):
     layers: list[PairedLayer]  # in the order in which they can run
     unpaired_nodes: list[int]  # of the new version, which compute something that has no counterpart
+    has_outputs_alike: bool  # each output is the same result in both
 
     @property
     def old_tensors(self) -> dict[int, int]:
@@ -82,6 +83,29 @@ def _paired_results(old: Workload, new: Workload, old_flow: Dataflow, new_flow: 
     return paired
 
 
+def _before_converting(flow: Dataflow, tensor: int) -> int:
+    while (
+        (node := flow.producer.get(tensor)) is not None
+        and flow.operators[node].name in _CONVERTING
+        and flow.operands(node)
+    ):
+        tensor = flow.operands(node)[0]
+    return tensor
+
+
+def _has_outputs_alike(
+    old: Workload, new: Workload, old_flow: Dataflow, new_flow: Dataflow, paired: Mapping[int, int]
+) -> bool:
+    pairing = pair_tensors(
+        *([(port.name, port.tensor.shape) for port in side.signature.outputs] for side in (old, new))
+    )
+    return pairing is not None and all(
+        paired.get(_before_converting(new_flow, tensor)) == _before_converting(old_flow, old_flow.outputs[position])
+        for tensor, position in zip(new_flow.outputs, pairing.old_positions, strict=True)
+        if _before_converting(new_flow, tensor) in new_flow.activations
+    )
+
+
 def align(old: Workload, new: Workload, old_flow: Dataflow, new_flow: Dataflow) -> Alignment | None:
     """None if their inputs differ."""
     assert old.inputs
@@ -105,4 +129,8 @@ def align(old: Workload, new: Workload, old_flow: Dataflow, new_flow: Dataflow) 
         is_alike = {paired.get(operand) for operand in operands} == old_operands
         layers.append(PairedLayer(paired[new_tensor], new_tensor, old_nodes, new_nodes, operands, is_alike))
     covered = {node for layer in layers if layer.is_alike for node in layer.new_nodes}
-    return Alignment(layers, [layer.node for layer in _computing(new, new_flow) if layer.node not in covered])
+    return Alignment(
+        layers,
+        [layer.node for layer in _computing(new, new_flow) if layer.node not in covered],
+        _has_outputs_alike(old, new, old_flow, new_flow, paired),
+    )

@@ -94,13 +94,13 @@ def find_loss(tensor: Tensor, right: Array, errors: Array, is_joined: bool) -> C
     )
 
 
-def output_error(right: Sequence[Array], got: Sequence[Array], step: float) -> float:
+def output_error(right: Sequence[Array], got: Sequence[Array], step: float, are_real: bool) -> float:
     """As a share of how much the output varies. One that has lost a channel, such as its scores, has lost all."""
     tables = np.nan_to_num(np.stack(right)), np.nan_to_num(np.stack(got))
     rules = Rules("", Traits(quantised=True), step, between_versions=True)
     with np.errstate(all="ignore"):
-        # A few inputs do not show how much they vary, so then it is how much the values of one do.
-        spread = rms(tables[0] - tables[0].mean(axis=0 if len(right) >= LEAST_FOR_ANSWERS_ALONE else None))
+        # Made-up inputs, or a few, do not show how much it varies between inputs. Then it is how much its values do.
+        spread = rms(tables[0] - tables[0].mean(axis=0 if are_real and len(right) >= LEAST_FOR_ANSWERS_ALONE else None))
         error = rms(tables[1] - tables[0]) / (spread if spread > step else rms(tables[0]) or 1)
         is_lost = (lost := lost_channel(rules, *tables)) is not None and lost[0] == "differ"
     return max(error, 1) if is_lost else error

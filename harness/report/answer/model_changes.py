@@ -14,7 +14,6 @@ from harness.report.topics.versions import (
     cause_sentence,
     is_same_version,
 )
-from harness.results.locate_command import for_two_versions
 from harness.results.metrics import METRICS
 from harness.results.records.answers import Agreement
 from harness.units import count, list_names
@@ -87,15 +86,6 @@ def _agreements(comparisons: Sequence[Comparison]) -> list[Agreement]:
     return [comparison.rightness.agreement for comparison in comparisons if comparison.rightness.agreement]
 
 
-def _locate(report: Report, comparisons: Sequence[Comparison]) -> list[str]:
-    for comparison in comparisons:
-        old, new = report.entries[comparison.baseline], report.entries[comparison.candidate]
-        differs = (agreement := comparison.rightness.agreement) is not None and agreement.result == "differ"
-        if differs and comparison.paired and (command := for_two_versions(new.analysis.run, old.cell, new.cell)):
-            return [f"To find the layer: {command}"]
-    return []
-
-
 def _beside_speed(report: Report, comparisons: Sequence[Comparison]) -> list[str]:
     """No sentence on a new model's speed stands without one on its answers."""
     old, new = report.entries[comparisons[0].baseline], report.entries[comparisons[0].candidate]
@@ -108,7 +98,7 @@ def _beside_speed(report: Report, comparisons: Sequence[Comparison]) -> list[str
     if fastest and causes and len(comparisons) > 1:
         causes = [f"With {report.entries[fastest.candidate].label}: {causes[0]}"]
     answers = agreement_sentence([comparison.rightness for comparison in comparisons])
-    return [*causes, *_size(old, new), answers, *accuracy_sentence(report, comparisons), *_locate(report, comparisons)]
+    return [*causes, *_size(old, new), answers, *accuracy_sentence(report, comparisons)]
 
 
 def _pair(report: Report, comparisons: Sequence[Comparison]) -> str:

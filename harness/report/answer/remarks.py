@@ -146,16 +146,24 @@ def absent_line(report: Report) -> list[str]:
     return [f"Not measured: {'; '.join(parts)}."] if parts else []
 
 
+def _failure(entry: Entry) -> tuple[str, str]:
+    """Its message, and a command that is to follow it whole."""
+    check = entry.outcome.output_check
+    if check and check.locate and entry.summary.status == "mismatch":
+        return check.complaint, check.next_step
+    return entry.summary.message or "it has no valid result.", ""
+
+
 def failure_lines(report: Report) -> list[str]:
     failed = (entry for entry in report.entries if entry.summary.status != "ok" and not _is_absent(entry))
     groups = _grouped(
-        failed, lambda entry: [(entry.summary.status, entry.summary.message, accuracy_despite(entry.summary))]
+        failed, lambda entry: [(entry.summary.status, _failure(entry)[0], accuracy_despite(entry.summary))]
     )
     return [
         _line(
             status.upper(),
             name_entries(report, entries, _MOST_NAMED_IN_BRIEF),
-            _shortened(message or "it has no valid result.", _LONGEST_BRIEF_MESSAGE) + accuracy,
+            _shortened(message, _LONGEST_BRIEF_MESSAGE) + accuracy + _failure(entries[0])[1],
         )
         for (status, message, accuracy), entries in groups.items()
     ]

@@ -14,6 +14,7 @@ from harness.report.formats.layout import PLAIN, Screen, terminal_blocks
 from harness.report.topics.history import history_headline, trend_table
 from harness.report.topics.overview import run_notes
 from harness.report.topics.pipelines import stage_table
+from harness.results.locate_command import for_two_versions
 from harness.units import count
 
 _MOST_RUN_NOTES = 3
@@ -53,13 +54,23 @@ def _blocks(report: Report, most_rows: int, most_remarks: int) -> Iterator[Block
         yield replace(block, joined=index > 0)
 
 
+def _locate(report: Report) -> list[str]:
+    """For the first new version whose answers differ."""
+    for comparison in report.comparisons:
+        old, new = report.entries[comparison.baseline], report.entries[comparison.candidate]
+        differs = (agreement := comparison.rightness.agreement) is not None and agreement.result == "differ"
+        if differs and (command := for_two_versions(new.analysis.run, old.cell, new.cell)):
+            return [f"To find the layer: {command}"]
+    return []
+
+
 def _footer(report: Report, left_out: dict[str, int]) -> list[str]:
     rest = [count(number, noun) for noun, number in left_out.items() if number] or ["start-up", "memory"]
     rest += ["profiles"] if any(entry.outcome.profile for entry in report.entries) else []
     command = f"For {', '.join(rest)} and logs: tflite-harness report -v DIR"
     if len(report.analyses) > 1:
         return [f"{command}..."]
-    return [f"Stored in {report.analyses[0].stored.name}.", command]
+    return [*_locate(report), f"Stored in {report.analyses[0].stored.name}.", command]
 
 
 def _history_blocks(report: Report) -> Iterator[Block]:

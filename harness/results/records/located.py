@@ -72,7 +72,9 @@ class Finding:
     works_at: tuple[str, ...] = ()
     value: WrongValue | None = None
     message: str | None = None  # of a crash, a hang or a refusal
-    unfit: float | None = None  # the value that fp16 cannot hold
+    unfit: float | None = None  # the value that fp16 cannot hold, or with a wrong result, not exactly enough
+    lost_in: tuple[int, ...] = ()  # for an underflow: earlier nodes whose results are too small already
+    helpers: tuple[int, ...] = ()  # those of the nodes that compute constants for the others, and were not tried apart
     reproducer_facts: Reproducer | None = None
     loss: ChannelLoss | None = None
     output_error: float | None = None  # that this layer causes by itself, as a share of how much the outputs vary
@@ -90,7 +92,7 @@ class LayerError(Record):
     output_error: float | None = None  # None where it was not followed to the outputs
 
 
-@dataclass
+@dataclass(eq=False)
 class Search:
     """For one model in one configuration on one device."""
 

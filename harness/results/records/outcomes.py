@@ -57,6 +57,16 @@ class OutputCheck(Record):
     wrong_nodes: tuple[int, ...] = ()  # that are wrong when they run alone, and account for a mismatch
     nodes_alone: int | None = None  # how many nodes ran alone; None where the outputs left no doubt, or none could
     samples_alone: int | None = None  # on how many samples
+    locate: str | None = None  # the command that looks into a mismatch
+
+    @property
+    def complaint(self) -> str:
+        return f"against {self.against}, {self.message}"
+
+    @property
+    def next_step(self) -> str:
+        """It follows the complaint."""
+        return f" {'For a remedy' if self.wrong_nodes else 'To find the node'}: {self.locate}" if self.locate else ""
 
     @property
     def references(self) -> list[str]:

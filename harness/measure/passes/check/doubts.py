@@ -167,8 +167,10 @@ class Examination:
         borne_out, not_refuted = (0.5, 0.5) if self._took_others(self.alone.placement) else (1, 2)
         # A value may be meant to overflow, as a mask of -1e9 is. That is a fault only if the outputs show it.
         sure = [fault for fault in suspects if fault.cause == "wrong_result"]
-        if wrong or (sure and ratio <= borne_out):
-            return Explanation((suspects if wrong else sure) if ratio <= borne_out else (), is_whole=False)
+        # Of several such values, any but one may be harmless.
+        named = (sure or (suspects if len(suspects) == 1 else [])) if ratio <= borne_out else []
+        if wrong or (sure and named):
+            return Explanation(named, is_whole=False)
         if ratio > not_refuted and 2 * len({fault.node for fault in sure}) > len(self.alone.nodes):
             raise CannotCutError("most of them go wrong then in a way that the whole model does not")
         noises = self.alone.noise(rules, faults, flow.whole({*doubtful, *(head.samples[0] if head else ())}))
@@ -186,7 +188,7 @@ class Examination:
             noises = self.alone.noise(rules, faults, tail)
             unexplained = dict(self._of_a_part(rules, doubtful, self._run_part(tail).samples, noises))
         if unexplained:
-            return Explanation(suspects if ratio <= borne_out else (), unexplained)
+            return Explanation(named, unexplained)
         return Explanation(sure if ratio <= not_refuted else ())
 
     def _of_outputs(self, doubtful: Mapping[int, Comparison], noises: Mapping[int, Noise]) -> Iterator[tuple[int, str]]:

@@ -58,7 +58,9 @@ def _where(judgement: Judgement) -> str:
     others = [str(node) for node in dict.fromkeys(fault.node for fault in judgement.blamed) if node != first.node]
     also = f" Also wrong alone: node {list_names(others, _MOST_NODES_NAMED)}." if others else ""
     node = describe_node(first.node, flow.operators[first.node].name, flow.name_of(first.node))
-    return f"Node {node} {what} when it runs alone.{also}"
+    helpers = list(map(str, flow.helpers([first.node])))
+    company = f"with only node {list_names(helpers, _MOST_NODES_NAMED)}, for its constants" if helpers else "alone"
+    return f"Node {node} {what} when it runs {company}.{also}"
 
 
 class OutputChecker:
@@ -104,18 +106,16 @@ class OutputChecker:
             *(finding.remark for finding in findings),
         ]
         blamed = sorted({fault.node for finding in findings for fault in finding.judgement.blamed})
-        # It compares with the kernels, so it would find nothing of a model that merely is not what --expect has.
-        if blamed or any(finding.judgement.is_wrong and finding.against != _EXPECT for finding in findings):
-            run = self._session.writer.run
-            remarks.append(
-                f"{'For a remedy' if blamed else 'To find the node'}: {for_a_delegate(run, run.cells[cell.id])}"
-            )
+        # `locate` compares with the kernels, so it would find nothing of a model that merely is not what --expect has.
+        can_locate = blamed or any(finding.judgement.is_wrong and finding.against != _EXPECT for finding in findings)
+        run = self._session.writer.run
         examined = next((finding.judgement for finding in findings if finding.judgement.nodes_alone), Judgement())
         check = replace(
             check,
             message=" ".join(filter(None, [check.message, *remarks])) or None,
             agreement=share,
             wrong_nodes=tuple(blamed),
+            locate=for_a_delegate(run, run.cells[cell.id]) if can_locate else None,
             nodes_alone=examined.nodes_alone,
             samples_alone=len(examined.examination.places) if examined.examination else None,
             samples=min(finding.samples for finding in findings),
@@ -124,7 +124,7 @@ class OutputChecker:
         )
         self._session.outcomes.update(cell, output_check=check)
         if check.result == "mismatch":
-            self._session.outcomes.update(cell, status="mismatch", message=f"against {check.against}, {check.message}")
+            self._session.outcomes.update(cell, status="mismatch", message=check.complaint + check.next_step)
 
     def _answers(self, cell: ModelCell, checked: CheckInputs) -> Answers | None:
         """None where the cell turns out to have no time of its own."""

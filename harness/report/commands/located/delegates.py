@@ -24,6 +24,7 @@ _REMEDIES = {
     "cpu_nodes": "leave that part on the CPU",
     "cpu": "run the whole model on the CPU",
 }
+_MOST_HELPERS_NAMED = 4
 _NO_REMEDY = {"wrong": "fails too", "inconclusive": "may or may not be right", "not_run": "did not run"}
 
 
@@ -43,25 +44,37 @@ def headline(finding: Finding, search: Search) -> str:
     fault = finding.cause if finding.cause in ("overflow", "underflow") else str(search.symptom)
     precisions = f", at {' and at '.join(finding.fails_at)}" if finding.fails_at else ""
     precisions += f" but not at {finding.works_at[0]}" if finding.fails_at and finding.works_at else ""
-    if len(finding.nodes) == 1:
+    if len(finding.nodes) - len(finding.helpers) == 1:
         node = describe_node(finding.node, finding.op, finding.name)
         return f"Node {node} {_VERBS[fault][0]} {_place(search)}{precisions}."
+    nodes = _with_ops(finding, [node for node in finding.nodes if node not in finding.helpers])
+    return f"Nodes {list_names(nodes)} together {_VERBS[fault][1]} {_place(search)}{precisions}."
+
+
+def _with_ops(finding: Finding, nodes: Sequence[int]) -> list[str]:
+    ops = dict(zip(finding.nodes, finding.ops, strict=True))
     named = {finding.node: f' "{finding.name}"'} if finding.name else {}
-    nodes = [f"{node} ({op}{named.get(node, '')})" for node, op in zip(finding.nodes, finding.ops, strict=True)]
+    return [f"{node} ({ops[node]}{named.get(node, '')})" for node in nodes]
+
+
+def _beyond_fp16(finding: Finding, unfit: float) -> str:
+    if finding.cause == "overflow":
+        return f"It works with {number(unfit)}, and fp16 ends at {FP16_LARGEST:,}."
+    if finding.cause == "underflow":
+        origin = f", from node {finding.lost_in[0]}" if finding.lost_in else ""
+        return f"It works with {number(unfit)}{origin}, and fp16 may take anything under {FP16_SMALLEST:.2g} for 0."
     return (
-        f"Nodes {list_names(nodes)} together {_VERBS[fault][1]} {_place(search)}{precisions}. It takes "
-        f"{'both' if len(nodes) == 2 else 'all of them'}."
+        f"Its operands reach {number(unfit)}, and fp16 rounds those by as much as the error. So that is no fault "
+        "of the delegate."
     )
 
 
 def evidence(finding: Finding, search: Search) -> Iterator[str]:
+    if finding.helpers:
+        helpers = list_names(_with_ops(finding, finding.helpers), _MOST_HELPERS_NAMED)
+        yield f"The fault may also be that of a node which computes a constant for it: {helpers}."
     if finding.unfit is not None:
-        limit = (
-            f"ends at {FP16_LARGEST:,}"
-            if finding.cause == "overflow"
-            else f"may take anything under {FP16_SMALLEST:.2g} for 0"
-        )
-        yield f"It works with {number(finding.unfit)}, and fp16 {limit}."
+        yield _beyond_fp16(finding, finding.unfit)
     if value := finding.value:
         place = f"At [{','.join(map(str, value.place))}] its" if value.place else "Its"
         yield f"{place} result is {number(value.got)}, where {search.reference} gives {number(value.expected)}."

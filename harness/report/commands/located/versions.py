@@ -16,8 +16,8 @@ def _share(share: float | None) -> str:
     return f"{share:,.0%}" if share >= 0.1 else f"{share:.1%}"
 
 
-def _nodes(nodes: Sequence[int]) -> str:
-    return f"node{'s' if len(nodes) > 1 else ''} {list_names(list(map(str, nodes)), _MOST_NODES_NAMED)}"
+def _nodes(nodes: Sequence[int], most: int | None = _MOST_NODES_NAMED) -> str:
+    return f"node{'s' if len(nodes) > 1 else ''} {list_names(list(map(str, nodes)), most)}"
 
 
 def _cause(loss: ChannelLoss | None, finding: Finding) -> str:
@@ -25,7 +25,7 @@ def _cause(loss: ChannelLoss | None, finding: Finding) -> str:
         return (
             "Its weights are rounded too coarsely."
             if finding.cause == "quantisation"
-            else "It computes something else than the old layer does."
+            else "On the same operands, its result is not the old layer's."
         )
     channel = "Its values" if loss.channel is None else f"The values at index {loss.channel} of axis {loss.axis}"
     lost = f"{channel} run from {number(loss.low)} to {number(loss.high)}, and one step is {number(loss.step)}."
@@ -70,7 +70,7 @@ def _remedy(search: Search, findings: Sequence[Finding]) -> Iterator[str]:
     if search.output_error_with_remedy is None:
         return
     change = f"takes the outputs' error from {_share(search.output_error)} to {_share(search.output_error_with_remedy)}"
-    what = _nodes(search.float_nodes) if search.float_nodes else "the input"
+    what = _nodes(search.float_nodes, None) if search.float_nodes else "the input"
     if any(finding.remedy for finding in findings):
         yield f"Remedy: leave {what} in float. That was tried with the old model's layers in their place, and {change}."
     else:
@@ -117,7 +117,7 @@ def ranked(layers: Sequence[LayerError]) -> list[LayerError]:
 def layer_table(search: Search, most: int | None = None) -> Table:
     rows = [
         [
-            f"{layer.node} {layer.op}",
+            layer.op if layer.op == "input" else f"{layer.node} {layer.op}",
             layer.name,
             *map(_share, (layer.of_tensor, layer.of_channels, layer.of_worst_channel, layer.output_error)),
         ]
