@@ -17,9 +17,6 @@ from harness.outputs.versions import LEAST_FOR_ANSWERS_ALONE
 from harness.record import Record
 from harness.results.records.located import ChannelLoss, Loss
 
-# A range this many times wider than any value wastes 3 of 8 bits. It came from other inputs than these.
-_TOO_WIDE = 8
-
 
 def stored_as(tensor: Tensor, real: Array) -> Array:
     dtype = dtype_named(tensor.dtype)
@@ -76,8 +73,10 @@ def find_loss(tensor: Tensor, right: Array, errors: Array, is_joined: bool) -> C
     if explains(clipped, errors) or explains(of_channel(clipped), of_channel(errors)):
         kind = "clipped"
     elif explains(of_channel(rounded_as(tensor, right) - right), of_channel(errors)):
-        is_too_wide = _TOO_WIDE * peak(right) < max(-low, high)
-        kind = "shared_scale" if is_joined else "coarse_step" if is_too_wide or axis is None else "outlier_channel"
+        # Which costs the channel more of its steps: a range that is wider than any value, or values larger than its own.
+        is_too_wide = max(-low, high) * peak(of_channel(right)) >= peak(right) ** 2
+        kind = "coarse_step" if is_too_wide or axis is None else "outlier_channel"
+        kind = "shared_scale" if is_joined else kind
     values = right if kind == "clipped" else of_channel(right)
     return ChannelLoss(
         kind=kind,

@@ -175,6 +175,8 @@ class VersionSearch:
             )
             is_covered = not search.unpaired_nodes and (search.real_inputs or not is_quantised)
             search.result = "right" if is_covered and search.output_error <= _HARMFUL else "inconclusive"
+            if search.real_inputs and search.output_error > _UNRELATED:
+                search.result = "wrong"
 
     def _in_float(self, culprits: Mapping[PairedLayer, Finding]) -> list[PairedLayer]:
         """A result stays in float only if its readers do. They go on until one has a result that its scale fits."""

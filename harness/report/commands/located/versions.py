@@ -23,7 +23,7 @@ def _nodes(nodes: Sequence[int], most: int | None = _MOST_NODES_NAMED) -> str:
 def _cause(loss: ChannelLoss | None, finding: Finding) -> str:
     if loss is None:
         return (
-            "Its weights are rounded too coarsely."
+            "Its weights are too coarse, or it has changed."
             if finding.cause == "quantisation"
             else "On the same operands, its result is not the old layer's."
         )
@@ -44,10 +44,7 @@ def _cause(loss: ChannelLoss | None, finding: Finding) -> str:
             f"{number(loss.high)}, and {_share(loss.share_clipped)} of them are cut off."
         ),
         "coarse_step": f"Its scale was calibrated for {stored}, and its values reach {number(loss.largest)}. {lost}",
-        "weights": (
-            "The rounding of its result does not account for that, so its weights are too coarse, or are other "
-            f"weights. {lost}"
-        ),
+        "weights": "The rounding of its result does not account for that. Its weights are too coarse, or it has changed.",
     }[loss.kind]
 
 
