@@ -21,7 +21,8 @@ from harness.measure.passes.check.kernels import Answers, CutRequest
 from harness.measure.passes.check.references import find_reference
 from harness.measure.passes.check.trace import take_trace
 from harness.model.dataflow import Dataflow
-from harness.outputs.comparison import combine
+from harness.outputs.comparison import Comparison, combine
+from harness.outputs.rounding import sample_excesses
 from harness.plan.cells import ModelCell
 from harness.plan.planner import make_plan
 from harness.progress import Progress
@@ -43,6 +44,7 @@ class Trial(Record):
     result: str
     names_its_node: bool
     names_another: bool
+    is_slight: bool  # it moves no output by more than one node's rounding
 
 
 def _trials_of(cell: ModelCell, launcher: Launcher, seed: int, folder: Path) -> Iterator[Trial]:
@@ -83,6 +85,11 @@ def _trials_of(cell: ModelCell, launcher: Launcher, seed: int, folder: Path) -> 
             blamed = {found.node for found in judgement.blamed}
             result = combine(list(judgement.differences.values()), "").result
             node = flow.producer[tensor]
+            sides = (
+                (rules[at], trace.real(output, unspoilt), trace.real(output, samples))
+                for at, output in enumerate(flow.outputs)
+            )
+            is_slight = all(max(sample_excesses(Comparison(*side))) <= 1 for side in sides)
             yield Trial(
                 workload.model.name,
                 fault.__name__.replace("_", " "),
@@ -90,6 +97,7 @@ def _trials_of(cell: ModelCell, launcher: Launcher, seed: int, folder: Path) -> 
                 result,
                 node in blamed,
                 bool(blamed - {node}),
+                is_slight,
             )
 
 
@@ -114,12 +122,15 @@ def _print_by(column: str, results: Sequence[Trial]) -> None:
     print()
 
 
-def main(seeds: str, *models: str) -> int:
-    every = [trial for seed in range(int(seeds)) for trial in trials(models, seed)]
+def summarise(every: Sequence[Trial]) -> int:
     results = [trial for trial in every if trial.place != FUSION]
     _print_by("place", every)
     _print_by("model", results)
     _print_by("fault", results)
+    missed = [trial for trial in results if trial.result != "mismatch"]
+    print(
+        f"of {len(missed)} that were missed, {sum(trial.is_slight for trial in missed)} are within one node's rounding"
+    )
     caught = sum(trial.result == "mismatch" for trial in results)
     print(
         f"in a node: {caught} of {len(results)}, {caught / len(results):.1%}: "
@@ -129,4 +140,4 @@ def main(seeds: str, *models: str) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    sys.exit(summarise([trial for seed in range(int(sys.argv[1])) for trial in trials(sys.argv[2:], seed)]))

@@ -3,9 +3,9 @@
 import copy
 from dataclasses import replace
 
-from harness.model.graph import Model, Signature, Tensor
+from harness.model.graph import Model, Operator, Signature, Subgraph, Tensor
 from harness.outputs.rules import Rules, Tolerance
-from harness.outputs.traits import Traits, node_traits, tensor_steps, tensor_traits
+from harness.outputs.traits import MOVING, Traits, node_traits, tensor_steps, tensor_traits
 
 # An integer kernel may round twice, and so be a step from the truth. Two kernels may then be two steps apart.
 _STEPS_ALONE = 2
@@ -13,6 +13,13 @@ _STEPS_ALONE = 2
 
 def is_exact(tensor: Tensor) -> bool:
     return not tensor.quantisation and "float" not in tensor.dtype and "complex" not in tensor.dtype
+
+
+def _only_moves(graph: Subgraph, operator: Operator) -> bool:
+    """From one scale to the same."""
+    tensors = (graph.tensors[index] for index in (*operator.inputs, *operator.outputs) if index >= 0)
+    scales = {tensor.quantisation.scales if tensor.quantisation else None for tensor in tensors if not is_exact(tensor)}
+    return operator.name in MOVING and len(scales) == 1
 
 
 class TensorRules:
@@ -36,6 +43,9 @@ class TensorRules:
             for operator, traits in zip(graph.operators, self.of_nodes, strict=True)
             for tensor in operator.outputs
         }
+        self._moved = {
+            tensor for operator in graph.operators if _only_moves(graph, operator) for tensor in operator.outputs
+        }
         self._inherited, self._steps = tensor_traits(model, signature), tensor_steps(model, signature)
 
     def at(self, half: bool) -> "TensorRules":
@@ -57,11 +67,12 @@ class TensorRules:
     def of_a_node_alone(self, index: int) -> Rules:
         """For that result of it."""
         traits, quantisation = self._own[index], self._tensors[index].quantisation
-        if traits.quantised and not quantisation:
+        if traits.quantised and not quantisation and not traits.behind:
             # With integer weights and a float result, a kernel may round its operands to 8 bits first. That
             # is about as coarse as a long sum in fp16.
             traits = replace(traits, half_precision=True)
+        steps = _STEPS_ALONE
         if self._is_on_cpu and not traits.half_precision and not self.half:
-            # The CPU's kernels all break ties alike, so on the same operands a discontinuous op has no excuse.
-            traits = replace(traits, behind=None)
-        return replace(self._rules(index, traits, max(quantisation.scales) if quantisation else 0), steps=_STEPS_ALONE)
+            # The CPU's kernels all break ties alike, and none of them rounds a value that it only moves.
+            traits, steps = replace(traits, behind=None), 0 if index in self._moved else steps
+        return replace(self._rules(index, traits, max(quantisation.scales) if quantisation else 0), steps=steps)

@@ -6,7 +6,7 @@ import pytest
 
 import harness
 from benchmarks.planted_faults import FUSION, trials
-from harness.measure.passes.check import doubts
+from harness.measure.passes.check import examination
 from tests.support import TINY_CNN, shared
 
 pytestmark = pytest.mark.slow
@@ -34,7 +34,7 @@ def test_planted_faults_are_caught_and_no_other_node_is_named(in_process):
 
 
 def test_past_the_limit_it_says_what_was_not_checked(in_process, monkeypatch):
-    monkeypatch.setattr(doubts, "_MOST_BYTES_IN_A_RUN", 10_000)
+    monkeypatch.setattr(examination, "_MOST_BYTES_IN_A_RUN", 10_000)
     result = harness.run(shared("models/tiny_kws_ref_model_float32.tflite"), **BRIEFLY)
     check = json.loads(result.report("json"))["cells"][0]["output_check"]
     assert (check["result"], check["nodes_alone"]) == ("inconclusive", None)

@@ -14,7 +14,7 @@ from harness.locate.delegate.reproducer import run_again, write_reproducer
 from harness.locate.delegate.trials import Trial, Trials
 from harness.locate.delegate.whole_model import WholeModel, WholeRun, describe_failure
 from harness.measure.passes.check.check_inputs import choose_check_inputs
-from harness.measure.passes.check.doubts import Examination
+from harness.measure.passes.check.examination import Examination
 from harness.measure.passes.check.kernels import Kernels
 from harness.measure.passes.check.references import FirstReference, find_reference
 from harness.measure.passes.check.second_opinion import ask_a_second_reference

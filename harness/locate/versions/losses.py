@@ -73,7 +73,8 @@ def find_loss(tensor: Tensor, right: Array, errors: Array, is_joined: bool) -> C
     if explains(clipped, errors) or explains(of_channel(clipped), of_channel(errors)):
         kind = "clipped"
     elif explains(of_channel(rounded_as(tensor, right) - right), of_channel(errors)):
-        # Which costs the channel more of its steps: a range that is wider than any value, or values larger than its own.
+        # Which costs the channel more of its steps: a range that is wider than any value, or values larger than its
+        # own.
         is_too_wide = max(-low, high) * peak(of_channel(right)) >= peak(right) ** 2
         kind = "coarse_step" if is_too_wide or axis is None else "outlier_channel"
         kind = "shared_scale" if is_joined else kind

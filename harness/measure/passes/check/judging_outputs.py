@@ -17,7 +17,7 @@ from harness.outputs.scorers.interface import Outputs
 from harness.outputs.tensor_rules import TensorRules, is_exact
 from harness.outputs.traits import output_step, output_traits
 from harness.outputs.values import RealValues
-from harness.outputs.verdicts import plain_verdict, when_explained, when_not_examined
+from harness.outputs.verdicts import plain_verdict, when_not_examined
 from harness.plan.cells import ModelCell
 from harness.record import Record
 from harness.results.records.answers import CLASSIFIER
@@ -25,7 +25,8 @@ from harness.results.records.outcomes import OutputDifference, Placement
 from harness.runner.connection import RunnerFailure
 
 if TYPE_CHECKING:
-    from harness.measure.passes.check.doubts import Examination
+    from harness.measure.passes.check.doubts import Decision
+    from harness.measure.passes.check.examination import Examination
     from harness.outputs.node_rounding import NodeFault
 
 
@@ -59,9 +60,8 @@ class Judgement(Record):
     blamed: Sequence["NodeFault"] = ()
     examination: "Examination | None" = None  # where some output was in doubt
     nodes_alone: int | None = None  # how many of them ran so
-    excesses: Sequence[
-        Sequence[float]
-    ] = ()  # of each output that did not match at once: each sample's error over one rounding
+    # Of each output that did not match at once: each sample's error, as a multiple of one node's rounding.
+    excesses: Sequence[Sequence[float]] = ()
     is_wrong_at_fp16: bool = False  # for a delegate whose precision is unknown: it would be wrong even at fp16
 
     @property
@@ -80,7 +80,7 @@ class Judge(Record):
 
     def _examination(self, reference: Kernels, excesses: Sequence[Sequence[float]]) -> "Examination":
         # Most runs leave nothing in doubt.
-        from harness.measure.passes.check.doubts import Examination
+        from harness.measure.passes.check.examination import Examination
 
         return Examination(self.subject, reference, self.checked, excesses, self.placement, self.folder, self.has_room)
 
@@ -111,63 +111,46 @@ class Judge(Record):
         excesses = {position: sample_excesses(comparison) for position, comparison in comparisons.items()}
         verdicts = {position: plain_verdict(comparisons[position], excesses[position]) for position in comparisons}
         open_positions = [at for at, verdict in verdicts.items() if verdict is None or verdict[0] == "mismatch"]
-        judgement, open_excesses = Judgement(), [excesses[position] for position in open_positions]
-        why_not = "the builtin kernels cannot run it"
+        open_excesses = [excesses[position] for position in open_positions]
+        judgement, why_not = Judgement(excesses=open_excesses), "the builtin kernels cannot run it"
         if open_positions and reference:
             try:
                 examination = examination or self._examination(reference, open_excesses)
-                judgement = Judgement(examination=examination)
-                judgement = self._decide(examination, comparisons, verdicts, got)
+                decision = self._decide(examination, comparisons, verdicts, got)
+                verdicts = {at: verdict or decision.verdicts[self._tensor(at)] for at, verdict in verdicts.items()}
+                judgement = replace(judgement, blamed=decision.blamed, nodes_alone=len(examination.alone.nodes))
             except (CannotCutError, UnsupportedTypeError) as error:
                 why_not = str(error)
             except RunnerFailure as failure:
-                why_not = f"they failed when they were tried so ({failure.status})"
+                why_not = f"a job that runs them so has the status {failure.status}"
         for position, comparison in comparisons.items():
             verdict = verdicts[position] or when_not_examined(comparison, excesses[position], why_not)
             differences[position] = comparison.difference(verdict)
-        return replace(judgement, differences=dict(sorted(differences.items())), excesses=open_excesses)
+        judgement = replace(judgement, differences=dict(sorted(differences.items())), examination=examination)
+        return judgement if judgement.is_wrong else replace(judgement, blamed=())
+
+    def _tensor(self, position: int) -> int:
+        return self.cell.workload.signature.outputs[position].tensor_index
 
     def _decide(
         self,
         examination: "Examination",
         comparisons: Mapping[int, Comparison],
-        verdicts: dict[int, Verdict | None],
+        verdicts: Mapping[int, Verdict | None],
         got: Answers,
-    ) -> Judgement:
-        """Fill in the verdicts that are None."""
-        workload, flow, some = self.cell.workload, examination.flow, next(iter(self.rules.values()))
-        tensors = {position: workload.signature.outputs[position].tensor_index for position in comparisons}
-        delegate = self.subject.configuration.delegate
-        is_half = delegate.precision == "fp16" or all(rules.traits.half_precision for rules in self.rules.values())
-        rules = TensorRules(workload.model, workload.signature, is_half, some.tolerance, delegate.kind.on_cpu)
-        doubtful = {tensors[at]: comparisons[at] for at, verdict in verdicts.items() if verdict is None}
-        if any(tensor not in flow.activations for tensor in doubtful):
-            raise CannotCutError("an output does not come from its inputs")
+    ) -> "Decision":
+        """Of the outputs that have no verdict yet."""
+        from harness.measure.passes.check.doubts import Doubts
+
+        workload, delegate, of_outputs = self.cell.workload, self.subject.configuration.delegate, self.rules.values()
+        is_half = delegate.precision == "fp16" or all(rules.traits.half_precision for rules in of_outputs)
+        tolerance = next(iter(of_outputs)).tolerance
+        rules = TensorRules(workload.model, workload.signature, is_half, tolerance, delegate.kind.on_cpu)
+        doubtful = {self._tensor(at): comparisons[at] for at, verdict in verdicts.items() if verdict is None}
+        wrong = [self._tensor(at) for at, verdict in verdicts.items() if verdict and verdict[0] == "mismatch"]
+        computed = [at for at in comparisons if self._tensor(at) in examination.flow.activations]
         outputs = [
-            {
-                tensor: values
-                for at, tensor in tensors.items()
-                if tensor in flow.activations and (values := got[place][at]) is not None
-            }
+            {self._tensor(at): values for at in computed if (values := got[place][at]) is not None}
             for place in examination.places
         ]
-        wrong = [tensors[at] for at, verdict in verdicts.items() if verdict and verdict[0] == "mismatch"]
-        explanation = examination.explain(rules, doubtful, wrong, outputs)
-        reached = flow.after(fault.node for fault in explanation.blamed)
-        for position in [at for at, verdict in verdicts.items() if verdict is None]:
-            comparison, tensor = comparisons[position], tensors[position]
-            if clause := explanation.unexplained.get(tensor):
-                verdicts[position] = "mismatch", comparison.symptom() or clause
-            elif flow.producer[tensor] in reached:
-                verdicts[position] = "mismatch", comparison.symptom() or comparison.off
-            elif explanation.is_whole:
-                verdicts[position] = when_explained(comparison)
-            else:
-                verdicts[position] = (
-                    "inconclusive",
-                    f"{comparison.off}, and was not examined beside the output that is wrong",
-                )
-        blamed = (
-            explanation.blamed if any(verdict and verdict[0] == "mismatch" for verdict in verdicts.values()) else ()
-        )
-        return Judgement({}, blamed, examination, len(examination.alone.nodes))
+        return Doubts(examination, rules, doubtful).decide(wrong, outputs)

@@ -48,19 +48,19 @@ class NodesAlone:
         self._got = result.samples
         self._tensors = [tensor for tensor in cut.returned if all(tensor in sample for sample in self._got)]
 
-    def _is_within_a_step(self, tensor: int) -> bool:
+    def _is_within(self, tensor: int, steps: int) -> bool:
         """Most integer results are, and that is far quicker to see in their stored values."""
         if not self._flow.tensors[tensor].quantisation or tensor not in self._disturbable:
             return False
         pairs = zip(self.trace.samples, self._got, strict=True)
-        return all(np.abs(np.subtract(got[tensor], want[tensor], dtype=np.int32)).max() <= 1 for want, got in pairs)
+        return all(np.abs(np.subtract(got[tensor], want[tensor], dtype=np.int32)).max() <= steps for want, got in pairs)
 
     def faults(self, rules: TensorRules) -> list[NodeFault]:
         found = []
         for tensor in self._tensors:
             node, real = self._flow.producer[tensor], self.trace.real
             own_rules = rules.of_a_node_alone(tensor)
-            if self._is_within_a_step(tensor):
+            if self._is_within(tensor, own_rules.steps):
                 continue
             operands = {operand: real(operand) for operand in self._flow.operands(node)}
             values = NodeValues(node, tensor, operands, real(tensor), real(tensor, self._got))

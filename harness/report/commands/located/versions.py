@@ -44,7 +44,9 @@ def _cause(loss: ChannelLoss | None, finding: Finding) -> str:
             f"{number(loss.high)}, and {_share(loss.share_clipped)} of them are cut off."
         ),
         "coarse_step": f"Its scale was calibrated for {stored}, and its values reach {number(loss.largest)}. {lost}",
-        "weights": "The rounding of its result does not account for that. Its weights are too coarse, or it has changed.",
+        "weights": (
+            "The rounding of its result does not account for that. Its weights are too coarse, or it has changed."
+        ),
     }[loss.kind]
 
 
