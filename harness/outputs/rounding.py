@@ -146,3 +146,15 @@ def beyond_noise(comparison: Comparison, noise: Noise, scales: ChannelPeaks) -> 
     if clause is None and comparison.error_rms > allowed_rms:
         return f"is off by {comparison.error_rms:.3g} (RMS), where rounding explains {allowed_rms:.3g} at most"
     return clause
+
+
+def has_a_jumping_channel(comparison: Comparison) -> bool:
+    """Whether over half of the values of some channel are off by more than a few steps. Its samples have one shape."""
+    if comparison.evident:
+        return False
+    rules, scales = replace(comparison.rules, steps=_TIMES_THE_NOISE), scales_of(comparison.reference)
+    jumped = np.stack(
+        [np.abs(have - want) > one_rounding(rules, scales, want.shape) for want, have in comparison.pairs()]
+    )
+    others = (tuple(other for other in range(jumped.ndim) if other != axis) for axis in range(1, jumped.ndim))
+    return any(jumped.mean(axis=axes).max() > _MOST_THAT_MAY_JUMP for axes in others)

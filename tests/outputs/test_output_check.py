@@ -11,7 +11,7 @@ from harness.model.reader import read_model
 from harness.model.writer import ModelWriter
 from harness.outputs.comparison import Comparison, combine
 from harness.outputs.fixed_tolerances import by_fixed_tolerances
-from harness.outputs.rounding import Noise, beyond_noise, sample_excesses, scales_of
+from harness.outputs.rounding import Noise, beyond_noise, has_a_jumping_channel, sample_excesses, scales_of
 from harness.outputs.rules import Rules, parse_tolerance
 from harness.outputs.traits import Traits, output_step, output_traits
 from harness.outputs.verdicts import plain_verdict
@@ -49,7 +49,7 @@ def unexplained(rules, reference, candidate, moved):
         (HALF, shifted(1e-2), "match"),
         (QUANTISED, shifted(1 / 256), "match"),
         (QUANTISED, shifted(2 / 256), "in doubt"),
-        (QUANTISED, ANSWERS[::-1], "in doubt"),
+        (QUANTISED, ANSWERS[::-1], "mismatch"),
         (FLOAT, shifted(1e-2), "in doubt"),
         (JUMPY, shifted(0.5), "in doubt"),
         (HALF, shifted(0.1), "mismatch"),
@@ -204,6 +204,13 @@ def test_wrong_labels_are_a_mismatch_unless_the_reference_is_as_unstable():
     wrong = [(label + 1) % 10 for label in labels]
     assert "100% of the time" in unexplained(rules, labels, wrong, labels)
     assert unexplained(rules, labels, wrong, labels[::-1]) is None
+
+
+def test_one_wrong_channel_behind_a_discontinuous_op_shows_and_a_few_jumps_do_not():
+    points = list(np.random.default_rng(3).uniform(0.2, 1, (6, 17, 3)))
+    halved = [sample * [1, 0.5, 1] for sample in points]
+    jumped = [np.where(np.arange(17)[:, None] == place, 0, sample) for place, sample in enumerate(points)]
+    assert [has_a_jumping_channel(Comparison(JUMPY, points, got)) for got in (halved, jumped)] == [True, False]
 
 
 def test_whoever_gave_real_inputs_gets_their_agreement_and_no_advice_to_give_them():

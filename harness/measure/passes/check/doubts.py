@@ -1,6 +1,7 @@
 """Decide the outputs that differ from their reference by more than one node's rounding: steps 3 and 4 of the check."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -8,9 +9,10 @@ from harness.errors import CannotCutError
 from harness.inputs.dtypes import Array
 from harness.measure.passes.check.examination import Examination
 from harness.measure.passes.check.kernels import CutResult, Tensors
+from harness.model.cut import Cut
 from harness.outputs.comparison import Comparison, Verdict, rms
 from harness.outputs.node_rounding import NodeFault
-from harness.outputs.rounding import Noise, beyond_noise, scales_of
+from harness.outputs.rounding import Noise, beyond_noise, has_a_jumping_channel, scales_of
 from harness.outputs.tensor_rules import TensorRules
 from harness.outputs.verdicts import when_explained
 from harness.record import Record
@@ -79,7 +81,7 @@ class Doubts:
             elif unexplained is None:
                 verdicts[tensor] = "inconclusive", f"{comparison.off}, and was not examined beside the wrong output"
             else:
-                verdicts[tensor] = when_explained(comparison)
+                verdicts[tensor] = self._when_explained(tensor, comparison)
         return Decision(verdicts, blamed)
 
     def _unlikeness(self, faults: Sequence[NodeFault], outputs: Sequence[Tensors]) -> float:
@@ -119,9 +121,27 @@ class Doubts:
             if examination.took_others(head.job.placement):
                 raise CannotCutError("the delegate takes other nodes of it once it is cut")
             return found
-        if tail := examination.part(self._rules, is_behind_jumps=True) if self._has_jumps else None:
-            return dict(self._of_a_part(examination.run_part(tail), self._alone.noise(self._rules, self._faults, tail)))
-        return {}
+        if self._tail is None:
+            return {}
+        return dict(self._of_a_part(self._tail[1], self._alone.noise(self._rules, self._faults, self._tail[0])))
+
+    @cached_property
+    def _tail(self) -> tuple[Cut, CutResult] | None:
+        """The nodes from the discontinuous ops on, and what they give on the reference's values."""
+        cut = self._examination.part(self._rules, is_behind_jumps=True) if self._has_jumps else None
+        return (cut, self._examination.run_part(cut)) if cut else None
+
+    def _when_explained(self, tensor: int, comparison: Comparison) -> Verdict:
+        """One wrong channel is too few values for a mismatch behind a discontinuous op, and too many for a match."""
+        if self._tail and self._trace.can_feed([tensor]) and tensor in self._tail[1].samples[0]:
+            sides = self._trace.real(tensor), self._trace.real(tensor, self._tail[1].samples)
+            if has_a_jumping_channel(Comparison(self._rules.of_a_tensor(tensor), *sides)):
+                return (
+                    "inconclusive",
+                    f"differs in most values of one channel, even where {comparison.rules.traits.behind} is "
+                    "given the right operands",
+                )
+        return when_explained(comparison)
 
     def _of_outputs(self, noises: Mapping[int, Noise]) -> Iterator[tuple[int, str]]:
         for tensor, comparison in self._doubtful.items():
