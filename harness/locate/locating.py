@@ -62,9 +62,7 @@ def _new_search(plan: Plan, cell: ModelCell) -> Search:
 def _compare(
     launcher: Launcher, old: ModelCell, new: ModelCell, seed: int, located: Located, search: Search, folder: Path
 ) -> None:
-    sides = (
-        Kernels(cell.configuration.delegate.name, launcher, cell.workload, cell.configuration) for cell in (old, new)
-    )
+    sides = (Kernels.of_cell(launcher, cell) for cell in (old, new))
     try:
         VersionSearch(next(sides), next(sides), seed, located, search, folder).run()
     except NotAlignedError as error:

@@ -131,11 +131,10 @@ class Dataflow:
             inside, [tensor for tensor in results if tensor in self.outputs or inside.isdisjoint(self.readers[tensor])]
         )
 
-    def apart(self, nodes: Collection[int], severed: Collection[int] | None = None) -> Cut:
-        """Each node alone: it is fed its operands, and its results are returned. `severed` limits that to some."""
-        severed = self._feedable if severed is None else severed
+    def apart(self, nodes: Collection[int]) -> Cut:
+        """Each node alone: it is fed its operands, and its results are returned."""
         results = (tensor for node in sorted(nodes) for tensor in self.results(node))
-        return self.cut(nodes, [tensor for tensor in results if tensor in severed], severed)
+        return self.cut(nodes, [tensor for tensor in results if tensor in self._feedable], self._feedable)
 
     def whole(self, returned: Iterable[int]) -> Cut:
         return self.cut(self.nodes, returned)

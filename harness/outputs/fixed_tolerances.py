@@ -1,6 +1,6 @@
 """Judge an output from its values alone, by fixed allowances for a whole network's rounding.
 
-That is all that two versions of a model leave to go by. docs/versions.md has the rules.
+That is all that two versions of a model leave to go by. docs/tasks.md has the rules.
 """
 
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import numpy as np
 
 from harness.inputs.dtypes import Array
 from harness.outputs.comparison import MATCH, TOO_STEADY, Comparison, Verdict
-from harness.outputs.rounding import sample_excesses
+from harness.outputs.rounding import other_axes, sample_excesses
 from harness.outputs.rules import Precision, Rules
 
 # A match errs by no more than this share of the reference's variation between samples.
@@ -38,10 +38,6 @@ def as_table(samples: Sequence[Array]) -> Array:
         return np.stack(samples)
     widths = {sample.shape[-1] if sample.ndim > 1 else 1 for sample in samples}
     return np.concatenate([sample.ravel() for sample in samples]).reshape(-1, widths.pop() if len(widths) == 1 else 1)
-
-
-def other_axes(table: Array, axis: int) -> tuple[int, ...]:
-    return tuple(other for other in range(table.ndim) if other != axis)
 
 
 def channel_axes(table: Array) -> list[int]:

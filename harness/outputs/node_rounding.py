@@ -10,7 +10,7 @@ from harness.inputs.dtypes import Array
 from harness.model.dataflow import Dataflow
 from harness.outputs.comparison import finite_parts, peak
 from harness.outputs.rounding import ChannelPeaks, one_rounding, scales_of, share_changed
-from harness.outputs.rules import FP16_LARGEST, FP16_SMALLEST, Rules
+from harness.outputs.rules import FP16_LARGEST, FP16_LAST_BIT, FP16_SMALLEST, Rules
 from harness.outputs.traits import MOVING
 from harness.record import Record
 from harness.results.records.located import Cause, WrongValue
@@ -20,7 +20,7 @@ _WITHOUT_SUMS = {*MOVING, "NEG", "ABS", "MUL", "DIV", "SQUARE", "SQRT", "RSQRT",
 # The terms of these are their operands, which may cancel and be far larger than any result.
 _SUMMING_OPERANDS = ("ADD", "SUB", "ADD_N", "SUM", "CUMSUM", "MEAN", "AVERAGE_POOL_2D")
 # Of a value, by whether it has 16 bits.
-_LAST_BIT = {False: 2.0**-23, True: 2.0**-10}
+_LAST_BIT = {False: 2.0**-23, True: FP16_LAST_BIT}
 
 
 class NodeFault(Record):
@@ -99,7 +99,7 @@ def _picks_a_tie(operand: Array, expected: Array, got: Array) -> bool:
         right, picked = (np.take_along_axis(operand, side.reshape(shape).astype(int), axis) for side in (expected, got))
         # The axis is an operand of the node, so it is known here only by the right result.
         is_the_axis = any(np.array_equal(right, best(operand, axis, keepdims=True)) for best in (np.max, np.min))
-        if is_the_axis and np.allclose(picked, right, rtol=2 * _LAST_BIT[True], atol=FP16_SMALLEST):
+        if is_the_axis and np.allclose(picked, right, rtol=2 * FP16_LAST_BIT, atol=FP16_SMALLEST):
             return True
     return False
 

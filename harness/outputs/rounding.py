@@ -19,6 +19,10 @@ _TIMES_THE_NOISE = 6
 _MOST_THAT_MAY_JUMP = 0.5
 
 
+def other_axes(table: Array, axis: int) -> tuple[int, ...]:
+    return tuple(other for other in range(table.ndim) if other != axis)
+
+
 class ChannelPeaks:
     """The largest magnitude in each channel, over the samples that were added. Their shapes may differ."""
 
@@ -33,7 +37,7 @@ class ChannelPeaks:
         self.of_all = max(self.of_all, peak(magnitudes))
         for axis, length in enumerate(values.shape):
             if length > 1:
-                peaks = magnitudes.max(axis=tuple(other for other in range(values.ndim) if other != axis), initial=0)
+                peaks = magnitudes.max(axis=other_axes(values, axis), initial=0)
                 self._by_axis[axis, length] = np.maximum(self._by_axis.get((axis, length), 0), peaks)
 
     def for_each_value(self, shape: tuple[int, ...]) -> Array:
@@ -156,5 +160,5 @@ def has_a_jumping_channel(comparison: Comparison) -> bool:
     jumped = np.stack(
         [np.abs(have - want) > one_rounding(rules, scales, want.shape) for want, have in comparison.pairs()]
     )
-    others = (tuple(other for other in range(jumped.ndim) if other != axis) for axis in range(1, jumped.ndim))
+    others = (other_axes(jumped, axis) for axis in range(1, jumped.ndim))
     return any(jumped.mean(axis=axes).max() > _MOST_THAT_MAY_JUMP for axes in others)

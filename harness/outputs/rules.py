@@ -11,6 +11,8 @@ Precision = Literal["float32", "half", "quantised"]
 FP16_LARGEST = 65_504
 # Below this a 16-bit float loses digits, and GPUs take it for 0.
 FP16_SMALLEST = 2**-14
+# The most that the last bit is worth, as a share of the value.
+FP16_LAST_BIT = 2**-10
 
 # One node's rounding, as a share of the largest magnitude. A sum of n terms errs by about the root of n times the
 # precision of each, which for 10,000 terms with the 11 bits of fp16 is 5%. Some GPUs' fp32 products have 11 bits too.

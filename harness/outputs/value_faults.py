@@ -11,7 +11,8 @@ import numpy as np
 
 from harness.inputs.dtypes import Array
 from harness.outputs.comparison import Comparison
-from harness.outputs.fixed_tolerances import as_table, by_fixed_tolerances, channel_axes, channel_rms, other_axes
+from harness.outputs.fixed_tolerances import as_table, by_fixed_tolerances, channel_axes, channel_rms
+from harness.outputs.rounding import other_axes
 from harness.outputs.rules import Rules
 from harness.outputs.scorers.interface import OutputFinding
 from harness.outputs.traits import Traits

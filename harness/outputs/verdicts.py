@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
 from harness.outputs.comparison import MATCH, TOO_STEADY, Comparison, Verdict
+from harness.outputs.rounding import worst_places
 
 # An error under this share of the gap between two samples' answers leaves each answer nearest to its own reference.
 _HALF_WAY = 0.5
@@ -53,7 +52,7 @@ def when_not_examined(comparison: Comparison, excesses: Sequence[float], why: st
     from harness.outputs.fixed_tolerances import by_fixed_tolerances
 
     most = max(_MOST_VALUES_AT_ONCE // max(comparison.reference[0].size, 1), 1)
-    worst = comparison.of_samples(sorted(np.argsort(-np.array(excesses), kind="stable")[:most].tolist()))
+    worst = comparison.of_samples(worst_places([excesses], most))
     result, reason = by_fixed_tolerances(
         Comparison(replace(worst.rules, between_versions=True), worst.reference, worst.candidate)
     )

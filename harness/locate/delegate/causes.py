@@ -7,10 +7,8 @@ import numpy as np
 from harness.locate.delegate.remedies import at_the_other_precision, with_delegate
 from harness.locate.delegate.trials import Trial, Trials
 from harness.outputs.node_rounding import NodeFault, largest_of, with_fp16_cause, worst_value
-from harness.outputs.rules import FP16_SMALLEST
+from harness.outputs.rules import FP16_LAST_BIT, FP16_SMALLEST
 from harness.results.records.located import Finding
-
-_FP16_LAST_BIT = 2**-10
 
 
 def note_precisions(finding: Finding, trials: Trials, window: Trial) -> None:
@@ -63,5 +61,5 @@ def note_cause(finding: Finding, trials: Trials, window: Trial) -> None:
     elif fault.cause == "wrong_result" and fault.value:
         largest = max((largest_of(trials.trace.real(fed)) for fed in window.cut.fed), default=0)
         # Large operands that cancel leave a small result with their rounding.
-        if abs(fault.value.got - fault.value.expected) <= _FP16_LAST_BIT * largest:
+        if abs(fault.value.got - fault.value.expected) <= FP16_LAST_BIT * largest:
             finding.unfit = largest

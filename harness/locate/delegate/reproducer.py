@@ -15,6 +15,8 @@ from harness.outputs.rounding import scales_of, share_changed
 from harness.outputs.tensor_rules import is_exact
 from harness.results.records.located import Reproducer
 from harness.results.writer import writing_to
+from harness.runtimes.delegate_kinds import ACCUMULATE
+from harness.runtimes.delegates import ENVIRONMENT_PREFIX
 
 _SCRIPT = Path(__file__).with_name("reproduce.py.txt")
 # LiteRT's Python package can create these.
@@ -55,8 +57,7 @@ def _save(path: Path, side: str, tensors: Sequence[int], samples: Sequence[Tenso
     arrays = {
         f"{side}_{position}": np.stack([sample[tensor] for sample in samples])
         for position, tensor in enumerate(tensors)
-        if len({sample[tensor].shape if tensor in sample else None for sample in samples} - {None}) == 1
-        and all(tensor in sample for sample in samples)
+        if all(tensor in sample for sample in samples) and len({sample[tensor].shape for sample in samples}) == 1
     }
     if len(samples) == 1:
         arrays = {name: values[0] for name, values in arrays.items()}
@@ -83,7 +84,7 @@ def _script(trials: Trials, window: Trial) -> str:
         "options": {
             key: value
             for key, value in delegate.options.items()
-            if key not in delegate.kind.options and not key.startswith("env.")
+            if key not in delegate.kind.options and not key.startswith(ENVIRONMENT_PREFIX)
         },
         "samples": len(trials.trace.samples),
         "allowed": allowed,
@@ -110,7 +111,7 @@ def write_reproducer(trials: Trials, window: Trial, is_steady: bool, folder: Pat
     delegate = trials.kernels.configuration.delegate
     has_script = (
         delegate.name in _WITH_A_SCRIPT
-        and not {"accumulate", "fp16"} & delegate.options.keys() & delegate.kind.options.keys()
+        and not {ACCUMULATE, "fp16"} & delegate.options.keys() & delegate.kind.options.keys()
     )
     with writing_to(folder):
         folder.mkdir()

@@ -36,7 +36,7 @@ class DelegateSearch:
     ) -> None:
         self._cell, self._settings, self._folder = cell, settings, folder
         self._located, self._search = located, search
-        self._subject = Kernels(cell.configuration.delegate.name, launcher, cell.workload, cell.configuration)
+        self._subject = Kernels.of_cell(launcher, cell)
         self._to_leave_on_the_cpu: set[int] = set()
 
     def run(self, cells: Sequence[ModelCell]) -> None:

@@ -4,10 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import numpy as np
-
 from harness.locate.delegate.whole_model import RUNS, describe_failure, symptom_of, took_nothing
 from harness.measure.passes.check.kernels import CutRequest, Kernels, Tensors
+from harness.measure.passes.check.precision import needs_more_than_fp16
 from harness.measure.passes.check.trace import Trace
 from harness.model.cut import Cut
 from harness.outputs.comparison import Comparison
@@ -39,11 +38,8 @@ class Trial(Record):
     @property
     def shows_fp32(self) -> bool:
         """A driver without fp16 computes in fp32 and does not say so. Its values then do not fit in 16 bits."""
-        floats = [values for sample in self.got for values in sample.values() if values.dtype == np.float32]
-        with np.errstate(over="ignore"):
-            return self.is_all_delegated and any(
-                not np.array_equal(values.astype(np.float16), values, equal_nan=True) for values in floats
-            )
+        tensors = (values for sample in self.got for values in sample.values())
+        return self.is_all_delegated and needs_more_than_fp16(tensors)
 
 
 @dataclass

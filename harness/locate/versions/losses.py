@@ -8,7 +8,8 @@ from harness.inputs.casting import quantise
 from harness.inputs.dtypes import Array, dtype_named
 from harness.model.graph import Tensor
 from harness.outputs.comparison import peak, rms
-from harness.outputs.fixed_tolerances import channel_axes, channel_rms, other_axes
+from harness.outputs.fixed_tolerances import channel_axes, channel_rms
+from harness.outputs.rounding import other_axes
 from harness.outputs.rules import Rules
 from harness.outputs.traits import Traits
 from harness.outputs.value_faults import lost_channel

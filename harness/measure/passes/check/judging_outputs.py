@@ -1,4 +1,4 @@
-"""Judge one cell's answers against a reference's. docs/output-check.md has the rules, in the order of this file."""
+"""Judge one cell's answers against a reference's. docs/output-check.md has the rules."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import field, replace

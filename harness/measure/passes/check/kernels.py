@@ -15,7 +15,7 @@ from harness.inputs.need import Need
 from harness.measure.passes.check.check_inputs import LEAST_SAMPLES, CheckInputs
 from harness.model.reader import read_model
 from harness.outputs.values import stored_values
-from harness.plan.cells import ResolvedConfiguration, describe_job
+from harness.plan.cells import ModelCell, ResolvedConfiguration, describe_job
 from harness.plan.workloads import Workload
 from harness.record import Record
 from harness.runner.connection import RunnerFailure
@@ -68,6 +68,10 @@ class Kernels(Record):
     workload: Workload
     configuration: ResolvedConfiguration
     shown_on: str = ""  # the device whose progress it is part of, if it runs on another
+
+    @classmethod
+    def of_cell(cls, launcher: Launcher, cell: ModelCell) -> "Kernels":
+        return cls(cell.configuration.delegate.name, launcher, cell.workload, cell.configuration)
 
     def _counting(self, samples: Sequence[int], doing: str) -> Iterator[int]:
         target = self.launcher.target

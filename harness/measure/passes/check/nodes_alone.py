@@ -136,7 +136,7 @@ class NodesAlone:
             replace(cut, disturbed=tuple(rounded)),
             inputs,
             self.trace.shapes,
-            ("measuring how rounding compounds"),
+            "measuring how rounding compounds",
             error,
             digest,
         )

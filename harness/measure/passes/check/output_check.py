@@ -148,7 +148,7 @@ class OutputChecker:
         rules = {
             position: output_rules(cell, position, tolerance, checked.own_samples, golden) for position in positions
         }
-        subject = Kernels(cell.configuration.delegate.name, self._session.launcher, cell.workload, cell.configuration)
+        subject = Kernels.of_cell(self._session.launcher, cell)
         return Judge(cell, rules, checked, subject, self._session.outcomes.of(cell).placement, self._folder)
 
     def _compare(self, judge: Judge, expected: Answers, got: Answers, reference: Kernels | None) -> Judgement:

@@ -1,10 +1,11 @@
 """What a cell's outputs show of the precision in which it really computed."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 import numpy as np
 
+from harness.inputs.dtypes import Array
 from harness.measure.passes.check.kernels import Answers
 from harness.notices import Notice
 from harness.results.records.outcomes import OutputDifference
@@ -19,14 +20,19 @@ FP16_NOT_APPLIED = Notice(
 )
 
 
+def needs_more_than_fp16(tensors: Iterable[Array | None]) -> bool:
+    """Whether any float32 value among them would change if it were stored in 16 bits."""
+    floats = (values for values in tensors if values is not None and values.dtype == np.float32)
+    with np.errstate(over="ignore"):
+        return any(not np.array_equal(values.astype(np.float16), values, equal_nan=True) for values in floats)
+
+
 def shows_fp32(got: Answers, differences: Mapping[int, OutputDifference]) -> bool:
     """For a model that is delegated whole. Closeness alone proves nothing: a saturated softmax is exact in fp16."""
     errors = [difference.max_rel_error for difference in differences.values()]
     if not errors or any(error is None or error > _TOO_CLOSE_FOR_FP16 for error in errors):
         return False
-    floats = [values for answer in got for values in answer if values is not None and values.dtype == np.float32]
-    with np.errstate(over="ignore"):
-        return any(not np.array_equal(values.astype(np.float16), values, equal_nan=True) for values in floats)
+    return needs_more_than_fp16(values for answer in got for values in answer)
 
 
 def _is_one_factor(expected: Answers, got: Answers, position: int) -> bool:

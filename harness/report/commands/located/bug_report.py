@@ -63,7 +63,7 @@ def bug_report(located: Located, search: Search, finding: Finding | None, reprod
         Lines(
             [
                 *_how_to_run(search, reproducer),
-                holdings(reproducer).replace("of yours", "of the reporter's").replace("your", "the model's"),
+                holdings(reproducer, whose_weights="the model's", whose_inputs="the reporter's"),
             ]
         ),
     ]

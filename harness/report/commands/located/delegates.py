@@ -82,14 +82,14 @@ def evidence(finding: Finding, search: Search) -> Iterator[str]:
         yield f"The error is: {finding.message}"
 
 
-def holdings(reproducer: Reproducer) -> str:
+def holdings(reproducer: Reproducer, whose_weights: str = "your", whose_inputs: str = "yours") -> str:
     weights = (
-        f"{format_bytes(reproducer.weight_bytes)} of your weights"
+        f"{format_bytes(reproducer.weight_bytes)} of {whose_weights} weights"
         if reproducer.weight_bytes
-        else "none of your weights"
+        else f"none of {whose_weights} weights"
     )
     inputs = (
-        "Its input is one of yours, or was computed from one."
+        f"Its input is one of {whose_inputs}, or was computed from one."
         if reproducer.holds_inputs
         else "Its input comes from made-up values."
     )
