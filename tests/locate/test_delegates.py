@@ -14,7 +14,7 @@ import pytest
 from harness.model.reader import read_model
 from tests.delegate_behaviours import external
 from tests.made_up import faulty
-from tests.support import TINY_CNN, shared, wait_until
+from tests.support import TINY_CNN, require_linux_x86_64, shared, wait_until
 
 
 @pytest.fixture
@@ -143,14 +143,27 @@ def test_a_mismatch_names_its_node_or_a_command_that_finds_it(cli, plugin):
     assert blamed(cli(*command, "--json")) == [([3, 4], "wrong_result")]
 
 
+@pytest.mark.parametrize(("failure", "words"), [("refusal", "out of bounds"), ("crash", "SIGFPE")])
+def test_a_failure_that_the_reference_shares_is_not_the_delegate_s(cli, failure, words):
+    require_linux_x86_64()
+    result = cli("locate", cli.write("m.tflite", faulty.failing_in_time(failure)), "--delegate", "xnnpack", "--json")
+    (search,) = result.json["searches"]
+    assert (result.status, search["result"], search["remedies"], blamed(result)) == (3, "not_run", [], [])
+    assert ("so does builtin" in search["message"], search["message"].count(words)) == (True, 2)
+
+
 @pytest.mark.slow
 def test_nothing_is_blamed_on_xnnpack(cli):
     models = [path for path in shared("models").glob("*.tflite") if path.stat().st_size < 900_000]
     for path in models:
         cli.write(f"models/{path.name}", path.read_bytes())
-    result = cli("locate", "models", "--delegate", "xnnpack", "--timeout", 2, "--json")
+    result = cli("locate", "models", "--delegate", "xnnpack", "--json")
     assert result.json["findings"] == []
-    assert {search["result"] for search in result.json["searches"]} == {"right", "not_run"}
+    searches = {(search["model"], search["signature"]): search for search in result.json["searches"]}
+    # The builtin SVDF kernel writes past this model's buffers, so which processes survive it is a matter of luck.
+    assert searches.pop(("micro_keyword_scrambled_8bit.tflite", None))["result"] != "wrong"
+    results = {model: search["result"] for model, search in searches.items()}
+    assert set(results.values()) == {"right", "not_run"}, results
 
 
 def test_what_cannot_be_looked_into_is_said(cli):

@@ -30,6 +30,23 @@ def two_branches(length, with_abs):
     return model.to_bytes()
 
 
+def failing_in_time(failure):
+    """SQUARE is for a delegate. Beside it, about one inference in 30 fails on any kernels, and the first does not."""
+    model = ModelWriter()
+    graph = model.graph()
+    graph.output("y", graph.op("SQUARE", [graph.input("x", [16])], graph.tensor([16])))
+    seeds = Options("RandomOptions", {0: np.int64(1), 1: np.int64(1)})
+    drawn = graph.op("RANDOM_UNIFORM", [graph.constant(np.array([1], np.int32))], graph.tensor([1]), seeds)
+    stretched = graph.op("MUL", [drawn, graph.constant(np.array([30 / 29], np.float32))], graph.tensor([1]))
+    zero_or_one = graph.op("CAST", [stretched], graph.tensor([1], "int32"))
+    # Place 1 is past the end of the first table. In the second it makes a remainder on which x86 traps.
+    table = graph.constant(np.array([1] if failure == "refusal" else [1, -1], np.int32))
+    divisor = graph.op("GATHER", [table, zero_or_one], graph.tensor([1], "int32"))
+    lowest = graph.constant(np.array([-(2**31)], np.int32))
+    graph.output("remainder", graph.op("FLOOR_MOD", [lowest, divisor], graph.tensor([1], "int32")))
+    return model.to_bytes()
+
+
 def wrongly_padded():
     """Google's GPU code pads the middle axis of three wrongly. That is node 2."""
     model = ModelWriter()

@@ -12,7 +12,7 @@ from harness.locate.delegate.causes import note_cause, note_precisions
 from harness.locate.delegate.remedies import try_remedies
 from harness.locate.delegate.reproducer import run_again, write_reproducer
 from harness.locate.delegate.trials import Trial, Trials
-from harness.locate.delegate.whole_model import WholeModel, WholeRun, describe_failure
+from harness.locate.delegate.whole_model import WholeModel, WholeRun, describe_failure, symptom_of
 from harness.measure.passes.check.check_inputs import choose_check_inputs
 from harness.measure.passes.check.examination import Examination
 from harness.measure.passes.check.kernels import Kernels
@@ -52,7 +52,13 @@ class DelegateSearch:
             )
             return
         whole = WholeModel(self._cell, checked.first(len(first.answers)), first, self._settings.tolerance, self._folder)
-        whole, run = self._with_a_second_opinion(whole, whole.run(subject), cells)
+        run = whole.run(subject)
+        search.reference = first.reference.name
+        # So far the reference has only answered the samples, and a model that damages the heap can get through those.
+        if run.failed_in_an_inference and (control := whole.run(first.reference)).failed_in_an_inference:
+            self._note_that_both_fail(run, control.message)
+            return
+        whole, run = self._with_a_second_opinion(whole, run, cells)
         assert whole.first.reference
         search.result, search.message, search.symptom = run.result, run.message, run.symptom
         search.reference, search.samples, search.median_ns = (
@@ -70,6 +76,26 @@ class DelegateSearch:
             search.why_not_narrower = f"the model cannot be cut: {error}"
         except RunnerFailure as failure:
             search.why_not_narrower = f"the reference fails on a cut model: {describe_failure(failure).rstrip('.')}"
+            if symptom_of(failure) == "crash":
+                self._note_a_crash_of_the_reference(run, describe_failure(failure))
+        if search.result == "wrong":
+            self._try_remedies(whole, run)
+
+    def _note_that_both_fail(self, run: WholeRun, reference_says: str | None) -> None:
+        search = self._search
+        search.result, search.symptom, search.narrowed_to, search.why_not_narrower = "not_run", None, None, None
+        search.message = (
+            f"it fails, but so does {search.reference}, so the fault may be the model's or the runtime's. "
+            f"With {self._subject.name}: {run.message} With {search.reference}: {reference_says}"
+        )
+
+    def _note_a_crash_of_the_reference(self, run: WholeRun, reference_says: str) -> None:
+        """On a cut. A damaged heap does not crash every process, so it may have got through the whole model by luck."""
+        if run.symptom == "crash" and run.failed_in_an_inference and not self._located.findings_of(self._search):
+            self._note_that_both_fail(run, reference_says)
+
+    def _try_remedies(self, whole: WholeModel, run: WholeRun) -> None:
+        search, subject = self._search, self._subject
         findings = self._located.findings_of(search)
         fails_at_fp32 = any("fp32" in finding.fails_at for finding in findings)
         for remedy in try_remedies(whole, subject, run, search.effective, self._to_leave_on_the_cpu, fails_at_fp32):
@@ -134,9 +160,11 @@ class DelegateSearch:
             culprits = self._with_wrong_values(trials, blame, examination, run)
         for culprit in culprits:
             # The cut itself must be sound.
-            if reference.run(culprit.window.nodes).fails is not False:
+            if (on_reference := reference.run(culprit.window.nodes)).fails is not False:
                 self._search.narrowed_to = culprit.window.nodes[0], culprit.window.nodes[-1]
                 self._search.why_not_narrower = "those nodes fail on the reference too once they are cut out"
+                if on_reference.fails:
+                    self._note_a_crash_of_the_reference(run, on_reference.message)
                 return
             self._add_finding(trials, culprit)
         if blame.unnarrowed and len(blame.unnarrowed.nodes) < len(flow.nodes):

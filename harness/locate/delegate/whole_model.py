@@ -53,6 +53,7 @@ class WholeRun(Record):
     got: Answers = field(default_factory=list)  # to the samples that it got through
     job: JobResult | None = None
     log: str = ""
+    failed_in_an_inference: bool = False  # it crashed, hung or gave an error after the delegate was applied
     median_ns: int | None = None
     judge: Judge | None = None
     judgement: Judgement = field(default_factory=Judgement)
@@ -80,7 +81,12 @@ class WholeModel(Record):
         except RunnerFailure as failure:
             symptom = symptom_of(failure)
             return WholeRun(
-                "wrong" if symptom else "not_run", describe_failure(failure), symptom, got, log=failure.evidence
+                "wrong" if symptom else "not_run",
+                describe_failure(failure),
+                symptom,
+                got,
+                log=failure.evidence,
+                failed_in_an_inference=symptom is not None and failure.step == "invoke",
             )
         run = WholeRun("not_run", got=got, job=result, log=result.log)
         if took_nothing(result, kernels):
