@@ -40,7 +40,12 @@ def test_a_loose_precision_stops_at_the_first_look(cli):
     (cell,) = cli(
         "run", TINY_CNN, "--delegate", "xnnpack", "--precision", "5000%", "--rounds", 50, "--json", "--out", "out"
     ).cells
-    assert (cell["rounds"], stored(cli)[0]["stopped_at_look"]) == (10, {"local": 1})
+    run = stored(cli)[0]
+    # A round that other programs disturbed is no evidence, and puts the end off.
+    if any(record["disturbed"] for record in run["rounds"][:10]):
+        assert cell["rounds"] >= 10
+    else:
+        assert (cell["rounds"], run["stopped_at_look"]) == (10, {"local": 1})
 
 
 def test_a_precision_of_nothing_is_never_reached(cli):

@@ -76,6 +76,12 @@ def test_steady_times_stop_at_the_first_look_and_noisy_ones_do_not(script):
     assert stored(noisy)["stopped_at_look"] == {}
 
 
+def test_one_noisy_cell_stops_at_the_first_look_if_the_precision_is_loose(script):
+    script.latency_ns = lambda _, process, __: 1_000_000 * (1 + process % 3)
+    result = run("xnnpack", precision="5000%", rounds=50, **FIXED)
+    assert (list(result.summary.rounds), stored(result)["stopped_at_look"]) == ([10], {"local": 1})
+
+
 @pytest.mark.parametrize(("fault", "status"), [("crash", "crashed"), ("fail", "failed")])
 def test_a_cell_that_goes_wrong_keeps_its_rounds_and_the_other_goes_on(script, fault, status):
     script.faults["xnnpack", 2] = fault
