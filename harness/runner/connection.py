@@ -60,6 +60,7 @@ class RunnerFailure(Exception):
         stopped: Stopped | None = None,
         stage: int | None = None,
         is_ours: bool = False,
+        signal: str | None = None,
     ) -> None:
         """`stage` is None where it is not known which one failed. `is_ours` says that the runtime is not to blame."""
         super().__init__(message)
@@ -69,6 +70,7 @@ class RunnerFailure(Exception):
         self.stopped = stopped
         self.stage = stage
         self.is_ours = is_ours
+        self.signal = signal  # that killed the process, such as SIGSEGV
 
 
 class Connection:
@@ -206,14 +208,16 @@ class Connection:
             raise DeviceLostError(f"the connection broke while {self._doing}")
         if exit.signal:
             cause = _SIGNAL_CAUSES.get(exit.signal, _ANY_CRASH)
-            self._fail("crashed", f"killed by {exit.signal} while {self._doing}. {cause}")
+            self._fail("crashed", f"killed by {exit.signal} while {self._doing}. {cause}", signal=exit.signal)
         stderr = self.take_stderr()
         last_words = stderr.strip().splitlines()[-1:] or ["it printed nothing"]
         self._fail(
             "crashed", f"the runner ended with status {exit.status} while {self._doing}: {last_words[0]}", stderr
         )
 
-    def _fail(self, status: Status, message: str, stderr: str = "", is_ours: bool = False) -> NoReturn:
+    def _fail(
+        self, status: Status, message: str, stderr: str = "", is_ours: bool = False, signal: str | None = None
+    ) -> NoReturn:
         self.close()
         sections = {
             "runtime": "\n".join(self.logs),
@@ -229,4 +233,4 @@ class Connection:
             stage = None
         else:
             stage = next((event.index for event in reversed(self.passed) if isinstance(event, StageMark)), 0)
-        raise RunnerFailure(status, self._step, message, evidence, stopped, stage, is_ours)
+        raise RunnerFailure(status, self._step, message, evidence, stopped, stage, is_ours, signal)

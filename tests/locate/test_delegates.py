@@ -152,6 +152,24 @@ def test_a_failure_that_the_reference_shares_is_not_the_delegate_s(cli, failure,
     assert ("so does builtin" in search["message"], search["message"].count(words)) == (True, 2)
 
 
+# No model crashes the builtin kernels only when it is cut, and does so every time.
+FAILING_TRACE = """
+from harness.measure.passes.check import examination
+from harness.runner.connection import RunnerFailure
+def fail(*_):
+    raise RunnerFailure("crashed", "invoke", "killed by {0}", signal="{0}")
+examination.take_trace = fail
+import harness.__main__
+"""
+
+
+@pytest.mark.parametrize(("killed_by", "expected"), [("SIGABRT", (3, "not_run")), ("SIGKILL", (1, "wrong"))])
+def test_a_reference_that_crashes_on_a_cut_clears_the_delegate_unless_memory_ran_out(cli, locate, killed_by, expected):
+    cli.command = [sys.executable, "-c", FAILING_TRACE.format(killed_by)]
+    result = locate(faulty.chain(4, {2}), abs="crash")
+    assert (result.status, result.json["searches"][0]["result"]) == expected
+
+
 @pytest.mark.slow
 def test_nothing_is_blamed_on_xnnpack(cli):
     models = [path for path in shared("models").glob("*.tflite") if path.stat().st_size < 900_000]

@@ -12,7 +12,7 @@ from harness.locate.delegate.causes import note_cause, note_precisions
 from harness.locate.delegate.remedies import try_remedies
 from harness.locate.delegate.reproducer import run_again, write_reproducer
 from harness.locate.delegate.trials import Trial, Trials
-from harness.locate.delegate.whole_model import WholeModel, WholeRun, describe_failure, symptom_of
+from harness.locate.delegate.whole_model import WholeModel, WholeRun, describe_failure
 from harness.measure.passes.check.check_inputs import choose_check_inputs
 from harness.measure.passes.check.examination import Examination
 from harness.measure.passes.check.kernels import Kernels
@@ -76,7 +76,8 @@ class DelegateSearch:
             search.why_not_narrower = f"the model cannot be cut: {error}"
         except RunnerFailure as failure:
             search.why_not_narrower = f"the reference fails on a cut model: {describe_failure(failure).rstrip('.')}"
-            if symptom_of(failure) == "crash":
+            # That job holds every activation, so it may be killed for want of memory, which says nothing of a kernel.
+            if failure.signal not in (None, "SIGKILL"):
                 self._note_a_crash_of_the_reference(run, describe_failure(failure))
         if search.result == "wrong":
             self._try_remedies(whole, run)
@@ -92,7 +93,7 @@ class DelegateSearch:
     def _note_a_crash_of_the_reference(self, run: WholeRun, reference_says: str) -> None:
         """On a cut. A damaged heap does not crash every process, so it may have got through the whole model by luck."""
         if run.symptom == "crash" and run.failed_in_an_inference and not self._located.findings_of(self._search):
-            self._note_that_both_fail(run, reference_says)
+            self._note_that_both_fail(run, f"once the model is cut, {reference_says}")
 
     def _try_remedies(self, whole: WholeModel, run: WholeRun) -> None:
         search, subject = self._search, self._subject
