@@ -6,6 +6,7 @@ import numpy as np
 
 from harness.locate.delegate.remedies import at_the_other_precision, with_delegate
 from harness.locate.delegate.trials import Trial, Trials
+from harness.measure.passes.check.trace import always_has_shape
 from harness.outputs.node_rounding import NodeFault, largest_of, with_fp16_cause, worst_value
 from harness.outputs.rules import FP16_LAST_BIT, FP16_SMALLEST
 from harness.results.records.located import Finding
@@ -27,8 +28,7 @@ def note_precisions(finding: Finding, trials: Trials, window: Trial) -> None:
 
 
 def _has_numbers(trials: Trials, window: Trial, tensor: int) -> bool:
-    shape = trials.trace.shapes.get(tensor)
-    is_whole = all(tensor in sample and sample[tensor].shape == shape for sample in window.got)
+    is_whole = always_has_shape(window.got, tensor, trials.trace.shapes.get(tensor))
     return is_whole and trials.trace.flow.tensors[tensor].dtype != "string"
 
 

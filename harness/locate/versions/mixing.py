@@ -9,7 +9,7 @@ from harness.inputs.dtypes import Array
 from harness.locate.versions.alignment import Alignment, PairedLayer
 from harness.locate.versions.losses import rounded_as, stored_as
 from harness.measure.passes.check.kernels import CutRequest, Kernels, Tensors
-from harness.measure.passes.check.trace import Trace
+from harness.measure.passes.check.trace import Trace, always_has_shape
 from harness.model.cut import Cut
 from harness.model.dataflow import Dataflow
 from harness.outputs.values import RealValues
@@ -47,7 +47,7 @@ class Mixer:
         return {
             old_tensors[tensor]: RealValues(tensors[tensor], [sample[tensor] for sample in results])
             for tensor in cut.returned
-            if all(tensor in sample and sample[tensor].shape == shapes.get(tensor) for sample in results)
+            if always_has_shape(results, tensor, shapes.get(tensor))
         }
 
     def _cut(self, layers: Iterable[PairedLayer], is_old: bool, is_apart: bool) -> Cut:

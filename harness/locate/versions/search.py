@@ -13,14 +13,13 @@ from harness.locate.versions.mixing import Mixer
 from harness.locate.versions.own_errors import OwnErrors
 from harness.measure.passes.check.check_inputs import choose_check_inputs
 from harness.measure.passes.check.kernels import Kernels, Tensors
-from harness.measure.passes.check.trace import activation_bytes, take_trace
+from harness.measure.passes.check.trace import MOST_BYTES_IN_A_SEARCH, activation_bytes, require_within, take_trace
 from harness.model.dataflow import Dataflow
 from harness.outputs.tensor_rules import TensorRules
 from harness.outputs.traits import MOVING
 from harness.results.records.located import Finding, LayerError, Located, Search
-from harness.units import format_bytes
 
-_MOST_SAMPLES, _BYTES_FOR_SAMPLES, _MOST_BYTES = 32, 256_000_000, 2_000_000_000
+_MOST_SAMPLES, _BYTES_FOR_SAMPLES = 32, 256_000_000
 # Two versions agree in plain values while their error is under this share of how much the outputs vary.
 _HARMFUL = 0.1
 # A channel with this much error has about two bits left. Sound 8-bit rounding leaves six or seven.
@@ -86,9 +85,8 @@ class VersionSearch:
         self._errors = OwnErrors(self._mixer, self._alignment, rules, search.real_inputs)
 
     def _samples(self, old: Kernels, seed: int, folder: Path) -> list[Tensors]:
-        if (size_bytes := activation_bytes(old.workload, self._old_flow)) > _MOST_BYTES:
-            limit = format_bytes(_MOST_BYTES)
-            raise CannotCutError(f"its activations take {format_bytes(size_bytes)}, past the limit of {limit}")
+        size_bytes = activation_bytes(old.workload, self._old_flow)
+        require_within(MOST_BYTES_IN_A_SEARCH, size_bytes, "its activations take")
         checked = choose_check_inputs(old.workload, seed, folder)
         most = min(max(_BYTES_FOR_SAMPLES // size_bytes, 1), _MOST_SAMPLES)
         if self._search.real_inputs:

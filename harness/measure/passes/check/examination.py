@@ -8,19 +8,24 @@ from harness.errors import CannotCutError
 from harness.measure.passes.check.check_inputs import LEAST_SAMPLES, CheckInputs
 from harness.measure.passes.check.kernels import CutRequest, CutResult, Kernels
 from harness.measure.passes.check.nodes_alone import NodesAlone
-from harness.measure.passes.check.trace import Trace, activation_bytes, take_trace
+from harness.measure.passes.check.trace import (
+    MOST_BYTES_IN_A_SEARCH,
+    Trace,
+    activation_bytes,
+    require_within,
+    take_trace,
+)
 from harness.model.cut import Cut
 from harness.model.dataflow import Dataflow
 from harness.outputs.rounding import worst_places
 from harness.outputs.tensor_rules import TensorRules
 from harness.outputs.traits import tensor_traits
 from harness.results.records.outcomes import Placement
-from harness.units import format_bytes
 
 # More samples than one are examined as long as their activations together stay under this.
 _BYTES_FOR_SAMPLES = 64_000_000
 # Of the model's file, and of one sample's activations. A run is not held up for more; `locate` is asked for it.
-_MOST_BYTES_IN_A_RUN, _MOST_BYTES_WITH_ROOM = 256_000_000, 2_000_000_000
+_MOST_BYTES_IN_A_RUN = 256_000_000
 
 
 class Examination:
@@ -41,7 +46,7 @@ class Examination:
     ) -> None:
         self._subject, self._reference, self._checked = subject, reference, checked
         self._placement, self._folder = placement, folder
-        self._most_bytes = _MOST_BYTES_WITH_ROOM if has_room else _MOST_BYTES_IN_A_RUN
+        self._most_bytes = MOST_BYTES_IN_A_SEARCH if has_room else _MOST_BYTES_IN_A_RUN
         self.flow = Dataflow(subject.workload.model, subject.workload.signature)
         self._size_bytes = activation_bytes(subject.workload, self.flow)
         most = min(max(_BYTES_FOR_SAMPLES // max(self._size_bytes, 1), 1), LEAST_SAMPLES)
@@ -50,15 +55,8 @@ class Examination:
 
     @cached_property
     def trace(self) -> Trace:
-        sizes = {
-            "its file takes": self._subject.workload.model.file.size_bytes,
-            "its activations take": self._size_bytes,
-        }
-        for what, size_bytes in sizes.items():
-            if size_bytes > self._most_bytes:
-                raise CannotCutError(
-                    f"{what} {format_bytes(size_bytes)}, past the limit of {format_bytes(self._most_bytes)}"
-                )
+        require_within(self._most_bytes, self._subject.workload.model.file.size_bytes, "its file takes")
+        require_within(self._most_bytes, self._size_bytes, "its activations take")
         return take_trace(self._reference, self.flow, list(map(self._checked.tensors, self.places)), self._folder)
 
     @cached_property

@@ -10,7 +10,7 @@ import numpy as np
 from harness.errors import CannotCutError
 from harness.inputs.dtypes import Array, dtype_named
 from harness.measure.passes.check.kernels import CutRequest, Kernels, Tensors
-from harness.measure.passes.check.trace import Trace
+from harness.measure.passes.check.trace import Trace, always_has_shape
 from harness.model.cut import Cut, can_disturb, no_error
 from harness.model.graph import Tensor
 from harness.outputs.node_rounding import NodeFault, NodeValues, judge_node, other_rounding, rounding_in
@@ -74,7 +74,7 @@ class NodesAlone:
             tensor
             for tensor in self._tensors
             if can_disturb(self._flow.tensors[tensor])
-            and all(sample[tensor].shape == self.trace.shapes[tensor] for sample in self._got)
+            and always_has_shape(self._got, tensor, self.trace.shapes[tensor])
         ]
 
     def _error(self, place: int, tensor: int) -> Array:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from harness.errors import CannotCutError
 from harness.inputs.dtypes import dtype_named
 from harness.measure.passes.check.kernels import CutRequest, Kernels, Tensors
 from harness.model.cut import Shapes
@@ -10,6 +11,19 @@ from harness.model.dataflow import Dataflow
 from harness.outputs.values import RealValues
 from harness.plan.workloads import Workload
 from harness.record import Record
+from harness.units import format_bytes
+
+# Of one sample's activations, where the user has asked for a search. The host needs up to ten times as much.
+MOST_BYTES_IN_A_SEARCH = 2_000_000_000
+
+
+def require_within(most_bytes: int, size_bytes: int, what_takes: str) -> None:
+    if size_bytes > most_bytes:
+        raise CannotCutError(f"{what_takes} {format_bytes(size_bytes)}, past the limit of {format_bytes(most_bytes)}")
+
+
+def always_has_shape(samples: Sequence[Tensors], tensor: int, shape: tuple[int, ...] | None) -> bool:
+    return all(tensor in sample and sample[tensor].shape == shape for sample in samples)
 
 
 def activation_bytes(workload: Workload, flow: Dataflow) -> int:
@@ -43,6 +57,6 @@ def take_trace(reference: Kernels, flow: Dataflow, inputs: Sequence[Tensors], fo
     results = reference.run_cut(request, folder).samples
     samples = [{**given, **computed} for given, computed in zip(inputs, results, strict=True)]
     for tensor, values in samples[0].items():
-        if values.size and all(tensor in sample and sample[tensor].shape == values.shape for sample in samples):
+        if values.size and always_has_shape(samples, tensor, values.shape):
             shapes[tensor] = values.shape
     return Trace(flow, samples, shapes)
