@@ -1,6 +1,7 @@
 """How closely an output has to repeat its reference."""
 
 import re
+from dataclasses import KW_ONLY
 from typing import Literal
 
 from harness.errors import HarnessError
@@ -40,6 +41,8 @@ class Rules(Record):
     name: str
     traits: Traits
     step: float = 0  # of a quantised output
+    # A bool is an int, so mypy would not notice one of these in another's place.
+    _: KW_ONLY
     steps: int = 1  # that a value may be off
     exact: bool = False  # plain integers, booleans and strings
     tolerance: Tolerance | None = None  # the user's, which is strict

@@ -53,16 +53,16 @@ class TensorRules:
         other.half = half
         return other
 
-    def _rules(self, index: int, traits: Traits, step: float) -> Rules:
+    def _rules(self, index: int, traits: Traits, step: float, steps: int) -> Rules:
         tensor = self._tensors[index]
         traits = replace(traits, half_precision=traits.half_precision or self.half)
-        rules = Rules(tensor.name, traits, step, is_exact(tensor), has_classes=False)
+        rules = Rules(tensor.name, traits, step, steps=steps, exact=is_exact(tensor), has_classes=False)
         is_looser = self._tolerance and self._tolerance.value > rules.share and not step and not rules.exact
         return replace(rules, tolerance=self._tolerance) if is_looser and not traits.behind else rules
 
     def of_a_tensor(self, index: int) -> Rules:
-        """As if it were an output, with all the nodes that lead to it."""
-        return self._rules(index, self._inherited[index], self._steps.get(index, 0))
+        """With all the nodes that lead to it. No step is allowed outright, so its noise decides any difference."""
+        return self._rules(index, self._inherited[index], self._steps.get(index, 0), steps=0)
 
     def of_a_node_alone(self, index: int) -> Rules:
         """For that result of it."""
@@ -75,4 +75,4 @@ class TensorRules:
         if self._is_on_cpu and not traits.half_precision and not self.half:
             # The CPU's kernels all break ties alike, and none of them rounds a value that it only moves.
             traits, steps = replace(traits, behind=None), 0 if index in self._moved else steps
-        return replace(self._rules(index, traits, max(quantisation.scales) if quantisation else 0), steps=steps)
+        return self._rules(index, traits, max(quantisation.scales) if quantisation else 0, steps)

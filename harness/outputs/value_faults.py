@@ -36,7 +36,7 @@ def rules_of_both(old: OutputFacts, new: OutputFacts) -> Rules:
         new.name,
         traits,
         max(old.step, new.step),
-        old.exact and new.exact,
+        exact=old.exact and new.exact,
         between_versions=True,
         has_classes=has_classes,
     )

@@ -14,7 +14,7 @@ from harness.outputs.scorers.label_doubts import doubt_about_labels
 from harness.outputs.versions import Evidence, OutputPair
 from harness.results.records.answers import OutputFacts
 from tests.made_up import toy_models
-from tests.made_up.versions import SAME, WIDTH, head, peaked, scores, version, write_folder
+from tests.made_up.versions import SAME, WIDTH, head, ids, peaked, scores, version, write_folder
 from tests.support import codes, litert_library, shared
 
 SWAPPED = [1, 0, 2, 3]
@@ -89,6 +89,7 @@ PAIRS = {
         "fail",
         "output 'y' is off",
     ),
+    "large ids that are off by one": (version(y=ids(50_000)), version(y=ids(50_001)), "fail", "has another value 100%"),
     "permuted class names": (
         version(y=scores(), names="ant\nbee\ncat\ndog"),
         version(y=scores(), names="ant\ncat\nbee\ndog"),

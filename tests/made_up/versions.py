@@ -36,6 +36,18 @@ def scores(order=range(WIDTH), ending="SOFTMAX", sharpness=6, **more):
     return head(sharpness * np.eye(len(order))[list(order)], ending, **more)
 
 
+def ids(first):
+    """Whole numbers so large that a float's tolerance would hide an error of 1."""
+
+    def build(graph, x):
+        shape = [1, WIDTH]
+        spread = graph.op("MUL", [x, graph.constant(np.array([40_000], np.float32))], graph.tensor(shape))
+        whole = graph.op("CAST", [spread], graph.tensor(shape, "int32"))
+        return graph.op("ADD", [whole, graph.constant(np.array([first], np.int32))], graph.tensor(shape, "int32"))
+
+    return build
+
+
 def version(width=WIDTH, names=None, **outputs):
     model = ModelWriter()
     graph = model.graph()

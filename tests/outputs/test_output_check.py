@@ -13,9 +13,11 @@ from harness.outputs.comparison import Comparison, combine
 from harness.outputs.fixed_tolerances import by_fixed_tolerances
 from harness.outputs.rounding import Noise, beyond_noise, has_a_jumping_channel, sample_excesses, scales_of
 from harness.outputs.rules import Rules, parse_tolerance
+from harness.outputs.tensor_rules import TensorRules
 from harness.outputs.traits import Traits, output_step, output_traits
 from harness.outputs.verdicts import plain_verdict
 from tests.made_up import toy_models
+from tests.made_up.versions import ids, version
 from tests.support import TINY_CNN, shared
 
 ANSWERS = list(np.random.default_rng(0).uniform(0, 1, (6, 1, 50)))
@@ -252,3 +254,11 @@ def test_a_move_of_less_than_a_step_is_allowed_for_in_a_score_that_is_nearly_alw
     got[0, 0, 99] = 3 / 256
     assert unexplained(QUANTISED, list(scores), list(got), list(scores)) is None
     assert "at [0,99]" in unexplained(replace(QUANTISED, step=0), list(scores), list(got), list(scores))
+
+
+def test_whole_numbers_inside_a_model_are_allowed_no_error(cli):
+    model = read_model(cli.write("m.tflite", version(y=ids(50_000))))
+    rules = TensorRules(model, model.signatures[0], half=False)
+    product, _, total = (operator.outputs[0] for operator in model.subgraphs[0].operators)
+    for of in (rules.of_a_node_alone, rules.of_a_tensor):
+        assert (of(product).allowed_error(90_000), of(total).allowed_error(90_000)) == (90, 0)
