@@ -134,7 +134,7 @@ class Dataflow:
     def apart(self, nodes: Collection[int]) -> Cut:
         """Each node alone: it is fed its operands, and its results are returned."""
         results = (tensor for node in sorted(nodes) for tensor in self.results(node))
-        return self.cut(nodes, [tensor for tensor in results if tensor in self._feedable], self._feedable)
+        return self.cut(nodes, results, self._feedable)
 
     def whole(self, returned: Iterable[int]) -> Cut:
         return self.cut(self.nodes, returned)

@@ -124,8 +124,8 @@ class DelegateSearch:
             run, message=f"{run.message or ''} This runtime's builtin kernels are wrong for this model.".strip()
         )
 
-    def _rules(self, kernels: Kernels, run: WholeRun) -> TensorRules:
-        workload, delegate = kernels.workload, kernels.configuration.delegate
+    def _rules(self, run: WholeRun) -> TensorRules:
+        workload, delegate = self._subject.workload, self._subject.configuration.delegate
         # A plug-in that does not say may compute in fp16, unless the fault is one that only fp32's rules show.
         half = delegate.precision == "fp16" or (delegate.precision is None and run.judgement.is_wrong_at_fp16)
         return TensorRules(
@@ -140,7 +140,7 @@ class DelegateSearch:
         examination = run.judgement.examination or Examination(
             self._subject, whole.first.reference, whole.checked, failed_on, None, self._folder, has_room=True
         )
-        flow, rules = examination.flow, self._rules(self._subject, run)
+        flow, rules = examination.flow, self._rules(run)
         self._search.nodes, self._search.narrowed_to = len(flow.operators), (0, len(flow.operators) - 1)
         trials = Trials(self._subject, examination.trace, rules, run.symptom, self._folder)
         reference = replace(trials, kernels=whole.first.reference)
