@@ -9,14 +9,16 @@ from harness.runtimes.delegate_kinds import kind_of
 _LONGEST_QUOTE = 300
 _LOG_PREFIX = re.compile(r"^(ERROR|WARNING|INFO|VERBOSE): (\[[^\]]*\] )?|^[EWI]\d{4} [^\]]*\] ", re.MULTILINE)
 _UNSUPPORTED_OPS = re.compile(r"not supported by GPU delegate:[ \t]*\n((?:[ \t]*[A-Z][A-Z_0-9]+[ :].*\n)+)")
+# Some releases of LiteRT log the second after every compilation for an NPU, with nothing behind it if that went well.
+_GAVE_UP = r"Restored original|Plugin errs: \S"
 _REFUSAL = re.compile(
-    r"dynamic-sized|Restored original|[Ff]ailed to|[Nn]ot supported|Unable to|Can ?not|No adapters|returned error"
+    rf"dynamic-sized|{_GAVE_UP}|[Ff]ailed to|[Nn]ot supported|Unable to|Can ?not|No adapters|returned error"
     r"|Delegate\w* (Init|Prepare):"
 )
 # A runtime says these of each library that it merely looks for, and after every refusal, whatever the cause.
 _ROUTINE = re.compile(
-    r"dlopen|cannot open shared object|(?:load|open) (?:\w+ ){0,2}library|could not be loaded|Restored original"
-    r"|not initialized|failed to prepare"
+    r"dlopen|cannot open shared object|(?:load|open) (?:\w+ ){0,2}library|could not be loaded"
+    rf"|{_GAVE_UP}|not initialized|failed to prepare"
 )
 _GPU_APIS = {
     "opengl": r"Initialized OpenGL-based API|OpenGL backend",
@@ -49,7 +51,7 @@ def delegate_reason(log: str) -> str | None:
 
 def was_refused(log: str) -> bool:
     """Whether a delegate that took no node first chose some and then gave up, and did not merely lack their ops."""
-    return "Restored original execution plan" in log
+    return re.search(_GAVE_UP, log) is not None
 
 
 def effective_settings(delegate: str, log: str) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import harness
 from harness.measure.outcomes import Outcomes
+from tests.made_up import faulty
 from tests.support import TINY_CNN, codes, shared
 
 HIT = "initialized from cached model"
@@ -29,6 +30,18 @@ def test_a_partly_delegated_model_is_timed_and_its_leftover_named(cli, npu):
     assert on_cpu == [("TFLite_Detection_PostProcess", 63)]
 
 
+def test_a_compiler_that_gives_up_has_refused_and_one_that_lacks_the_ops_has_not(cli, npu):
+    # It then compiles for an NPU, and there is none.
+    for_an_npu = npu.replace(":intel_openvino.graph.0.graph_backend=0", "")
+    refused = cli("locate", TINY_CNN, "--delegate", for_an_npu, "--json").json
+    (search,) = refused["searches"]
+    assert (search["symptom"], search["narrowed_to"], refused["findings"]) == ("refusal", [0, 5], [])
+    assert "IntelOpenVINO compiler plugin" in search["message"]
+    only_neg = cli.write("m.tflite", faulty.chain(3, with_abs=()))
+    (search,) = cli("locate", only_neg, "--delegate", npu, "--json").json["searches"]
+    assert (search["result"], "took none" in search["message"]) == ("not_run", True)
+
+
 def test_an_option_without_its_vendor_is_refused(cli, npu):
     assert "VENDOR.KEY=VALUE" in cli.once(TINY_CNN, "--delegate", f"{npu}:fast=1").error
 
@@ -43,8 +56,10 @@ def test_the_untimed_passes_leave_the_cache_warm_for_the_first_round(in_process,
 
 
 def test_the_check_and_locate_name_a_convolution_that_the_plug_in_gets_wrong(cli, npu):
-    # Without VNNI, the sums of 8-bit products saturate in 16 bits.
-    flags = (shared("models/tiny_kws_ref_model.tflite"), "--delegate", f"{npu}:env.ONEDNN_MAX_CPU_ISA=AVX2")
+    # Without VNNI, the sums of 8-bit products saturate in 16 bits. OpenVINO and its oneDNN each look at the processor,
+    # and if only one of them is held to AVX2, some processors compile no convolution at all.
+    without_vnni = f"{npu}:env.ONEDNN_MAX_CPU_ISA=AVX2:env.OV_CPU_MAX_ISA=AVX2"
+    flags = (shared("models/tiny_kws_ref_model.tflite"), "--delegate", without_vnni)
     (cell,) = cli.once(*flags).cells
     assert (cell["status"], cell["output_check"]["wrong_nodes"][0]) == ("mismatch", 2)
     findings = cli("locate", *flags, "--json").json["findings"]
