@@ -48,6 +48,59 @@ def test_a_hang_and_a_refusal_have_a_node_too(locate, fault, symptom):
     assert (blamed(result), result.json["searches"][0]["symptom"]) == ([([2], "crash")], symptom)
 
 
+def test_a_crash_that_comes_every_time_and_needs_two_nodes_is_laid_on_both(locate):
+    result = locate(faulty.chain(9, {4}), abs="crash_fused")
+    assert (blamed(result), result.json["searches"][0]["tries"]) == ([([3, 4], "crash")], 1)
+    assert result.json["findings"][0]["reproducer_facts"]["is_steady"]
+
+
+@pytest.mark.parametrize("fault", ["crash_at_times", "crash_at_times_alone"])
+@pytest.mark.parametrize("place", [3, 20, 39])
+def test_a_crash_that_does_not_always_come_is_laid_on_its_node_alone(cli, locate, fault, place):
+    result = locate(faulty.chain(40, {place}), abs=fault, tally=cli.folder / "tally")
+    assert (blamed(result), result.json["searches"][0]["tries"]) == ([([place], "crash")], 6)
+    assert not result.json["findings"][0]["reproducer_facts"]["is_steady"]
+    assert "does not come every time" in (cli.folder / "out/report.html").read_text()
+
+
+def test_no_node_is_blamed_where_the_delegate_crashes_on_anything_now_and_then(cli, locate):
+    result = locate(faulty.chain(40, {20}), mode="crash_at_times", tally=cli.folder / "tally")
+    assert (result.status, blamed(result), result.json["searches"][0]["narrowed_to"]) == (1, [], [0, 39])
+
+
+# The stand-in has no other setting, and XNNPACK does not crash, so here XNNPACK's third process is made to.
+REMEDY_THAT_CRASHES_AT_TIMES = """
+from harness.locate.delegate.whole_model import WholeModel, WholeRun
+run, names = WholeModel.run, []
+def crashing(whole, kernels):
+    names.append(kernels.name)
+    return WholeRun("wrong", "killed", "crash") if names.count("xnnpack") == 3 else run(whole, kernels)
+WholeModel.run = crashing
+import harness.__main__
+"""
+
+
+def test_one_lucky_process_is_no_remedy_for_a_crash(cli, locate):
+    cli.command = [sys.executable, "-c", REMEDY_THAT_CRASHES_AT_TIMES]
+    result = locate(faulty.chain(4, {2}), abs="crash")
+    (remedy,) = result.json["searches"][0]["remedies"]
+    assert (remedy["delegate"], remedy["result"], result.json["findings"][0]["remedy"]) == ("xnnpack", "wrong", None)
+
+
+# The stand-in has no other precision, so here it gets one at which the first three processes get through.
+PRECISION_THAT_CRASHES_AT_TIMES = """
+from harness.locate.delegate import causes, remedies
+causes.at_the_other_precision = lambda delegate: remedies.changed(delegate, computes="fp16", abs="crash_at_times_alone")
+import harness.__main__
+"""
+
+
+def test_one_lucky_process_does_not_clear_a_precision_of_a_crash(cli, locate):
+    cli.command = [sys.executable, "-c", PRECISION_THAT_CRASHES_AT_TIMES]
+    (finding,) = locate(faulty.chain(4, {2}), abs="crash", tally=cli.folder / "tally").json["findings"]
+    assert (finding["fails_at"], finding["works_at"]) == (["fp16", "fp32"], [])
+
+
 def test_neighbours_in_the_graph_need_not_be_neighbours_in_the_file(locate):
     assert blamed(locate(faulty.two_branches(10, with_abs={11}), abs="fused")) == [([9, 11], "wrong_result")]
 

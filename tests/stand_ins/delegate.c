@@ -16,6 +16,7 @@ const char *companion_mode(void);
 
 static char mode[32] = "right";
 static char abs_fault[32];
+static char tally_path[4096];
 static long spin_ns;
 
 typedef struct { int code, input, output; } Step;
@@ -30,6 +31,18 @@ static long now_ns(void) {
 }
 
 static int abs_is(const char *fault) { return strcmp(abs_fault, fault) == 0; }
+
+/* This process's place among those that asked, from 1. It makes a crash come now and then, with nothing left to luck. */
+static long turn(void) {
+    static long place;
+    if (!place) {
+        FILE *tally = fopen(tally_path, "a");
+        fputc('.', tally);
+        place = ftell(tally);
+        fclose(tally);
+    }
+    return place;
+}
 
 static Step step_of(Context *context, int index) {
     Node *node;
@@ -58,10 +71,14 @@ static float value_of(Context *context, const Chain *chain, int tensor, size_t a
     if (!step) return context->tensors[tensor].data[at];
     float operand = value_of(context, chain, step->input, at);
     if (step->code == OP_NEG) return -operand;
-    if (abs_is("crash")) raise(SIGSEGV);
+    int is_fused = step_for(chain, step->input) != NULL;
+    if (abs_is("crash") || (abs_is("crash_fused") && is_fused)) raise(SIGSEGV);
+    if (abs_is("crash_at_times") && turn() % 3 == 1) raise(SIGSEGV);
+    /* As a damaged heap may: always in a larger model, and only at times in the smallest. */
+    if (abs_is("crash_at_times_alone") && (is_fused || turn() % 4 == 0)) raise(SIGSEGV);
     while (abs_is("hang")) pause();
     /* As a wrong fusion is: only together with the node before it. */
-    int is_wrong = abs_is("wrong") || (abs_is("fused") && step_for(chain, step->input));
+    int is_wrong = abs_is("wrong") || (abs_is("fused") && is_fused);
     return fabsf(operand) * (is_wrong ? 1.5f : 1);
 }
 
@@ -89,7 +106,7 @@ static float spoilt(float value, size_t at, float first_input) {
 static int invoke(Context *context, Node *node) {
     long started_ns = now_ns();
     Chain *chain = node->user_data;
-    if (is("crash")) raise(SIGSEGV);
+    if (is("crash") || (is("crash_at_times") && turn() % 3 == 1)) raise(SIGSEGV);
     if (is("fail")) return context->report(context, "the stand-in gave up"), 1;
     while (is("hang")) pause();
     if (is("noise")) {
@@ -133,6 +150,7 @@ Delegate *tflite_plugin_create_delegate(char **keys, char **values, size_t count
     for (size_t at = 0; at < count; at++) {
         if (strcmp(keys[at], "mode") == 0) snprintf(mode, sizeof mode, "%s", values[at]);
         else if (strcmp(keys[at], "abs") == 0) snprintf(abs_fault, sizeof abs_fault, "%s", values[at]);
+        else if (strcmp(keys[at], "tally") == 0) snprintf(tally_path, sizeof tally_path, "%s", values[at]);
         else if (strcmp(keys[at], "spin_us") == 0) spin_ns = 1000 * atol(values[at]);
         else if (strcmp(keys[at], "fp16") == 0) continue;
         else if (strcmp(keys[at], "file") != 0 || access(values[at], R_OK) != 0) return report("the stand-in has no such option or file"), NULL;

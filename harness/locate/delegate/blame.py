@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from harness.locate.delegate.narrowing import core_of, shortest_prefix, smallest_window
+from harness.locate.delegate.narrowing import core_of, rests_on_luck, shortest_prefix, smallest_window
 from harness.locate.delegate.trials import Trial, Trials
 from harness.measure.passes.check.kernels import Kernels
 from harness.outputs.node_rounding import largest_of
@@ -55,7 +55,7 @@ class Blame:
         results = self._flow.results(nodes[len(prefix.nodes) - 1])
         readers = [reader for tensor in results for reader in self._flow.readers[tensor] if reader in nodes]
         length = min((nodes.index(reader) + 1 for reader in readers), default=len(prefix.nodes))
-        return length == len(nodes) or bool(self._trials.of(nodes[:length]).fails)
+        return length == len(nodes) or bool(self._trials.thorough().of(nodes[:length]).fails)
 
     def _is_like(self, whole: Trial, rest: Trial | None) -> bool:
         """Whether the later nodes give the whole's wrong values."""
@@ -106,25 +106,28 @@ class Blame:
 
     def culprits(self, whole: Trial, nodes: Sequence[int]) -> Iterator[Culprit]:
         """`whole` is the failing trial of these nodes. After a culprit, it goes on in the nodes that follow."""
-        found = passing = 0
+        found = settled = 0
         while True:
-            hints = [node for node in self._hints if node in nodes[passing:]]
-            passing, prefix = shortest_prefix(self._trials, whole, nodes, passing, hints, self._note)
+            hints = [node for node in self._hints if node in nodes[settled:]]
+            passing, prefix = shortest_prefix(self._trials, whole, nodes, settled, hints, self._note)
             later = nodes[len(prefix.nodes) :]
             fed_right = self._without_unfit_readers(later)
             rest = self._trials.of(fed_right) if fed_right else None
             if not self._matters(whole, nodes, prefix, rest):
                 self._search.cleared.append(nodes[len(prefix.nodes) - 1])
                 self._trials.overlook(prefix.wrong)
-                passing = len(prefix.nodes)
+                settled = len(prefix.nodes)
                 if len(self._search.cleared) < _MOST_CLEARED:
                     continue
-                self._note(nodes[passing], nodes[-1])
+                self._note(nodes[settled], nodes[-1])
                 return self._give_up(whole, "cut models keep failing in ways that the whole model does not")
             window = smallest_window(self._trials, prefix, nodes[passing : len(prefix.nodes)])
-            if window is whole and not self._trials.of(window.nodes).fails:
+            if window is whole and not self._trials.thorough().of(window.nodes).fails:
                 self._note(nodes[0], nodes[-1])
                 return self._give_up(whole, "it does not show in any cut of the model")
+            if rests_on_luck(self._trials, window):
+                self._search.tries, self._hints = self._trials.tries, window.nodes
+                continue
             window = self._with_overflow_before(window)
             self._note(window.nodes[0], window.nodes[-1])
             if len(window.nodes) > _MOST_NODES_TO_BLAME:
@@ -141,7 +144,7 @@ class Blame:
             yield Culprit(core_of(self._trials, window), window, unfit_readers)
             if rest is None or not rest.fails:
                 return None
-            found, passing, whole, nodes = found + 1, 0, rest, fed_right
+            found, settled, whole, nodes = found + 1, 0, rest, fed_right
             if found == MOST_CULPRITS:
                 self._note(nodes[0], nodes[-1])
                 self._search.why_not_narrower = f"the search stops after {MOST_CULPRITS} faults"

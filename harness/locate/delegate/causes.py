@@ -19,7 +19,7 @@ def note_precisions(finding: Finding, trials: Trials, window: Trial) -> None:
     if other is None or (kernels := with_delegate(trials.kernels, other)) is None:
         return
     rules = trials.rules.at(half=other.precision == "fp16")
-    at_other = replace(trials, kernels=kernels, rules=rules, noises={}).run(window.nodes)
+    at_other = replace(trials.thorough(), kernels=kernels, rules=rules, noises={}).run(window.nodes)
     outcomes: dict[str, bool | None] = {}
     for asked, trial in ((other.precision, at_other), (delegate.precision, window)):
         outcomes["fp32" if trial.shows_fp32 else str(asked)] = trial.fails

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from harness.locate.delegate.trials import Trial, Trials
+from harness.locate.delegate.whole_model import tries_to_rule_out
 from harness.model.dataflow import Dataflow
 
 # After this many prefixes in a row that say nothing, the rest are unlikely to say more.
@@ -54,7 +55,7 @@ def smallest_window(trials: Trials, prefix: Trial, last: Sequence[int]) -> Trial
     """The fewest of a failing prefix's nodes that fail in the same way. `last` are those that made the prefix fail."""
 
     def failing(nodes: Sequence[int]) -> Trial | None:
-        trial = prefix if len(nodes) == len(prefix.nodes) else trials.of_a_window(nodes)
+        trial = prefix if len(nodes) == len(prefix.nodes) else trials.of(nodes)
         is_alike = not prefix.wrong or set(trial.wrong) & set(prefix.wrong)
         return trial if trial.fails and is_alike else None
 
@@ -72,6 +73,14 @@ def smallest_window(trials: Trials, prefix: Trial, last: Sequence[int]) -> Trial
         if len(window.nodes) > 1:
             window = failing([other for other in window.nodes if other != node]) or window
     return window
+
+
+def rests_on_luck(trials: Trials, window: Trial) -> bool:
+    """A crash's window is the right one only if it crashes every time, and never does without one of its nodes."""
+    repeats = tries_to_rule_out(trials.symptom) - trials.tries
+    thinned = window.nodes if 1 < len(window.nodes) <= _MOST_TO_THIN else ()
+    cuts = [window.nodes, *([other for other in window.nodes if other != node] for node in thinned)]
+    return not all(trials.ends_as_before(cut) for _ in range(repeats) for cut in cuts)
 
 
 def core_of(trials: Trials, window: Trial) -> tuple[int, ...]:

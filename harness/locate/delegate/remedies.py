@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
-from harness.locate.delegate.whole_model import WholeModel, WholeRun
+from harness.locate.delegate.whole_model import WholeModel, WholeRun, tries_to_rule_out
 from harness.measure.passes.check.kernels import Kernels
 from harness.results.locate_command import spell_delegate
 from harness.results.records.located import Remedy, RemedyKind
@@ -50,7 +50,10 @@ def _candidates(
 
 
 def _tried(whole: WholeModel, kernels: Kernels, kind: RemedyKind, faulty: WholeRun) -> Remedy:
-    run, delegate = whole.run(kernels), kernels.configuration.delegate
+    for _ in range(tries_to_rule_out(faulty.symptom)):
+        if (run := whole.run(kernels)).result != "right":
+            break
+    delegate = kernels.configuration.delegate
     before, after = (side.job.placement if side.job else None for side in (faulty, run))
     if kind == "cpu_nodes" and before and after and 0 < before.delegated <= after.delegated:
         run = replace(run, result="not_run", message="the runtime ignored it.")

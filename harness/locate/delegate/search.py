@@ -143,9 +143,9 @@ class DelegateSearch:
         flow, rules = examination.flow, self._rules(run)
         self._search.nodes, self._search.narrowed_to = len(flow.operators), (0, len(flow.operators) - 1)
         trials = Trials(self._subject, examination.trace, rules, run.symptom, self._folder)
-        reference = replace(trials, kernels=whole.first.reference)
+        reference = whole.first.reference
         if run.symptom != "wrong_values":
-            blame = Blame(trials, reference.kernels, self._search, ())
+            blame = Blame(trials, reference, self._search, ())
             culprits = blame.culprits(
                 Trial(tuple(flow.nodes), flow.joined(flow.nodes), True, message=run.message or ""), flow.nodes
             )
@@ -155,13 +155,11 @@ class DelegateSearch:
                 faults = examination.alone.faults(rules)
                 watched = [tensor for tensor in flow.activations if examination.trace.can_feed([tensor])]
                 trials.noises = examination.alone.noise(rules, faults, flow.whole(watched))
-            blame = Blame(
-                trials, reference.kernels, self._search, [fault.node for fault in faults if not fault.is_inherited]
-            )
+            blame = Blame(trials, reference, self._search, [fault.node for fault in faults if not fault.is_inherited])
             culprits = self._with_wrong_values(trials, blame, examination, run)
         for culprit in culprits:
             # The cut itself must be sound.
-            if (on_reference := reference.run(culprit.window.nodes)).fails is not False:
+            if (on_reference := replace(trials, kernels=reference).run(culprit.window.nodes)).fails is not False:
                 self._search.narrowed_to = culprit.window.nodes[0], culprit.window.nodes[-1]
                 self._search.why_not_narrower = "those nodes fail on the reference too once they are cut out"
                 if on_reference.fails:

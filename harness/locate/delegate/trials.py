@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from harness.locate.delegate.whole_model import RUNS, describe_failure, symptom_of, took_nothing
+from harness.locate.delegate.whole_model import RUNS, describe_failure, symptom_of, took_nothing, tries_to_rule_out
 from harness.measure.passes.check.kernels import CutRequest, Kernels, Tensors
 from harness.measure.passes.check.precision import needs_more_than_fp16
 from harness.measure.passes.check.trace import Trace
@@ -50,6 +50,7 @@ class Trials:
     symptom: Symptom
     folder: Path
     noises: Mapping[int, Noise] = field(default_factory=dict)  # by tensor, where that is known
+    tries: int = 1  # the processes that a cut must get through before it is said to pass
     _known: dict[tuple[int, ...], Trial] = field(default_factory=dict, init=False)
     _harmless: set[int] = field(default_factory=set, init=False)
 
@@ -97,8 +98,7 @@ class Trials:
         faint = tuple(tensor for tensor in cut.returned if tensor not in wrong and self._is_faintly_wrong(tensor, got))
         return Trial(tuple(nodes), cut, bool(wrong), wrong, faint, got)
 
-    def run(self, nodes: Sequence[int]) -> Trial:
-        """In a process of its own, whether or not it was tried before."""
+    def _run_once(self, nodes: Sequence[int]) -> Trial:
         cut = self.trace.flow.joined(nodes)
         unknown = Trial(tuple(nodes), cut, None)
         if not cut.returned or not self.trace.can_feed(cut.fed):
@@ -129,6 +129,13 @@ class Trials:
             is_all_delegated=bool(placement and placement.delegated == placement.nodes),
         )
 
+    def run(self, nodes: Sequence[int]) -> Trial:
+        """In processes of its own, whether or not it was tried before."""
+        for _ in range(self.tries):
+            if (trial := self._run_once(nodes)).fails is not False:
+                break
+        return trial
+
     def of(self, nodes: Collection[int]) -> Trial:
         if (key := tuple(sorted(nodes))) not in self._known:
             trial = self.run(key)
@@ -157,12 +164,21 @@ class Trials:
         ]
         return replace(self, kernels=kernels, trace=replace(self.trace, samples=samples))
 
-    def of_a_window(self, nodes: Collection[int]) -> Trial:
-        """A crash that comes of a damaged heap does not come every time, so a small model gets a second try."""
-        trial = self.of(nodes)
-        if self.symptom == "crash" and not trial.fails:
-            trial = self._known[trial.nodes] = self.run(trial.nodes)
-        return trial
+    def thorough(self) -> "Trials":
+        """For a cut whose passing would be reported, even if the fault has so far come every time."""
+        tries = tries_to_rule_out(self.symptom)
+        return self if tries == self.tries else replace(self, tries=tries)
+
+    def ends_as_before(self, nodes: Collection[int]) -> bool:
+        """It runs them again. If they end otherwise, no single pass counts from then on, nor does any so far."""
+        before = self.of(nodes)
+        again = self.run(before.nodes)
+        if bool(again.fails) == bool(before.fails):
+            return True
+        self._known = {key: trial for key, trial in self._known.items() if trial.fails}
+        self._known[before.nodes] = again if again.fails else before
+        self.tries = tries_to_rule_out(self.symptom)
+        return False
 
     def on_sample(self, place: int) -> "Trials":
         return replace(self, trace=replace(self.trace, samples=[self.trace.samples[place]]))

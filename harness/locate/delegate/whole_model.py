@@ -29,6 +29,11 @@ def symptom_of(failure: RunnerFailure) -> Symptom | None:
     return None if failure.is_ours else _SYMPTOMS.get(failure.status)
 
 
+def tries_to_rule_out(symptom: Symptom | None) -> int:
+    """A damaged heap does not crash every process. If it crashes half of them, six get through once in 64 times."""
+    return 6 if symptom == "crash" else 1
+
+
 def describe_failure(failure: RunnerFailure) -> str:
     """Without the advice that a run adds to a crash."""
     if failure.status == "crashed":

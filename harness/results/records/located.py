@@ -29,7 +29,7 @@ class Reproducer(Record):
     model_bytes: int
     weight_bytes: int  # of the user's weights; shapes, axes and the like do not count
     holds_inputs: bool  # the user's own, or values that were computed from them
-    is_steady: bool  # it failed again when it was run a second time
+    is_steady: bool  # it failed again, and the search saw no crash that comes only at times
     has_script: bool = True
 
 
@@ -113,6 +113,7 @@ class Search:
     samples: int = 0
     nodes: int = 0
     jobs: int = 0
+    tries: int = 1  # the processes that each cut had to get through; more if a crash comes only at times
     median_ns: int | None = None  # of one process
     # The first and last node of a fault that is not narrowed further, and why not.
     narrowed_to: tuple[int, int] | None = None

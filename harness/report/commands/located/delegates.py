@@ -105,7 +105,7 @@ def _reproducer(reproducer: Reproducer | None, search: Search) -> Iterator[str]:
         )
         yield holdings(reproducer)
         if not reproducer.is_steady:
-            yield "It failed once, and did not when it was run again, so it may take several tries."
+            yield "It may take several tries to fail."
 
 
 def _cost(remedy: Remedy, search: Search) -> str:
@@ -182,6 +182,11 @@ def delegate_passages(search: Search, findings: Sequence[Finding]) -> Iterator[l
     rest = [] if findings else [f"The model fails on {_place(search)}: {search.message}"]
     rest += _not_narrowed(search, bool(findings))
     rest += filter(None, [" ".join(_reproducer(search.reproducer, search))])
+    if search.tries > 1:
+        rest.append(
+            f"The crash does not come every time, so a cut model counted as sound only after "
+            f"{search.tries} runs without it."
+        )
     if search.cleared:
         rest.append(
             f"Models that were cut after node {list_names(list(map(str, search.cleared)))} fail too, but that "
