@@ -94,7 +94,10 @@ def test_versions_are_compared_and_gated_by_their_rates(cli, model, on_cpu):
     result = cli.once(model, deeper, *on_cpu, *flags)
     (comparison,) = result.json["comparisons"]
     assert result.status == 1
-    assert comparison["ratio"] > 1.5
+    old_rate, new_rate = (cell["llm"]["decode_tokens_per_s"] for cell in result.cells)
+    assert old_rate > 1.5 * new_rate
+    # Rounds that other programs disturbed give no ratio.
+    assert comparison["disturbed"] if comparison["ratio"] is None else comparison["ratio"] > 1.5
     assert comparison["agreement"]["result"] == "not_compared"
     assert all(cell["llm"]["decode_interval_per_s"] for cell in result.cells)
 
