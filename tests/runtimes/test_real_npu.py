@@ -57,7 +57,7 @@ def test_the_untimed_passes_leave_the_cache_warm_for_the_first_round(in_process,
 
 def test_the_check_and_locate_name_a_convolution_that_the_plug_in_gets_wrong(cli, npu):
     # Without VNNI, the sums of 8-bit products saturate in 16 bits. OpenVINO and its oneDNN each look at the processor,
-    # and if only one of them is held to AVX2, some processors compile no convolution at all.
+    # and if only one of them is held to AVX2, some processors compile no depthwise convolution.
     without_vnni = f"{npu}:env.ONEDNN_MAX_CPU_ISA=AVX2:env.OV_CPU_MAX_ISA=AVX2"
     flags = (shared("models/tiny_kws_ref_model.tflite"), "--delegate", without_vnni)
     (cell,) = cli.once(*flags).cells

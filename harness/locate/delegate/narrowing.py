@@ -51,6 +51,10 @@ def _nearest_first(flow: Dataflow, nodes: Sequence[int], last: Sequence[int]) ->
     return order + sorted(rest, reverse=True)
 
 
+def _without(window: Trial, node: int) -> list[int]:
+    return [other for other in window.nodes if other != node]
+
+
 def smallest_window(trials: Trials, prefix: Trial, last: Sequence[int]) -> Trial:
     """The fewest of a failing prefix's nodes that fail in the same way. `last` are those that made the prefix fail."""
 
@@ -71,22 +75,23 @@ def smallest_window(trials: Trials, prefix: Trial, last: Sequence[int]) -> Trial
             too_few = middle
     for node in order[:enough] if enough <= _MOST_TO_THIN else ():
         if len(window.nodes) > 1:
-            window = failing([other for other in window.nodes if other != node]) or window
+            window = failing(_without(window, node)) or window
     return window
 
 
 def rests_on_luck(trials: Trials, window: Trial) -> bool:
     """A crash's window is the right one only if it crashes every time, and never does without one of its nodes."""
+    # None are left for another symptom, or once every cut gets all its tries anyway.
     repeats = tries_to_rule_out(trials.symptom) - trials.tries
     thinned = window.nodes if 1 < len(window.nodes) <= _MOST_TO_THIN else ()
-    cuts = [window.nodes, *([other for other in window.nodes if other != node] for node in thinned)]
+    cuts = [window.nodes, *(_without(window, node) for node in thinned)]
     return not all(trials.ends_as_before(cut) for _ in range(repeats) for cut in cuts)
 
 
 def core_of(trials: Trials, window: Trial) -> tuple[int, ...]:
     """Its nodes, without any that only makes their fault larger. Each smaller window has been tried already."""
     for node in window.nodes if len(window.nodes) > 2 else ():
-        fewer = trials.of([other for other in window.nodes if other != node])
+        fewer = trials.of(_without(window, node))
         if set(fewer.faintly_wrong) & set(window.wrong):
             return fewer.nodes
     return window.nodes

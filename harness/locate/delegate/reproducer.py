@@ -44,7 +44,7 @@ def _worst_place(trials: Trials, window: Trial) -> int:
 
 
 def run_again(trials: Trials, window: Trial) -> tuple[Trials, Trial, bool]:
-    """On one sample if that is enough, as it is not for a stale answer. Also return whether it always fails."""
+    """On one sample if that is enough, as it is not for a stale answer. Also return whether it is steady."""
     on_one = [trials.on_sample(_worst_place(trials, window))] if len(trials.trace.samples) > 1 else []
     for attempt in (*on_one, trials):
         if (again := attempt.run(window.nodes)).fails:
