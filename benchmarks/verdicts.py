@@ -31,7 +31,7 @@ from harness.results.records.judging import Judging
 
 _FALSE = ("faster", "slower")
 _RUNS_A_SIDE = 4
-_AS_FOR_RUN = ("runtime", "budget", "device")
+_AS_FOR_RUN = ("runtime", "budget", "device", "delegate", "threads", "margin")
 _BUSY_PROGRAMS = 6
 
 
@@ -44,7 +44,7 @@ class Bench:
 
     def run(self, models: Sequence[Path], seed: int) -> StoredRun:
         options: dict[str, Any] = {name: getattr(self.arguments, name) or None for name in _AS_FOR_RUN}
-        result = harness.run(*models, delegate="xnnpack", seed=seed, out=tempfile.mkdtemp(dir=self.folder), **options)
+        result = harness.run(*models, seed=seed, out=tempfile.mkdtemp(dir=self.folder), **options)
         return load_run(result.directory)
 
     def built(self, blocks: int) -> Path:
@@ -59,6 +59,7 @@ class Bench:
         self.values["seconds a trial"].append(wall_s)
         (ours,) = analysis.comparisons
         self.rates["warned `disturbed`"].append(any(cell.is_warned_of(DISTURBED) for cell in analysis.cells))
+        self.rates["fell back to separate rounds"].append(not ours.alternated)
         answers = {"tflite-harness": peers.Answer(ours.verdict, ours.ratio, ours.interval)}
         if self.arguments.peers_every and trial % self.arguments.peers_every == 0:
             # Their runs alone take as long as our whole trial.
@@ -84,8 +85,9 @@ def itself(bench: Bench) -> None:
 
 
 def slowdown(bench: Bench) -> None:
+    blocks = bench.arguments.blocks
     for trial in range(bench.arguments.trials):
-        bench.pair(bench.built(20), bench.built(21), 21 / 20, trial)
+        bench.pair(bench.built(blocks), bench.built(blocks + 1), (blocks + 1) / blocks, trial)
 
 
 def crowded(bench: Bench) -> None:
@@ -127,13 +129,19 @@ def main() -> None:
     parser.add_argument("--trials", type=int, default=100, help="under each load")
     parser.add_argument("--budget", type=float, help="as for run")
     parser.add_argument("--runtime", action="append", default=[], help="as for run")
-    parser.add_argument("--device", help="as for run")
+    parser.add_argument("--delegate", default="xnnpack", help="as for run")
+    for flag in ("--device", "--threads", "--margin"):
+        parser.add_argument(flag, help="as for run")
+    parser.add_argument("--blocks", type=int, default=20, help="of the old model in slowdown; the new has one more")
+    parser.add_argument("--load", choices=("idle", "bursty"), help="only this one")
     parser.add_argument(
         "--peers-every", type=int, default=1, help="run the other methods in every Nth trial; 0 is never"
     )
     arguments = parser.parse_args()
-    loads: dict[str, AbstractContextManager[object]] = {"idle": nullcontext(), "bursty load": bursty_load()}
-    for name, load in ({"steady load": nullcontext()} if arguments.part == "crowded" else loads).items():
+    loads: dict[str, AbstractContextManager[object]] = {"idle": nullcontext(), "bursty": bursty_load()}
+    if arguments.load:
+        loads = {arguments.load: loads[arguments.load]}
+    for name, load in ({"steady": nullcontext()} if arguments.part == "crowded" else loads).items():
         with tempfile.TemporaryDirectory() as folder, load:
             bench = Bench(arguments, Path(folder))
             parts[arguments.part](bench)

@@ -12,6 +12,8 @@ class Notice(Record):
 RANDOM_CALIBRATION = "random_calibration"
 DATA_DEPENDENT = "data_dependent"
 DISTURBED = "disturbed"
+NOT_ALTERNATED = "not_alternated"
+FAILED_TOGETHER = "failed_together"
 LABELS_OFF_BY_ONE = "labels_off_by_one"
 LABELS_IN_OTHER_ORDER = "labels_in_other_order"
 SAMPLES_LOST = "samples_lost"

@@ -9,6 +9,8 @@ from harness.results.records.devices import Cluster, Condition, DeviceFacts
 from harness.targets.base import DeviceLostError, Target, Traits
 from harness.targets.process import Exit, Process
 
+SPEEDS_NS = {"builtin": 4_000_000, "xnnpack": 1_000_000, "reference": 40_000_000}
+
 
 @dataclass
 class Burst:
@@ -18,27 +20,32 @@ class Burst:
     process: int  # how many of this delegate's came before
     warmups: int
     runs: int
+    cores: tuple | None  # that it had been moved to; only a slice has them
 
 
 @dataclass
 class Script:
     # From the delegate, the number of its process and of the inference in that, to nanoseconds.
-    latency_ns: object = lambda delegate, process, inference: 1_000_000
+    latency_ns: object = lambda delegate, process, inference: SPEEDS_NS[delegate]
     # From the delegate and the number of its process, to the share of its time in which it waited for a core.
     waiting: object = lambda delegate, process: 0
     threads_started: int = 0
     cores: tuple = (0,)
+    clusters: tuple = (Cluster((0,), None),)
     # By delegate and the number of its process: crash, fail, drop or gone.
     faults: dict = field(default_factory=dict)
     thermal_statuses: list = field(default_factory=list)  # one for each reading; the last stays
     bursts: list = field(default_factory=list)
+    alternating: set = field(default_factory=set)  # the delegate and number of each process that has begun its slices
+    restless: tuple = ()  # the delegates whose workers never stop
+    available_memory_bytes: int | None = None  # each process takes 10 MB
 
 
 class ScriptedProcess(Process):
     def __init__(self, target):
         super().__init__()
         self._target, self._script = target, target.script
-        self._job, self._inferences = {}, 0
+        self._job, self._inferences, self._cores = {}, 0, None
         self._emit("hello", protocol=1, runner="scripted", pid=1)
 
     def _emit(self, event, **fields):
@@ -71,11 +78,18 @@ class ScriptedProcess(Process):
             self._target.clock_ns += latencies_ns[-1]
             self._inferences += 1
         warmups = min(int(warmups), len(latencies_ns))
-        self._script.bursts.append(Burst(self._delegate, self._number, warmups, len(latencies_ns) - warmups))
         span_ns = sum(latencies_ns)
         wait_ns = round(span_ns * self._script.waiting(self._delegate, self._number))
+        self._script.bursts.append(Burst(self._delegate, self._number, warmups, len(starts_ns) - warmups, self._cores))
         spent = {"span_ns": span_ns, "cpu_ns": span_ns - wait_ns, "wait_ns": wait_ns}
         self._emit("samples", warmups=warmups, start_ns=starts_ns, latency_ns=latencies_ns, missed=0, **spent)
+
+    def _on_move(self, *cores):
+        self._cores = tuple(map(int, cores))
+        self._script.alternating.add((self._delegate, self._number))
+
+    def _on_rest(self, limit_ns):
+        self._emit("rested", is_idle=self._delegate not in self._script.restless)
 
     def _go_wrong(self, fault):
         self._emit("step", name="invoke")
@@ -106,7 +120,7 @@ class ScriptedTarget(Target):
     def __init__(self, progress, script):
         super().__init__(progress)
         self.script = script
-        self.facts = DeviceFacts("local", "scripted", ("none",), clusters=(Cluster((0,), None),))
+        self.facts = DeviceFacts("local", "scripted", ("none",), clusters=script.clusters)
         self.started = Counter()
         self.clock_ns = 0
         self.is_gone = False
@@ -140,6 +154,9 @@ class ScriptedTarget(Target):
         if not statuses:
             return None
         return Condition(statuses.pop(0) if len(statuses) > 1 else statuses[0])
+
+    def available_memory_bytes(self):
+        return self.script.available_memory_bytes
 
     def reconnect(self):
         if self.is_gone:

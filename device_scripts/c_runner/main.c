@@ -5,6 +5,7 @@
 #include "processor_time.h"
 #include "samples.h"
 #include "system.h"
+#include "threads.h"
 
 enum { MOST_RUNS_IN_A_BURST = 100000 };
 
@@ -157,6 +158,8 @@ static void serve_commands(void) {
         if (line_is(&line, "finish", 0)) return;
         if (line_is(&line, "burst", 3)) burst(&line);
         else if (same(line.words[0], "order")) set_order(&line);
+        else if (same(line.words[0], "move")) move_threads(&line);
+        else if (line_is(&line, "rest", 1)) await_idle_workers(&line);
         else if (line_is(&line, "outputs", 0)) report_outputs();
         else if (line_is(&line, "ops", 0)) profile();
         else fail("job", "unknown or incomplete command: %s", line.words[0]);

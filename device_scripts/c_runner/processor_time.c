@@ -2,40 +2,24 @@
 
 #include "events.h"
 #include "system.h"
-
-static int64_t leading_number(const char *text) {
-    int64_t value = 0;
-    for (; *text >= '0' && *text <= '9'; text++) value = value * 10 + *text - '0';
-    return value;
-}
+#include "threads.h"
 
 /* Linux's number for it, as pthread_getcpuclockid gives. */
-static int thread_clock(int64_t thread_id) { return (int)(~(unsigned)thread_id << 3 | 6); }
+static int thread_clock(int thread_id) { return (int)(~(unsigned)thread_id << 3 | 6); }
 
-static int64_t thread_wait_ns(const char *thread_id) {
-    char path[300], text[96] = {0};
-    snprintf(path, sizeof path, "/proc/self/task/%s/schedstat", thread_id);
-    int descriptor = open(path, O_RDONLY);
-    if (descriptor < 0) return -1;
-    const char *second_field = read(descriptor, text, sizeof text - 1) > 0 ? strstr(text, " ") : NULL;
-    close(descriptor);
-    return second_field ? leading_number(second_field + 1) : -1;
+static bool add_wait(int thread_id, void *total_ns) {
+    /* The process's clock lags by up to a tick for each running thread whose own has not been read. */
+    struct timespec unused;
+    clock_gettime(thread_clock(thread_id), &unused);
+    char text[96];
+    const char *second_field = read_thread_file(thread_id, "schedstat", text, sizeof text) ? strstr(text, " ") : NULL;
+    if (second_field) *(int64_t *)total_ns += leading_number(second_field + 1);
+    return second_field != NULL;
 }
 
 static int64_t wait_ns(void) {
-    DIR *threads = opendir("/proc/self/task");
-    if (!threads) return -1;
     int64_t total_ns = 0;
-    for (struct dirent *thread; total_ns >= 0 && (thread = readdir(threads));) {
-        if (thread->d_name[0] == '.') continue;
-        /* The process's clock lags by up to a tick for each running thread whose own has not been read. */
-        struct timespec unused;
-        clock_gettime(thread_clock(leading_number(thread->d_name)), &unused);
-        int64_t own_ns = thread_wait_ns(thread->d_name);
-        total_ns = own_ns < 0 ? -1 : total_ns + own_ns;
-    }
-    closedir(threads);
-    return total_ns;
+    return for_each_thread(add_wait, &total_ns) ? total_ns : -1;
 }
 
 Reading read_processor_time(void) {

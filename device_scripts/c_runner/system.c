@@ -36,29 +36,6 @@ int64_t anonymous_rss_bytes(void) { return status_value("\nRssAnon:") * 1024; }
 
 int64_t thread_count(void) { return status_value("\nThreads:"); }
 
-/* A core mask is a little-endian bit string on every processor that this is built for. */
-void pin(const Job *job) {
-    if (job->core_count == 0) return;
-    cpu_set_t set = {0};
-    for (size_t at = 0; at < job->core_count; at++) {
-        ((unsigned char *)&set)[job->cores[at] / 8] |= (unsigned char)(1 << job->cores[at] % 8);
-    }
-    sched_setaffinity(0, sizeof set, &set);
-}
-
-void event_add_cores(void) {
-    cpu_set_t set = {0};
-    if (sched_getaffinity(0, sizeof set, &set) != 0) {
-        event_add_number("cores", -1);
-        return;
-    }
-    event_add(",\"cores\":[");
-    for (int core = 0, listed = 0; core < MOST_CORES; core++) {
-        if (((unsigned char *)&set)[core / 8] >> core % 8 & 1) event_add("%s%d", listed++ ? "," : "", core);
-    }
-    event_add("]");
-}
-
 void die_first_when_memory_runs_out(void) {
     int descriptor = open("/proc/self/oom_score_adj", O_WRONLY);
     if (descriptor < 0) return;

@@ -21,10 +21,6 @@ int64_t rss_bytes(void);
 int64_t anonymous_rss_bytes(void);
 int64_t thread_count(void);
 
-/* A refusal is no error: the host compares the mask in force with the one that it asked for. */
-void pin(const Job *job);
-void event_add_cores(void);
-
 /* adbd shields its children from the out-of-memory killer, which would then take the owner's apps first. */
 void die_first_when_memory_runs_out(void);
 

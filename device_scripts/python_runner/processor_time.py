@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import os
 import sys
 import threading
 import time
 from typing import NamedTuple
 
 from channel import LIFELINE_THREAD
+from threads import thread_ids
 
 
 class Reading(NamedTuple):
@@ -29,7 +29,7 @@ def _wait_ns() -> int | None:
     ignored = {thread.native_id for thread in threading.enumerate() if thread.name == LIFELINE_THREAD}
     total_ns = 0
     try:
-        for thread_id in set(map(int, os.listdir("/proc/self/task"))) - ignored:  # noqa: PTH208 - pathlib is slower
+        for thread_id in thread_ids() - ignored:
             # The process's clock lags by up to a tick for each running thread whose own has not been read.
             time.clock_gettime_ns(_thread_clock(thread_id))
             with open(f"/proc/self/task/{thread_id}/schedstat", "rb", buffering=0) as stream:  # noqa: PTH123

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NoReturn
 
 import system
+import threads
 from channel import PROTOCOL, Events, Job, RunnerError, number, read_commands, read_job
 from runtimes import Runtime, import_runtime
 
@@ -51,7 +52,7 @@ def serve_job(events: Events) -> None:
     system.hide_stdin()
     stages = read_job()
     job = stages[0]
-    system.pin(job.cores)
+    threads.pin(job.cores)
     events.emit("step", name="import")
     runtime = import_runtime(job.runtime)
     # A fork copies one thread only, and macOS's frameworks do not survive it.
@@ -69,7 +70,9 @@ def serve_job(events: Events) -> None:
     events.emit("done")
 
 
-def _serve_commands(timed: Timed, commands: Iterator[list[str]]) -> None:
+def _serve_commands(events: Events, timed: Timed, commands: Iterator[list[str]]) -> list[int] | None:
+    """Return the cores in force, or those that were before the first move."""
+    before_moves = None
     for command, *values in commands:
         if command == "burst" and len(values) == 3:
             warmups, runs, limit_ns = map(number, values)
@@ -78,10 +81,15 @@ def _serve_commands(timed: Timed, commands: Iterator[list[str]]) -> None:
             timed.burst(warmups, runs, limit_ns)
         elif command == "order":
             timed.set_order(list(map(number, values)))
+        elif command == "move":
+            before_moves = before_moves or threads.cores_in_force()
+            threads.move(list(map(number, values)))
+        elif command == "rest" and len(values) == 1:
+            events.emit("rested", is_idle=threads.await_idle_workers(number(values[0])))
         elif command == "outputs" and not values:
             timed.report_outputs()
         elif command == "finish" and not values:
-            return
+            return before_moves or threads.cores_in_force()
         else:
             raise RunnerError("job", f"unknown or incomplete command: {command}")
     raise RunnerError("job", "the commands ended before: finish")
@@ -109,8 +117,8 @@ def _serve_models(events: Events, stages: list[Job], runtime: Runtime, commands:
     else:
         model = LoadedModel(runtime.module, job, samples[0], events)
     ready_rss_bytes = system.peak_rss_bytes()
-    _serve_commands(model, commands)
-    threads = system.thread_count()
+    cores = _serve_commands(events, model, commands)
+    thread_count = system.thread_count()
     events.emit(
         "usage",
         baseline_rss_bytes=baseline_rss_bytes,
@@ -118,8 +126,8 @@ def _serve_models(events: Events, stages: list[Job], runtime: Runtime, commands:
         peak_rss_bytes=system.peak_rss_bytes(),
         last_rss_bytes=system.memory_bytes("VmRSS"),
         last_anonymous_rss_bytes=system.memory_bytes("RssAnon"),
-        threads_started=None if threads is None or baseline_threads is None else threads - baseline_threads,
-        cores=system.cores_in_force(),
+        threads_started=None if thread_count is None or baseline_threads is None else thread_count - baseline_threads,
+        cores=cores,
         slept_ns=system.suspended_ns() - suspended_ns,
     )
     # Last, because observing prepares the graph again, which could change its time or memory.

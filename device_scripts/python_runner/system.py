@@ -55,17 +55,6 @@ def memory_bytes(key: str) -> int | None:
     return None if kibibytes is None else kibibytes * 1024
 
 
-def pin(cores: list[int]) -> None:
-    """A refusal is no error: the host compares the mask in force with the one that it asked for."""
-    if cores and sys.platform == "linux":
-        with contextlib.suppress(OSError, OverflowError):
-            os.sched_setaffinity(0, cores)
-
-
-def cores_in_force() -> list[int] | None:
-    return sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else None
-
-
 def suspended_ns() -> int:
     """Time asleep since boot: one of these clocks counts it and the other does not."""
     return time.clock_gettime_ns(time.CLOCK_BOOTTIME) - time.monotonic_ns() if sys.platform == "linux" else 0

@@ -1,7 +1,7 @@
 """Everything that a report shows, worked out once so that all formats agree."""
 
 import operator
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from harness.analysis.compare.beside_speed import other_tokens
@@ -17,7 +17,7 @@ from harness.analysis.gates.limits import check_limits
 from harness.analysis.gates.results import GateResult, check_slowdown
 from harness.errors import HarnessError
 from harness.flag_spelling import spelt
-from harness.notices import Notice
+from harness.notices import NOT_ALTERNATED, Notice
 from harness.record import Record
 from harness.results.layout import StoredRun
 from harness.results.metrics import METRICS
@@ -125,6 +125,22 @@ def _comparison_notices(
             yield new_id, notice
 
 
+def _bent_notices(compared: Sequence[Twins]) -> Iterator[tuple[int, Notice]]:
+    for comparison in (twins.comparison for twins in compared):
+        if comparison and comparison.bent_interval:
+            message = (
+                "While it alternated with the {}, it took {:.2f} to {:.2f} times as long, which their separate rounds "
+                "rule out. One probably disturbs the other, as by evicting its weights from a cache. So they were "
+                "compared by separate rounds, which find only larger changes."
+            ).format("old version" if comparison.kind == "model" else "baseline", *comparison.bent_interval)
+            yield comparison.candidate, Notice(NOT_ALTERNATED, message)
+
+
+def _warn(cells: list[CellSummary], notices: Iterable[tuple[int, Notice]]) -> None:
+    for cell_id, notice in list(notices):
+        cells[cell_id] = replace(cells[cell_id], notices=(*cells[cell_id].notices, notice))
+
+
 def analyse(stored: StoredRun, judging: Judging | None = None) -> Analysis:
     run = stored.run
     judging = judging or run.judging
@@ -133,11 +149,11 @@ def analyse(stored: StoredRun, judging: Judging | None = None) -> Analysis:
     cells = summarise(stored, judging.metric, alphas)
     ok = {summary.cell.id for summary in cells if summary.status == "ok"}
     pairs, groups = list_pairs(run, ok, judging), contests(run.cells, ok)
-    for cell_id, notice in list(_comparison_notices(cells, pairs, groups, judging.metric)):
-        cells[cell_id] = replace(cells[cell_id], notices=(*cells[cell_id].notices, notice))
+    _warn(cells, _comparison_notices(cells, pairs, groups, judging.metric))
 
     # Bonferroni: the chance that any of these intervals misses stays at ALPHA.
     compared = [paired_twins(pair, cells, alphas[pair[1]] / len(pairs), judging) for pair in pairs]
+    _warn(cells, _bent_notices(compared))
     values, all_pairs = [summary.values for summary in cells], max(count_pairs(groups), 1)
     ranked = (rank(group, values, alphas[group[0].id] / all_pairs, judging.margin) for group in groups)
     rankings = list(filter(None, ranked))

@@ -26,7 +26,7 @@ class Instrument(ABC):
     def stop(self, pid: int | None) -> dict[str, Any]:
         """Called after its last inference. It returns fields of the round's record.
 
-        `pid` is the runner's, which is still alive. It is None for rounds that were interleaved.
+        `pid` is the runner's, which is still alive.
         """
 
 

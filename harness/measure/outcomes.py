@@ -55,9 +55,11 @@ class Outcomes:
     def withdraw(self, cell: Cell, code: str) -> None:
         self.update(cell, notices=tuple(notice for notice in self.of(cell).notices if notice.code != code))
 
+    def explain(self, cell: Cell, failure: RunnerFailure) -> tuple[Status, str]:
+        return (failure.status, str(failure)) if failure.is_ours else self._readers[cell.kind].explain(cell, failure)
+
     def fail(self, cell: Cell, failure: RunnerFailure) -> None:
-        explain = self._readers[cell.kind].explain
-        status, message = (failure.status, str(failure)) if failure.is_ours else explain(cell, failure)
+        status, message = self.explain(cell, failure)
         self.update(cell, status=status, message=message, evidence=failure.evidence or None)
 
     def require_full_delegation(self, cell: Cell, shortfall: str) -> None:

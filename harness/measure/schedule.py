@@ -3,21 +3,31 @@
 import random
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from functools import partial
+from functools import cached_property, partial
+from itertools import chain, combinations, count
+from typing import TypeVar
 
+from harness.analysis.compare.comparisons import contests
+from harness.analysis.compare.pairs import find_versions
 from harness.measure.instruments import Instruments
-from harness.measure.rounds import interleaved, plain, sustained, timed_phases
+from harness.measure.rounds import plain, sustained, timed_phases
+from harness.measure.rounds.alternating import GroupRound, failed_together
 from harness.measure.rounds.calibration import calibrate
 from harness.measure.rounds.draws import Draws
+from harness.measure.rounds.groups import LONGEST_RUN_NS, form_groups, room_bytes, too_large
 from harness.measure.rounds.turn import Turn
 from harness.measure.session import DeviceSession
 from harness.measure.stopping import StoppingRule
+from harness.notices import FAILED_TOGETHER, NOT_ALTERNATED
 from harness.plan.cells import Cell
 from harness.plan.settings import Effort
+from harness.targets.base import RepeatedDropError
+
+T = TypeVar("T")
 
 
 def _round_policy(effort: Effort) -> Callable[[Turn, Cell], None]:
-    """How a cell that is not interleaved takes its round."""
+    """How a cell that is alone takes its round."""
     if effort.sustain_s:
         return sustained.take_round
     return timed_phases.take_round if effort.phases else plain.take_round
@@ -53,17 +63,16 @@ class Schedule:
             if look := self._stopping.is_done_at_look(alive):
                 self._session.writer.stop_at_look(name, look)
                 return
-            generator = random.Random(f"{self._session.settings.seed}/{self._turn.index}")
-            groups = self._group(self._survey(due))
-            generator.shuffle(groups)
-            slices = self._count_slices(groups)
-            self._draw([cell for group in groups for cell in group], min(slices.values(), default=1))
+            due = self._survey(due)
+            self._draw(due)
+            groups = self._group(due)
+            random.Random(f"{self._session.settings.seed}/{self._turn.index}").shuffle(groups)
             for number, group in enumerate(groups):
                 self._report(group[0])
                 if len(group) == 1:
                     self._take_round(group[0])
                 else:
-                    interleaved.take_rounds(self._turn, group, number, slices[number], generator)
+                    self._take_rounds(group, number)
                 for cell in group:
                     self._session.outcomes.require_placement(cell)
             self._turn.index += 1
@@ -87,49 +96,45 @@ class Schedule:
                 self._session.attempt(cell, partial(survey, cell))
         return list(filter(self._session.outcomes.is_alive, due))
 
-    def _count_slices(self, groups: Sequence[Sequence[Cell]]) -> dict[int, int]:
-        """By the place of each group that is interleaved."""
-        slices = {
-            number: interleaved.count_slices([self._stopping.counts_by_cell[cell.id] for cell in group])
-            for number, group in enumerate(groups)
-            if len(group) > 1
-        }
-        # One draw of samples has to divide into the slices of every group.
-        shared = any(cell.samples > 1 for group in groups for cell in group)
-        return dict.fromkeys(slices, min(slices.values(), default=1)) if shared else slices
-
-    def _draw(self, due: Sequence[Cell], slices: int) -> None:
+    def _draw(self, due: Sequence[Cell]) -> None:
         several = [cell for cell in due if cell.samples > 1]
         if self._effort.sustain_s or self._effort.phases:
             # These end by the clock. However far each cell gets, it has been evenly over the folder.
             self._turn.draws = {cell.id: self._draws.order(cell.samples) for cell in several}
         else:
             runs = {cell.id: self._effort.runs or self._stopping.counts_by_cell[cell.id].runs for cell in several}
-            self._turn.draws = self._draws.for_turn(several, runs, slices)
+            self._turn.draws = self._draws.for_turn(several, runs)
+
+    def _can_alternate(self, cell: Cell) -> bool:
+        effort, counts = self._effort, self._stopping.counts_by_cell.get(cell.id)
+        # Fixed counts and paced runs are taken as they are given, and a slice gives no other figure than a median.
+        as_given = effort.runs or effort.warmup is not None or effort.sustain_s or self._run.pacing
+        if as_given or self._run.judging.metric != "median":
+            return False
+        if any(notice.code in (NOT_ALTERNATED, FAILED_TOGETHER) for notice in self._session.outcomes.of(cell).notices):
+            return False
+        # Its first round, alone, shows its speed and how much memory it takes.
+        return counts is not None and counts.run_ns <= LONGEST_RUN_NS and self._stopping.rounds(cell) > 0
+
+    @cached_property
+    def _room_bytes(self) -> int:
+        target = self._session.target
+        return room_bytes(target.persist(target.available_memory_bytes, self._session.settings.patience))
 
     def _group(self, due: Sequence[Cell]) -> list[list[Cell]]:
-        effort, counts_by_cell = self._effort, self._stopping.counts_by_cell
-        # Fixed counts and paced runs are taken as they are given. Start-up is steadiest with nothing else alive.
-        as_given = effort.runs or effort.warmup is not None or effort.sustain_s or self._run.pacing
-        # A cell's first round shows how much memory it takes.
-        known = [cell for cell in due if cell.id in counts_by_cell and self._stopping.rounds(cell)]
-        free = [] if as_given or self._run.judging.metric != "median" else known
-        able = [
-            cell
-            for cell in free
-            if interleaved.can_interleave(self._session.target.traits, cell, counts_by_cell[cell.id])
-        ]
-        if self._run.judging.fail_if_slower is not None:
-            # Where not all fit in one group, a gate needs the models together.
-            able.sort(
-                key=lambda cell: (
-                    str(cell.configuration.delegate),
-                    cell.configuration.runtime.label,
-                    cell.configuration.cores or "",
-                )
-            )
-        rss_bytes = {cell.id: self._stopping.records[cell.id][0].peak_rss_bytes or 0 for cell in able}
-        return interleaved.form_groups(able, rss_bytes) + [[cell] for cell in due if cell.id not in rss_bytes]
+        able = {cell.id: cell for cell in due if self._can_alternate(cell)}
+        if len(able) < 2:
+            return [[cell] for cell in due]
+        peak_bytes = {cell_id: self._stopping.records[cell_id][0].peak_rss_bytes or 0 for cell_id in able}
+        versions = find_versions(self._run, self._run.judging).shown_pairs(self._run)
+        for old, new in versions:
+            if old in able and new in able and peak_bytes[old] + peak_bytes[new] > self._room_bytes:
+                self._session.outcomes.warn(able[new], too_large(peak_bytes[old] + peak_bytes[new], self._room_bytes))
+        rivals = [[cell.id for cell in contest] for contest in contests(self._run.cells, set(able))]
+        # Versions come first, because the smallest changes are looked for between them.
+        compared = chain(versions, *(combinations(contest, 2) for contest in rivals))
+        alone = [[cell] for cell in due if cell.id not in able]
+        return form_groups(list(able.values()), compared, peak_bytes, self._room_bytes) + alone
 
     def _report(self, cell: Cell, part_done: float = 0) -> None:
         stopping, alive = self._stopping, self._alive()
@@ -145,15 +150,32 @@ class Schedule:
             cell.device.name, 1 - sum(left.values()) / (self._goal * len(alive)), seconds_left, doing
         )
 
-    def _take_round(self, cell: Cell) -> None:
-        tries = 0
+    def _anew_after_a_drop(self, work: Callable[[], T]) -> Callable[[], T]:
+        """The device may have restarted, so what follows a drop is not paired with what came before."""
+        tries = count()
 
-        def measure() -> None:
-            nonlocal tries
-            # After a drop the device may have restarted, so what follows is not paired with what came before.
-            if tries:
+        def attempt() -> T:
+            if next(tries):
                 self._turn.index += 1
-            tries += 1
-            _round_policy(self._effort)(self._turn, cell)
+            return work()
 
-        self._session.attempt(cell, measure)
+        return attempt
+
+    def _take_round(self, cell: Cell) -> None:
+        self._session.attempt(cell, self._anew_after_a_drop(partial(_round_policy(self._effort), self._turn, cell)))
+
+    def _take_rounds(self, group: Sequence[Cell], number: int) -> None:
+        session = self._session
+        # Each order of loading is followed by its reverse, so that being first cannot favour a cell.
+        pair_of_turns, is_second = divmod(self._stopping.rounds(group[0]) - 1, 2)
+        order = random.Random(f"{session.settings.seed}/order {pair_of_turns}").sample(group, len(group))
+        take = self._anew_after_a_drop(lambda: GroupRound(self._turn, number).take(order[::-1] if is_second else order))
+        try:
+            leavers = session.target.persist(take, session.settings.patience)
+        except RepeatedDropError:
+            leavers = {cell.id: failed_together("the device dropped its connection at each try.") for cell in group}
+        for cell in group:
+            if cell.id in leavers and session.outcomes.is_alive(cell):
+                self._take_round(cell)
+                if session.outcomes.is_alive(cell):
+                    session.outcomes.warn(cell, leavers[cell.id])

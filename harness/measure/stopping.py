@@ -9,7 +9,7 @@ from dataclasses import replace
 from harness.analysis.compare.comparisons import Comparison, compare_pair, contests, half_width
 from harness.analysis.compare.pairs import compared_pairs, count_tests, least_rounds_for, ok_cells
 from harness.analysis.compare.ranking import rank
-from harness.analysis.figures.round_values import RoundValue, round_value
+from harness.analysis.figures.round_values import PairedRatio, RoundValue, paired_ratios, round_value
 from harness.limits import MAX_ROUNDS
 from harness.measure.rounds.recording import RoundCounts
 from harness.plan.cells import Cell
@@ -76,7 +76,8 @@ class StoppingRule:
         if value := round_value(self._run.judging.metric, record, samples):
             self._values[record.cell][record.index] = value
         pilot = self._pilots[record.cell]
-        chooses_runs = self._effort.runs is None and record.cell in self.counts_by_cell
+        # Where slices give the verdicts, longer rounds would only leave time for fewer of them.
+        chooses_runs = self._effort.runs is None and record.cell in self.counts_by_cell and not record.slices_ns
         # The spread between samples is no noise that more runs would average out.
         has_one_sample = samples.sample is None
         if len(pilot) < _PILOT_ROUNDS and chooses_runs and has_one_sample:
@@ -98,21 +99,30 @@ class StoppingRule:
         recent = self.records[cell.id][-3:]
         return statistics.median(record.duration_ns for record in recent) / 1e9 if recent else None
 
-    def _rounds_to_replace(self, alive: Sequence[Cell]) -> int:
-        """The most that a cell or a comparison has lost to other programs. The cap is for a machine that stays busy."""
+    def _turns_of_comparisons(self, alive: Sequence[Cell]) -> list[list[PairedRatio]]:
+        ids = {cell.id for cell in alive}
+        pairs = [(old, new) for _, old, new in compared_pairs(self._run) if new in ids and old in ids]
+        return [paired_ratios(self._values[old], self._values[new]) for old, new in pairs]
+
+    def _rounds_to_replace(self, alive: Sequence[Cell], until_the_end: bool) -> int:
+        """The most that a cell or a comparison has lost to other programs. The cap is for a machine that stays busy.
+
+        By the end, cells that alternate also make up for the turns in which they did not, such as their first.
+        """
         if not self._run.replaces_disturbed:
             return 0
-        lost = {cell.id: {record.index for record in self.records[cell.id] if record.disturbed} for cell in alive}
-        pairs = [(old, new) for _, old, new in compared_pairs(self._run) if new in lost and old in lost]
-        most = max([*map(len, lost.values()), *(len(lost[old] | lost[new]) for old, new in pairs)])
-        return min(most, least_rounds_for(self._run))
+        lost = [sum(record.disturbed for record in self.records[cell.id]) for cell in alive]
+        for turns in self._turns_of_comparisons(alive):
+            needs_slices = until_the_end and any(turn.alternated for turn in turns)
+            lost.append(sum(not (turn.alternated if needs_slices else turn.is_clean) for turn in turns))
+        return min(max(lost), least_rounds_for(self._run))
 
     def goal(self, alive: Sequence[Cell]) -> int:
         """The rounds that each cell will get, as far as can be told now."""
         least = least_rounds_for(self._run)
         fewest, most = self._effort.round_range(least)
         if self._effort.budget_s is None:
-            replaced = self._rounds_to_replace(alive)
+            replaced = self._rounds_to_replace(alive, until_the_end=True)
             fewest, most = fewest + replaced, most + replaced
         costs_s = [self.round_s(cell) for cell in alive]
         if fewest == most or None in costs_s:
@@ -126,7 +136,7 @@ class StoppingRule:
             return None
         pairs, tests = compared_pairs(self._run), count_tests(self._run)
         share = alpha_share(True, self._looks + 1)
-        rounds = min(map(self.rounds, alive)) - self._rounds_to_replace(alive)
+        rounds = min(map(self.rounds, alive)) - self._rounds_to_replace(alive, until_the_end=False)
         if rounds < max(self._next_look_rounds, least_rounds(tests, share)):
             return None
         self._looks += 1

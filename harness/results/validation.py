@@ -86,6 +86,7 @@ def require_consistent(run: Run) -> None:
         amounts += [record.cpu_ns or 0, record.wait_ns or 0]
         amounts += [record.peak_rss_bytes or 0, *(entry.median_ns for entry in record.timeline)]
         amounts += [number - 1 for entry in record.histogram for number in entry]
+        amounts += [slice_ns - 1 for slice_ns in record.slices_ns if slice_ns is not None]
         amounts.append(len(seconds) - record.cut_short)
         amounts += [record.tokens.prefill - 1, record.tokens.decode - 1] if record.tokens else []
         if min(amounts) < 0 or not 0 <= record.cell < len(ids) or seconds != sorted(seconds):

@@ -13,12 +13,13 @@ from harness.runner.description import JobDescription, LanguageStage, ModelStage
 from harness.runner.job_lines import language_lines, model_lines, with_delegate
 from harness.runner.launcher import Launcher, Program
 from harness.runner.placement import placement_from_log, read_placement
-from harness.runner.protocol import Burst, Done, Line, Ops, Output, Ready, Reply, StageMark, Usage
+from harness.runner.protocol import Burst, Done, Line, Ops, Output, Ready, Reply, Rested, StageMark, Usage
 from harness.storage.files import HashedFile
 from harness.targets.base import Target
 
 # Between bursts the host hears from the runner, so a hang shows within this and the timeout.
 LONGEST_BURST_NS = 1_000_000_000
+LONGEST_REST_NS = 1_000_000_000
 # To time its kernels, a GPU delegate runs each of them many times in one inference.
 _PROFILED_GPU_PATIENCE = 10
 MOST_OUTPUTS_AT_ONCE = 2_000
@@ -32,7 +33,6 @@ class JobOptions(Record):
     samples: int | None = None
     cache_folder: str | None = None
     pacing: Pacing | None = None
-    cores: tuple[int, ...] = ()  # where the description names none
     profile: bool = False
     plain_leftovers: bool = False  # what the delegate leaves goes to the builtin kernels, not to XNNPACK
     # Outputs by position, each with an axis along which the runner may send only the place of the largest value.
@@ -100,6 +100,15 @@ class Job:
         replies = tuple(event for event in passed[earlier:] if isinstance(event, Reply))
         return replace(burst, replies=replies) if replies else burst
 
+    def rest(self) -> bool:
+        """Wait for the runtime's idle workers to stop spinning. False if they go on."""
+        self._connection.send(("rest", LONGEST_REST_NS))
+        return self._connection.expect(Rested, extra_s=LONGEST_REST_NS / 1e9).is_idle
+
+    def move(self, cores: Sequence[int]) -> None:
+        """Confine all its threads to these cores."""
+        self._connection.send(("move", *cores))
+
     def outputs(self, sample: int, timeout_s: float | None = None) -> list[Output]:
         """Run one sample from reset state."""
         self._connection.send(*_order([sample]), ("outputs",))
@@ -147,7 +156,7 @@ def _with_stages(target: Target, description: JobDescription, job_options: JobOp
 def start_job(launcher: Launcher, description: JobDescription, job_options: JobOptions = PLAIN) -> Iterator[Job]:
     runner = description.runtime.runner_for(description.capabilities | ({"profile"} if job_options.profile else set()))
     assert runner
-    lines: list[Line] = [*runner.program.header, ("cores", *(description.core_numbers or job_options.cores))]
+    lines: list[Line] = [*runner.program.header, ("cores", *description.core_numbers)]
     lines += [("pace", job_options.pacing.period_ns, job_options.pacing.delay_ns)] if job_options.pacing else []
     lines += [("profile",)] if job_options.profile else []
     lines += [("plain_leftovers",)] if job_options.plain_leftovers else []

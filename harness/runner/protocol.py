@@ -81,6 +81,10 @@ class Burst(Record):
     replies: tuple[Reply, ...] = ()  # of a language model; they come as events of their own, before this one
 
 
+class Rested(Record):
+    is_idle: bool  # or else a thread of the runtime was still at work when the wait ended
+
+
 class Output(Record):
     position: int
     shape: tuple[int, ...]
@@ -159,6 +163,7 @@ EVENTS: dict[str, type] = {
     "stage": StageMark,
     "reply": Reply,
     "samples": Burst,
+    "rested": Rested,
     "output": Output,
     "ops": Ops,
     "nodes": Nodes,

@@ -116,6 +116,10 @@ class Target(ABC):
         """The answer to the script of shell/readings.py, by section, where the target can run it."""
         return None
 
+    def available_memory_bytes(self) -> int | None:
+        """What new programs could take without swapping, where the target can tell."""
+        return None
+
     def is_busy(self) -> bool:
         """Whether other programs are using the processor at this moment, where the target can tell."""
         return False

@@ -22,6 +22,7 @@ from harness.targets.cores import CPU_FOLDER, parse_clusters
 from harness.targets.local_process import start_process
 from harness.targets.platforms import python_runner
 from harness.targets.process import Process
+from harness.targets.shell.readings import parse_available_memory
 
 LOCAL = "local"
 _BUSY_READINGS = 4
@@ -106,6 +107,9 @@ class LocalTarget(Target):
 
     def scratch_folder(self) -> str:
         return str(scratch_folder(self._folders))
+
+    def available_memory_bytes(self) -> int | None:
+        return parse_available_memory(_read(Path("/proc/meminfo")))
 
     def is_busy(self) -> bool:
         # Our own threads and the last runner may still be finishing, so the load has to outlast a pause.

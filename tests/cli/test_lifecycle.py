@@ -8,7 +8,6 @@ import sys
 import tempfile
 import threading
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -138,26 +137,6 @@ def test_resume_finishes_a_killed_run_unless_something_changed(cli, changed):
     assert "give only --json" in cli("run", "--resume", "out", "--rounds", 3).error
     result = cli("run", "--resume", "out", "--json")
     assert (result.status, result.cells[0]["rounds"], result.json["complete"]) == (0, 25, True)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="runners fork only on Linux")
-def test_a_crash_among_alternating_cells_leaves_the_others(cli):
-    process = cli.start(
-        "run", TINY_CNN, "--delegate", "builtin,xnnpack,reference", "--rounds", 9, "--json", "--out", "out"
-    )
-    cli.await_rounds("out", 12)
-
-    def kill_a_running_fork():
-        with suppress(psutil.NoSuchProcess):
-            for fork in (fork for parent in psutil.Process(process.pid).children() for fork in parent.children()):
-                # Its second thread, the lifeline, shows that it has a job.
-                if fork.status() == psutil.STATUS_RUNNING and fork.num_threads() > 1:
-                    fork.kill()
-                    return True
-        return False
-
-    wait_until(kill_a_running_fork)
-    assert sorted(cli.finish(process).statuses) == ["crashed", "ok", "ok"]
 
 
 def test_an_interrupt_that_the_kernel_hands_to_a_worker_thread_stops_the_work():

@@ -44,13 +44,11 @@ def test_any_stretch_of_the_order_is_spread_over_the_folder(samples, seed, data)
     assert gaps.max() <= 2 * samples / size + 3
 
 
-@given(st.integers(2, 500), st.lists(st.integers(1, 300), min_size=1, max_size=4), st.integers(1, 12))
-def test_rivals_time_the_same_samples_equally_often_in_every_slice(samples, runs, slices):
+@given(st.integers(2, 500), st.lists(st.integers(1, 300), min_size=1, max_size=4))
+def test_rivals_time_the_same_samples_equally_often(samples, runs):
     cells = [SimpleNamespace(id=at, samples=samples) for at in range(len(runs))]
-    draws = Draws(seed=0).for_turn(cells, dict(enumerate(runs)), slices)
-    shares = [
-        [np.bincount(part, minlength=samples) / part.size for part in np.split(draw, slices)] for draw in draws.values()
-    ]
+    draws = Draws(seed=0).for_turn(cells, dict(enumerate(runs)))
+    shares = [np.bincount(draw, minlength=samples) / draw.size for draw in draws.values()]
     for other in shares[1:]:
         np.testing.assert_allclose(other, shares[0])
 

@@ -20,22 +20,6 @@ def stored(cli):
     return json.loads((cli.folder / "out/run.json").read_text()), pd.read_csv(cli.folder / "out/samples.csv")
 
 
-def test_single_threaded_cells_alternate_on_one_core_and_others_run_alone(cli):
-    result = cli("run", TINY_CNN, "--delegate", "builtin,xnnpack", "--threads", "1,2", "--rounds", 5, "--out", "out")
-    assert result.status == 0
-    run, samples = stored(cli)
-    samples = samples.sort_values("start_ns")
-    assert (samples.start_ns.diff()[1:] >= samples.latency_ns.shift()[1:]).all()
-    last = samples[(samples["round"] == 4) & (samples.phase == "timed")]
-    spells = last.cell[last.cell.diff() != 0].value_counts()
-    assert (spells[1], spells[3]) == (1, 1)
-    assert spells[0] + spells[2] >= 4
-    together = [record for record in run["rounds"] if record["index"] == 4 and record["group"] is not None]
-    assert {record["cell"] for record in together} == {0, 2}
-    if sys.platform == "linux":
-        assert len({core for record in together for core in record["cores"]}) == 1
-
-
 def test_a_loose_precision_stops_at_the_first_look(cli):
     (cell,) = cli(
         "run", TINY_CNN, "--delegate", "xnnpack", "--precision", "5000%", "--rounds", 50, "--json", "--out", "out"

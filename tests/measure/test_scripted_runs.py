@@ -6,20 +6,10 @@ from itertools import groupby
 import pytest
 
 import harness
-from tests.scripted import Script, ScriptedTarget
+from tests.scripted import SPEEDS_NS
 from tests.support import TINY_CNN
 
-SPEEDS_NS = {"builtin": 4_000_000, "xnnpack": 1_000_000, "reference": 40_000_000}
 FIXED = {"runs": 3, "warmup": 2}
-
-
-@pytest.fixture
-def script(in_process, monkeypatch):
-    script = Script(latency_ns=lambda delegate, *_: SPEEDS_NS[delegate])
-    monkeypatch.setattr(
-        "harness.plan.devices.open_targets", lambda _, progress, *__: [ScriptedTarget(progress, script)]
-    )
-    return script
 
 
 def run(delegate="builtin,xnnpack", **options):
@@ -53,17 +43,6 @@ def test_warm_up_ends_once_latency_has_settled_and_later_rounds_repeat_it(script
     result = run("builtin", rounds=3)
     assert [record["warmups"] for record in stored(result)["rounds"]] == [5, 4, 4]
     assert set(result.samples.query("phase == 'timed'").latency_ns) == {10_000_000}
-
-
-def test_cells_interleave_in_equal_slices_from_their_second_round(script):
-    rounds = stored(run(rounds=2))["rounds"]
-    assert [record["group"] for record in rounds] == [None, None, 0, 0]
-    slices = rounds[-1]["slices"]
-    timed = [burst for burst in script.bursts if burst.process == 1 and burst.runs]
-    assert len(timed) == 2 * slices > 2
-    assert all(
-        {burst.delegate for burst in timed[at : at + 2]} == {"builtin", "xnnpack"} for at in range(0, 2 * slices, 2)
-    )
 
 
 def test_steady_times_stop_at_the_first_look_and_noisy_ones_do_not(script):

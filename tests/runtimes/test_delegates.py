@@ -10,6 +10,7 @@ from harness.runner.placement import placement_from_profile
 from harness.runner.protocol import Op, Ops
 from harness.runtimes.delegates import Delegate, parse_delegates
 from tests import stand_ins
+from tests.alternating_behaviours import *  # noqa: F403
 from tests.delegate_behaviours import *  # noqa: F403
 from tests.delegate_behaviours import external
 from tests.made_up import toy_models
@@ -19,9 +20,18 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture(params=["python", "c-tflite"])
-def measure(request, cli):
-    runtime = ("--runtime", asset("liblitert-lm.so")) if request.param == "c-tflite" else ()
-    return lambda *arguments: cli.once(*runtime, *arguments)
+def target(request):
+    return ("--runtime", asset("liblitert-lm.so")) if request.param == "c-tflite" else ()
+
+
+@pytest.fixture
+def measure(cli, target):
+    return lambda *arguments: cli.once(*target, *arguments)
+
+
+@pytest.fixture
+def scratch(tmp_path):
+    return tmp_path
 
 
 def test_options_have_one_spelling_and_values_can_be_quoted(tmp_path):

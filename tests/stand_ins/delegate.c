@@ -1,10 +1,13 @@
 /* A delegate on the plug-in ABI. It takes NEG and ABS, and behaves as its `mode` option says.
    Its `abs` option gives that op alone a fault, so that there is one node to find. */
+#include <fcntl.h>
 #include <math.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -17,7 +20,9 @@ const char *companion_mode(void);
 static char mode[32] = "right";
 static char abs_fault[32];
 static char tally_path[4096];
-static long spin_ns;
+static char exclusive_path[4096];
+static long spin_ns, linger_ns;
+static _Atomic long last_invoked_ns;
 
 typedef struct { int code, input, output; } Step;
 typedef struct { int count, invocations; Step steps[1024]; } Chain;
@@ -42,6 +47,22 @@ static long turn(void) {
         fclose(tally);
     }
     return place;
+}
+
+/* An idle worker, which spins for a while after each inference before it goes to sleep. */
+static int alarms[2];
+static void *linger(void *unused) {
+    for (char alarm; read(alarms[0], &alarm, 1) == 1;) {
+        while (now_ns() - last_invoked_ns < linger_ns) continue;
+    }
+    return unused;
+}
+
+static void wake_worker(void) {
+    pthread_t worker;
+    if (!last_invoked_ns && pipe(alarms) == 0) pthread_create(&worker, NULL, linger, NULL);
+    last_invoked_ns = now_ns();
+    if (write(alarms[1], ".", 1) != 1) abort();
 }
 
 static Step step_of(Context *context, int index) {
@@ -125,12 +146,18 @@ static int invoke(Context *context, Node *node) {
         }
     }
     while (now_ns() - started_ns < spin_ns) continue;
+    if (linger_ns) wake_worker();
     if (is("quicken")) spin_ns /= 2;
     return 0;
 }
 
 static int prepare(Context *context, Delegate *delegate) {
     if (is("refuse")) return context->report(context, "Failed to reach the accelerator"), 1;
+    /* As an accelerator that serves one process at a time. */
+    if (exclusive_path[0] && flock(open(exclusive_path, O_RDONLY | O_CREAT, 0666), LOCK_EX | LOCK_NB) != 0) {
+        return is("yield") ? 0 : (context->report(context, "The accelerator is in use"), 1);
+    }
+    exclusive_path[0] = 0;
     Ints *plan, *taken = calloc(1024, sizeof(int));
     context->get_plan(context, &plan);
     for (int at = 0; at < plan->size && !is("nothing"); at++) {
@@ -152,6 +179,8 @@ Delegate *tflite_plugin_create_delegate(char **keys, char **values, size_t count
         else if (strcmp(keys[at], "abs") == 0) snprintf(abs_fault, sizeof abs_fault, "%s", values[at]);
         else if (strcmp(keys[at], "tally") == 0) snprintf(tally_path, sizeof tally_path, "%s", values[at]);
         else if (strcmp(keys[at], "spin_us") == 0) spin_ns = 1000 * atol(values[at]);
+        else if (strcmp(keys[at], "linger_us") == 0) linger_ns = 1000 * atol(values[at]);
+        else if (strcmp(keys[at], "exclusive") == 0) snprintf(exclusive_path, sizeof exclusive_path, "%s", values[at]);
         else if (strcmp(keys[at], "fp16") == 0) continue;
         else if (strcmp(keys[at], "file") != 0 || access(values[at], R_OK) != 0) return report("the stand-in has no such option or file"), NULL;
     }

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from harness.analysis.compare.comparisons import judge
+from harness.analysis.compare.comparisons import compare_pair, judge
 from harness.analysis.figures.round_values import RoundValue, paired_ratios
 from harness.analysis.figures.sustained import summarise_timeline
 from harness.analysis.run_analysis import analyse
@@ -17,7 +17,7 @@ from harness.results.records.devices import Condition
 from harness.results.records.rounds import Second
 from harness.stats import shapes
 from harness.stats.histogram import count_by_bin, percentile_ns
-from harness.stats.intervals import alpha_share, least_rounds, median_interval, percentile, unpaired_ratio
+from harness.stats.intervals import ALPHA, alpha_share, least_rounds, median_interval, percentile, unpaired_ratio
 from harness.stats.pacing import choose_runs, has_settled
 from harness.units import format_bytes, format_ns
 from tests.made_up.runs import cell, made_up
@@ -165,6 +165,20 @@ def test_slices_cancel_a_change_of_speed_that_whole_rounds_would_not():
     old, new = RoundValue(10, 0, np.array([10.0, 10, 10, 15, 15])), RoundValue(15, 0, np.array([10.0, 10, 15, 15, 15]))
     assert [ratio.measured for ratio in paired_ratios({0: old}, {0: new, 1: new})] == [1]
     assert [ratio.measured for ratio in paired_ratios({0: old}, {0: replace(new, group=1)})] == [1.5]
+
+
+@pytest.mark.parametrize("turns", [7, 9, 17, 40])
+def test_falling_back_on_noisy_whole_rounds_keeps_the_rate_of_false_verdicts(turns):
+    generator = np.random.default_rng(turns)
+
+    def rounds():
+        slices = [None, *generator.lognormal(0, 0.01, (turns - 1, 4))]
+        return {turn: RoundValue(generator.lognormal(0, 0.3), 0, of_turn) for turn, of_turn in enumerate(slices)}
+
+    compared = [compare_pair(("model", 0, 1), [rounds(), rounds()], ALPHA, margin=0) for _ in range(1000)]
+    # A true 5% gives up to 65 in 1,000.
+    assert sum(comparison.verdict in ("faster", "slower") for comparison in compared) <= 65
+    assert sum(not comparison.alternated for comparison in compared) <= 25
 
 
 def test_the_plan_suits_a_slow_start_and_a_tiny_model():

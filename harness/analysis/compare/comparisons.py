@@ -2,12 +2,12 @@
 
 import math
 import statistics
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import field
+from collections.abc import Hashable, Sequence
+from dataclasses import field, replace
 from typing import Literal
 
 from harness.analysis.compare.causes import Cause
-from harness.analysis.figures.round_values import RoundValue, paired_ratios
+from harness.analysis.figures.round_values import PairedRatio, RoundValues, paired_ratios, separate_ratios
 from harness.analysis.rightness.view import Rightness
 from harness.record import Record
 from harness.results.records.cells import CellRecord, contest_key
@@ -32,6 +32,8 @@ class Comparison(Record):
     rightness: Rightness = field(default_factory=Rightness)
     causes: tuple[Cause, ...] | None = None  # largest first; None without both sides' profiles
     disturbed: bool = False  # it rests on rounds that other programs took time from, which widened its interval
+    alternated: bool = False  # it rests on slices in which the two cells alternated
+    bent_interval: tuple[float, float] | None = None  # what their slices gave, if the whole rounds ruled that out
 
     @property
     def has_only_bounds(self) -> bool:
@@ -85,21 +87,51 @@ def ratio_within(ratio: float | None, interval: tuple[float, float] | None) -> f
     return None if is_ruled_out else ratio
 
 
-def compare_pair(pair: Pair, values: Sequence[Mapping[int, RoundValue]], alpha: float, margin: float) -> Comparison:
-    """`values` has each cell's rounds, by cell id. `alpha` is this comparison's own share of the error rate."""
-    ratios, least = paired_ratios(values[pair[1]], values[pair[2]]), least_rounds(1, alpha / ALPHA)
-    if len(clean := [turn for turn in ratios if turn.is_clean]) >= least:
-        ratios = clean
-    # Where other programs took time from a round, each end of the interval assumes what is worst for it.
+def _interval(ratios: Sequence[PairedRatio], alpha: float) -> tuple[float, float] | None:
+    """Where other programs took time from a round, each end assumes what is worst for it."""
     lower = median_interval([turn.least for turn in ratios], alpha)
     upper = median_interval([turn.most for turn in ratios], alpha)
-    interval = (lower[0], upper[1]) if lower and upper else None
-    # What such a round would have taken was never measured, so it has no part in the ratio.
-    ratio = math.exp(statistics.median(math.log(turn.measured) for turn in clean)) if clean else None
-    ratio, verdict = ratio_within(ratio, interval), judge(interval, margin)
-    needed = None
+    return (lower[0], upper[1]) if lower and upper else None
+
+
+def _best_evidence(ratios: list[PairedRatio], least: int) -> list[PairedRatio]:
+    """The turns that alternated, or else the clean ones, if they are enough. No ratio's value decides that."""
+    alternated, clean = [turn for turn in ratios if turn.alternated], [turn for turn in ratios if turn.is_clean]
+    return next((chosen for chosen in (alternated, clean) if len(chosen) >= least), ratios)
+
+
+def _compare(pair: Pair, all_ratios: list[PairedRatio], alpha: float, margin: float) -> Comparison:
+    least = least_rounds(1, alpha / ALPHA)
+    ratios = _best_evidence(all_ratios, least)
+    interval = _interval(ratios, alpha)
+    # What a disturbed round would have taken was never measured, so it has no part in the ratio.
+    clean = [math.log(turn.measured) for turn in ratios if turn.is_clean]
+    ratio = ratio_within(math.exp(statistics.median(clean)) if clean else None, interval)
+    verdict, needed = judge(interval, margin), None
     if interval is None:
         needed = least
     elif ratio and verdict == "unclear":
         needed = rounds_to_settle(len(ratios), ratio, interval, margin)
-    return Comparison(*pair, ratio, interval, verdict, len(ratios), needed, disturbed=len(clean) < len(ratios))
+    comparison = Comparison(*pair, ratio, interval, verdict, len(ratios), needed, disturbed=len(clean) < len(ratios))
+    return replace(comparison, alternated=any(turn.alternated for turn in ratios))
+
+
+def _rules_out(separate: Sequence[PairedRatio], interval: tuple[float, float], alpha: float, margin: float) -> bool:
+    """Whether the whole rounds put the ratio more than the margin away from all of this interval.
+
+    Falling back on them by chance would add to the rate of false verdicts. So their interval is at a tenth of the
+    comparison's level, or is the widest that so few rounds can give.
+    """
+    bounds = _interval(separate, max(alpha / 10, 2.0 ** (1 - len(separate))))
+    return bounds is not None and (bounds[0] > interval[1] * (1 + margin) or bounds[1] * (1 + margin) < interval[0])
+
+
+def compare_pair(pair: Pair, values: Sequence[RoundValues], alpha: float, margin: float) -> Comparison:
+    """`values` has each cell's rounds, by cell id. `alpha` is this comparison's own share of the error rate."""
+    old, new = values[pair[1]], values[pair[2]]
+    comparison = _compare(pair, paired_ratios(old, new), alpha, margin)
+    if comparison.alternated and comparison.interval:
+        separate = separate_ratios(old, new)
+        if _rules_out(separate, comparison.interval, alpha, margin):
+            return replace(_compare(pair, separate, alpha, margin), bent_interval=comparison.interval)
+    return comparison

@@ -1,5 +1,7 @@
 """What a comparison compares: one value for each round, and one ratio for each pair of rounds."""
 
+import math
+import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -30,7 +32,7 @@ class RoundValue(Record):
     value: float
     # Cells with one group number were alive together, and their slices alternated.
     group: int | None = None
-    slices: NDArray[np.float64] | None = None
+    slices: NDArray[np.float64] | None = None  # each one's median; NaN for one that other programs disturbed
     # The least share of the value that is the model's own. The rest may be time that other programs took.
     own_share: float = 1
 
@@ -43,6 +45,9 @@ class RoundValue(Record):
         return self.value * self.own_share
 
 
+RoundValues = Mapping[int, RoundValue]  # one cell's, by turn
+
+
 def _at_least(own_share: float) -> float:
     return own_share if own_share == 1 else own_share * (1 - _COLD_CACHES)
 
@@ -51,6 +56,7 @@ class PairedRatio(Record):
     measured: float
     old_share: float
     new_share: float
+    alternated: bool = False  # it is that of the turn's slices, and not of its whole rounds
 
     @property
     def is_clean(self) -> bool:
@@ -106,21 +112,40 @@ def _measured_value(metric: str, record: RoundRecord, samples: Samples) -> Round
     if metric == "p90":
         value_ns = float(np.percentile(timed_ns, 90)) if timed_ns.size >= LEAST_RUNS_FOR[90] else 0
         return RoundValue(value_ns) if value_ns else None
-    if record.group is None or timed_ns.size % record.slices or not timed_ns.all():
-        return RoundValue(median_ns) if (median_ns := median(timed_ns)) else None
-    return RoundValue(median(timed_ns), record.group, np.median(timed_ns.reshape(record.slices, -1), axis=1))
+    return RoundValue(median_ns, record.group, _slices(record, timed_ns)) if (median_ns := median(timed_ns)) else None
 
 
-def _ratio(old: RoundValue, new: RoundValue) -> float:
+def _slices(record: RoundRecord, timed_ns: NDArray[np.int64]) -> NDArray[np.float64] | None:
+    if record.slices_ns:
+        return np.array(record.slices_ns, np.float64)
+    # In a run of an earlier release, the timed runs were the slices, and only the whole round was marked as disturbed.
+    if record.slices == 1 or record.disturbed or timed_ns.size % record.slices or not timed_ns.all():
+        return None
+    return np.asarray(np.median(timed_ns.reshape(record.slices, -1), axis=1))
+
+
+def _of_whole_rounds(old: RoundValue, new: RoundValue) -> PairedRatio:
+    return PairedRatio(new.value / old.value, old.own_share, new.own_share)
+
+
+def _of_slices(old: RoundValue, new: RoundValue) -> PairedRatio | None:
+    """Neighbouring slices met nearly the same machine, which two whole rounds often did not."""
     if old.slices is None or new.slices is None or (old.group, old.slices.size) != (new.group, new.slices.size):
-        return new.value / old.value
-    # Neighbouring slices met nearly the same machine, which two whole rounds often did not.
-    return float(np.exp(np.median(np.log(new.slices / old.slices))))
+        return None
+    ratios = new.slices / old.slices
+    clean = np.log(ratios[~np.isnan(ratios)]).tolist()
+    return PairedRatio(math.exp(statistics.median(clean)), 1, 1, alternated=True) if clean else None
 
 
-def paired_ratios(old: Mapping[int, RoundValue], new: Mapping[int, RoundValue]) -> list[PairedRatio]:
-    """By round index."""
-    return [
-        PairedRatio(_ratio(old[index], new[index]), old[index].own_share, new[index].own_share)
-        for index in sorted(old.keys() & new.keys())
-    ]
+def _shared_turns(old: RoundValues, new: RoundValues) -> list[tuple[RoundValue, RoundValue]]:
+    return [(old[index], new[index]) for index in sorted(old.keys() & new.keys())]
+
+
+def separate_ratios(old: RoundValues, new: RoundValues) -> list[PairedRatio]:
+    """For each turn, that of the two whole rounds."""
+    return [_of_whole_rounds(*turn) for turn in _shared_turns(old, new)]
+
+
+def paired_ratios(old: RoundValues, new: RoundValues) -> list[PairedRatio]:
+    """For each turn, that of its slices if it has clean ones, or else that of the two whole rounds."""
+    return [_of_slices(*turn) or _of_whole_rounds(*turn) for turn in _shared_turns(old, new)]

@@ -9,6 +9,7 @@ from harness.analysis.compare.beside_speed import other_tokens
 from harness.analysis.compare.comparisons import Comparison, changed_shapes
 from harness.analysis.compare.twins import Twins
 from harness.analysis.figures.summary import FORKED_ROUNDS, SAMPLES_CHANGED, CellSummary
+from harness.notices import FAILED_TOGETHER
 from harness.record import Record
 from harness.results.records.judging import Judging
 from harness.results.records.outcomes import ABSENT, Status
@@ -74,6 +75,8 @@ def caveats(*sides: CellSummary) -> str:
     shapes = changed_shapes(sides[0].cell, sides[-1].cell)
     edited = any(SAMPLES_CHANGED in side.notices for side in sides)
     caveats = f", at other input shapes: {shapes}" if shapes else ""
+    if any(side.is_warned_of(FAILED_TOGETHER) for side in sides):
+        caveats += ", leaving out a round that failed beside another model"
     return f"{caveats}, by a samples.csv that has been changed" if edited else caveats
 
 

@@ -1,6 +1,5 @@
 """Which of a folder's samples each round times. Latency can depend on the sample, so rivals get the same ones."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 
@@ -21,18 +20,17 @@ class Draws:
         self._first_place = runs_so_far
         self._places: dict[int, int] = {}  # by the number of samples
 
-    def for_turn(self, cells: Sequence[Cell], runs: Mapping[int, int], slices: int = 1) -> dict[int, Draw]:
+    def for_turn(self, cells: Sequence[Cell], runs: Mapping[int, int]) -> dict[int, Draw]:
         """By cell id, for the cells that have several samples. `runs` is about how many each should make.
 
-        The slowest cell times each drawn sample once, and a faster one times each equally often. That holds within
-        each of `slices` equal parts too.
+        The slowest cell times each drawn sample once, and a faster one times each equally often.
         """
         draws: dict[int, Draw] = {}
         for samples in {cell.samples for cell in cells} - {1}:
             rivals = [cell.id for cell in cells if cell.samples == samples]
-            size = slices * math.ceil(min(runs[cell] for cell in rivals) / slices)
+            size = min(runs[cell] for cell in rivals)
             place = self._places.get(samples, self._first_place)
             self._places[samples] = place + size
-            parts = self.order(samples).take(np.arange(place, place + size) % samples).reshape(slices, -1)
-            draws |= {cell: np.tile(parts, max(round(runs[cell] / size), 1)).ravel() for cell in rivals}
+            drawn = self.order(samples).take(np.arange(place, place + size) % samples)
+            draws |= {cell: np.tile(drawn, max(round(runs[cell] / size), 1)) for cell in rivals}
         return draws

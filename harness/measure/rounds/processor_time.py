@@ -1,5 +1,6 @@
 """What a round's timed runs cost the processor, and whether other programs took time from them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from harness.runner.protocol import Burst
@@ -41,6 +42,20 @@ class ProcessorTime:
         """The processor time, and the wait."""
         cpu_ns, wait_ns = (None if total is None else round(total / self.runs) for total in (self.cpu_ns, self.wait_ns))
         return cpu_ns, wait_ns
+
+    def is_disturbed(
+        self, cpu_threads: int | None, threads_started: int | None, cores: Sequence[int] | None, busy: bool
+    ) -> bool:
+        """`cpu_threads` is as a cell gives it. `busy` says that other programs were seen to be running."""
+        alive = (threads_started or 0) + 1
+        threads = cpu_threads or alive
+        if busy:
+            return self.waited_much(threads)
+        if not cores:
+            return False
+        # The builtin kernels start a pool for each of their libraries, so they have more threads than were asked for.
+        spare_threads = max((max(threads, alive) if threads > 1 else threads) - len(cores), 0)
+        return self.waited_much(threads, spare_threads / len(cores))
 
     def waited_much(self, threads: int, spare_threads_per_core: float = 0) -> bool:
         """Threads beyond the cores wait for each other, but only while the others run. That part is not counted."""

@@ -12,7 +12,7 @@ from harness.record import Record
 from harness.results.layout import Samples
 from harness.results.records.rounds import RoundRecord
 from harness.runner.job import LONGEST_BURST_NS, Job, JobResult
-from harness.runner.protocol import Burst, Usage
+from harness.runner.protocol import Burst
 
 MOST_RUNS_IN_A_BURST = 10_000
 # Below this the two clocks differ only by the time between reading them.
@@ -23,6 +23,12 @@ class RoundCounts(Record):
     warmups: int
     runs: int
     run_ns: float  # what one run takes, with any wait before it
+
+
+class FinishedRound(Record):
+    record: RoundRecord
+    samples: Samples
+    result: JobResult
 
 
 class Round:
@@ -71,18 +77,7 @@ class Round:
         """Go on until the round has this many timed runs."""
         self.run(0, max(runs - self._timed_runs, 0))
 
-    def _is_disturbed(self, usage: Usage, busy: bool) -> bool:
-        alive = (usage.threads_started or 0) + 1
-        threads = self.cell.cpu_threads or alive
-        if busy:
-            return self._processor_time.waited_much(threads)
-        if not usage.cores:
-            return False
-        # The builtin kernels start a pool for each of their libraries, so they have more threads than were asked for.
-        spare_threads = max((max(threads, alive) if threads > 1 else threads) - len(usage.cores), 0)
-        return self._processor_time.waited_much(threads, spare_threads / len(usage.cores))
-
-    def finish(self, index: int, busy: bool = False) -> tuple[RoundRecord, Samples, JobResult]:
+    def finish(self, index: int, busy: bool = False) -> FinishedRound:
         """`busy` says that other programs were seen to be running."""
         result = self.job.finish()
         parts_ns, tokens = split_into_parts(self.cell.record().part_columns, self._bursts)
@@ -116,6 +111,8 @@ class Round:
             cpu_ns=cpu_ns,
             wait_ns=wait_ns,
             tokens=tokens,
-            disturbed=self._is_disturbed(usage, busy),
+            disturbed=self._processor_time.is_disturbed(
+                self.cell.cpu_threads, usage.threads_started, usage.cores, busy
+            ),
         )
-        return record, samples, result
+        return FinishedRound(record, samples, result)

@@ -8,7 +8,7 @@ from typing import Any
 
 from harness.measure.instruments import Instruments
 from harness.measure.rounds.draws import Draw
-from harness.measure.rounds.recording import Round
+from harness.measure.rounds.recording import FinishedRound, Round
 from harness.measure.session import DeviceSession
 from harness.measure.stopping import StoppingRule
 from harness.plan.cells import Cell
@@ -44,20 +44,18 @@ class Turn:
         draw = self.draws.get(cell.id)
         return self.stopping.counts_by_cell[cell.id].runs if draw is None else draw.size
 
-    def start(self, stack: ExitStack, cell: Cell, draw: Draw | None, cores: tuple[int, ...] = ()) -> Round:
+    def start(self, stack: ExitStack, cell: Cell, draw: Draw | None) -> Round:
         """The round's process ends with `stack`."""
         fork = not self.stopping.needs_new_process(cell)
-        job = self.session.start_job(cell, fork=fork, pacing=self.session.writer.run.pacing, cores=cores)
+        job = self.session.start_job(cell, fork=fork, pacing=self.session.writer.run.pacing)
         return Round(cell, stack.enter_context(job), draw)
 
-    def store(self, measured: Round, stack: ExitStack, stopwatch: Stopwatch, **fields: Any) -> None:
+    def store(self, cell: Cell, finished: FinishedRound, stopwatch: Stopwatch, **fields: Any) -> None:
         """`fields` go into the round's record."""
-        record, samples, result = measured.finish(self.index, fields.get("busy", False))
-        stack.close()
-        if self.session.outcomes.note(measured.cell, result):
-            record = replace(record, duration_ns=stopwatch.read_ns(), **fields)
-            self.session.writer.add_round(record, samples)
-            self.stopping.add(record, samples)
+        if self.session.outcomes.note(cell, finished.result):
+            record = replace(finished.record, duration_ns=stopwatch.read_ns(), **fields)
+            self.session.writer.add_round(record, finished.samples)
+            self.stopping.add(record, finished.samples)
 
     @contextmanager
     def alone(self, cell: Cell) -> Iterator[tuple[Round, Callable[..., None]]]:
@@ -67,6 +65,9 @@ class Turn:
             measured = self.start(stack, cell, self.draws.get(cell.id))
 
             def store(**fields: Any) -> None:
-                self.store(measured, stack, stopwatch, **self.instruments.stop(measured.job.pid), **fields)
+                readings = self.instruments.stop(measured.job.pid)
+                finished = measured.finish(self.index, readings["busy"])
+                stack.close()
+                self.store(cell, finished, stopwatch, **readings, **fields)
 
             yield measured, store

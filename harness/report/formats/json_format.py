@@ -122,7 +122,7 @@ def _comparison(comparison: Comparison) -> dict[str, Any]:
         **{name: getattr(comparison, name) for name in speed},
         "agreement": _agreement(agreement, comparison.rightness.floor) if agreement else None,
         "accuracy_drop": comparison.rightness.drop,
-        **{name: getattr(comparison, name) for name in ("causes", "disturbed", "paired")},
+        **{name: getattr(comparison, name) for name in ("causes", "disturbed", "paired", "alternated")},
     }
 
 

@@ -89,7 +89,7 @@ class RoundRecord(Record):
     busy: bool = False  # other programs were running on this machine
     condition: Condition | None = None
     group: int | None = None  # rounds with one index and group were alive together, and alternated
-    slices: int = 1  # equal parts of its timed runs
+    slices: int = 1  # in runs of earlier releases, whose timed runs were themselves the slices: how many equal ones
     missed_deadlines: int = 0
     timeline: tuple[Second, ...] = ()  # of a sustained round; it goes on past the samples that are kept
     # Of a sustained round, all of whose samples may not be kept: (latency in ns, how many runs took about that long).
@@ -100,6 +100,7 @@ class RoundRecord(Record):
     wait_ns: int | None = None  # the time that they waited for a core, likewise
     disturbed: bool = False  # other programs made them wait enough to matter
     tokens: Tokens | None = None
+    slices_ns: tuple[int | None, ...] = ()  # each slice's median; None for one that other programs disturbed
 
     @property
     def memory(self) -> MemoryUse:

@@ -58,6 +58,10 @@ def _bytes_of(key: str, text: str) -> int | None:
     return int(match[1]) * 1024 if match else None
 
 
+def parse_available_memory(meminfo: str) -> int | None:
+    return _bytes_of("MemAvailable", meminfo)
+
+
 def _gpu_memory_bytes(after: Mapping[str, str]) -> int | None:
     mappings = _MAPPING.findall(after.get("maps", ""))
     if any(path.startswith("/dev/mali") for _, _, path in mappings):

@@ -17,7 +17,7 @@ from harness.targets.process import Process
 from harness.targets.shell.facts import facts_script, parse_boot_id, parse_facts, parse_sections
 from harness.targets.shell.file_cache import DeviceCache
 from harness.targets.shell.interface import Shell
-from harness.targets.shell.readings import readings_script
+from harness.targets.shell.readings import parse_available_memory, readings_script
 
 QUICK_LIMIT_S = 5
 # When Wi-Fi drops, the device can keep the dead connection open, and only the silence shows it.
@@ -147,6 +147,9 @@ class ShellTarget(Target):
 
     def kernel_files(self, pid: int | None) -> Mapping[str, str]:
         return parse_sections(self.shell.try_run(readings_script(pid), QUICK_LIMIT_S).stdout)
+
+    def available_memory_bytes(self) -> int | None:
+        return parse_available_memory(self.shell.try_run("cat /proc/meminfo", QUICK_LIMIT_S).stdout)
 
     def require_reachable(self) -> None:
         self.shell.run("true", QUICK_LIMIT_S)

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.alternating_behaviours import *  # noqa: F403
 from tests.delegate_behaviours import *  # noqa: F403
 from tests.pipeline_behaviours import *  # noqa: F403
 from tests.support import TINY_CNN, codes, litert_library
@@ -10,6 +11,16 @@ pytestmark = pytest.mark.slow
 @pytest.fixture
 def measure(cli, on_phone):
     return lambda *arguments: cli.once(*on_phone, *arguments)
+
+
+@pytest.fixture
+def target(on_phone):
+    return on_phone
+
+
+@pytest.fixture
+def scratch():
+    return "/data/local/tmp"
 
 
 def test_the_npus_folder_and_options_reach_a_device(cli, phone, npu):
