@@ -49,6 +49,12 @@ from_pypi() {
     [ -d openvino ] || uv pip install --quiet --python tflite-runtime --no-deps --target openvino openvino==2026.5.0
 }
 
+from_conda_forge() {
+    if [ ! -d actionlint ] && command -v micromamba >/dev/null; then
+        micromamba create --quiet --yes --prefix "$PWD/actionlint" --channel conda-forge actionlint shellcheck >/dev/null
+    fi
+}
+
 from_maven() {
     for name in tensorflow-lite tensorflow-lite-gpu; do
         [ -e "$name-2.16.1.aar" ] ||
@@ -102,3 +108,5 @@ from_debian() {
 }
 
 side_by_side from_pypi from_maven from_debian
+# After the others, since two runs of micromamba would wait for each other's lock.
+from_conda_forge

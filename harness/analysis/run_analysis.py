@@ -66,7 +66,12 @@ def lacking_a_result(cells: Sequence[CellSummary]) -> list[bool]:
 
 def check_judging(run: Run, judging: Judging) -> None:
     """Refuse what can be refused from the plan alone."""
-    has_versions = bool(find_versions(run, judging).gated_pairs(run))
+    # Under --against, a model may be new. The gates then say that they cannot tell.
+    has_versions = bool(run.against or find_versions(run, judging).gated_pairs(run))
+    if judging.versions == "runtimes" and not find_versions(run, judging).gated:
+        raise HarnessError(
+            "--versions runtimes needs two runtimes that one device can load. Give --runtime twice, the old one first."
+        )
     for flag, gate in (("--fail-if-slower", judging.fail_if_slower), ("--min-agreement", judging.min_agreement)):
         if gate is not None and not has_versions:
             if len({model.collection for model in run.models} - {None}) > 1:
@@ -78,7 +83,7 @@ def check_judging(run: Run, judging: Judging) -> None:
             raise HarnessError(
                 f"{flag} has nothing to compare. Give two models with a signature in common, or use `compare`."
             )
-    if judging.max_accuracy_drop is not None and len(run.cells) < 2:
+    if judging.max_accuracy_drop is not None and len(run.cells) < 2 and not run.against:
         raise HarnessError(
             "--max-accuracy-drop has nothing to compare. Give two models or delegates, or use `compare`."
         )
@@ -136,6 +141,14 @@ def _bent_notices(compared: Sequence[Twins]) -> Iterator[tuple[int, Notice]]:
             yield comparison.candidate, Notice(NOT_ALTERNATED, message)
 
 
+def _new_model_notices(run: Run) -> Iterator[tuple[int, Notice]]:
+    have_one = {model.old_version_of for model in run.models}
+    for cell in run.cells if run.against else ():
+        if (model := run.models[cell.model]).old_version_of is None and model.label not in have_one:
+            message = f"{run.against} has no old version of it, so nothing shows whether it got slower or wrong."
+            yield cell.id, Notice("no_old_version", message)
+
+
 def _warn(cells: list[CellSummary], notices: Iterable[tuple[int, Notice]]) -> None:
     for cell_id, notice in list(notices):
         cells[cell_id] = replace(cells[cell_id], notices=(*cells[cell_id].notices, notice))
@@ -154,14 +167,15 @@ def analyse(stored: StoredRun, judging: Judging | None = None) -> Analysis:
     # Bonferroni: the chance that any of these intervals misses stays at ALPHA.
     compared = [paired_twins(pair, cells, alphas[pair[1]] / len(pairs), judging) for pair in pairs]
     _warn(cells, _bent_notices(compared))
+    _warn(cells, _new_model_notices(run))
     values, all_pairs = [summary.values for summary in cells], max(count_pairs(groups), 1)
     ranked = (rank(group, values, alphas[group[0].id] / all_pairs, judging.margin) for group in groups)
     rankings = list(filter(None, ranked))
 
     versions = find_versions(run, judging)
-    is_gated = judging.gates_versions and not judging.unrelated
+    is_gated = judging.gates_versions and not (judging.unrelated and judging.versions == "models")
     gated = list(version_twins(run, cells, versions, alphas, judging)) if is_gated else []
-    old_cells = {cell.id for cell in run.cells if is_gated and versions.is_old(cell)}
+    old_cells = {cell.id for cell in run.cells if (is_gated or run.against) and versions.is_old(cell)}
     configurations = [
         twins for twins in configuration_twins(cells, compared) if twins.new and twins.new.id not in old_cells
     ]

@@ -32,6 +32,7 @@ class CompareOptions(_GateOptions, total=False):
 class JudgingOptions(_GateOptions, total=False):
     baseline: Texts
     unrelated: bool
+    versions: str
     no_pictures: bool
 
 
@@ -72,6 +73,8 @@ class RunOptions(JudgingOptions, total=False):
     rate: float
     delay: Seconds
     sustain: Seconds
+    fixed_clocks: bool
+    against: Location
     timeout: Seconds
     require_full_delegation: bool
     no_check: bool

@@ -23,7 +23,7 @@ def convert(directory: Path, to: tuple[str, ...], output: Path | None, **options
     from harness.api.console import open_progress
     from harness.api.running import settings_for
     from harness.model.saved_model import FLOAT32, is_saved_model, parse_precisions
-    from harness.plan.models import resolve_models
+    from harness.plan.models import Resolver
     from harness.report.text import printable
     from harness.storage.files import new_file, require_writable, write_whole
     from harness.storage.scratch import scratch_folder
@@ -53,7 +53,7 @@ def convert(directory: Path, to: tuple[str, ...], output: Path | None, **options
         require_writable(path)
     with ExitStack() as stack:
         progress = stack.enter_context(open_progress())
-        for entry in resolve_models([request], scratch_folder(stack), progress)[0]:
+        for entry in Resolver(scratch_folder(stack), progress).resolve_all([request])[0]:
             for notice in entry.notices:
                 progress.say(f"warning: {notice.message}")
             if entry.precision in paths:

@@ -21,10 +21,10 @@ if TYPE_CHECKING:
     from harness.api.result import Result
 
 _FLAGS_BY_TASK = {
-    "Choose where and how it runs": "device delegate threads cores runtime custom_ops",
+    "Choose where and how it runs": "device delegate threads cores runtime custom_ops fixed_clocks",
     "Give it inputs": "input labels signature shape range normalize resize tokenizer seed",
     "Prompt a language model": "prefill decode prompt",
-    "Compare models and configurations": "baseline metric margin unrelated",
+    "Compare models and configurations": "against versions baseline metric margin unrelated",
     "Pass or fail a build": (
         "limit limit_scope fail_if_slower min_agreement max_accuracy_drop fail_if_unclear require_full_delegation"
     ),
@@ -66,7 +66,7 @@ def run(models: tuple[str, ...], dry_run: bool, reports: tuple[Path, ...], **opt
       Does it fit a frame?
         tflite-harness run model.tflite --limit p90=33ms --limit-scope best
       Did a change make it slower, and in which layer?
-        tflite-harness run old.tflite new.tflite --fail-if-slower 5% --profile
+        tflite-harness run model.tflite --against main --fail-if-slower 5% --profile
       Is the quantised model still right?
         tflite-harness run float.tflite int8.tflite --input photos --labels folders
       How fast is a language model?

@@ -1,6 +1,6 @@
 """The models in a folder, and what in it may be a model but is not measured."""
 
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from harness.errors import HarnessError, reason
 from harness.model.reader import IDENTIFIER
@@ -26,6 +26,11 @@ def _why_left_out(entry: Path) -> str | None:
     return "another format" if entry.suffix.lower() in _OTHER_FORMATS else None
 
 
+def is_named_as_a_model(path: PurePath) -> bool:
+    # macOS leaves ._NAME beside each file on a foreign disk.
+    return path.suffix.lower() in _SUFFIXES and not path.name.startswith(".")
+
+
 def list_models(path: Path) -> tuple[list[Path], tuple[Notice, ...]]:
     """A file stands for itself."""
     try:
@@ -34,8 +39,7 @@ def list_models(path: Path) -> tuple[list[Path], tuple[Notice, ...]]:
         raise HarnessError(f"Cannot read {path}: {reason(error)}. Check the path.") from error
     if entries is None:
         return [path], ()
-    # macOS leaves ._NAME beside each file on a foreign disk.
-    models = [entry for entry in entries if entry.suffix.lower() in _SUFFIXES and not entry.name.startswith(".")]
+    models = list(filter(is_named_as_a_model, entries))
     others = [entry for entry in entries if entry not in models and not (entry.name[0] == "." and entry.is_dir())]
     left_out = [f"{entry.name} ({why})" for entry in others if (why := _why_left_out(entry))]
     listed = ", ".join(left_out[:_MOST_NAMED])

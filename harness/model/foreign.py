@@ -1,5 +1,7 @@
 """Say what a file is when it is not a TFLite model, and what to do about it."""
 
+from harness.storage.git import LFS_POINTER
+
 _CONVERT = "Convert it to .tflite first"
 _KERAS = f"is a Keras model, not a TFLite model. {_CONVERT}, with tf.lite.TFLiteConverter."
 _ONNX_IR_VERSIONS = range(1, 32)
@@ -10,7 +12,7 @@ def describe_foreign(head: bytes, suffix: str) -> str:
     suffix = suffix.lower()
     if not head:
         return "is empty. Copy or convert it again."
-    if head.startswith(b"version https://git-lfs"):
+    if head.startswith(LFS_POINTER):
         return "is a Git LFS pointer, not the model itself. Run `git lfs pull` in its repository."
     if head.startswith(b"\x89HDF"):
         return _KERAS

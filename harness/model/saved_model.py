@@ -19,7 +19,7 @@ from harness.storage.files import HashedFile, exists, hash_file
 FLOAT32 = "float32"
 PRECISIONS = (FLOAT32, "float16", "dynamic", "int8")
 _ALIASES = {"fp32": FLOAT32, "fp16": "float16", "dynamic-range": "dynamic", "dynamic_range": "dynamic"}
-_GRAPH_FILES = ("saved_model.pb", "saved_model.pbtxt")
+GRAPH_FILES = ("saved_model.pb", "saved_model.pbtxt")
 _SCRIPT = Path(__file__).with_name("tf_converter.py")
 _LONGEST_LOG = 300
 
@@ -53,7 +53,7 @@ def parse_precisions(flag: str, text: str) -> list[str]:
 
 
 def is_saved_model(path: Path) -> bool:
-    return any(exists(path / name) for name in _GRAPH_FILES)
+    return any(exists(path / name) for name in GRAPH_FILES)
 
 
 class SavedModel:
@@ -63,7 +63,7 @@ class SavedModel:
         self._python = conversion.python
         self._shapes = conversion.shapes
         self._signatures = [part for key in signatures for part in key.split(",")]
-        parts = [folder / name for name in _GRAPH_FILES]
+        parts = [folder / name for name in GRAPH_FILES]
         parts += sorted(path for name in ("variables", "assets") for path in (folder / name).rglob("*"))
         self.files = [hash_file(path, path.relative_to(folder).as_posix()) for path in parts if path.is_file()]
         self._versions = self._ask({"describe": True})

@@ -24,10 +24,12 @@ from harness.options.spelling import Spelt, as_text, spell
 from harness.options.table import ONLY_FLAGS, OPTIONS, flag_of, opposite
 from harness.outputs.rules import parse_tolerance
 from harness.outputs.scorers.by_task import parse_task
+from harness.plan.settings import Against
+from harness.results.layout import RUN_FILE
 from harness.results.metrics import COMPARABLE
 from harness.runtimes.delegates import parse_delegates
 from harness.runtimes.specs import find_python, parse_runtime
-from harness.storage.files import HERE, exists, locate
+from harness.storage.files import HERE, exists, locate, readable_name
 from harness.targets.cores import parse_cores_flag
 from harness.units import format_bytes
 
@@ -59,6 +61,14 @@ def _prompt(flag: str, text: str, base: Path) -> str:
     return prompt
 
 
+def _against(flag: str, text: str, base: Path) -> Against:
+    if not text or text.startswith("-"):
+        raise HarnessError(f"{flag} takes a git ref or the folder of a stored run, and '{text}' is neither.")
+    path = locate(text, base)
+    directory = path.parent if path.name == RUN_FILE else path
+    return Against(readable_name(directory.resolve()), directory) if exists(directory / RUN_FILE) else Against(text)
+
+
 # A parser gets the flag, the text, and the folder that paths are relative to.
 _Parser = Callable[[str, str, Path], Any]
 
@@ -85,6 +95,8 @@ PARSERS: dict[str, _Parser] = {
     "rate": _anywhere(parse_rate),
     "metric": _anywhere(partial(_choice, noun="metric", choices=COMPARABLE)),
     "scope": _anywhere(partial(_choice, noun="scope", choices=("all", "best"))),
+    "versions": _anywhere(partial(_choice, noun="kind of version", choices=("models", "runtimes"))),
+    "against": _against,
     "tolerance": lambda _, text, __: parse_tolerance(text),
     "library": lambda flag, text, base: str(_one_file(flag, text, base)),
     "python": find_python,

@@ -8,11 +8,12 @@ from pathlib import Path
 from harness.errors import HarnessError
 from harness.inputs.request import InputRequest
 from harness.model.saved_model import FLOAT32, Conversion
+from harness.options import old_sources
 from harness.options.judging import make_judging
 from harness.options.parsing import Checked
 from harness.options.suite import Suite, SuiteModel, read_suite
 from harness.options.table import CONFLICTS, fields_for, flag_of
-from harness.plan.settings import DEFAULT, QUICK, RIGOROUS, Effort, ModelRequest, Settings
+from harness.plan.settings import DEFAULT, QUICK, RIGOROUS, Against, Effort, ModelRequest, Settings
 from harness.results.records.cells import Pacing
 from harness.runtimes.specs import PythonRuntime
 from harness.targets.base import Patience
@@ -61,6 +62,7 @@ def model_request(model: SuiteModel, options: Checked, flags: Checked) -> ModelR
     return ModelRequest(
         source=model.source,
         label=model.name,
+        old_source=model.old_source,
         inputs=InputRequest(seed=options.get("seed", 0), **fields_for("inputs", options)),
         conversion=Conversion(options.get("convert", (FLOAT32,)), options.get("tag", ()), _converter(options)),
         limits=model_options.get("limit", ()),
@@ -68,27 +70,37 @@ def model_request(model: SuiteModel, options: Checked, flags: Checked) -> ModelR
     )
 
 
-def _gather(named: Sequence[SuiteModel]) -> Suite:
+def _is_suite(model: SuiteModel) -> bool:
+    return isinstance(model.source, Path) and model.source.suffix.lower() == ".toml"
+
+
+def _read_the_suite(named: Sequence[SuiteModel]) -> Suite:
+    paths = [Path(str(model.source)) for model in named if _is_suite(model)]
+    if len(paths) > 1:
+        raise HarnessError(f"{paths[1]} is a second suite. Run each by itself; `report` merges their runs.")
+    return read_suite(paths[0]) if paths else Suite([])
+
+
+def _gather(named: Sequence[SuiteModel], suite: Suite, against: Against | None) -> list[SuiteModel]:
     """Models that are named beside a suite join it, in their order."""
-    suite = None
+    ref = against.name if against and not against.directory else None
     models: list[SuiteModel] = []
     for model in named:
-        source = model.source
-        if isinstance(source, Path) and source.suffix.lower() == ".toml":
-            if suite:
-                raise HarnessError(f"{source} is a second suite. Run each by itself; `report` merges their runs.")
-            suite = read_suite(source)
-            models += suite.models
+        if _is_suite(model):
+            models += old_sources.of_suite(suite.models, Path(str(model.source)), ref) if ref else suite.models
         else:
-            models.append(model)
+            models.append(old_sources.of_named(model, ref) if ref else model)
     if not models:
         raise HarnessError(f"{named[0].source} lists no model. Add a [[model]] table." if named else "Name a model.")
-    return replace(suite, models=models) if suite else Suite(models)
+    return models
 
 
 def make_settings(named: Sequence[SuiteModel], flags: Checked) -> Settings:
-    suite = _gather(named)
+    suite = _read_the_suite(named)
     options = _overlay(suite.options, flags)
+    if "against" in options and options.get("versions") == "runtimes":
+        raise HarnessError("--against finds the old models, and --versions runtimes compares runtimes. Give one.")
+    suite = replace(suite, models=_gather(named, suite, options.get("against")))
     # A flag replaces its key, in the pipelines' tables too.
     pipelines = tuple(replace(pipeline, limits=()) if "limit" in flags else pipeline for pipeline in suite.pipelines)
     has_limits = any("limit" in model.options for model in suite.models) or any(

@@ -32,6 +32,7 @@ class SuiteModel(Record):
     source: ModelSource
     name: str | None = None
     options: Checked = field(default_factory=dict)
+    old_source: ModelSource | None = None  # for --against REF
 
 
 class Suite(Record):
@@ -85,10 +86,7 @@ def _source(texts: Mapping[str, str], base: Path) -> ModelSource:
     text = texts.get("path") or texts.get("url", "")
     if not is_url(text) and ("url" in texts or "sha256" in texts):
         raise HarnessError("url and sha256 are for an address that starts with https:// or http://. Use path.")
-    source = parse_download(text, texts["sha256"]) if "sha256" in texts else parse_source(text, base)
-    if isinstance(source, Path) and not exists(source) and not bundle_around(source):
-        raise HarnessError(f"there is no file or folder '{source}'. Paths are relative to the suite.")
-    return source
+    return parse_download(text, texts["sha256"]) if "sha256" in texts else parse_source(text, base)
 
 
 def _model(file: TomlFile, table: Table, values: Mapping[str, Any]) -> SuiteModel:
@@ -102,7 +100,19 @@ def _model(file: TomlFile, table: Table, values: Mapping[str, Any]) -> SuiteMode
                 raise HarnessError(f"{key} is text. Write it in quotes.")
         texts[name] = value
     with file.blaming(table, next((key for key in ("path", "url") if key in texts), None)):
-        return SuiteModel(_source(texts, file.path.parent), texts.get("name"), options)
+        source = _source(texts, file.path.parent)
+        if isinstance(source, Path) and not exists(source) and not bundle_around(source):
+            raise HarnessError(f"there is no file or folder '{source}'. Paths are relative to the suite.")
+    return SuiteModel(source, texts.get("name"), options)
+
+
+def listed_models(path: Path, base: Path) -> Iterator[SuiteModel]:
+    """Only their names and sources, which need not exist. `base` is the folder that paths are relative to."""
+    file = TomlFile(path)
+    for table, values in _tables(file, "model"):
+        texts = {key: value for key, value in values.items() if key in _SOURCE_KEYS and isinstance(value, str)}
+        with file.blaming(table):
+            yield SuiteModel(_source(texts, base), texts.get("name"))
 
 
 def _exclusion(file: TomlFile, table: Table, values: Mapping[str, Any]) -> Exclusion:

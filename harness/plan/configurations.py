@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.model.sources import InMemory
 from harness.plan.cells import ResolvedConfiguration, Unavailable, describe_job
-from harness.plan.models import resolve_models
+from harness.plan.models import Resolver
 from harness.plan.settings import ModelRequest, Settings
 from harness.plan.workloads import Workload, make_workloads
 from harness.progress import Progress
@@ -79,7 +79,7 @@ def gpu_trial_workload(folder: Path) -> Workload:
     builder = ModelBuilder()
     graph = builder.signature()
     graph.output("sum", graph.add(*(graph.input(name, (1, 8, 8, 4)) for name in "ab")))
-    models = resolve_models([ModelRequest(InMemory(builder.to_bytes()))], folder, Progress())[0]
+    models = Resolver(folder, Progress()).resolve_all([ModelRequest(InMemory(builder.to_bytes()))])[0]
     return make_workloads(models, 1, folder, Progress())[0]
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import TypeVar
 
@@ -28,6 +28,7 @@ from harness.runner.launcher import Launcher
 from harness.runner.probe import UnfitRuntimeError
 from harness.storage.files import HashedFile
 from harness.storage.scratch import scratch_folder
+from harness.targets.base import Target
 from harness.targets.discovery import open_targets
 from harness.targets.parallel import on_each
 
@@ -72,6 +73,12 @@ def _open_devices(settings: Settings, resumed: Run | None, progress: Progress, s
     return [devices.get(facts.name) or PlannedDevice(facts, problem="it is left out.") for facts in resumed.devices]
 
 
+def _fix_clocks(target: Target) -> None:
+    if refusal := target.fix_clocks():
+        target.progress.say(f"{target.facts.name}: its clocks stay free in spite of --fixed-clocks: {refusal}")
+    target.facts = replace(target.facts, fixed_clocks=refusal is None)
+
+
 def _take(devices: Sequence[PlannedDevice], settings: Settings, files: Sequence[HashedFile]) -> None:
     def take(launcher: Launcher) -> None:
         resolve_core_sets(settings, launcher.target.facts)
@@ -80,10 +87,13 @@ def _take(devices: Sequence[PlannedDevice], settings: Settings, files: Sequence[
             launcher.target.visit()
         else:
             launcher.target.lock(settings.patience.lock_s)
+            if settings.fixed_clocks:
+                _fix_clocks(launcher.target)
 
     # Every run takes locks in the same order, so that two runs never hold one each and wait for the other's.
     for device in sorted(devices, key=lambda device: device.launcher.target.key if device.launcher else ""):
         device.attempt(settings, take)
+        device.facts = device.launcher.target.facts if device.launcher else device.facts
 
 
 def _choose_runtimes(devices: Sequence[PlannedDevice], settings: Settings, progress: Progress) -> None:

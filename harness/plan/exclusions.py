@@ -20,7 +20,7 @@ def _names(cell: CellRecord, model: ModelRecord, device: DeviceFacts) -> dict[st
     options += [key for key, value in setting.options.items() if value == "true"]
     whole = ":".join([setting.delegate, *options[: len(setting.options)]])
     return {
-        "model": [model.label, PurePath(model.path).name, PurePath(model.path).stem],
+        "model": [model.label, model.old_version_of, PurePath(model.path).name, PurePath(model.path).stem],
         "signature": [cell.signature],
         "device": [device.name, device.model],
         "runtime": [setting.runtime, setting.runtime.split(" ")[0]],

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
@@ -35,6 +36,13 @@ class ResolvedModel(Record):
     notices: tuple[Notice, ...] = ()
     member: str | None = None  # its name in its bundle
     bundle_bytes: int | None = None  # where all of that bundle was asked for
+    old_version_of: str | None = None  # as in ModelRecord
+
+    @property
+    def is_one_of_a_whole(self) -> bool:
+        """A whole bundle or folder of models was asked for."""
+        source = self.request.source
+        return self.bundle_bytes is not None or (isinstance(source, Path) and source.is_dir() and not self.precision)
 
     @property
     def file(self) -> HashedFile:
@@ -50,15 +58,21 @@ class ResolvedLanguageModel(Record):
     file: HashedFile
     label: str
     source: str | None = None
+    old_version_of: str | None = None
+    # A language model is one file by itself.
+    member = precision = None
+    is_one_of_a_whole = False
 
     def labelled(self, label: str) -> "ResolvedLanguageModel":
         return replace(self, label=label)
 
     def record(self) -> ModelRecord:
         file = self.file
-        return ModelRecord(self.label, str(file.path), file.sha256, file.size_bytes, self.source, kind="language")
+        record = ModelRecord(self.label, str(file.path), file.sha256, file.size_bytes, self.source, kind="language")
+        return replace(record, old_version_of=self.old_version_of)
 
 
+AnyModel = ResolvedModel | ResolvedLanguageModel
 Entry = TypeVar("Entry", ResolvedModel, ResolvedLanguageModel)
 
 
@@ -167,21 +181,37 @@ def _label_apart(models: Sequence[Entry]) -> list[Entry]:
     return [entry.labelled(label) for entry, label in zip(models, number_repeats(labels), strict=True)]
 
 
-def resolve_models(
-    requests: Sequence[ModelRequest], folder: Path, progress: Progress, admit: Callable[[int], None] = lambda _: None
-) -> tuple[list[ResolvedModel], list[ResolvedLanguageModel]]:
-    """`admit` is told how many there are so far, and can refuse too many before more are read."""
-    models: list[ResolvedModel] = []
-    languages = []
-    for number, request in enumerate(requests):
-        path = materialise(request.source, folder / str(number), progress.transfer)
+class Resolver:
+    def __init__(self, folder: Path, progress: Progress, admit: Callable[[int], None] = lambda _: None) -> None:
+        """`admit` is told how many models there are so far, and can refuse too many before more are read."""
+        self.progress = progress
+        self._folders = (folder / str(number) for number in count())
+        self._admit = admit
+        self._models = 0
+
+    def new_folder(self) -> Path:
+        """It does not exist yet."""
+        return next(self._folders)
+
+    def resolve(self, request: ModelRequest) -> Iterator[AnyModel]:
+        folder = self.new_folder()
+        path = materialise(request.source, folder, self.progress.transfer)
         if is_language_model(path):
-            languages.append(_language_model(request, path))
-            continue
-        for entry in _resolve_model(request, path, folder / str(number), progress):
-            models.append(entry)
-            admit(len(models))
-    return _label_apart(models), _label_apart(languages)
+            yield _language_model(request, path)
+            return
+        for entry in _resolve_model(request, path, folder, self.progress):
+            self._models += 1
+            self._admit(self._models)
+            yield entry
+
+    def resolve_all(self, requests: Sequence[ModelRequest]) -> tuple[list[ResolvedModel], list[ResolvedLanguageModel]]:
+        models, languages = by_kind([entry for request in requests for entry in self.resolve(request)])
+        return _label_apart(models), _label_apart(languages)
+
+
+def by_kind(entries: Sequence[AnyModel]) -> tuple[list[ResolvedModel], list[ResolvedLanguageModel]]:
+    models = [entry for entry in entries if isinstance(entry, ResolvedModel)]
+    return models, [entry for entry in entries if isinstance(entry, ResolvedLanguageModel)]
 
 
 def model_records(models: Sequence[ResolvedModel], stages: Collection[int]) -> list[ModelRecord]:
@@ -196,5 +226,6 @@ def model_records(models: Sequence[ResolvedModel], stages: Collection[int]) -> l
         file = entry.file
         record = ModelRecord(entry.label, str(file.path), file.sha256, file.size_bytes, entry.source, entry.precision)
         record = replace(record, member=entry.member, bundle_bytes=entry.bundle_bytes, is_stage=index in stages)
+        record = replace(record, old_version_of=entry.old_version_of)
         records.append(replace(record, original=float32_index, class_lists=hash_class_lists(file.path)))
     return records

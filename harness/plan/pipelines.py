@@ -33,7 +33,8 @@ class Pipeline(Record):
             parts.append((file.sha256, stage.workload.signature.key, stage.request.times))
             sizes[file.sha256] = file.size_bytes
         sha256 = hashlib.sha256(ascii(parts).encode()).hexdigest()
-        return ModelRecord(self.request.name, "", sha256, sum(sizes.values()), kind="pipeline")
+        name, new_name = self.request.name, self.request.old_version_of
+        return ModelRecord(name, "", sha256, sum(sizes.values()), kind="pipeline", old_version_of=new_name)
 
 
 def _stage_name(stage: StageRequest) -> str:

@@ -1,7 +1,6 @@
 """From settings to cells: everything that can be refused is refused here, before a run folder exists."""
 
 import json
-import subprocess
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import is_dataclass, replace
@@ -13,13 +12,14 @@ from harness.errors import HarnessError
 from harness.flag_spelling import spelt
 from harness.model.saved_model import FLOAT32
 from harness.model.sources import InMemory
+from harness.plan.against.joining import old_models, old_pipelines
 from harness.plan.cell_list import CellList
 from harness.plan.cells import Cell
 from harness.plan.devices import prepare_devices
 from harness.plan.missing_verdicts import missing_verdicts
 from harness.plan.model_collections import with_collections
-from harness.plan.models import ResolvedLanguageModel, ResolvedModel, model_records, resolve_models
-from harness.plan.pipelines import resolve_pipeline
+from harness.plan.models import AnyModel, ResolvedLanguageModel, ResolvedModel, Resolver, by_kind, model_records
+from harness.plan.pipelines import Pipeline, resolve_pipeline
 from harness.plan.settings import Settings
 from harness.plan.workloads import Workload, make_workloads, require_cell_count
 from harness.progress import Progress
@@ -30,11 +30,10 @@ from harness.results.records.run import FORMAT, Run
 from harness.runner.launcher import Launcher
 from harness.runtimes.delegates import Delegate
 from harness.runtimes.plugins import plugin_files
+from harness.storage.git import current_commit
 from harness.storage.scratch import scratch_folder
 from harness.targets.addresses import SSH
 from harness.version import __version__
-
-_GIT_LIMIT_S = 5
 
 
 class Plan(Record):
@@ -112,14 +111,23 @@ def _check_plugin(delegate: Delegate, settings: Settings) -> None:
     plugin_files(delegate.pushed_library, delegate.options.get("libs"))
 
 
-def _current_commit() -> str | None:
-    """Of the working folder, to name a run that is given no label. None outside a repository, or without git."""
-    command = ["git", "rev-parse", "--short", "--verify", "--quiet", "HEAD"]
-    try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=_GIT_LIMIT_S, check=True)
-    except (OSError, subprocess.SubprocessError):
-        return None
-    return done.stdout.decode(errors="replace").strip()
+def _resolve(
+    settings: Settings, resolver: Resolver, resumed: Run | None
+) -> tuple[list[ResolvedModel], list[ResolvedLanguageModel]]:
+    resolved, languages = resolver.resolve_all(settings.models)
+    _require_fitting_flags(settings, resolved, languages)
+    models: list[AnyModel] = [*resolved, *languages]
+    if resumed and len(resumed.new_models) == len(models) + len(settings.pipelines):
+        # A label can hold a path as it was written, and baselines and exclusions name models by their labels.
+        models = [entry.labelled(stored.label) for entry, stored in zip(models, resumed.new_models, strict=False)]
+    old = old_models(models, settings.against, resolver) if settings.against else []
+    return by_kind([*old, *models])
+
+
+def _stage_models(pipelines: Sequence[Pipeline], models: Sequence[ResolvedModel]) -> set[int]:
+    """The old version of a stage is one too, even where its pipeline is new."""
+    labels = {stage.workload.model.name for pipeline in pipelines for stage in pipeline.stages}
+    return {index for index, entry in enumerate(models) if labels & {entry.label, entry.old_version_of}}
 
 
 def make_plan(
@@ -129,20 +137,16 @@ def make_plan(
     folder = scratch_folder(stack)
     least_cells = _least_cells(settings)
     require_cell_count(len(settings.models) * least_cells)
-    resolved, languages = resolve_models(
-        settings.models, folder, progress, lambda models: require_cell_count(models * least_cells)
-    )
-    _require_fitting_flags(settings, resolved, languages)
-    if resumed and len(resumed.models) == len(resolved) + len(languages) + len(settings.pipelines):
-        # A label can hold a path as it was written, and baselines and exclusions name models by their labels.
-        labels = (stored.label for stored in resumed.models)
-        resolved = [entry.labelled(next(labels)) for entry in resolved]
-        languages = [entry.labelled(next(labels)) for entry in languages]
+    resolver = Resolver(folder, progress, lambda models: require_cell_count(models * least_cells))
+    resolved, languages = _resolve(settings, resolver, resumed)
     workloads = make_workloads(resolved, least_cells, folder, progress, settings.streams_samples, settings.seed)
     pipelines = [resolve_pipeline(request, workloads) for request in settings.pipelines]
-    stages = {stage.workload.model_index for pipeline in pipelines for stage in pipeline.stages}
+    if settings.against:
+        old = list(old_pipelines(pipelines, resolved, settings.against))
+        pipelines = [*(resolve_pipeline(request, workloads) for request in old), *pipelines]
+        settings = replace(settings, pipelines=(*old, *settings.pipelines))
     models = [
-        *with_collections(model_records(resolved, stages), resolved),
+        *with_collections(model_records(resolved, _stage_models(pipelines, resolved)), resolved),
         *(entry.record() for entry in languages),
         *(pipeline.record() for pipeline in pipelines),
     ]
@@ -159,6 +163,7 @@ def make_plan(
     for index, pipeline in enumerate(pipelines, len(resolved) + len(languages)):
         listed.add_pipeline(pipeline, index)
     cells = listed.finished(progress)
+    commit, short_commit = current_commit()
     run = Run(
         format=FORMAT,
         harness_version=__version__,
@@ -176,7 +181,9 @@ def make_plan(
         may_stop_early=settings.effort.may_stop_early,
         replaces_disturbed=settings.effort.rounds is None and settings.effort.sustain_s is None,
         sample_names=_sample_names(workloads),
-        label=settings.label or _current_commit(),
+        label=settings.label or short_commit,
+        commit=commit,
+        against=settings.against.name if settings.against else None,
     )
     check_judging(run, run.judging)
     if run.judging.max_accuracy_drop is not None and all(request.labels is None for request in settings.models):

@@ -12,7 +12,7 @@ from harness.results.records.run import Run
 from harness.results.writer import RunWriter
 
 # How long to wait is no part of what is measured, and a change to the models is told more exactly below.
-_FREE_TO_CHANGE = ("patience", "out", "models", "exclusions", "pipelines")
+_FREE_TO_CHANGE = ("patience", "out", "models", "exclusions", "pipelines", "against")
 
 
 def _as_written(value: Any, folder: str) -> Any:
@@ -52,6 +52,8 @@ def _changes(old: Run, new: Run) -> Iterator[str]:
             yield f"{device.name} is not the same device"
         elif (current.os_build, current.os_version) != (device.os_build, device.os_version):
             yield f"the OS build of {device.name} has changed"
+        elif current.fixed_clocks != device.fixed_clocks:
+            yield f"{device.name} now gives another answer to --fixed-clocks"
     identity = attrgetter("device", "runner", "label", "sha256", "gpu_sha256")
     runtimes = set(map(identity, new.runtimes))
     for runtime in old.runtimes:

@@ -1,5 +1,6 @@
 """A run's checked settings."""
 
+import re
 from dataclasses import field, replace
 from pathlib import Path
 
@@ -79,6 +80,17 @@ class Effort(Record):
         return self.rounds is None and self.sustain_s is None
 
 
+class Against(Record):
+    """Where the old versions are: in a stored run, or else at the git ref of this name."""
+
+    name: str
+    directory: Path | None = None
+
+    def label_for(self, new_label: str) -> str:
+        # A commit's whole hash would be most of every line.
+        return f"{new_label}@{self.name[:7] if re.fullmatch(r'[0-9a-f]{40,}', self.name) else self.name}"
+
+
 class ModelRequest(Record):
     source: ModelSource
     label: str | None = None
@@ -92,6 +104,7 @@ class ModelRequest(Record):
     prefill_tokens: tuple[int, ...] = ()  # this and the rest are for a language model
     decode_tokens: int | None = None
     prompt: str | None = None
+    old_source: ModelSource | None = None  # with --against REF; a path is then taken from that ref
 
 
 class StageRequest(Record):
@@ -108,6 +121,7 @@ class PipelineRequest(Record):
     stages: tuple[StageRequest, ...]
     place: str  # in its suite
     limits: tuple[Limit, ...] = ()
+    old_version_of: str | None = None  # the name of another
 
 
 class Settings(Record):
@@ -135,6 +149,8 @@ class Settings(Record):
     out: Path | None = None
     label: str | None = None
     pipelines: tuple[PipelineRequest, ...] = ()
+    against: Against | None = None
+    fixed_clocks: bool = False
 
     def for_stage(self, stage: StageRequest) -> "Settings":
         delegates = (stage.delegate,) if stage.delegate else self.delegates

@@ -77,6 +77,7 @@ def configuration_labels(cells: Sequence[CellRecord], form: LabelForm = "plain")
 
 def describe_device(device: DeviceFacts) -> str:
     details = [detail for detail in (device.model, device.soc, device.os_version) if detail]
+    details += ["fixed clocks"] if device.fixed_clocks else []
     return f"{device.name} ({', '.join(details)})" if details else device.name
 
 

@@ -50,8 +50,8 @@ def for_a_delegate(run: Run, cell: CellRecord) -> str:
 
 
 def for_two_versions(run: Run, old: CellRecord, new: CellRecord) -> str | None:
-    """None where the command cannot be given the same inputs."""
-    if run.request is None or _suite(run):
+    """None where the command cannot be given the same inputs, or where the versions are runtimes."""
+    if run.request is None or _suite(run) or old.model == new.model:
         return None
     files = (_file(run, run.models[cell.model]) for cell in (old, new))
     return shlex.join(["tflite-harness", "locate", *files, *_flags(run, new, _PASSED_ON)])

@@ -22,7 +22,7 @@ _DEFAULT_BOUND_MB = 5000
 # Another run may still be reading what was used more lately than this.
 _IN_USE_S = 24 * 3600
 # Nothing outside these subfolders is ever removed. Only earlier releases unpacked bundles here.
-Kind = Literal["downloads", "converted", "runtimes", "runners", "bundles"]
+Kind = Literal["downloads", "converted", "runtimes", "runners", "versions", "bundles"]
 
 
 def _cache_folder() -> Path:
@@ -35,6 +35,15 @@ def cache_entry(kind: Kind, key: str) -> Path:
     with suppress(OSError):
         os.utime(entry)
     return entry
+
+
+def cached_files(size_bytes: int) -> Iterator[Path]:
+    """Those of this size that may be models."""
+    for kind in ("versions", "downloads", "converted"):
+        for path in (_cache_folder() / kind).rglob("*"):
+            with suppress(OSError):
+                if path.is_file() and path.stat().st_size == size_bytes:
+                    yield path
 
 
 def read_bound_bytes(variable: str, default_mb: int) -> int:

@@ -116,6 +116,10 @@ class Target(ABC):
         """The answer to the script of shell/readings.py, by section, where the target can run it."""
         return None
 
+    def fix_clocks(self) -> str | None:
+        """Hold its clocks steady for as long as this run has its lock. Return why not, if it will not."""
+        return "only Android has that mode"
+
     def available_memory_bytes(self) -> int | None:
         """What new programs could take without swapping, where the target can tell."""
         return None

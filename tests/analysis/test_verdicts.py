@@ -1,9 +1,13 @@
 """Verdicts, gates and `compare` through the command, on runs with chosen latencies, so that no speed matters."""
 
+from itertools import accumulate
+
 import numpy as np
 import pytest
 
 import harness
+from harness.analysis.compare.unpaired import compare_sides
+from harness.analysis.figures.summary import summarise
 from harness.analysis.run_analysis import analyse
 from harness.results.records.cells import ModelRecord
 from harness.results.records.judging import Limit
@@ -193,16 +197,49 @@ def test_forks_are_no_evidence_of_start_up_and_the_advice_says_so(cli):
     assert "give run the same --metric" in result.json["gates"][0]["message"]
 
 
-def test_several_runs_a_side_measure_the_drift(cli):
+def test_several_runs_a_side_measure_the_drift_if_the_sides_took_turns(cli):
     for side, scales in {
         "old": (1, 1.01, 0.99, 1.005),
         "new": (1.06, 1.07, 1.05, 1.065),
         "wild": (0.8, 1.4, 1.3, 1.35),
     }.items():
         for number, scale in enumerate(scales):
-            made_up(cell(STEADY * scale), folder=cli.folder / side / str(number))
+            made_up(cell(STEADY * scale), folder=cli.folder / side / str(number), started=at_minute(number))
+            made_up(
+                cell(STEADY * scale), folder=cli.folder / f"later-{side}" / str(number), started=at_minute(9 + number)
+            )
     steady, wild = (cli("compare", "old", side, "--json").json["comparisons"][0] for side in ("new", "wild"))
     assert (steady["verdict"], steady["drift_measured"], wild["verdict"]) == ("slower", True, "unclear")
+    (later,) = cli("compare", "old", "later-new", "--json").json["comparisons"]
+    assert (later["verdict"], later["drift_measured"]) == ("unclear", False)
+    told = " ".join(cli("compare", "old", "later-new", "--fail-if-slower", "5%").stdout.split())
+    assert "run the new model with --against old/3" in told
+    assert "Measure the old model again beside the new one, with run --against" in told
+
+
+def at_minute(minute):
+    return f"2026-01-01T00:{minute:02}:00"
+
+
+def held_speeds(generator, kind, runs):
+    """Of a machine whose speed holds over neighbouring runs."""
+    if kind == "two levels":
+        return 1 + 0.35 * (np.cumsum(generator.random(runs) < 0.1) % 2)
+    return np.exp(np.array(list(accumulate(generator.normal(0, 0.06, runs), lambda last, step: 0.9 * last + step))))
+
+
+@pytest.mark.parametrize("kind", ["two levels", "wandering"])
+@pytest.mark.parametrize("order", ["oooonnnn", "oooooooonnnnnnnn", "onononon", "oonnoonnoonnoonn"])
+def test_compare_keeps_its_false_verdicts_where_speed_holds_over_neighbouring_runs(kind, order):
+    generator, false = np.random.default_rng(5), 0
+    for _ in range(200):
+        sides = {"o": [], "n": []}
+        for minute, (side, speed) in enumerate(zip(order, held_speeds(generator, kind, len(order)), strict=True)):
+            stored = made_up(cell(1e6 * speed * generator.lognormal(0, 0.01, 6)), started=at_minute(minute))
+            sides[side] += summarise(stored, "median", [0.05])
+        false += compare_sides((0, 1), list(sides.values()), 0.05, 0.1, 0.02)[0].verdict in ("faster", "slower")
+    # A true 5% gives up to 15 in 200.
+    assert false <= 15
 
 
 def test_memory_compared_across_runners_is_warned_of(report):

@@ -15,6 +15,8 @@ SERVICES = {
     "getprop": "cat /data/rig/getprop",
     "getconf": 'cat "/data/rig/getconf-$1"',
     "logcat": "cat /data/rig/logcat",
+    # It answers as the file says, and notes each mode that it accepts.
+    "cmd": '[ -e /data/rig/cmd ] && . /data/rig/cmd; echo "cmd $*" >>/data/rig/calls',
     "settings": 'echo "$3" >>/data/rig/calls; cat "/data/rig/setting-$3"',
     "dumpsys": 'echo "$1" >>/data/rig/calls; [ -e "/data/rig/hang-$1" ] && exec sleep 9999; cat "/data/rig/dumpsys-$1"',
 }

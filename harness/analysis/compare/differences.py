@@ -26,6 +26,7 @@ def _facts(summary: CellSummary) -> dict[str, str]:
         **({"samples": cell.samples_sha256[:8]} if cell.samples_sha256 else {}),
         **({"labels": cell.labels.classes_sha256[:8]} if cell.labels else {}),
         "libraries": " ".join(f"{name} ({sha256[:8]})" for name, sha256 in cell.libraries.items()) or "none",
+        "clocks": "fixed performance mode" if device.fixed_clocks else "free",
         "pacing": str(run.pacing or "back to back"),
         "stages": ", ".join(map(_stage, cell.stages, stage_settings)),
         "context": f"{cell.reply.context_tokens:,} tokens" if cell.reply else "none",

@@ -4,9 +4,19 @@ from collections.abc import Hashable, Sequence
 
 from harness.analysis.compare.baselines import resolve_baselines
 from harness.analysis.compare.versions import Versions
+from harness.record import Record
 from harness.results.records.cells import ModelRecord, configuration_key
 from harness.results.records.judging import Judging
 from harness.results.records.run import Run
+
+
+class _Pairing(Record):
+    """These are as in Versions."""
+
+    shown: dict[int, int]
+    gated: dict[int, int]
+    old: set[int]
+    lost: set[int]
 
 
 def _kinship(model: ModelRecord) -> Hashable:
@@ -62,7 +72,7 @@ def _lost_members(models: Sequence[ModelRecord], baseline: int) -> set[int]:
     return lost
 
 
-def models_as_versions(run: Run, judging: Judging) -> Versions[int]:
+def _as_named(run: Run, judging: Judging) -> _Pairing:
     models, baseline = run.models, resolve_baselines(judging.baselines, run).model
     every, family = _counterparts(models, baseline), models[baseline].original
     # The old SavedModel's other precisions are old too, unless the run has nothing newer.
@@ -70,12 +80,26 @@ def models_as_versions(run: Run, judging: Judging) -> Versions[int]:
     with_versions = {_kinship(models[new]) for new in gated}
     old = {index for index, model in enumerate(models) if _kinship(model) in with_versions} - gated.keys()
     lost = _lost_members(models, baseline)
+    return _Pairing(every, gated, old | lost, lost)
+
+
+def _as_brought(models: Sequence[ModelRecord]) -> _Pairing:
+    """By --against, which marks each old version. A pipeline's stages are shown, and the gates are on its frame."""
+    old = {model.old_version_of: index for index, model in enumerate(models) if model.old_version_of is not None}
+    new = {model.label: index for index, model in enumerate(models) if model.old_version_of is None}
+    shown = {new[label]: index for label, index in old.items() if label in new}
+    gated = {index: before for index, before in shown.items() if not models[index].is_stage}
+    return _Pairing(shown, gated, set(old.values()), set(old.values()) - set(shown.values()))
+
+
+def models_as_versions(run: Run, judging: Judging) -> Versions[int]:
+    pairing = _as_brought(run.models) if run.against else _as_named(run, judging)
     return Versions(
         version_of=lambda cell: cell.model,
         shared_by_twins=configuration_key,
-        name_of=lambda index: models[index].label,
-        shown=conversions(models) if judging.unrelated else every,
-        gated=gated,
-        old=old | lost,
-        lost=lost,
+        name_of=lambda index: run.models[index].label,
+        shown=conversions(run.models) if judging.unrelated else pairing.shown,
+        gated=pairing.gated,
+        old=pairing.old,
+        lost=pairing.lost,
     )

@@ -7,17 +7,21 @@ from harness.analysis.compare.baselines import resolve_baselines
 from harness.analysis.compare.comparisons import Pair, contests
 from harness.analysis.compare.model_versions import models_as_versions
 from harness.analysis.compare.ranking import count_pairs
+from harness.analysis.compare.runtime_versions import runtimes_as_versions
 from harness.analysis.compare.versions import Versions
 from harness.results.records.judging import Judging
 from harness.results.records.run import Run
 from harness.stats.intervals import alpha_share, least_rounds
 
 # What the versions of a run can be.
-AXES: dict[str, Callable[[Run, Judging], Versions[Any]]] = {"models": models_as_versions}
+AXES: dict[str, Callable[[Run, Judging], Versions[Any]]] = {
+    "models": models_as_versions,
+    "runtimes": runtimes_as_versions,
+}
 
 
 def find_versions(run: Run, judging: Judging) -> Versions[Any]:
-    return AXES["models"](run, judging)
+    return AXES[judging.versions](run, judging)
 
 
 def ok_cells(run: Run) -> set[int]:
@@ -29,12 +33,15 @@ def ok_version_pairs(pairs: Iterable[tuple[int, int]], ok: set[int]) -> list[Pai
 
 
 def list_pairs(run: Run, ok: set[int], judging: Judging) -> list[Pair]:
-    baselines = resolve_baselines(judging.baselines, run)
+    baselines, versions = resolve_baselines(judging.baselines, run), find_versions(run, judging)
     pairs: list[Pair] = []
     for contest in contests(run.cells, ok):
-        baseline = next(filter(baselines.names_configuration, contest), contest[0])
-        pairs += [("configuration", baseline.id, cell.id) for cell in contest if cell is not baseline]
-    return pairs + ok_version_pairs(find_versions(run, judging).shown_pairs(run), ok)
+        # Configurations are compared within one version, and a model's contest can hold several runtimes.
+        for version in dict.fromkeys(map(versions.version_of, contest)):
+            rivals = [cell for cell in contest if versions.version_of(cell) == version]
+            baseline = next(filter(baselines.names_configuration, rivals), rivals[0])
+            pairs += [("configuration", baseline.id, cell.id) for cell in rivals if cell is not baseline]
+    return pairs + ok_version_pairs(versions.shown_pairs(run), ok)
 
 
 def compared_pairs(run: Run) -> list[Pair]:

@@ -25,7 +25,7 @@ def version_twins(
             yield paired_twins(("model", old, new), cells, gate_alpha(alphas[old], len(compared)), judging)
         else:
             yield Twins(Side.of(cells[old]), Side.of(cells[new]))
-    if not versions.old:
+    if not versions.old and not run.against:
         return
     met = {(old, versions.version_of(run.cells[new])) for old, new in pairs}
     with_an_old_side = {new for _, new in pairs}

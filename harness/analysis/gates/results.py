@@ -18,6 +18,7 @@ Result = Literal["pass", "fail", "unclear"]
 WORST_RESULT_FIRST = ("fail", "unclear", "pass")
 
 MEASURE_LONGER = "Measure for longer (--rigorous, --budget)"
+MEASURE_TOGETHER = "Measure the old model again beside the new one, with run --against"
 STOP_OTHER_PROGRAMS = "Stop the other programs"
 
 
@@ -85,15 +86,16 @@ def _slowdown(old: CellSummary, new: CellSummary, comparison: Comparison, allowe
         return Finding(
             "unclear", "they processed other numbers of tokens", "Give both a --prefill and --decode that fit"
         )
+    advice = MEASURE_LONGER if comparison.paired else MEASURE_TOGETHER
     if comparison.interval is None:
         forked = old.is_warned_of(FORKED_ROUNDS) or new.is_warned_of(FORKED_ROUNDS)
         rounds = "new processes (give run the same --metric)" if forked else "rounds"
         needed = f": it has {comparison.rounds} and needs {comparison.rounds_needed}" if comparison.paired else ""
-        return Finding("unclear", f"there are too few {rounds} for an interval{needed}", MEASURE_LONGER)
+        return Finding("unclear", f"there are too few {rounds} for an interval{needed}", advice)
     low, high = comparison.interval
     message = f"the change is between {low - 1:+.1%} and {high - 1:+.1%}{caveats(old, new)}"
     if low <= 1 + allowed < high:
-        return Finding("unclear", message, STOP_OTHER_PROGRAMS if comparison.disturbed else MEASURE_LONGER)
+        return Finding("unclear", message, STOP_OTHER_PROGRAMS if comparison.disturbed else advice)
     return Finding("fail" if low > 1 + allowed else "pass", message)
 
 
@@ -105,7 +107,7 @@ def _without_a_comparison(old: Status | None, new: Status | None) -> Finding | N
         if status not in (None, "ok", *ABSENT):
             return Finding("fail", f"the {side} model's status is {status}")
     if old is None and new == "ok":
-        return Finding("unclear", "it has no other version to be compared with", "Give one, or leave it out")
+        return Finding("unclear", "it has no other version to be compared with", "Unless it is new, give one")
     return None
 
 
@@ -116,6 +118,7 @@ def check_twins(
     judging: Judging,
 ) -> Iterator[GateResult]:
     """`judge` is given the old cell, the new one, their comparison and the gate's threshold."""
+    new_sides = [twins.new for twins in pairs if twins.new]
     for twins in pairs:
         old, new = twins.old, twins.new
         finding: Finding | None
@@ -125,7 +128,8 @@ def check_twins(
             finding = _without_a_comparison(old.summary.status if old else None, new.summary.status if new else None)
         if finding and (side := new or old):
             yield replace(gate_result(gate, side.id, finding, judging), differences=twins.differences)
-    if not any(twins.comparison for twins in pairs):
+    are_all_new = not any(twins.old for twins in pairs) and any(side.summary.status == "ok" for side in new_sides)
+    if not any(twins.comparison for twins in pairs) and not are_all_new:
         yield gate_result(gate, None, Finding("fail", "nothing could be compared"), judging)
 
 

@@ -9,6 +9,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from harness.analysis.figures.kinds import KIND_ANALYSIS
 from harness.analysis.figures.summary import CellSummary
 from harness.record import Record
+from harness.results.records.cells import ModelRecord
 from harness.results.records.run import Run
 
 
@@ -31,16 +32,23 @@ class Identity(Record):
         return tuple((name, getattr(self, name)) for name in names)
 
 
+def _named_before(run: Run, index: int) -> list[ModelRecord]:
+    """The old versions that --against brought have no place of their own."""
+    return [model for model in run.models[:index] if model.old_version_of is None]
+
+
 def _member(run: Run, index: int) -> Hashable:
     """Two bundles of one run may hold the same name."""
     name = run.models[index].member or run.models[index].label
-    return name, sum((model.member or model.label) == name for model in run.models[:index])
+    return name, sum((model.member or model.label) == name for model in _named_before(run, index))
 
 
 def without_labels(runs: Sequence[Run]) -> str:
     """What tells the models of these runs apart where their labels change. A bundle's members keep their names."""
-    members = [{model.member or model.label for model in run.models} for run in runs]
-    return "model_member" if set.intersection(*members) and any(len(run.models) > 1 for run in runs) else "model_place"
+    members = [{model.member or model.label for model in run.new_models} for run in runs]
+    return (
+        "model_member" if set.intersection(*members) and any(len(run.new_models) > 1 for run in runs) else "model_place"
+    )
 
 
 def identify(summary: CellSummary) -> Identity:
@@ -49,7 +57,7 @@ def identify(summary: CellSummary) -> Identity:
     return Identity(
         model_label=model.label,
         model_member=_member(run, cell.model),
-        model_place=cell.model,
+        model_place=len(_named_before(run, cell.model)),
         model_content=model.sha256,
         signature=cell.signature,
         sweep_step=cell.sweep_step,
@@ -63,9 +71,9 @@ def identify(summary: CellSummary) -> Identity:
 
 def how_models_match(runs: Sequence[Run]) -> str:
     """The label of a run's only model is free to change, and so are labels that all changed at once."""
-    labels = [frozenset(model.label for model in run.models) for run in runs]
+    labels = [frozenset(model.label for model in run.new_models) for run in runs]
     renamed = len(set(labels)) > 1 and not frozenset.intersection(*labels)
-    return without_labels(runs) if renamed or all(len(run.models) == 1 for run in runs) else "model_label"
+    return without_labels(runs) if renamed or all(len(run.new_models) == 1 for run in runs) else "model_label"
 
 
 def what_twins_share(runs: Sequence[Run]) -> list[str]:
@@ -92,5 +100,5 @@ def likenesses(run: Run, unrelated: bool) -> Iterator[list[str]]:
     yield [*task, "model_label", "hardware", "setting"]  # a new version
     yield [*task, "model_content", "hardware"]  # in another configuration
     yield [*task, "model_content", "setting"]  # on another device
-    if len(run.models) == 1 and not unrelated:
+    if len(run.new_models) == 1 and not unrelated:
         yield [*task, "hardware", "setting"]  # another model

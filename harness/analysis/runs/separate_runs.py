@@ -49,9 +49,9 @@ def _analyse_alone(stored: StoredRun, judging: Judging) -> Analysis:
 
 def _shared_by_twins(old: Sequence[StoredRun], new: Sequence[StoredRun]) -> list[str]:
     runs = [stored.run for stored in (*old, *new)]
-    old_labels = {model.label for stored in old for model in stored.run.models}
-    new_labels = {model.label for stored in new for model in stored.run.models}
-    has_a_run_for_each_model = len(old_labels & new_labels) > 1 and all(len(run.models) == 1 for run in runs)
+    old_labels = {model.label for stored in old for model in stored.run.new_models}
+    new_labels = {model.label for stored in new for model in stored.run.new_models}
+    has_a_run_for_each_model = len(old_labels & new_labels) > 1 and all(len(run.new_models) == 1 for run in runs)
     return ["model_label" if has_a_run_for_each_model else how_models_match(runs), *what_twins_share(runs)]
 
 
@@ -117,7 +117,7 @@ def _gates_of_one_run(analysis: Analysis, every: Sequence[Twins], judging: Judgi
     configurations = [
         replace(twins, new=replace(twins.new, id=sides[twins.new.id].id))
         for twins in configuration_twins(analysis.cells, analysis.twins)
-        if twins.new
+        if twins.new and twins.new.id in sides
     ]
     limits = (gate if gate.cell is None else replace(gate, cell=sides[gate.cell].id) for gate in analysis.gates)
     of_several_runs = {side.id for side in sides.values() if len(side.repeats) > 1}

@@ -29,13 +29,13 @@ def _stand_in(repeats: Sequence[CellSummary], lacking: Sequence[str]) -> CellSum
 
 def _could_have(run: Run, model: ModelRecord, shared: Sequence[str]) -> bool:
     """A side may have a run for each of its models."""
-    return "model_label" not in shared or len(run.models) > 1 or run.models[0].label == model.label
+    return "model_label" not in shared or len(run.new_models) > 1 or run.new_models[0].label == model.label
 
 
 def gather_sides(analyses: Sequence[Analysis], shared: Sequence[str], ids: Iterator[int], is_new: bool) -> SidesByKey:
     by_key: dict[Hashable, list[CellSummary]] = {}
     for analysis in analyses:
-        for summary in analysis.cells:
+        for summary in (summary for summary in analysis.cells if summary.model.old_version_of is None):
             by_key.setdefault(identify(summary).key(shared), []).append(summary)
     sides: SidesByKey = {}
     for key, every in by_key.items():

@@ -120,7 +120,7 @@ def _latest_jump(points: Sequence[Side], steps: Sequence[Step], drift: float) ->
 def _what_a_series_shares(analyses: Sequence[Analysis]) -> list[str]:
     """Models go by name, unless no name is in two runs, as with model_v1 and model_v2. Those go by their place."""
     runs = [analysis.run for analysis in analyses]
-    names = Counter(model.label for run in runs for model in run.models)
+    names = Counter(model.label for run in runs for model in run.new_models)
     return [*what_twins_share(runs), "hardware", "model_label" if max(names.values()) > 1 else without_labels(runs)]
 
 
@@ -131,7 +131,7 @@ def find_trends(analyses: Sequence[Analysis], drift: float) -> list[Trend]:
     shared = _what_a_series_shares(analyses)
     series: dict[Hashable, list[Side]] = {}
     for sides in number_cells(analysis.cells for analysis in analyses):
-        for side in sides:
+        for side in (side for side in sides if side.summary.model.old_version_of is None):
             series.setdefault((identify(side.summary).key(shared), side.summary.run.pacing), []).append(side)
     measured = [points for points in series.values() if any(value_at(point, "median") for point in points)]
     if not (long_enough := sum(len(points) >= _LEAST_RUNS for points in measured)):

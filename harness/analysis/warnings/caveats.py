@@ -18,6 +18,11 @@ from harness.units import count, format_core_list, format_ns
 
 # Phones start to save power here.
 _LOW_BATTERY_PERCENT = 20
+_CLOCKS_NOT_FIXED = Notice(
+    "clocks_not_fixed",
+    "--fixed-clocks was given, but this device did not accept it, so its clocks were free. That mode needs Android 11 "
+    "or later, and its maker's support.",
+)
 
 
 def _method(rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
@@ -154,6 +159,7 @@ def round_notices(
         *_cores_and_threads(cell, device, rounds),
         *(_threads_used(cell, rounds) if has_one_pool else ()),
         *_device_state(rounds),
+        *([_CLOCKS_NOT_FIXED] if device.fixed_clocks is False else ()),
         *clock_notices(device, rounds),
         *_steadiness(rounds, timed_ns, varies_by_sample),
         *_long_or_paced(rounds),

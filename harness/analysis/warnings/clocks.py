@@ -26,7 +26,8 @@ def _movements(device: DeviceFacts, rounds: Sequence[RoundRecord]) -> Iterator[s
         top_khz = next((cluster.max_khz for cluster in device.clusters if cores[0] in cluster.cores), None)
         if min(caps) < max(caps):
             yield f"The cap on cores {format_core_list(cores)} moved between {_span(caps)}."
-        elif top_khz and caps[0] * _MOVED_BY < top_khz:
+        # Fixed performance mode is such a cap, and was asked for.
+        elif top_khz and not device.fixed_clocks and caps[0] * _MOVED_BY < top_khz:
             yield f"Cores {format_core_list(cores)} were capped at {format_khz(caps[0])} of {format_khz(top_khz)}."
     for cores, means in means_khz.items():
         if max(means) > _MOVED_BY * min(means):

@@ -33,7 +33,8 @@ def _configurations(answers: Sequence[Answer]) -> Iterator[str]:
 
 def headline(report: Report, answers: Sequence[Answer]) -> str:
     if len(answers) == 1:
-        return answers[0].text
+        # One model has versions only where those are its runtimes.
+        return " ".join(model_changes(report, brief=True)) or answers[0].text
     kinds = [answer.section.entries[0].kind for answer in answers]
     caveats = dict.fromkeys(sentence for kind in kinds for sentence in kind.caveat)
     if len(answers) <= _MOST_TOLD and all(kind.needs_sentences for kind in kinds):

@@ -68,6 +68,17 @@ def _size(old: Entry, new: Entry) -> list[str]:
     return [f"Its file is {min(-change, 0.99):.0%} smaller." if change < 0 else f"Its file is {change:,.0%} larger."]
 
 
+def _unlike_medians(report: Report, comparisons: Sequence[Comparison]) -> list[str]:
+    """A reader who divides the two medians of the table must not be left to guess which ratio holds."""
+    for comparison in comparisons:
+        old, new = report.entries[comparison.baseline], report.entries[comparison.candidate]
+        if comparison.alternated and comparison.interval and old.figures.median_ns and new.figures.median_ns:
+            (low, high), slack = comparison.interval, 1 + new.analysis.judging.margin
+            if not low / slack <= new.figures.median_ns / old.figures.median_ns <= high * slack:
+                return ["That comes from alternating them. Their own medians met other noise, and differ from it."]
+    return []
+
+
 def _lost(report: Report, old: Entry, new: Entry) -> list[str]:
     """A model that has lost its fastest delegate can be the same in every configuration that is left."""
 
@@ -121,7 +132,9 @@ def _pair(report: Report, comparisons: Sequence[Comparison]) -> str:
         differences = dict.fromkeys(text for twins in told for text in twins.differences)
         differ = f", and differ in {'; and in '.join(differences)}" if differences else ""
         return " ".join([speed, f"These runs are not paired{differ}.", *_beside_speed(report, comparisons)])
-    return " ".join([speed, *_lost(report, old, new), *_beside_speed(report, comparisons)])
+    return " ".join(
+        [speed, *_unlike_medians(report, comparisons), *_lost(report, old, new), *_beside_speed(report, comparisons)]
+    )
 
 
 def model_changes(report: Report, brief: bool = False) -> list[str]:

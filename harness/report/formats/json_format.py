@@ -82,6 +82,8 @@ def _run(analysis: Analysis) -> dict[str, Any]:
     return {
         "directory": str(analysis.stored.directory),
         **{key: getattr(run, key) for key in ("label", "started", "complete", "harness_version", "command")},
+        "against": run.against,
+        "versions": analysis.judging.versions,
         "metric": analysis.judging.metric,
         "margin": analysis.judging.margin,
         "devices": run.devices,

@@ -27,6 +27,7 @@ _SPECIAL = re.compile(
     r"|^[#+=-]|(?<= )#(?=#*$)",  # the start of a heading or a list, and a heading's end
     re.IGNORECASE,
 )
+FOLD = "<details><summary>Every figure and warning</summary>"
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 
 
@@ -72,7 +73,7 @@ def render_markdown(whole: Report) -> str:
         *overview_blocks(report),
         *text_blocks(report),
     ]
-    folded = f"<details><summary>Every figure and warning</summary>\n\n{markdown_blocks(rest)}\n</details>\n"
+    folded = f"{FOLD}\n\n{markdown_blocks(rest)}\n</details>\n"
     return f"{markdown_blocks(opening)}\n{folded}"
 
 

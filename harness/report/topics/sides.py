@@ -1,5 +1,6 @@
 """What `compare` says of its old and new sides."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 from harness.analysis.compare.twins import Side
@@ -37,6 +38,14 @@ def _beside_speed(report: Report) -> Iterator[str]:
         yield from (f"{name}: {sentence}" for sentence in cause_sentence(comparison))
 
 
+def _against_advice(report: Report) -> Iterator[str]:
+    for twins in report.unpaired:
+        if twins.old and twins.new and twins.comparison and twins.comparison.verdict == "unclear":
+            old = shlex.quote(twins.old.followed_by(twins.new)[-1].stored.name)
+            yield f"To settle what is unclear, run the new model with --against {old}, which measures the two together."
+            return
+
+
 def _notes(report: Report) -> Iterator[str]:
     for entry in report.entries:
         if (summary := entry.summary).message:
@@ -46,11 +55,12 @@ def _notes(report: Report) -> Iterator[str]:
     if any(twins.comparison and not twins.drift_measured for twins in report.unpaired):
         yield (
             f"Separate runs drift apart in ways that their rounds cannot see, so the intervals are widened by "
-            f"{100 * report.drift:g}% (--drift), or by the spread of one side's runs. Four or more runs a side measure "
-            "the drift; both models in one run avoid it."
+            f"{100 * report.drift:g}% (--drift), beyond the slowest and the fastest run of each side. Four or more "
+            "runs a side measure the drift, if the two sides took turns."
         )
     elif report.comparisons:
         yield "The intervals come from the differences between whole runs, so they include the drift."
+    yield from _against_advice(report)
     yield from dict.fromkeys(
         f"warning ({entry.side}): {notice.message}" for entry in report.entries for notice in entry.summary.notices
     )

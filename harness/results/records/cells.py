@@ -30,6 +30,7 @@ class ModelRecord(Record):
     collection: int | None = None  # the models of one bundle, or of one of several folders, share this number
     bundle_bytes: int | None = None  # of the bundle that it came from, where all of that was asked for
     class_lists: dict[str, str] | None = None  # packed lists of class names, name to SHA-256; None before version 0.3
+    old_version_of: str | None = None  # if --against brought it into the run: the label that its new version has
 
 
 class RuntimeRecord(Record):

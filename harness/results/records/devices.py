@@ -22,6 +22,7 @@ class DeviceFacts(Record):
     emulator: bool = False
     clusters: tuple[Cluster, ...] = ()  # slowest first
     page_bytes: int | None = None
+    fixed_clocks: bool | None = None  # whether it accepted fixed performance mode; None if it was not asked
 
 
 class Condition(Record):

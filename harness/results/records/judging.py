@@ -23,6 +23,7 @@ class Judging(Record):
     unrelated: bool = False  # the models are no versions of each other
     min_agreement: float | None = None
     max_accuracy_drop: float | None = None
+    versions: Literal["models", "runtimes"] = "models"  # what the old and the new version are
 
     @property
     def gates_answers(self) -> bool:

@@ -52,6 +52,13 @@ class Run:
     replaces_disturbed: bool = False  # it takes more rounds in the place of those
     sample_names: dict[str, list[str]] = field(default_factory=dict)  # by folder: each sample's file in it
     label: str | None = None  # names it in a history
+    commit: str | None = None  # of the working folder
+    against: str | None = None  # the git ref or the stored run that the old versions came from
+
+    @property
+    def new_models(self) -> list[ModelRecord]:
+        """Those that were named for the run, without the old versions that --against brought."""
+        return [model for model in self.models if model.old_version_of is None]
 
     @property
     def measured_at(self) -> tuple[float, float]:

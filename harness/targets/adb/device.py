@@ -1,21 +1,26 @@
 """An adb device as a target."""
 
 import re
+import threading
 import time
+from contextlib import closing, suppress
 from shlex import join
 
 from harness.errors import HarnessError
 from harness.progress import Progress
 from harness.results.records.devices import Condition
+from harness.targets.adb import fixed_clocks
 from harness.targets.adb.link import Link, Server
 from harness.targets.base import DeviceLostError, Traits
 from harness.targets.platforms import c_runner, platforms_of
+from harness.targets.process import Process
 from harness.targets.shell.condition import condition_script, parse_condition, parse_thermal_service
 from harness.targets.shell.facts import parse_sections
-from harness.targets.shell.target import LOCK_SILENCE_S, QUICK_LIMIT_S, ShellTarget
+from harness.targets.shell.target import LOCK_SILENCE_S, QUICK_LIMIT_S, ShellTarget, keep_alive
 
 # A dumpsys that hung will hang again, and each try costs the whole limit.
 _REST_AFTER_HANG_S = 60
+_CLOCKS_LIMIT_S = 10
 _LOG_LINES = 60
 _TIMESTAMP_LENGTH = len("01-01 00:00:00.000")
 _CRASH_TAGS = re.compile(r"\b(DEBUG|lowmemorykiller|lmkd|linker|tflite|litert)\b")
@@ -41,6 +46,7 @@ class AdbTarget(ShellTarget):
         self._needs_zones = True
         self._zones_are_useless = False
         self._rest_until = 0.0
+        self._clocks: Process | None = None  # the shell that holds them fixed
 
     def _lock_script(self) -> str:
         if not (platforms := platforms_of(self.facts)):
@@ -51,6 +57,64 @@ class AdbTarget(ShellTarget):
         (runner,) = self.cache.stage([c_runner(platforms[0])])
         # The kernel drops the lock when this process ends, and it ends when its connection does.
         return f"exec {join([runner, '--lock', f'{self.cache.root}/lock', str(1000 * LOCK_SILENCE_S)])}"
+
+    @property
+    def _holds_lock(self) -> bool:
+        """No round may start once the clocks are free again, so that counts as a drop too."""
+        return super()._holds_lock and (self._clocks is None or self._clocks.exit is None)
+
+    def try_lock(self) -> bool:
+        if self._holds_lock:
+            return True
+        if not super().try_lock():
+            return False
+        if self._clocks is None:
+            self.shell.try_run(fixed_clocks.leftover_script(self.cache.root), QUICK_LIMIT_S)
+        elif refusal := self._hold_clocks():
+            # The drop ended the mode, and rounds with free clocks must not join those with fixed ones.
+            self._release()
+            raise DeviceLostError(f"it no longer accepts fixed performance mode: {refusal}")
+        return True
+
+    def fix_clocks(self) -> str | None:
+        if self.facts.system != "android":
+            return super().fix_clocks()
+        return None if self._clocks else self._hold_clocks()
+
+    def _hold_clocks(self) -> str | None:
+        holder = self.shell.start(fixed_clocks.holder_script(self.cache.root, LOCK_SILENCE_S))
+        answer = holder.read(_CLOCKS_LIMIT_S)
+        if answer != fixed_clocks.ACCEPTED:
+            holder.close()
+            self.require_reachable()
+            return (answer or b"it did not answer").decode(errors="replace").splitlines()[0]
+        if self._clocks:
+            self._clocks.close()
+        self._clocks = holder
+        threading.Thread(target=keep_alive, args=(holder,), daemon=True).start()
+        return None
+
+    def _free_clocks(self, holder: Process) -> None:
+        """While this run still has the lock, so that the next finds them free."""
+        with closing(holder):
+            holder.send(b"end\n")
+            deadline = time.monotonic() + _CLOCKS_LIMIT_S
+            while holder.exit is None and time.monotonic() < deadline:
+                time.sleep(0.01)
+            if holder.exit is None or holder.exit.status != 0:
+                with suppress(OSError):
+                    self.progress.say(
+                        f"{self.facts.name}: it could not confirm that its clocks are free again. It frees them by "
+                        f"itself, or the next run does. To be sure, run: adb shell {fixed_clocks.TURN_OFF}"
+                    )
+
+    def close(self) -> None:
+        try:
+            holder, self._clocks = self._clocks, None
+            if holder:
+                self._free_clocks(holder)
+        finally:
+            super().close()
 
     def condition(self) -> Condition | None:
         if time.monotonic() < self._rest_until:

@@ -27,7 +27,7 @@ _LOCK_LIMIT_S = 30
 _FACTS_LIMIT_S = 10
 
 
-def _keep_alive(holder: Process) -> None:
+def keep_alive(holder: Process) -> None:
     while holder.read(_LOCK_BEAT_S) != b"":
         holder.send(b".\n")
 
@@ -81,7 +81,7 @@ class ShellTarget(Target):
         answer = holder.read(_LOCK_LIMIT_S)
         if answer == b"locked\n":
             self._lock = holder
-            threading.Thread(target=_keep_alive, args=(holder,), daemon=True).start()
+            threading.Thread(target=keep_alive, args=(holder,), daemon=True).start()
             self.cache.refresh(owner=True)
             return True
         exit = holder.exit
