@@ -13,7 +13,8 @@ from harness.runner.protocol import Done, Line, RuntimeInfo
 from harness.runtimes.elf import CLASSIC_API, GPU_ACCELERATOR, GPU_DELEGATE, LANGUAGE_API, LITERT_API, Library
 from harness.runtimes.libraries import NativeFiles, find_native
 from harness.runtimes.specs import PythonRuntime, no_python_at
-from harness.storage.files import HashedFile, hash_file
+from harness.storage.file_facts import hash_once
+from harness.storage.files import HashedFile
 from harness.targets.platforms import MACHINES, c_runner, platforms_of
 
 # Back end: (the entry point that shows its API, the one that shows a GPU library for it), in order of preference.
@@ -120,8 +121,8 @@ def probe_native(
     for library in filter(None, (native.runtime, native.gpu)):
         if misfit := library.misfit(target.facts.page_bytes):
             raise UnfitRuntimeError(f"{misfit} Use LiteRT 1.4.1 or later; without --runtime, that is downloaded.")
-    files: list[HashedFile] = [hash_file(path) for path in (native.runtime.path, *native.companions)]
-    gpu_files = [hash_file(native.gpu.path)] if native.gpu else []
+    files: list[HashedFile] = [hash_once(path) for path in (native.runtime.path, *native.companions)]
+    gpu_files = [hash_once(native.gpu.path)] if native.gpu else []
     target.expect([files, gpu_files])
     (command,), paths = target.stage([c_runner(native.platform)]), target.stage(files)
     library_folders = (folder_of(paths[0]),) if native.companions else ()

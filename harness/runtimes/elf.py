@@ -5,6 +5,7 @@ from typing import IO
 
 from harness.errors import HarnessError, reason
 from harness.record import Record
+from harness.storage.file_facts import remembered
 
 CLASSIC_API = "TfLiteInterpreterCreate"
 LITERT_API = "LiteRtCreateCompiledModel"
@@ -46,7 +47,8 @@ def machine_of_file(path: Path) -> str | None:
         return machine_of(stream)
 
 
-def read_library(path: Path) -> Library:
+def _parse(path: Path) -> tuple[str, list[str], list[str], int]:
+    """The fields of its Library, after the path."""
     # Slow to import, and a plain local run has no use for it.
     from elftools.common.exceptions import ELFError
     from elftools.construct import ConstructError
@@ -71,4 +73,9 @@ def read_library(path: Path) -> Library:
                             found.add(name)
     except (OSError, ELFError, ConstructError, ValueError, OverflowError) as error:
         raise HarnessError(f"cannot read the library {path}: {reason(error)}. Copy it again.") from error
-    return Library(path, machine, tuple(needs), frozenset(found), alignment_bytes)
+    return machine, needs, sorted(found), alignment_bytes
+
+
+def read_library(path: Path) -> Library:
+    machine, needs, entry_points, alignment_bytes = remembered(path, "library", lambda: _parse(path))
+    return Library(path, machine, tuple(needs), frozenset(entry_points), alignment_bytes)

@@ -11,7 +11,7 @@ from harness.errors import HarnessError, reason
 from harness.record import Record
 from harness.runtimes.elf import GPU_APIS, RUNTIME_APIS, Library, machine_of, machine_of_file, read_library
 from harness.storage.cache import cache_entry, making
-from harness.storage.files import hash_file
+from harness.storage.file_facts import hash_once
 from harness.targets.platforms import MACHINES
 from harness.units import format_bytes
 
@@ -77,7 +77,7 @@ def _unpack(path: Path, platforms: Sequence[str]) -> tuple[str, list[Path]]:
             raise HarnessError(
                 f"its libraries pass the limit of {format_bytes(_MOST_UNPACKED_BYTES)}. Pass the .so itself."
             )
-        folder = cache_entry("runtimes", f"{hash_file(path).sha256[:32]}-{platform}")
+        folder = cache_entry("runtimes", f"{hash_once(path).sha256[:32]}-{platform}")
         with making(folder) as draft:
             if draft:
                 draft.mkdir()

@@ -22,7 +22,7 @@ _DEFAULT_BOUND_MB = 5000
 # Another run may still be reading what was used more lately than this.
 _IN_USE_S = 24 * 3600
 # Nothing outside these subfolders is ever removed. Only earlier releases unpacked bundles here.
-Kind = Literal["downloads", "converted", "runtimes", "runners", "versions", "bundles"]
+Kind = Literal["downloads", "converted", "runtimes", "facts", "runners", "versions", "bundles"]
 
 
 def _cache_folder() -> Path:

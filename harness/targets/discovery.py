@@ -47,7 +47,7 @@ class Sighting(Record):
 
 
 def _adb_candidates(address: AdbAddress | None, serials: Sequence[str], progress: Progress) -> list[_Candidate]:
-    # adbutils takes a while to import, and other runs have no use for it.
+    # Other runs have no use for these modules.
     from harness.targets.adb.link import Server
 
     server, named = Server(address), [serial.strip() for serial in serials if serial != ALL]

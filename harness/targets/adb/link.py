@@ -1,7 +1,8 @@
-"""Shell commands and pushes over adbutils' connections, with deadlines and true exit statuses.
+"""Requests to the adb server, shell commands and pushes, with deadlines and true exit statuses.
 
 adbutils' own `shell` hides a dropped connection, `shell2` cannot stream, and `push` writes with `send`, which
-may write only part of its data once the socket has a timeout. So the two small protocols are spoken here.
+may write only part of its data once the socket has a timeout. It also takes longer to import than a device takes to
+answer. So the three small protocols are spoken here, and adbutils only starts a server where none is running.
 """
 
 import contextlib
@@ -16,8 +17,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-import adbutils
-
 from harness.errors import HarnessError, reason
 from harness.progress import Progress
 from harness.storage.files import HashedFile
@@ -29,6 +28,7 @@ from harness.targets.process import Exit, Process
 from harness.targets.shell.interface import Answer, Shell, exit_of
 
 _ANSWER_LIMIT_S = 10
+_START_LIMIT_S = 20
 # A slow flash chip can stall a push for a while.
 _PUSH_IDLE_LIMIT_S = 30
 _PUSH_CHUNK_BYTES = 64 * 1024
@@ -36,7 +36,7 @@ _PUSH_CHUNK_BYTES = 64 * 1024
 _STDIN_CHUNK_BYTES = 4000
 _STDIN, _STDOUT, _STDERR, _EXIT = range(4)
 _NETWORK_SERIAL = re.compile(r"[\w.\[\]:-]+:[0-9]+")
-_LINK_ERRORS = (adbutils.AdbError, OSError, EOFError, ValueError, subprocess.SubprocessError)
+_LINK_ERRORS = (OSError, EOFError, ValueError, subprocess.SubprocessError)
 
 
 def _server_address() -> tuple[str, int]:
@@ -52,33 +52,50 @@ def _server_address() -> tuple[str, int]:
     return host, int(port)
 
 
+def _start_server() -> None:
+    """The SDK's adb comes before the one in adbutils. One of another version would restart the SDK's server."""
+    import adbutils
+
+    try:
+        adb = os.environ.get("ADBUTILS_ADB_PATH") or find_adb() or adbutils.adb_path()
+    except adbutils.AdbError as error:
+        raise FileNotFoundError from error
+    subprocess.run([adb, "start-server"], stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, timeout=_START_LIMIT_S)
+
+
 class Server:
     def __init__(self, address: AdbAddress | None = None) -> None:
         """Without an address it is the server that adb itself would use."""
         self._address = address
         host, port = (address.host, address.port) if address else _server_address()
         self._remote = address is not None or host not in ("127.0.0.1", "localhost")
-        # adbutils starts a server with the adb that this names. One of another version would restart the SDK's.
-        if "ADBUTILS_ADB_PATH" not in os.environ and (adb := find_adb()):
-            os.environ["ADBUTILS_ADB_PATH"] = adb
-        self._client = adbutils.AdbClient(host, port, socket_timeout=_ANSWER_LIMIT_S)
+        self._host_and_port = host, port
 
     def name_of(self, serial: str) -> str:
         """As --device takes it. Two servers can each have a device with one serial."""
         return f"{self._address}/{serial}" if self._address else serial
 
+    def _connect(self) -> socket.socket:
+        try:
+            return socket.create_connection(self._host_and_port, _ANSWER_LIMIT_S)
+        except OSError:
+            # A server that was started here would not be the one meant.
+            if self._remote:
+                raise
+        _start_server()
+        return socket.create_connection(self._host_and_port, _ANSWER_LIMIT_S)
+
     def request(self, *commands: str) -> socket.socket:
         """A socket on which each command has been accepted."""
-        if self._remote:
-            # adbutils answers a refused connection by starting a server here, which would not be the one meant.
-            socket.create_connection((self._client.host, self._client.port), _ANSWER_LIMIT_S).close()
-        connection = self._client.make_connection()
-        stream: socket.socket = connection.conn
+        stream = self._connect()
         try:
             stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            for command in commands:
-                connection.send_command(command)
-                connection.check_okay()
+            for command in map(str.encode, commands):
+                stream.sendall(b"%04x%s" % (len(command), command))
+                if (status := _receive(stream, 4)) != b"OKAY":
+                    raise ConnectionError(
+                        _receive_text(stream) if status == b"FAIL" else "it does not speak as adb does"
+                    )
         except BaseException:
             stream.close()
             raise
@@ -87,14 +104,14 @@ class Server:
     def devices(self) -> list[Listed]:
         try:
             with self.request("host:devices") as stream:
-                return parse_devices(_receive(stream, int(_receive(stream, 4), 16)).decode(errors="replace"))
+                return parse_devices(_receive_text(stream))
         except _LINK_ERRORS as error:
-            if "No adb exe" in str(error) or isinstance(error, FileNotFoundError):
+            if isinstance(error, FileNotFoundError):
                 raise HarnessError(
                     "There is no adb on this machine. Install it (apt install adb, or brew install "
                     "android-platform-tools), or set ANDROID_HOME or ADBUTILS_ADB_PATH."
                 ) from error
-            host, port = self._client.host, self._client.port
+            host, port = self._host_and_port
             command = f"adb -H {host} -P {port} devices" if self._address else "adb devices"
             raise HarnessError(
                 f"Cannot reach the adb server at {host}:{port}: {reason(error)}. Check that `{command}` works."
@@ -117,6 +134,11 @@ def _receive(stream: socket.socket, size_bytes: int) -> bytes:
             raise EOFError("the connection closed")
         data += chunk
     return bytes(data)
+
+
+def _receive_text(stream: socket.socket) -> str:
+    """Its length comes first, in four hexadecimal digits."""
+    return _receive(stream, int(_receive(stream, 4), 16)).decode(errors="replace")
 
 
 class ShellProcess(Process):
@@ -184,7 +206,7 @@ class Link(Shell):
 
     def has_shell_v2(self) -> bool:
         with self._faults(), self._server.request(f"host-serial:{self._serial}:features") as stream:
-            return b"shell_v2" in _receive(stream, int(_receive(stream, 4), 16))
+            return "shell_v2" in _receive_text(stream)
 
     def start(self, script: str) -> Process:
         return ShellProcess(self._open(f"shell,v2,raw:{script}"))

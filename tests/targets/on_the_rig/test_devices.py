@@ -1,4 +1,4 @@
-"""The whole path: harness, adbutils, adb server, adbd, the Android runner, a real runtime."""
+"""The whole path: harness, adb server, adbd, the Android runner, a real runtime."""
 
 import hashlib
 import json
@@ -68,6 +68,15 @@ def test_a_missing_adb_and_an_unreachable_server(cli, rig):
     assert "apt install adb" in cli("devices").error
     cli.env["ADB_SERVER_SOCKET"] = "tcp:127.0.0.2:15038"
     assert "Cannot reach the adb server at 127.0.0.2:15038" in cli("devices").error
+
+
+def test_a_server_is_started_where_none_is_running(cli, rig):
+    quiet = {"ADB_MDNS": "0", "ADB_EMU": "0", "ADB_USB": "0", "HOME": str(cli.folder)}
+    cli.env.update(quiet, ANDROID_ADB_SERVER_PORT="15039")
+    try:
+        assert (cli("devices", "--json").json["devices"], rig.is_listening(15039)) == ([], True)
+    finally:
+        rig.ask("host:kill", 15039)
 
 
 def test_the_server_and_the_device_can_come_from_adbs_variables(cli, rig):
