@@ -3,11 +3,13 @@
 import re
 import shlex
 import shutil
+import sys
 import zipfile
 
 import numpy as np
 from PIL import Image
 
+from tests.made_up.repositories import Repository
 from tests.support import ROOT, TINY_CNN
 
 PAGES = [ROOT / "README.md", ROOT / "reports" / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -59,5 +61,8 @@ def furnish(folder, page):
     for label in ("0", "1"):
         (folder / "photos" / label).mkdir(parents=True)
         Image.fromarray(random.integers(0, 255, (40, 60, 3), np.uint8)).save(folder / "photos" / label / "1.jpg")
+    if any("main" in command for command in commands(page)):
+        Repository.new(folder).commit({})
+    (folder / "old-venv").symlink_to(sys.prefix)
     for suite in blocks(page, "toml"):
         (folder / "suite.toml").write_text(suite)

@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.errors import HarnessError
 from harness.results.layout import RUN_FILE
-from harness.storage.git import fetched
+from harness.storage.git_refs import fetched
 
 _DEFAULT_SLOWDOWN = "5%"
 

@@ -106,10 +106,8 @@ class Schedule:
             self._turn.draws = self._draws.for_turn(several, runs)
 
     def _can_alternate(self, cell: Cell) -> bool:
-        effort, counts = self._effort, self._stopping.counts_by_cell.get(cell.id)
-        # Fixed counts and paced runs are taken as they are given, and a slice gives no other figure than a median.
-        as_given = effort.runs or effort.warmup is not None or effort.sustain_s or self._run.pacing
-        if as_given or self._run.judging.metric != "median":
+        counts = self._stopping.counts_by_cell.get(cell.id)
+        if not self._session.settings.lets_cells_alternate:
             return False
         if any(notice.code in (NOT_ALTERNATED, FAILED_TOGETHER) for notice in self._session.outcomes.of(cell).notices):
             return False

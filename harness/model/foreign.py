@@ -1,6 +1,6 @@
 """Say what a file is when it is not a TFLite model, and what to do about it."""
 
-from harness.storage.git import LFS_POINTER
+from harness.storage.git_files import LFS_POINTER
 
 _CONVERT = "Convert it to .tflite first"
 _KERAS = f"is a Keras model, not a TFLite model. {_CONVERT}, with tf.lite.TFLiteConverter."

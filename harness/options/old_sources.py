@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.errors import HarnessError, errors_of
 from harness.model.sources import source_name
 from harness.options.suite import SuiteModel, listed_models
-from harness.storage.git import Commit
+from harness.storage.git_files import Commit
 
 
 def _name(model: SuiteModel) -> str | None:

@@ -42,7 +42,8 @@ def _costs(launcher: Launcher, cells: Sequence[Cell], settings: Settings) -> lis
             start_s[runner.record] = time.monotonic() - started
         forks = bool(program.fork_command) and not METRICS[settings.judging.metric].needs_new_processes
         passes = settings.check + settings.profile + settings.save_outputs
-        costs.append(CellCost(start_s[runner.record], NEW_PROCESS_ROUNDS if forks else None, passes))
+        alternates = settings.lets_cells_alternate and len(cells) > 1
+        costs.append(CellCost(start_s[runner.record], NEW_PROCESS_ROUNDS if forks else None, passes, alternates))
     return costs
 
 

@@ -30,7 +30,7 @@ from harness.results.records.run import FORMAT, Run
 from harness.runner.launcher import Launcher
 from harness.runtimes.delegates import Delegate
 from harness.runtimes.plugins import plugin_files
-from harness.storage.git import current_commit
+from harness.storage.git_refs import current_commit
 from harness.storage.scratch import scratch_folder
 from harness.targets.addresses import SSH
 from harness.version import __version__

@@ -161,6 +161,13 @@ class Settings(Record):
         return [stage for pipeline in self.pipelines for stage in pipeline.stages]
 
     @property
+    def lets_cells_alternate(self) -> bool:
+        """Fixed counts and paced runs are taken as they are given, and a slice gives no other figure than a median."""
+        effort = self.effort
+        as_given = effort.runs or effort.warmup is not None or effort.sustain_s or self.pacing
+        return not as_given and self.judging.metric == "median"
+
+    @property
     def streams_samples(self) -> bool:
         """Only some samples of a large set are then timed. Outputs in files need them all in one piece."""
         in_files = self.save_outputs or any(request.expected for request in self.models)

@@ -19,6 +19,7 @@ class CellCost(Record):
     start_s: float
     new_processes: int | None  # rounds before it forks; None if it never does
     passes: int  # untimed jobs, such as the output check
+    alternates: bool = False  # so that its slices take about as long again as its plain round
 
 
 class Forecast(Record):
@@ -46,7 +47,7 @@ def forecast(
         round_s = warmups * inference_s + (sustain_s or (runs * inference_s if runs else chosen_s))
         new = [min(count, cost.new_processes or count) for cost in costs]
         return sum(
-            count * round_s + fresh * cost.start_s + (count - fresh) * _FORK_S
+            count * round_s * (1 + cost.alternates) + fresh * cost.start_s + (count - fresh) * _FORK_S
             for cost, fresh in zip(costs, new, strict=True)
         )
 

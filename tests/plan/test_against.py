@@ -150,12 +150,15 @@ def test_a_language_model_has_an_old_version_too(cli, repository, native_runtime
 
 
 def test_a_link_is_followed_to_where_it_led_then(repository, run):
-    link = repository.folder / "current.tflite"
-    link.symlink_to("all/v1.tflite")
-    repository.commit({"all/v1.tflite": OLD, "all/v2.tflite": NEW})
-    link.unlink()
-    link.symlink_to("all/v2.tflite")
-    for named in ("current.tflite", "."):
+    def link_to(version):
+        for name, target in (("current", version), ("current.tflite", "current/m.tflite")):
+            (repository.folder / name).unlink(missing_ok=True)
+            (repository.folder / name).symlink_to(target)
+
+    link_to("v1")
+    repository.commit({"v1/m.tflite": OLD, "v2/m.tflite": NEW})
+    link_to("v2")
+    for named in ("current.tflite", ".", "current", "current/m.tflite"):
         assert [old[1] for old in pairs(run(named, "--against", "main")).values()] == [sha256(OLD)]
 
 

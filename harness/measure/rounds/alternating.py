@@ -22,6 +22,7 @@ from harness.plan.cells import Cell
 from harness.results.writer import StorageError
 from harness.runner.connection import RunnerFailure
 from harness.runner.job import LONGEST_REST_NS
+from harness.runner.logs import delegate_reason
 from harness.targets.base import DeviceLostError
 from harness.units import format_ns
 
@@ -177,7 +178,8 @@ class GroupRound:
         finished = member.measured.finish(turn.index, member.readings["busy"])
         alone, now = turn.session.outcomes.of(cell).placement, finished.result.placement
         if alone and now and now.delegated < alone.delegated:
-            self._leave(member, failed_together(f"its delegate took only {now.delegated} of {now.nodes} nodes."))
+            took = f"its delegate took only {now.delegated} of {now.nodes} nodes."
+            self._leave(member, failed_together(f"{took} {delegate_reason(finished.result.log) or ''}".strip()))
             return
         member.stack.close()
         slices = {"group": self._number, "slices_ns": tuple(member.slices_ns)} if member.slices_ns else {}

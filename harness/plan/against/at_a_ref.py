@@ -10,7 +10,7 @@ from harness.model.saved_model import GRAPH_FILES
 from harness.model.sources import ModelSource
 from harness.plan.models import AnyModel, Resolver
 from harness.storage.files import readable_name
-from harness.storage.git import Commit
+from harness.storage.git_files import Commit
 
 
 def _models_among(names: list[str]) -> list[str]:

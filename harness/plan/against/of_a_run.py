@@ -14,7 +14,7 @@ from harness.results.records.cells import ModelRecord
 from harness.results.records.run import Run
 from harness.storage.cache import cached_files
 from harness.storage.files import hash_file
-from harness.storage.git import Commit
+from harness.storage.git_files import Commit
 from harness.units import list_names
 
 _MOST_NAMED = 6
@@ -69,10 +69,10 @@ def _find_file(record: ModelRecord, run: Run, new: Sequence[AnyModel], resolver:
             file = (find_member(path, bundle, resolver.new_folder()).path if bundle else None) or path
             if file.stat().st_size == record.size_bytes and hash_file(file).sha256 == record.sha256:
                 return path
-    at_commit = f", at commit {commit[:12]}" if (commit := run.commit) else ", in git"
+    fetch = f", or get its commit with `git fetch origin {run.commit}`" if run.commit else ""
     raise HarnessError(
-        f"its model {record.label} (SHA-256 {record.sha256[:12]}) is not at {_paths(record, run)[0]}{at_commit} or in "
-        "the cache. Get that file back and name it before the new one, or fetch the commit that has it. Without it, "
+        f"its model {record.label} (SHA-256 {record.sha256[:12]}) is not at {_paths(record, run)[0]}, in git or in "
+        f"the cache. Get that file back and name it before the new one{fetch}. Without it, "
         "`tflite-harness compare` can set the stored run against a new one, and finds only large changes."
     )
 

@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from tests.alternating_behaviours import *  # noqa: F403
@@ -19,8 +21,11 @@ def target(on_phone):
 
 
 @pytest.fixture
-def scratch():
-    return "/data/local/tmp"
+def scratch(phone):
+    (folder := phone.data / "local/tmp/scratch").mkdir()
+    folder.chmod(0o777)
+    yield "/data/local/tmp/scratch"
+    shutil.rmtree(folder)
 
 
 def test_the_npus_folder_and_options_reach_a_device(cli, phone, npu):

@@ -2,16 +2,16 @@
 <testsuites tests="20" failures="8" errors="0" skipped="4" name="tflite-harness">
   <testsuite tests="12" failures="8" errors="0" skipped="4" name="gates">
     <testcase classname="--fail-if-slower 5%" name="chat.litertlm xnnpack x1">
-      <skipped message="cannot tell: the change is between -29.9% and +42.6%. Measure for longer (--rigorous, --budget)">cannot tell: the change is between -29.9% and +42.6%. Measure for longer (--rigorous, --budget)</skipped>
+      <skipped message="cannot tell: the change is between -29.9% and +42.6%. Measure the old model again beside the new one, with run --against">cannot tell: the change is between -29.9% and +42.6%. Measure the old model again beside the new one, with run --against</skipped>
     </testcase>
     <testcase classname="--fail-if-slower 5%" name="chat.litertlm xnnpack x2">
-      <skipped message="cannot tell: the change is between -45.3% and +82.8%. Measure for longer (--rigorous, --budget)">cannot tell: the change is between -45.3% and +82.8%. Measure for longer (--rigorous, --budget)</skipped>
+      <skipped message="cannot tell: the change is between -45.3% and +82.8%. Measure the old model again beside the new one, with run --against">cannot tell: the change is between -45.3% and +82.8%. Measure the old model again beside the new one, with run --against</skipped>
     </testcase>
     <testcase classname="--fail-if-slower 5%" name="wide.litertlm xnnpack x1">
-      <skipped message="cannot tell: the change is between -21.9% and +28.1%. Measure for longer (--rigorous, --budget)">cannot tell: the change is between -21.9% and +28.1%. Measure for longer (--rigorous, --budget)</skipped>
+      <skipped message="cannot tell: the change is between -21.9% and +28.1%. Measure the old model again beside the new one, with run --against">cannot tell: the change is between -21.9% and +28.1%. Measure the old model again beside the new one, with run --against</skipped>
     </testcase>
     <testcase classname="--fail-if-slower 5%" name="wide.litertlm xnnpack x2">
-      <skipped message="cannot tell: the change is between -43.2% and +75.9%. Measure for longer (--rigorous, --budget)">cannot tell: the change is between -43.2% and +75.9%. Measure for longer (--rigorous, --budget)</skipped>
+      <skipped message="cannot tell: the change is between -43.2% and +75.9%. Measure the old model again beside the new one, with run --against">cannot tell: the change is between -43.2% and +75.9%. Measure the old model again beside the new one, with run --against</skipped>
     </testcase>
     <testcase classname="--min-agreement 90%" name="chat.litertlm xnnpack x1">
       <failure message="their answers were not compared, because that is done for .tflite models, and not for pipelines or language models">their answers were not compared, because that is done for .tflite models, and not for pipelines or language models</failure>
