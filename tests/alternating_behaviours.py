@@ -48,7 +48,7 @@ def test_a_worker_that_never_rests_parts_the_versions(alternate):
     assert all("not_alternated" in codes(cell) for cell in result.cells)
 
 
-@pytest.mark.parametrize(("mode", "cause"), [("right", "The accelerator is in use"), ("yield", "took only 0 of 1")])
+@pytest.mark.parametrize(("mode", "cause"), [("right", "which is in use"), ("yield", "took only 0 of 1")])
 def test_an_accelerator_that_serves_one_process_parts_the_versions(alternate, mode, cause, scratch):
     result, rounds = alternate("--rounds", 3, "--fail-if-slower", "900%", mode=mode, exclusive=f"{scratch}/in-use")
     assert (result.statuses, [cell["rounds"] for cell in result.cells]) == (["ok", "ok"], [3, 3])

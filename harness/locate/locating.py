@@ -16,6 +16,7 @@ from harness.plan.cells import ModelCell
 from harness.plan.planner import Plan, make_plan
 from harness.plan.settings import Settings
 from harness.progress import Progress
+from harness.results.records.judging import Judging
 from harness.results.records.located import Located, Search
 from harness.results.writer import StorageError, new_report_folder, writing_to
 from harness.runner.connection import RunnerFailure
@@ -151,6 +152,8 @@ def _carry_out(launcher: Launcher, search: Search, work: Callable[[], None], pro
 
 def locate(settings: Settings, are_versions: bool, progress: Progress) -> Located:
     _require_free(settings.out)
+    # A suite may also say how to judge a run, and which old versions to time. Nothing is timed or judged here.
+    settings = replace(settings, against=None, fixed_clocks=False, judging=Judging())
     settings = _for_versions(settings) if are_versions else settings
     located = Located(__version__, "")
     with ExitStack() as stack:

@@ -104,16 +104,16 @@ class StoppingRule:
         pairs = [(old, new) for _, old, new in compared_pairs(self._run) if new in ids and old in ids]
         return [paired_ratios(self._values[old], self._values[new]) for old, new in pairs]
 
-    def _rounds_to_replace(self, alive: Sequence[Cell], until_the_end: bool) -> int:
+    def _rounds_to_replace(self, alive: Sequence[Cell]) -> int:
         """The most that a cell or a comparison has lost to other programs. The cap is for a machine that stays busy.
 
-        By the end, cells that alternate also make up for the turns in which they did not, such as their first.
+        Cells that alternate also make up for the turns in which they did not, such as their first.
         """
         if not self._run.replaces_disturbed:
             return 0
         lost = [sum(record.disturbed for record in self.records[cell.id]) for cell in alive]
         for turns in self._turns_of_comparisons(alive):
-            needs_slices = until_the_end and any(turn.alternated for turn in turns)
+            needs_slices = any(turn.alternated for turn in turns)
             lost.append(sum(not (turn.alternated if needs_slices else turn.is_clean) for turn in turns))
         return min(max(lost), least_rounds_for(self._run))
 
@@ -122,7 +122,7 @@ class StoppingRule:
         least = least_rounds_for(self._run)
         fewest, most = self._effort.round_range(least)
         if self._effort.budget_s is None:
-            replaced = self._rounds_to_replace(alive, until_the_end=True)
+            replaced = self._rounds_to_replace(alive)
             fewest, most = fewest + replaced, most + replaced
         costs_s = [self.round_s(cell) for cell in alive]
         if fewest == most or None in costs_s:
@@ -136,7 +136,7 @@ class StoppingRule:
             return None
         pairs, tests = compared_pairs(self._run), count_tests(self._run)
         share = alpha_share(True, self._looks + 1)
-        rounds = min(map(self.rounds, alive)) - self._rounds_to_replace(alive, until_the_end=False)
+        rounds = min(map(self.rounds, alive)) - self._rounds_to_replace(alive)
         if rounds < max(self._next_look_rounds, least_rounds(tests, share)):
             return None
         self._looks += 1

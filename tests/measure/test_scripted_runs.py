@@ -112,15 +112,16 @@ def jittered(delegate, process, _):
 def test_a_run_stops_once_its_questions_are_answered_unless_exactness_was_asked_for(script):
     script.latency_ns = jittered
     answered = run()
-    assert list(answered.summary.rounds) == [10, 10]
+    # The first look needs ten turns that alternated.
+    assert list(answered.summary.rounds) == [11, 11]
     assert list(answered.comparisons.verdict) == ["faster"]
     for exact in ({"precision": "1%"}, {"budget": 1000}, {"limit": "median=1s"}):
-        assert run(**exact).summary.rounds.min() > 10
+        assert run(**exact).summary.rounds.min() > 11
 
 
 def test_a_close_race_does_not_stop_at_the_first_look(script):
     script.latency_ns = lambda delegate, *rest: jittered(delegate, *rest) // (4 if delegate == "builtin" else 1)
-    assert run().summary.rounds.min() > 10
+    assert run().summary.rounds.min() > 11
 
 
 def test_processor_time_is_that_of_one_timed_inference(script):

@@ -126,6 +126,12 @@ def test_a_suite_gives_each_name_the_path_or_address_that_it_had(repository, run
     assert (result.status, len(result.cells), len(result.json["gates"])) == (0, 10, 5)
 
 
+def test_locate_takes_a_suite_that_gates_against_a_ref_and_looks_at_todays_model(cli, repository):
+    repository.commit({"s.toml": 'model = ["m.tflite"]\nagainst = "main"\nfail-if-slower = "5%"\n', "m.tflite": OLD})
+    result = cli("locate", "s.toml", "--delegate", "xnnpack", "--json")
+    assert (result.status, len(result.json["searches"])) == (0, 1)
+
+
 def test_a_pipeline_is_set_against_that_of_its_old_stages(repository, run):
     suite = 'model = ["a.tflite", "b.tflite"]\n[[pipeline]]\nname = "frame"\nstages = ["a", "b"]\n'
     repository.commit({"s.toml": suite, "a.tflite": OLD})

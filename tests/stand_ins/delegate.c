@@ -155,7 +155,7 @@ static int prepare(Context *context, Delegate *delegate) {
     if (is("refuse")) return context->report(context, "Failed to reach the accelerator"), 1;
     /* As an accelerator that serves one process at a time. */
     if (exclusive_path[0] && flock(open(exclusive_path, O_RDONLY | O_CREAT, 0666), LOCK_EX | LOCK_NB) != 0) {
-        return is("yield") ? 0 : (context->report(context, "The accelerator is in use"), 1);
+        return is("yield") ? 0 : (context->report(context, "Failed to open the accelerator, which is in use"), 1);
     }
     exclusive_path[0] = 0;
     Ints *plan, *taken = calloc(1024, sizeof(int));

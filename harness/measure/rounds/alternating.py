@@ -33,7 +33,7 @@ _MOST_RUNS_IN_A_SLICE = 100
 _LEAD_IN_NS = 300_000
 _MOST_LEAD_IN_RUNS = 20
 _LEAST_SLICES = 2
-_MOST_SLICES = 8
+_MOST_SLICES = 12
 
 _NEVER_RESTS = Notice(
     NOT_ALTERNATED,
@@ -140,8 +140,8 @@ class GroupRound:
         if cores := shared_cores(members[0].cell, turn.session.target.facts.clusters, allowed, turn.index // 2):
             self._each(members, lambda member: member.measured.job.move(cores))
         wanted = count_slices([turn.stopping.counts_by_cell[member.cell.id] for member in members])
-        # A slice that another program disturbed is no evidence, so as many again may be taken in the place of those.
-        for taken in range(2 * wanted):
+        # A slice that another program disturbed is no evidence, so more may be taken in the place of those.
+        for taken in range(min(2 * wanted, _MOST_SLICES)):
             if len(members) < 2 or (taken % 2 == 0 and self._clean_slices() >= wanted):
                 return
             self._each(members[::-1] if taken % 2 else members, self._take_slice)

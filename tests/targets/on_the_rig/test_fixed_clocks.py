@@ -65,7 +65,7 @@ def test_a_run_that_loses_the_mode_has_it_again_before_it_goes_on(cli, phone, on
     process = cli.start("run", *FIXED, *on_phone, *LONG)
     cli.await_rounds("out", 1)
     phone.relay.pull() if loss == "cable" else holder(phone).terminate()
-    wait_until(lambda: modes(phone)[:2] == ["true", "false"] or modes(phone)[:2] == ["true", "true"])
+    wait_until(lambda: modes(phone)[:2] == ["true", "false"])
     phone.relay.plugged = True
     (cell,) = cli.finish(process).cells
     assert (cell["rounds"], modes(phone)[-2:], modes(phone).count("true")) == (30, ["true", "false"], 2)
