@@ -1,8 +1,14 @@
-"""Tests that every way of reaching a runner must pass. A module imports them and defines `measure`."""
+"""Tests that every way of reaching a runner must pass. A module imports them and defines `target` or `measure`."""
 
 import pandas as pd
+import pytest
 
 from tests.made_up import toy_models
+
+
+@pytest.fixture
+def measure(cli, target):
+    return lambda *arguments: cli.once(*target, *arguments)
 
 
 def external(plugin, **options):

@@ -66,9 +66,10 @@ def lacking_a_result(cells: Sequence[CellSummary]) -> list[bool]:
 
 def check_judging(run: Run, judging: Judging) -> None:
     """Refuse what can be refused from the plan alone."""
+    versions = find_versions(run, judging)
     # Under --against, a model may be new. The gates then say that they cannot tell.
-    has_versions = bool(run.against or find_versions(run, judging).gated_pairs(run))
-    if judging.versions == "runtimes" and not find_versions(run, judging).gated:
+    has_versions = bool(run.against or versions.gated_pairs(run))
+    if judging.versions == "runtimes" and not versions.gated:
         raise HarnessError(
             "--versions runtimes needs two runtimes that one device can load. Give --runtime twice, the old one first."
         )
@@ -173,7 +174,7 @@ def analyse(stored: StoredRun, judging: Judging | None = None) -> Analysis:
     rankings = list(filter(None, ranked))
 
     versions = find_versions(run, judging)
-    is_gated = judging.gates_versions and not (judging.unrelated and judging.versions == "models")
+    is_gated = judging.gates_versions and not judging.has_no_versions
     gated = list(version_twins(run, cells, versions, alphas, judging)) if is_gated else []
     old_cells = {cell.id for cell in run.cells if (is_gated or run.against) and versions.is_old(cell)}
     configurations = [

@@ -18,6 +18,6 @@ def make_judging(options: Checked, stored: Judging | None = None, has_model_limi
     if judging.fail_if_unclear and not judging.gates_versions and not judging.limits and not has_model_limits:
         raise HarnessError("--fail-if-unclear qualifies a gate. Add --fail-if-slower or --limit.")
     for flag, gate in (("--fail-if-slower", judging.fail_if_slower), ("--min-agreement", judging.min_agreement)):
-        if judging.unrelated and judging.versions == "models" and gate is not None:
+        if judging.has_no_versions and gate is not None:
             raise HarnessError(f"{flag} compares models, and --unrelated says not to. Give one.")
     return judging

@@ -25,11 +25,6 @@ def target(request):
 
 
 @pytest.fixture
-def measure(cli, target):
-    return lambda *arguments: cli.once(*target, *arguments)
-
-
-@pytest.fixture
 def scratch(tmp_path):
     return tmp_path
 

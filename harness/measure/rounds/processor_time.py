@@ -50,14 +50,14 @@ class ProcessorTime:
         alive = (threads_started or 0) + 1
         threads = cpu_threads or alive
         if busy:
-            return self.waited_much(threads)
+            return self._waited_much(threads)
         if not cores:
             return False
         # The builtin kernels start a pool for each of their libraries, so they have more threads than were asked for.
         spare_threads = max((max(threads, alive) if threads > 1 else threads) - len(cores), 0)
-        return self.waited_much(threads, spare_threads / len(cores))
+        return self._waited_much(threads, spare_threads / len(cores))
 
-    def waited_much(self, threads: int, spare_threads_per_core: float = 0) -> bool:
+    def _waited_much(self, threads: int, spare_threads_per_core: float = 0) -> bool:
         """Threads beyond the cores wait for each other, but only while the others run. That part is not counted."""
         if self.cpu_ns is None or self.wait_ns is None:
             return False

@@ -26,6 +26,11 @@ class Judging(Record):
     versions: Literal["models", "runtimes"] = "models"  # what the old and the new version are
 
     @property
+    def has_no_versions(self) -> bool:
+        """Unrelated models have none, unless the versions are their runtimes."""
+        return self.unrelated and self.versions == "models"
+
+    @property
     def gates_answers(self) -> bool:
         return self.min_agreement is not None or self.max_accuracy_drop is not None
 

@@ -11,11 +11,6 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def measure(cli, on_phone):
-    return lambda *arguments: cli.once(*on_phone, *arguments)
-
-
-@pytest.fixture
 def target(on_phone):
     return on_phone
 
