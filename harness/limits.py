@@ -27,5 +27,7 @@ MAX_BUNDLE_BYTES = 4_000_000_000
 MAX_BUNDLE_FILES = 1_000
 MAX_BUNDLE_DEPTH = 4
 MAX_TOKENS = 1_000_000
-# It travels in one line of the runner's protocol.
+# For one token. No probability that a float32 can hold has a larger negative logarithm.
+MAX_TOKEN_LOSS = 104
+# Of a prompt or a text to score. It travels in one line of the runner's protocol.
 MAX_PROMPT_BYTES = 100_000

@@ -17,5 +17,6 @@ FAILED_TOGETHER = "failed_together"
 LABELS_OFF_BY_ONE = "labels_off_by_one"
 LABELS_IN_OTHER_ORDER = "labels_in_other_order"
 SAMPLES_LOST = "samples_lost"
-
 NEAR_CHANCE = "accuracy_near_chance"
+PERPLEXITY_ROSE = "perplexity_rose"
+NO_TEXT = "no_text"

@@ -28,9 +28,21 @@ class Progress:
 
     def counting(self, device: str, samples: Sequence[int], doing: str) -> Iterator[int]:
         """Go through the samples, and show how far that has come."""
+        before, parts = getattr(self._this_thread, "part", (0, 1))
         for place, sample in enumerate(samples):
-            self.advance(device, place / len(samples), None, f"{doing}, sample {place + 1:,} of {len(samples):,}")
+            done = (before + place / len(samples)) / parts
+            self.advance(device, done, None, f"{doing}, sample {place + 1:,} of {len(samples):,}")
             yield sample
+
+    @contextmanager
+    def in_part(self, device: str, before: int, parts: int, doing: str) -> Iterator[None]:
+        """This thread starts one of so many equal parts of its work. What it counts meanwhile is a share of that."""
+        self.advance(device, before / parts, None, doing)
+        self._this_thread.part = before, parts
+        try:
+            yield
+        finally:
+            self._this_thread.part = 0, 1
 
     def pause(self, seconds: float = 0) -> None:
         if self.stop.wait(seconds) and not self._within_grace():

@@ -39,8 +39,11 @@ from_pypi() {
             uv run --quiet --no-project --python 3.11 --with pip pip download --quiet --no-deps --only-binary=:all: \
                 --platform "$platform" litert-lm-api==0.18.1
     done
+    # Its engine has C API 1.1, whose calls keep their names and change their signatures.
+    [ -e litert_lm_api-0.20.1-py3-none-manylinux_2_27_x86_64.whl ] ||
+        uv run --quiet --no-project --python 3.11 --with pip pip download --quiet --no-deps litert-lm-api==0.20.1
     [ -e liblitert-lm.so ] ||
-        tflite-runtime/bin/python -c "import glob, zipfile; open('liblitert-lm.so', 'wb').write(zipfile.ZipFile(glob.glob('litert_lm_api-*manylinux*.whl')[0]).read('litert_lm/liblitert-lm.so'))"
+        tflite-runtime/bin/python -c "import glob, zipfile; open('liblitert-lm.so', 'wb').write(zipfile.ZipFile(glob.glob('litert_lm_api-0.18.1-*manylinux*.whl')[0]).read('litert_lm/liblitert-lm.so'))"
 
     # For its writer of .task bundles.
     [ -d mediapipe ] || uv pip install --quiet --python tflite-runtime --no-deps --target mediapipe mediapipe==0.10.21

@@ -34,7 +34,9 @@ def needs(command):
         return "adb"
     if any(re.search(r"(^|,)gpu", word) for word in command):
         return "gpu"
-    return "tensorflow" if "saved_model" in command else "engine" if "model.litertlm" in command else None
+    return (
+        "tensorflow" if "saved_model" in command else "engine" if any(".litertlm" in word for word in command) else None
+    )
 
 
 def needing(what):

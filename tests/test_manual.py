@@ -38,7 +38,9 @@ def test_python(cli, in_process, capsys, page):
 
 @pytest.mark.parametrize("command", needing("engine"), ids=" ".join)
 def test_language_models(cli, native_runtime, command):
-    write_litertlm(cli.folder / "model.litertlm", declared=128)
+    for name in ("model", "smollm2-int8", "smollm2-int4"):
+        write_litertlm(cli.folder / f"{name}.litertlm", declared=128)
+    cli.write("sample.txt", "The boat crossed the lake, and it was back in the harbour by noon.")
     result = cli(*brief(command), *(["--runtime", native_runtime] if command[0] == "run" else []))
     assert result.status == 0
     assert "tokens" in result.stdout

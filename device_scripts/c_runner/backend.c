@@ -13,12 +13,16 @@ static int64_t spent_ns[] = {[STEP_LOAD] = 0, [STEP_DELEGATE] = -1, [STEP_ALLOCA
 static OpTime *ops;
 static uint32_t op_count, op_capacity;
 
-void step_begin(Step step) {
-    static const char *const names[] = {"load", "delegate", "allocate", "invoke"};
+void announce_step(const char *name) {
     log_flush();
     event_begin("step");
-    event_add_text("name", names[step]);
+    event_add_text("name", name);
     event_end();
+}
+
+void step_begin(Step step) {
+    static const char *const names[] = {"load", "delegate", "allocate", "invoke"};
+    announce_step(names[step]);
     if (spent_ns[step] < 0) spent_ns[step] = 0;
     current_step = step;
     step_started_ns = now_ns();

@@ -26,11 +26,14 @@ typedef struct {
     /* Untimed work before and after each inference, or NULL. */
     void (*before_invoke)(void);
     void (*after_invoke)(void);
+    /* Serves a command that only this back end has, or returns false. It may be NULL. */
+    bool (*command)(const Line *line);
 } Backend;
 
 extern const Backend tflite_backend, litert_backend, language_backend;
 
 typedef enum { STEP_LOAD, STEP_DELEGATE, STEP_ALLOCATE, STEP_INVOKE } Step;
+void announce_step(const char *name);
 void step_begin(Step step);
 void step_end(void);
 

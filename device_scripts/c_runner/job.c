@@ -108,7 +108,7 @@ static void apply(Job *job, const Line *line) {
         job->delay_ns = parse_number(words[2], 0, INT64_MAX);
     } else if (line_is(line, "tokens", 3)) {
         job->prefill_tokens = parse_int(words[1], 0);
-        job->decode_tokens = parse_int(words[2], 1);
+        job->decode_tokens = parse_int(words[2], 0);
         job->context_tokens = parse_int(words[3], 1);
     } else if (line_is(line, "option", 2)) {
         job->option_keys = resize(job->option_keys, job->option_count + 1, sizeof(char *));
@@ -126,6 +126,7 @@ static void apply(Job *job, const Line *line) {
         size_t position = (size_t)parse_number(words[1], 0, (int64_t)job->output_count - 1);
         job->outputs[position].largest_axis = parse_int(words[2], 1);
     } else if (line_is(line, "lifeline", 0)) job->lifeline = true;
+    else if (line_is(line, "chat", 0)) job->chat = true;
     else if (line_is(line, "profile", 0)) job->profile = true;
     else if (line_is(line, "plain_leftovers", 0)) job->plain_leftovers = true;
     else fail("job", "unknown or incomplete line: %s", words[0]);

@@ -25,7 +25,8 @@ typedef struct {
     const char *runtime, *backend, *model, *signature, *data;
     const char *delegate, *delegate_library, *gpu_library, *npu_folder, *custom_ops, *cache_folder;
     int subgraph, threads, samples;
-    const char *prompt; /* this and the counts are a language model's */
+    const char *prompt; /* this and the next two lines are a language model's */
+    bool chat;
     int prefill_tokens, decode_tokens, context_tokens;
     int64_t period_ns, delay_ns;
     bool lifeline, profile, plain_leftovers;

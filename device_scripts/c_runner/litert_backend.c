@@ -210,5 +210,5 @@ static void report_placement(void) {
 }
 
 const Backend litert_backend = {
-    open_runtime, select_stage, start, set_input, invoke, reset_state, report_output, profile, report_placement, NULL, NULL,
+    open_runtime, select_stage, start, set_input, invoke, reset_state, report_output, profile, report_placement, NULL, NULL, NULL,
 };

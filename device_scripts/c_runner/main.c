@@ -162,7 +162,7 @@ static void serve_commands(void) {
         else if (line_is(&line, "rest", 1)) await_idle_workers(&line);
         else if (line_is(&line, "outputs", 0)) report_outputs();
         else if (line_is(&line, "ops", 0)) profile();
-        else fail("job", "unknown or incomplete command: %s", line.words[0]);
+        else if (!backend->command || !backend->command(&line)) fail("job", "unknown or incomplete command: %s", line.words[0]);
     }
     fail("job", "the commands ended before: finish");
 }
@@ -213,9 +213,7 @@ int main(int count, char **arguments) {
     pin(job);
     if (job->lifeline) start_lifeline();
     backend = find_backend(job->backend);
-    event_begin("step");
-    event_add_text("name", "import");
-    event_end();
+    announce_step("import");
     offer_maths_functions();
     backend->open(job);
     if (job->model) serve_model();

@@ -157,5 +157,5 @@ static void report_output(size_t position) {
 static void report_placement(void) { report_plan(tf.InterpreterModifyGraphWithDelegate, own->interpreter, "all"); }
 
 const Backend tflite_backend = {
-    open_runtime, select_stage, start, set_input, invoke, reset_state, report_output, set_profiling, report_placement, NULL, NULL,
+    open_runtime, select_stage, start, set_input, invoke, reset_state, report_output, set_profiling, report_placement, NULL, NULL, NULL,
 };

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from harness.analysis.compare.beside_speed import other_tokens
+from harness.analysis.compare.beside_speed import other_tokens, perplexity_notice
 from harness.analysis.compare.comparisons import Comparison, Pair, changed_shapes, contests
 from harness.analysis.compare.pairs import find_versions, list_pairs
 from harness.analysis.compare.ranking import Ranking, count_pairs, rank
@@ -89,6 +89,13 @@ def check_judging(run: Run, judging: Judging) -> None:
             "--max-accuracy-drop has nothing to compare. Give two models or delegates, or use `compare`."
         )
     kinds = {model.kind for model in run.models}
+    if judging.max_perplexity_rise is not None:
+        if "language" not in kinds:
+            raise HarnessError("--max-perplexity-rise is for a language model. For others, use --min-agreement.")
+        if not has_versions and len({cell.configuration.arithmetic for cell in run.cells}) < 2:
+            raise HarnessError(
+                "--max-perplexity-rise has nothing to compare. Give two models or back ends, or use `compare`."
+            )
     if not all(map(METRICS[judging.metric].is_for, kinds)):
         raise HarnessError(f"--metric {judging.metric} is for language models. Leave it out, or run those alone.")
     for limit in judging.limits:
@@ -142,6 +149,21 @@ def _bent_notices(compared: Sequence[Twins]) -> Iterator[tuple[int, Notice]]:
             yield comparison.candidate, Notice(NOT_ALTERNATED, message)
 
 
+def _perplexity_notices(compared: Sequence[Twins]) -> Iterator[tuple[int, Notice]]:
+    for twins in compared:
+        assert twins.old
+        assert twins.comparison
+        old = twins.old.summary
+        is_other_model = old.cell.model != old.run.cells[twins.comparison.candidate].model
+        name = (
+            old.model.label
+            if is_other_model
+            else f"{old.cell.configuration.delegate} on {old.cell.configuration.runtime}"
+        )
+        if notice := perplexity_notice(twins.comparison, name):
+            yield twins.comparison.candidate, notice
+
+
 def _new_model_notices(run: Run) -> Iterator[tuple[int, Notice]]:
     have_one = {model.old_version_of for model in run.models}
     for cell in run.cells if run.against else ():
@@ -168,6 +190,7 @@ def analyse(stored: StoredRun, judging: Judging | None = None) -> Analysis:
     # Bonferroni: the chance that any of these intervals misses stays at ALPHA.
     compared = [paired_twins(pair, cells, alphas[pair[1]] / len(pairs), judging) for pair in pairs]
     _warn(cells, _bent_notices(compared))
+    _warn(cells, _perplexity_notices(compared))
     _warn(cells, _new_model_notices(run))
     values, all_pairs = [summary.values for summary in cells], max(count_pairs(groups), 1)
     ranked = (rank(group, values, alphas[group[0].id] / all_pairs, judging.margin) for group in groups)

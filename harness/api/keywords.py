@@ -20,6 +20,7 @@ class _GateOptions(TypedDict, total=False):
     fail_if_slower: str
     min_agreement: str
     max_accuracy_drop: str
+    max_perplexity_rise: str
     fail_if_unclear: bool
     limit: Texts | Mapping[str, str]
     limit_scope: str
@@ -59,6 +60,8 @@ class RunOptions(JudgingOptions, total=False):
     prefill: int | str | Sequence[int]
     decode: int
     prompt: Location
+    no_template: bool
+    score_text: Location
     seed: int
     convert: Texts
     tag: Texts

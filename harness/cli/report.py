@@ -11,7 +11,15 @@ from harness.cli.printing import print_alerts, print_result
 from harness.options.table import FOR_REPORTS
 from harness.report.formats.by_name import FOR_A_TERMINAL
 
-_GATES = ("fail_if_slower", "min_agreement", "max_accuracy_drop", "fail_if_unclear", "limit", "limit_scope")
+_GATES = (
+    "fail_if_slower",
+    "min_agreement",
+    "max_accuracy_drop",
+    "max_perplexity_rise",
+    "fail_if_unclear",
+    "limit",
+    "limit_scope",
+)
 
 
 @click.command()

@@ -23,10 +23,11 @@ if TYPE_CHECKING:
 _FLAGS_BY_TASK = {
     "Choose where and how it runs": "device delegate threads cores runtime custom_ops fixed_clocks",
     "Give it inputs": "input labels signature shape range normalize resize tokenizer seed",
-    "Prompt a language model": "prefill decode prompt",
+    "Prompt a language model": "prefill decode prompt no_template score_text",
     "Compare models and configurations": "against versions baseline metric margin unrelated",
     "Pass or fail a build": (
-        "limit limit_scope fail_if_slower min_agreement max_accuracy_drop fail_if_unclear require_full_delegation"
+        "limit limit_scope fail_if_slower min_agreement max_accuracy_drop max_perplexity_rise fail_if_unclear "
+        "require_full_delegation"
     ),
     "Check the outputs": "task no_check tolerance expect save_outputs",
     "Report and store": "verbose format_name as_json reports no_pictures profile label out resume dry_run",
@@ -71,6 +72,8 @@ def run(models: tuple[str, ...], dry_run: bool, reports: tuple[Path, ...], **opt
         tflite-harness run float.tflite int8.tflite --input photos --labels folders
       How fast is a language model?
         tflite-harness run model.litertlm --device all --prefill 32,256 --decode 64
+      Is its int4 version still good?
+        tflite-harness run int8.litertlm int4.litertlm --max-perplexity-rise 5%
 
     A MODEL is a .tflite, .task or .litertlm file, a folder of .tflite files, a SavedModel, synth:RECIPE,
     URL#sha256=DIGITS, or a suite.toml, whose keys the flags override. NAME is an input's name or index. A

@@ -28,6 +28,7 @@ _ENGINE_TRACE = re.compile(
     r"\u2514 |(ERROR: )?\[?third_party/\S+|=== Source Location Trace: ===|^.*Failed to create engine: \w+:",
     re.MULTILINE,
 )
+_TEMPLATE_FAILURE = re.compile(r"^.*Failed to apply template: ")
 # The runtime registers these itself.
 _STOCK_CUSTOM_OPS = ("TFLite_Detection_PostProcess", "AudioSpectrogram", "Mfcc", "NumericVerify")
 _CUSTOM_OPS = (
@@ -157,6 +158,12 @@ def explain_language_model(cell: LanguageCell, failure: RunnerFailure) -> tuple[
     message = condense(_ENGINE_TRACE.sub("", str(failure)))
     if "too long" in message:
         return "failed", f"the prompt does not fit its context of {cell.reply.context_tokens:,} tokens. Shorten it."
+    if failure.step == "template":
+        reason = _TEMPLATE_FAILURE.sub("", message)
+        return (
+            "failed",
+            f"its chat template fails: {reason} Mend the template, or time the raw text with --no-template.",
+        )
     delegate = cell.configuration.delegate
     if failure.step == "load" and not delegate.kind.on_cpu:
         reason = delegate_reason(_ENGINE_TRACE.sub("", failure.evidence)) or message

@@ -5,7 +5,7 @@ from typing import Any
 
 from harness.measure.diagnosis import explain_language_model, explain_model, explain_pipeline
 from harness.measure.outcomes import JobReader, Outcomes
-from harness.measure.passes.language_models import prepare_language_models
+from harness.measure.passes.language.sequence import prepare_language_models
 from harness.measure.passes.pipelines import note_stages, prepare_pipelines
 from harness.measure.passes.sequence import prepare_models
 from harness.measure.session import DeviceSession

@@ -112,7 +112,7 @@ class Outcomes:
         reason = (delegate_reason(log) or (known and known.reason)) if partial else None
         second = known.left_to_xnnpack if known and placement.left_to_xnnpack is None else placement.left_to_xnnpack
         self.update(cell, placement=replace(placement, reason=reason or None, left_to_xnnpack=second))
-        took = f"{delegate} took {placement.delegated} of {placement.nodes} nodes"
+        took = f"{delegate} took {placement.counts} nodes"
         if not placement.delegated:
             self.update(
                 cell, status="fallback", message=f"{took}, so it has no time of its own. {reason or ''}".strip()

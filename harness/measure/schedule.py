@@ -139,14 +139,14 @@ class Schedule:
         left: dict[int, float] = {other.id: max(self._goal - stopping.rounds(other), 0) for other in alive}
         if cell.id in left:
             left[cell.id] -= part_done
-        costs_s = [self._effort.sustain_s or stopping.round_s(other) for other in alive]
+        expected_s, before = self._session.expected_round_s, self._session.share_done
+        costs_s = [self._effort.sustain_s or stopping.round_s(other) or expected_s.get(other.id) for other in alive]
         seconds_left = None
         if None not in costs_s:
             seconds_left = sum((cost_s or 0) * rounds for cost_s, rounds in zip(costs_s, left.values(), strict=True))
         doing = f"round {stopping.rounds(cell) + 1}: {cell.name}, {cell.configuration.delegate.name}"
-        self._session.progress.advance(
-            cell.device.name, 1 - sum(left.values()) / (self._goal * len(alive)), seconds_left, doing
-        )
+        share_left = sum(left.values()) / (self._goal * len(alive))
+        self._session.progress.advance(cell.device.name, 1 - (1 - before) * share_left, seconds_left, doing)
 
     def _anew_after_a_drop(self, work: Callable[[], T]) -> Callable[[], T]:
         """The device may have restarted, so what follows a drop is not paired with what came before."""

@@ -31,6 +31,9 @@ class DeviceSession:
         self.folder = folder  # on the host, for files that last as long as the run
         self.current: Cell | None = None
         self.cache_folders: dict[int, str] = {}
+        # Passes that take long leave these for the progress of the rounds.
+        self.expected_round_s: dict[int, float] = {}  # by cell id
+        self.share_done = 0.0
 
     def with_effort(self, effort: Effort) -> "DeviceSession":
         other = copy.copy(self)

@@ -91,7 +91,7 @@ class StoppingRule:
         medians_ns, spreads = zip(*pilot, strict=True)
         run_ns = counts.run_ns if self._run.pacing else statistics.median(medians_ns)
         overhead_ns = max(latest.duration_ns - latest.runs * run_ns, 0)
-        runs = choose_runs(run_ns, overhead_ns, statistics.median(spreads), spread(medians_ns), self.least_runs)
+        runs = choose_runs(run_ns, overhead_ns, statistics.median(spreads), spread(medians_ns), counts.least_runs)
         self.counts_by_cell[latest.cell] = replace(counts, runs=runs, run_ns=run_ns)
 
     def round_s(self, cell: Cell) -> float | None:

@@ -105,7 +105,7 @@ def _ops(operators: list[Operator]) -> list[OpFacts]:
     return sorted(facts, key=lambda op: (-op.count, op.name))
 
 
-def _weights(contents: Contents) -> tuple[int, dict[str, int]]:
+def count_weights(contents: Contents) -> tuple[int, dict[str, int]]:
     """Weights that tensors share count once. Plain integers are shapes and indices, and no parameters."""
     constants = {
         tensor.weights: tensor for subgraph in contents.subgraphs for tensor in subgraph.tensors if tensor.weights
@@ -145,7 +145,7 @@ def inspect_model(path: Path, name: str | None = None) -> Inspection:
             len(contents.subgraphs),
             list(map(_signature, contents.signatures, count_arithmetic(contents))),
             _ops(operators),
-            *_weights(contents),
+            *count_weights(contents),
             StateFacts(variables, counts["VAR_HANDLE"], counts["HASHTABLE"]),
             [_metadata(data, key, extent) for key, extent in contents.metadata.items()],
             [Attachment(entry.filename, entry.file_size) for entry in list_packed_files(path)],

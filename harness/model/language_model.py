@@ -8,11 +8,13 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import field
 from pathlib import Path
+from typing import Literal
 
 from harness.errors import HarnessError, reason
 from harness.model.bundles import is_bundle, open_bundle, read_head
 from harness.model.flatbuffer import DamagedError, Source, Table
 from harness.model.graph import Contents
+from harness.model.inspection import count_weights
 from harness.model.reader import parse_contents
 from harness.record import Record
 
@@ -27,8 +29,8 @@ _SECTIONS, _SECTION_LIST = 1, 0
 _ITEMS, _START, _END, _KIND = range(4)
 _KEY, _VALUE_TYPE, _VALUE = range(3)
 _TEXT_VALUE = 9
-# The field of the metadata, which is a protocol buffer.
-_MAX_NUM_TOKENS = 5
+# The fields of the metadata, which is a protocol buffer.
+_AFFIXES, _MAX_NUM_TOKENS, _CHAT_TEMPLATE = 3, 5, 7
 _MOST_METADATA_BYTES = 10_000_000
 # A zip entry's header, as far as the lengths of the name and the extra field that follow it.
 _ZIP_HEADER = struct.Struct("<26xHH")
@@ -41,10 +43,23 @@ class Section(Record):
     notes: dict[str, str] = field(default_factory=dict)
 
 
+class ReplyGraph(Record):
+    """One of the decoder's graphs that read a prompt or write a token."""
+
+    signature: str
+    subgraph: int
+    name: str  # the subgraph's, by which the runtime's log knows it
+    nodes: int
+
+
 class LanguageModel(Record):
     sections: Sequence[Section]
     prefill_sizes: Sequence[int]  # in tokens, of the signatures that read a prompt
     context_tokens: int | None  # None where the file leaves it to the engine
+    weight_bytes: dict[str, int] = field(default_factory=dict)  # of the decoder, by type
+    template: Literal["chat", "affixes", "none"] | None = None  # None where the metadata was not read
+    backends: tuple[str, ...] = ()  # the only ones that the engine will run it on; empty allows all
+    graphs: tuple[ReplyGraph, ...] = ()
 
 
 def is_language_model(path: Path) -> bool:
@@ -93,16 +108,28 @@ def _varint(data: Iterator[int]) -> int | None:
     return None
 
 
-def _declared_context(metadata: bytes) -> int | None:
+def _fields(metadata: bytes) -> Iterator[tuple[int, int]]:
+    """Each one's number, with its value, or with its length if it is a text or a message."""
     data = iter(metadata)
     while (key := _varint(data)) is not None:
         number, wire_type = divmod(key, 8)
         value = (_varint(data) or 0) if wire_type in (0, 2) else 0
-        if (number, wire_type) == (_MAX_NUM_TOKENS, 0):
-            return value or None
+        yield number, value
         for _ in zip(range({1: 8, 2: value, 5: 4}.get(wire_type, 0)), data, strict=False):
             pass
-    return None
+
+
+def _template(fields: dict[int, int]) -> Literal["chat", "affixes", "none"]:
+    if fields.get(_CHAT_TEMPLATE):
+        return "chat"
+    return "affixes" if fields.get(_AFFIXES) else "none"
+
+
+def _reply_graphs(decoder: Contents) -> Iterator[ReplyGraph]:
+    for signature in decoder.signatures:
+        if signature.key and (signature.key == "decode" or signature.key.startswith("prefill")):
+            subgraph = decoder.subgraphs[signature.subgraph]
+            yield ReplyGraph(signature.key, signature.subgraph, subgraph.name, len(subgraph.operators))
 
 
 def _cache_tokens(decoder: Contents) -> int | None:
@@ -123,14 +150,20 @@ def _read(path: Path, data: mmap.mmap, shown: object) -> LanguageModel:
     # A view, because a slice would copy gigabytes of weights.
     with memoryview(data) as whole, whole[found.start : found.start + found.size_bytes] as part:
         decoder = parse_contents(part)
-    declared = [
-        _declared_context(source.read(section.start, section.size_bytes))
-        for section in sections
-        if section.kind == _METADATA and section.size_bytes <= _MOST_METADATA_BYTES
-    ]
+    metadata = [section for section in sections if section.kind == _METADATA]
+    readable = (section for section in metadata if section.size_bytes <= _MOST_METADATA_BYTES)
+    fields = dict(entry for section in readable for entry in _fields(source.read(section.start, section.size_bytes)))
     prefills = (re.fullmatch(r"prefill_(\d{1,7})", signature.key or "") for signature in decoder.signatures)
     sizes = [int(match[1]) for match in prefills if match]
-    return LanguageModel(sections, sorted(sizes), min(filter(None, (_cache_tokens(decoder), *declared)), default=None))
+    return LanguageModel(
+        sections,
+        sorted(sizes),
+        context_tokens=min(filter(None, (_cache_tokens(decoder), fields.get(_MAX_NUM_TOKENS))), default=None),
+        weight_bytes=count_weights(decoder)[1],
+        template=_template(fields) if fields else None,
+        backends=tuple(found.notes.get("backend_constraint", "").lower().replace(",", " ").split()),
+        graphs=tuple(_reply_graphs(decoder)),
+    )
 
 
 def read_language_model(path: Path, shown: object) -> LanguageModel:

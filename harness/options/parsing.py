@@ -50,15 +50,15 @@ def _one_file(flag: str, text: str, base: Path) -> Path:
     return path
 
 
-def _prompt(flag: str, text: str, base: Path) -> str:
+def _text_file(flag: str, text: str, base: Path) -> str:
     with blaming(f"{flag} {text}"):
         path = locate(text, base)
         if path.stat().st_size > MAX_PROMPT_BYTES:
             raise HarnessError(f"it is past the limit of {format_bytes(MAX_PROMPT_BYTES)}. Shorten it.")
-        prompt = "\n".join(read_text(path).splitlines()).strip()
-        if not prompt or "\0" in prompt or len(prompt.encode()) > MAX_PROMPT_BYTES:
-            raise HarnessError(f"a prompt is text, of 1 B to {format_bytes(MAX_PROMPT_BYTES)}. Check the file.")
-    return prompt
+        content = "\n".join(read_text(path).splitlines()).strip()
+        if not content or "\0" in content or len(content.encode()) > MAX_PROMPT_BYTES:
+            raise HarnessError(f"it must be text, of 1 B to {format_bytes(MAX_PROMPT_BYTES)}. Check the file.")
+    return content
 
 
 def _against(flag: str, text: str, base: Path) -> Against:
@@ -85,7 +85,7 @@ PARSERS: dict[str, _Parser] = {
     "runs_or_none": _anywhere(partial(parse_count, lowest=0, highest=MAX_RUNS_PER_ROUND)),
     "tokens": _anywhere(partial(parse_count, lowest=1, highest=MAX_TOKENS)),
     "token_counts": lambda flag, text, _: [parse_count(flag, part, 1, MAX_TOKENS) for part in text.split(",")],
-    "prompt": _prompt,
+    "text_file": _text_file,
     "seconds": _anywhere(parse_seconds),
     "wait": _anywhere(partial(parse_seconds, zero_allowed=True)),
     "percent": _anywhere(parse_percent),

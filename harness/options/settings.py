@@ -114,6 +114,7 @@ def make_settings(named: Sequence[SuiteModel], flags: Checked) -> Settings:
         pacing=_pacing(options),
         judging=make_judging(options, has_model_limits=has_limits),
         patience=Patience(**fields_for("patience", options)),
+        has_own_threads="threads" in options,
         check=not options.get("no_check"),
         **fields_for("run", options),
     )

@@ -172,7 +172,22 @@ _TABLE = (
         "model.decode_tokens",
         for_each_model=True,
     ),
-    Option("prompt", "prompt", "FILE", "A text for a language model to read.", "model.prompt", for_each_model=True),
+    Option("prompt", "text_file", "FILE", "A text for a language model to read.", "model.prompt", for_each_model=True),
+    Option(
+        "no_template",
+        "switch",
+        "",
+        "Give a language model the raw prompt, without its file's chat template.",
+        "model.no_template",
+        for_each_model=True,
+    ),
+    Option(
+        "score_text",
+        "text_file",
+        "FILE",
+        "The text on which a language model's perplexity is measured. Default: a short built-in one.",
+        "run.score_text",
+    ),
     Option("seed", "seed", "N", "For random inputs and the order of rounds. Default: 0.", "run.seed", "inputs"),
     Option(
         "convert",
@@ -290,6 +305,14 @@ _TABLE = (
         "judging",
     ),
     Option(
+        "max_perplexity_rise",
+        "percent",
+        "5%",
+        "Exit 1 if a language model's perplexity rises by more, in a new version or on another back end.",
+        "judging.max_perplexity_rise",
+        "judging",
+    ),
+    Option(
         "fail_if_unclear",
         "switch",
         "",
@@ -315,7 +338,13 @@ _TABLE = (
         "judging.limit_scope",
         "judging",
     ),
-    Option("timeout", "seconds", "SECONDS", "Limit for one step of a runner. Default: 60.", "effort.timeout_s"),
+    Option(
+        "timeout",
+        "seconds",
+        "SECONDS",
+        "Limit for one step of a runner. Default: 60, and more for a large language model.",
+        "effort.timeout_s",
+    ),
     Option(
         "require_full_delegation",
         "switch",

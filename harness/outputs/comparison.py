@@ -191,7 +191,7 @@ class Comparison:
 
 def _advice(rules: Rules, figures: OutputDifference) -> str:
     """Whoever gave real inputs has done what can be done, and gets the figure that matters most in its place."""
-    if figures.result != "inconclusive":
+    if figures.result != "inconclusive" or rules.of_a_decoder:
         return ""
     if not rules.real_inputs:
         return f"Give it a folder of real inputs with {spelt('--input')}."

@@ -52,6 +52,7 @@ class Rules(Record):
     real_inputs: bool = False  # and they are the user's
     has_classes: bool = True  # or else it is no class scores, and has no top-1 answer
     has_other_task: bool = False  # so that it has none even if it is classes, as a segmenter's map is
+    of_a_decoder: bool = False  # a language model's, whose nodes only `locate` runs alone
 
     @property
     def precision(self) -> Precision:

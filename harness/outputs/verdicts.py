@@ -46,6 +46,14 @@ def when_explained(comparison: Comparison) -> Verdict:
     return "inconclusive", "is within rounding, but varies too little between inputs to rule out a stale answer"
 
 
+def of_a_decoder(comparison: Comparison) -> Verdict:
+    """For an output in doubt. Caches that no text led to make a sound quantised decoder magnify its rounding."""
+    return (
+        "inconclusive",
+        f"is off by up to {comparison.largest:.3g}, which in a language model's decoder may be rounding",
+    )
+
+
 def when_not_examined(comparison: Comparison, excesses: Sequence[float], why: str) -> Verdict:
     """Only the fixed tolerances are left. They can show a fault, but not that there is none."""
     # Few runs come to this.

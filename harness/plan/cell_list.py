@@ -6,7 +6,7 @@ from itertools import product
 from harness.errors import HarnessError
 from harness.plan.cells import Cell, ModelCell, ResolvedConfiguration
 from harness.plan.devices import PlannedDevice
-from harness.plan.language_cells import LanguageCell, list_replies
+from harness.plan.language_cells import LanguageCell, list_replies, with_engine_default
 from harness.plan.models import ResolvedLanguageModel
 from harness.plan.pipelines import Pipeline, PipelineCell, list_mixes
 from harness.plan.settings import Settings
@@ -51,7 +51,7 @@ class CellList:
 
     def add_language_model(self, entry: ResolvedLanguageModel, index: int) -> None:
         for (step, reply), device in product(enumerate(list_replies(entry)), self._devices):
-            for configuration in device.language_configurations:
+            for configuration in with_engine_default(device.language_configurations, entry, self._settings):
                 self._add(LanguageCell(len(self._cells), configuration, device.facts, entry, index, step, reply))
 
     def add_pipeline(self, pipeline: Pipeline, index: int) -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import ClassVar
 
 from harness.inputs.feeding.feeds import Feed
+from harness.model.decoders import is_decoder
 from harness.notices import Notice
 from harness.plan.workloads import Workload
 from harness.record import Record
@@ -18,6 +19,11 @@ from harness.runtimes.delegates import Delegate
 from harness.runtimes.plugins import plugin_files
 from harness.storage.files import HashedFile
 
+_DECODER = Notice(
+    "language_decoder",
+    "This is a language model's decoder. Each graph is timed alone, and only the logits of one token are checked. For "
+    "tokens a second and perplexity, run the .litertlm file that holds it.",
+)
 _EMULATOR = Notice("emulator", "This is an emulator: its times say nothing of a phone's. Measure on a real device.")
 
 
@@ -99,6 +105,7 @@ class Cell(Record, ABC):
     """All that the rounds need to know. Each kind of cell has a subclass."""
 
     kind: ClassVar[ModelKind]
+    has_dear_warm_ups: ClassVar[bool] = False  # so they are kept fewer than the timed runs
     id: int
     configuration: ResolvedConfiguration
     device: DeviceFacts
@@ -122,6 +129,11 @@ class Cell(Record, ABC):
     @property
     def cpu_threads(self) -> int | None:
         """How many work at once. None where an accelerator or an engine adds its own."""
+        return None
+
+    @property
+    def pool_threads(self) -> int | None:
+        """How many compute, where an engine starts many more that mostly sleep."""
         return None
 
     @property
@@ -202,6 +214,8 @@ class ModelCell(Cell):
         return self.configuration.unavailable
 
     def _notices(self) -> Iterator[Notice]:
+        if is_decoder(self.workload.signature):
+            yield _DECODER
         if inputs := self.workload.inputs:
             yield from inputs.notices
             yield from (notice for feed in inputs.feeds for notice in feed.need.notices)

@@ -1,6 +1,7 @@
 """The cells of a language model: one for each length of prompt, in each configuration that its engine has."""
 
 import hashlib
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
@@ -14,23 +15,26 @@ from harness.results.records.cells import CellRecord, ReplyRecord
 from harness.results.records.devices import DeviceFacts
 from harness.runner.description import JobDescription, LanguageStage
 from harness.runner.probe import Runtime
+from harness.runtimes.delegates import AUTO, Delegate
+from harness.runtimes.language_engine import DEFAULT_CONTEXT_TOKENS, backend_of, engine_default
+from harness.units import list_names
 
 _PROMPT = "Explain in a few sentences why the sky is blue by day and red at sunset."
 _PREFILL_TOKENS, _DECODE_TOKENS = 256, 64
-# The engine's own, for a model that names none.
-_CONTEXT_TOKENS = 4096
+_PROMPT_START_CHARACTERS = 80
 _CHOICES = "A language model runs with xnnpack, gpu or npu, and of their options takes cache, precision and libs."
 
 
 def list_replies(entry: ResolvedLanguageModel) -> list[ReplyRecord]:
     request, context = entry.request, entry.contents.context_tokens
-    room = context or _CONTEXT_TOKENS
+    room = context or DEFAULT_CONTEXT_TOKENS
     decode = request.decode_tokens or max(min(_DECODE_TOKENS, room // 4), 1)
     lengths = request.prefill_tokens or [None if request.prompt else max(min(_PREFILL_TOKENS, room // 2), 1)]
     # One for all lengths, because the size of the context changes the speed.
     needed = max(filter(None, lengths), default=0) + decode
-    context = context or _CONTEXT_TOKENS * (needed // _CONTEXT_TOKENS + 1)
-    return [ReplyRecord(length, decode, context) for length in lengths]
+    context = context or DEFAULT_CONTEXT_TOKENS * (needed // DEFAULT_CONTEXT_TOKENS + 1)
+    prompt_start = textwrap.shorten(request.prompt or _PROMPT, _PROMPT_START_CHARACTERS, placeholder=" ...")
+    return [ReplyRecord(length, decode, context, not request.no_template, prompt_start) for length in lengths]
 
 
 def language_configurations(
@@ -48,8 +52,21 @@ def language_configurations(
                 )
 
 
+def with_engine_default(
+    configurations: Sequence[ResolvedConfiguration], entry: ResolvedLanguageModel, settings: Settings
+) -> Iterator[ResolvedConfiguration]:
+    """Where the user has chosen neither a delegate nor threads, what an app gets that chooses none is measured too."""
+    default = engine_default(entry.contents.backends)
+    is_open = settings.delegates == (Delegate(AUTO),) and not settings.has_own_threads
+    yield from configurations
+    for configuration in configurations:
+        if default and is_open and not configuration.unavailable and configuration.delegate == default.uncached:
+            yield replace(configuration, delegate=default.delegate, threads=default.threads)
+
+
 class LanguageCell(Cell):
     kind = "language"
+    has_dear_warm_ups = True
     entry: ResolvedLanguageModel
     model_index: int
     sweep_step: int
@@ -64,12 +81,26 @@ class LanguageCell(Cell):
         return self.entry.request.prompt or _PROMPT
 
     @property
+    def prompt_tokens(self) -> int:
+        """At most. A prompt has no more tokens than bytes, apart from a few of its template."""
+        return self.reply.prefill_tokens or min(len(self.prompt.encode()), self.reply.context_tokens)
+
+    @property
     def job(self) -> JobDescription:
+        return self._job(self.reply, self.prompt_tokens + self.reply.decode_tokens)
+
+    def untimed_job(self, step_tokens: int) -> JobDescription:
+        """Its engine forces no count of tokens, which would cut or pad whatever it is given to read."""
+        return self._job(replace(self.reply, prefill_tokens=None, decode_tokens=0), step_tokens)
+
+    def _job(self, reply: ReplyRecord, step_tokens: int) -> JobDescription:
         configuration = self.configuration
         stage = LanguageStage(
             file=self.entry.file,
             prompt=self.prompt,
-            reply=self.reply,
+            reply=reply,
+            graphs=self.entry.contents.graphs,
+            step_tokens=step_tokens,
             delegate=configuration.delegate,
             threads=configuration.threads,
             delegate_files=configuration.delegate_files,
@@ -82,7 +113,19 @@ class LanguageCell(Cell):
         return replace(record, sweep_step=self.sweep_step, inputs_sha256=sha256, reply=self.reply)
 
     @property
+    def pool_threads(self) -> int | None:
+        return self.configuration.threads if self.configuration.delegate.kind.on_cpu else None
+
+    @property
+    def is_allowed(self) -> bool:
+        allowed = self.entry.contents.backends
+        return not allowed or backend_of(self.configuration.delegate) in allowed
+
+    @property
     def unavailable(self) -> Unavailable | None:
+        if not self.is_allowed and not self.configuration.unavailable:
+            allowed = list_names(self.entry.contents.backends)
+            return Unavailable(f"its file's backend_constraint allows only {allowed}. Use that, or another file.")
         length, context = self.reply.prefill_tokens or 0, self.reply.context_tokens
         if length >= context:
             message = f"a prompt of {length:,} tokens leaves no room in its context of {context:,}. Lower --prefill."

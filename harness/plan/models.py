@@ -69,7 +69,7 @@ class ResolvedLanguageModel(Record):
     def record(self) -> ModelRecord:
         file = self.file
         record = ModelRecord(self.label, str(file.path), file.sha256, file.size_bytes, self.source, kind="language")
-        return replace(record, old_version_of=self.old_version_of)
+        return replace(record, old_version_of=self.old_version_of, backends=self.contents.backends)
 
 
 AnyModel = ResolvedModel | ResolvedLanguageModel

@@ -57,6 +57,8 @@ def _require_fitting_flags(
         raise HarnessError("--prefill, --decode and --prompt are for a language model. Name a .litertlm file.")
     if languages and (settings.effort.phases or settings.effort.start_only):
         raise HarnessError(f"{languages[0].label} is a language model, which this command cannot start. Use `run`.")
+    if (settings.score_text or any(request.no_template for request in settings.models)) and not languages:
+        raise HarnessError("--score-text and --no-template are for a language model. Name a .litertlm file.")
     requests = [entry.request for entry in languages]
     for_tensors = {
         spelt("--input"): any(request.inputs.files for request in requests),

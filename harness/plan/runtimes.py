@@ -88,6 +88,8 @@ def probe_engines(launcher: Launcher, specs: Sequence[RuntimeSpec], are_for_othe
             failures.append(UnfitRuntimeError(f"cannot use --runtime {spec.text}: {error}"))
     if failures and not engines and not are_for_others:
         raise failures[0]
+    for failure in failures:
+        launcher.target.progress.say(f"{launcher.target.facts.name}: language models {failure}")
     return _labelled_apart(engines) or [probe(LITERT_LM)]
 
 

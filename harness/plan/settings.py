@@ -51,7 +51,7 @@ class Effort(Record):
     precision: float | None = None
     sustain_s: float | None = None
     preset: Preset = DEFAULT
-    timeout_s: float = 60
+    timeout_s: float | None = None  # None follows the model
     phases: tuple[Phase, Phase] | None = None  # the warm-up and the timed runs, in place of counts
     start_only: bool = False  # load, delegate and allocate each cell once, and time no inference
 
@@ -105,6 +105,7 @@ class ModelRequest(Record):
     decode_tokens: int | None = None
     prompt: str | None = None
     old_source: ModelSource | None = None  # with --against REF; a path is then taken from that ref
+    no_template: bool = False
 
 
 class StageRequest(Record):
@@ -151,6 +152,8 @@ class Settings(Record):
     pipelines: tuple[PipelineRequest, ...] = ()
     against: Against | None = None
     fixed_clocks: bool = False
+    score_text: str | None = None
+    has_own_threads: bool = False  # the user named their counts
 
     def for_stage(self, stage: StageRequest) -> "Settings":
         delegates = (stage.delegate,) if stage.delegate else self.delegates
@@ -166,6 +169,11 @@ class Settings(Record):
         effort = self.effort
         as_given = effort.runs or effort.warmup is not None or effort.sustain_s or self.pacing
         return not as_given and self.judging.metric == "median"
+
+    @property
+    def scores_text(self) -> bool:
+        """Whether language models do. --no-check leaves that out, unless something else asks for it."""
+        return self.check or self.score_text is not None or self.judging.max_perplexity_rise is not None
 
     @property
     def streams_samples(self) -> bool:

@@ -16,7 +16,7 @@ from harness.results.metrics import METRICS
 from harness.results.records.answers import CLASSIFIER, TaskShare
 from harness.results.records.cells import CellRecord, Configuration
 from harness.results.records.devices import Condition, DeviceFacts
-from harness.results.records.outcomes import Placement
+from harness.results.records.outcomes import NO_REFERENCE, OutputCheck, Placement
 from harness.results.records.profiles import UNKNOWN_NODE, OpTime
 from harness.runtimes.delegate_kinds import kind_of
 from harness.units import UNKNOWN, count, format_share, significant
@@ -110,7 +110,13 @@ def describe_conditions(conditions: Sequence[Condition]) -> str:
 
 
 def describe_placement(placement: Placement | None) -> str:
-    return f"{placement.delegated} of {placement.nodes}" if placement else "unknown"
+    return placement.counts if placement else "unknown"
+
+
+def describe_check(check: OutputCheck | None) -> str:
+    if check is None:
+        return "not checked"
+    return "no reference" if check.against == NO_REFERENCE else check.result
 
 
 def _ending(layer_name: str) -> str:
@@ -141,6 +147,8 @@ def list_leftovers(placement: Placement) -> str:
 def describe_leftovers(placement: Placement) -> str:
     ops = list_leftovers(placement)
     text = f"left {count(placement.nodes - placement.delegated, 'node')} on the CPU" + (f": {ops}" if ops else "")
+    if placement.graphs:
+        text = f"took {placement.counts} nodes, and left the rest on the CPU"
     if placement.left_to_xnnpack:
         text += f"; XNNPACK took {placement.left_to_xnnpack} of them"
     return f"{text}." + (f" {placement.reason}" if placement.reason else "")

@@ -77,6 +77,10 @@ def require_consistent(run: Run) -> None:
         if len(answers.outputs) != len(answers.values_sha256) or answers.samples < 1:
             raise ValueError("a model's answers are incomplete")
         _require_copies_within(answers.copies, answers.samples)
+    for scored in (outcome.scored_text for outcome in run.outcomes if outcome.scored_text):
+        tokens, losses = scored.tokens, scored.losses
+        if len(tokens) != len(losses) or min(sum(tokens), scored.size_bytes) < 1 or min(*tokens, *losses) < 0:
+            raise ValueError("the scores of a text are incomplete")
     if len({(record.cell, record.index) for record in run.rounds}) < len(run.rounds):
         raise ValueError("a round is listed twice")
     for record in run.rounds:

@@ -22,7 +22,7 @@ from harness.runner.protocol import (
     encode_lines,
 )
 from harness.targets.base import DeviceLostError, Target
-from harness.targets.process import Exit, Process
+from harness.targets.process import STDERR_KEPT_BYTES, Exit, Process
 
 E = TypeVar("E")
 
@@ -36,6 +36,8 @@ _DOING = {
     "delegate": "applying the delegate",
     "allocate": "allocating tensors",
     "invoke": "running the model",
+    "template": "applying the template",
+    "score": "scoring a text",
 }
 _SIGNAL_CAUSES = {
     "SIGKILL": "That usually means that memory ran out: close apps, or use a smaller model or shape.",
@@ -221,7 +223,7 @@ class Connection:
         self.close()
         sections = {
             "runtime": "\n".join(self.logs),
-            "stderr": stderr + self.take_stderr(),
+            "stderr": (stderr + self.take_stderr())[-STDERR_KEPT_BYTES:],
             "system log": self._target.system_log(self.pid),
         }
         evidence = "\n".join(f"--- {name}\n{text.strip()}" for name, text in sections.items() if text.strip())

@@ -2,6 +2,7 @@
 
 from harness.inputs.feeding.bound_inputs import BoundInputs
 from harness.model.graph import Model, Signature
+from harness.model.language_model import ReplyGraph
 from harness.model.saved_model import SavedModel
 from harness.record import Record
 from harness.results.records.cells import ReplyRecord
@@ -32,7 +33,9 @@ class ModelStage(Stage, kw_only=True):
 class LanguageStage(Stage, kw_only=True):
     file: HashedFile
     prompt: str
-    reply: ReplyRecord
+    reply: ReplyRecord  # with no tokens to decode, the engine forces no counts, and times nothing
+    graphs: tuple[ReplyGraph, ...]
+    step_tokens: int  # about the most that one step of the job reads and writes
 
 
 class JobDescription(Record):

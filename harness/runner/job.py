@@ -10,10 +10,26 @@ from harness.results.records.cells import Pacing
 from harness.results.records.outcomes import Placement
 from harness.runner.connection import Connection
 from harness.runner.description import JobDescription, LanguageStage, ModelStage
-from harness.runner.job_lines import language_lines, model_lines, with_delegate
+from harness.runner.job_lines import model_lines, with_delegate, with_language_model
+from harness.runner.language_placement import placement_from_log
 from harness.runner.launcher import Launcher, Program
-from harness.runner.placement import placement_from_log, read_placement
-from harness.runner.protocol import Burst, Done, Line, Ops, Output, Ready, Reply, Rested, StageMark, Usage
+from harness.runner.placement import read_placement
+from harness.runner.protocol import (
+    Answered,
+    Burst,
+    Chunk,
+    Done,
+    Line,
+    Ops,
+    Output,
+    Ready,
+    Reply,
+    Rested,
+    Scores,
+    StageMark,
+    TokenCount,
+    Usage,
+)
 from harness.storage.files import HashedFile
 from harness.targets.base import Target
 
@@ -67,7 +83,7 @@ def _placements(description: JobDescription, events: Sequence[object], log: str)
         by_stage[index].append(event)
     for index, stage in enumerate(description.stages):
         if isinstance(stage, LanguageStage):
-            yield placement_from_log(stage.delegate.name, log)
+            yield placement_from_log(stage.graphs, stage.delegate.name, log)
         else:
             yield read_placement(stage.model, stage.signature, stage.delegate.name, by_stage[index])
 
@@ -85,11 +101,10 @@ class Job:
         self.pid = connection.pid
         self._connection = connection
         self.ready = _together([connection.expect(Ready) for _ in description.stages])
-        # Of every stage in turn. A language model has no ports, and one output.
+        # Of every stage in turn. A language model has none.
         self.output_ports = [
             port for stage in description.stages if isinstance(stage, ModelStage) for port in stage.signature.outputs
         ]
-        self._output_count = 1 if isinstance(description.stages[0], LanguageStage) else len(self.output_ports)
 
     def burst(self, warmups: int, runs: int, limit_ns: int = LONGEST_BURST_NS, samples: Sequence[int] = ()) -> Burst:
         """Warm-ups and then timed runs, with no pause. It ends early at the limit, after one run at least."""
@@ -112,7 +127,7 @@ class Job:
     def outputs(self, sample: int, timeout_s: float | None = None) -> list[Output]:
         """Run one sample from reset state."""
         self._connection.send(*_order([sample]), ("outputs",))
-        return [self._connection.expect(Output, timeout_s=timeout_s) for _ in range(self._output_count)]
+        return [self._connection.expect(Output, timeout_s=timeout_s) for _ in self.output_ports]
 
     def all_outputs(self, samples: int, ahead: int) -> Iterator[list[Output]]:
         """Of the first samples. Asking `ahead` spares a round trip for each, and bounds what waits to be read."""
@@ -120,7 +135,7 @@ class Job:
         requests = [line for sample in range(samples) for line in (("order", sample), ("outputs",))]
         self._connection.send(*requests[: 2 * ahead])
         for later in range(ahead, ahead + samples):
-            outputs = [self._connection.expect(Output) for _ in range(self._output_count)]
+            outputs = [self._connection.expect(Output) for _ in self.output_ports]
             if later < samples:
                 self._connection.send(*requests[2 * later : 2 * later + 2])
             yield outputs
@@ -128,6 +143,24 @@ class Job:
     def ops(self, sample: int = 0) -> Ops:
         self._connection.send(*_order([sample]), ("ops",))
         return self._connection.expect(Ops)
+
+    def count_tokens(self, text: str) -> int:
+        """This and the next two are for a language model."""
+        self._connection.send(("count", text.encode()))
+        return self._connection.expect(TokenCount).tokens
+
+    def score(self, text: str) -> Scores:
+        """It must fit the context, which the engine does not check."""
+        self._connection.send(("score", text.encode()))
+        return self._connection.expect(Scores)
+
+    def answer(self, most_tokens: int) -> list[str] | None:
+        """The chunks of an untimed reply to its prompt. None if the engine refused that."""
+        self._connection.send(("answer", most_tokens))
+        earlier = len(self._connection.passed)
+        if self._connection.expect(Answered).failed:
+            return None
+        return [event.text for event in self._connection.passed[earlier:] if isinstance(event, Chunk)]
 
     def finish(self) -> JobResult:
         connection = self._connection
@@ -142,10 +175,10 @@ def _with_stages(target: Target, description: JobDescription, job_options: JobOp
     for stage in description.stages:
         opening: list[Line] = [("stage", stage.times)] if len(description.stages) > 1 or stage.times > 1 else []
         if isinstance(stage, LanguageStage):
-            opening += language_lines(target, stage)
+            program = with_language_model(target, stage, program)
         else:
             opening += model_lines(target, stage, job_options.data, job_options.samples)
-        program = replace(program, header=(*program.header, *opening))
+            program = replace(program, header=(*program.header, *opening))
         program = with_delegate(
             target, replace(stage, cache_folder=stage.cache_folder or job_options.cache_folder), program
         )

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from harness.results.records.cells import SAVED_MODEL
 from harness.runner.description import LanguageStage, ModelStage, Stage
+from harness.runner.language_placement import MOST_LOG_BYTES
 from harness.runner.launcher import Program, folder_of
 from harness.runner.protocol import Line
 from harness.runtimes.delegate_kinds import COMPUTES, LEFTOVERS
@@ -14,21 +15,31 @@ from harness.storage.files import HashedFile
 from harness.targets.base import Target
 
 _OWN_OPTIONS = ("path", "libs", LEFTOVERS, COMPUTES)
-# A language model's output check compares the probability that it gives each token of this.
-_SCORED_TEXT = " The small boat crossed the lake at 6 and was back by noon."
+# For its timeout, a language model goes through all its weights for each token, at the pace of a slow core.
+_SLOWEST_BYTES_PER_S = 500_000_000
+# Loading it and filling its cache can take as long as this many tokens.
+_LEAST_STEP_TOKENS = 100
 
 
 def _name(name: str | None) -> bytes:
     return (name or "").encode()
 
 
-def language_lines(target: Target, stage: LanguageStage) -> Iterator[Line]:
-    yield ("model", *target.stage([stage.file]))
-    yield ("prompt", stage.prompt.encode())
-    yield ("tokens", stage.reply.prefill_tokens or 0, stage.reply.decode_tokens, stage.reply.context_tokens)
-    # It gets half of the context at most. No letter takes more than one token, and a tokenizer may add one.
-    yield ("option", "scored_text", _SCORED_TEXT[: stage.reply.context_tokens // 2 - 2])
-    yield ("output", 0, "", "float32")
+def with_language_model(target: Target, stage: LanguageStage, program: Program) -> Program:
+    reply = stage.reply
+    lines: list[Line] = [
+        ("model", *target.stage([stage.file])),
+        ("prompt", stage.prompt.encode()),
+        ("tokens", reply.prefill_tokens or 0, reply.decode_tokens, reply.context_tokens),
+    ]
+    lines += [("chat",)] if reply.with_template else []
+    work_s = stage.file.size_bytes * max(stage.step_tokens, _LEAST_STEP_TOKENS) // _SLOWEST_BYTES_PER_S
+    return replace(
+        program,
+        header=(*program.header, *lines),
+        timeout_s=program.timeout_s + work_s,
+        stderr_kept_bytes=MOST_LOG_BYTES,
+    )
 
 
 def model_lines(target: Target, stage: ModelStage, data: HashedFile | None, samples: int | None) -> Iterator[Line]:

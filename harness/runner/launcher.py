@@ -9,9 +9,11 @@ from harness.record import Record
 from harness.runner.connection import Connection
 from harness.runner.protocol import Line
 from harness.targets.base import Target
+from harness.targets.process import STDERR_KEPT_BYTES
 
 # Forks share their parent's addresses, which shift timings a little, so no parent may serve many rounds.
 _FORKS_PER_PARENT = 20
+USUAL_TIMEOUT_S = 60
 
 
 class Program(Record):
@@ -25,6 +27,8 @@ class Program(Record):
     library_folders: tuple[str, ...] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
     start_limit_s: float = 10  # loading the runtime is not the step that a short --timeout is meant for
+    timeout_s: float = USUAL_TIMEOUT_S  # for one step, unless the user sets it
+    stderr_kept_bytes: int = STDERR_KEPT_BYTES
 
 
 def folder_of(staged: str) -> str:
@@ -32,7 +36,8 @@ def folder_of(staged: str) -> str:
 
 
 class Launcher:
-    def __init__(self, target: Target, timeout_s: float) -> None:
+    def __init__(self, target: Target, timeout_s: float | None) -> None:
+        """`timeout_s` is the user's."""
         self.target = target
         self.jobs = 0  # that it has started
         self._timeout_s = timeout_s
@@ -53,9 +58,9 @@ class Launcher:
             connection = idle.pop()
         else:
             process = self.target.start(fork_command or program.command, environment)
-            connection = Connection(
-                self.target, process, patience * self._timeout_s, program.start_limit_s, bool(fork_command)
-            )
+            process.stderr_kept_bytes = program.stderr_kept_bytes
+            timeout_s = patience * (self._timeout_s or program.timeout_s)
+            connection = Connection(self.target, process, timeout_s, program.start_limit_s, bool(fork_command))
         try:
             if not connection.jobs:
                 connection.await_hello()

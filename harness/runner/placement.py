@@ -1,9 +1,5 @@
-"""Count what a delegate took, from the runtime's own state: its execution plans, metrics or profile.
+"""Count what a delegate took, from the runtime's own state: its execution plans, metrics or profile."""
 
-LiteRT-LM's engine shows none of those, so for a language model it is counted from the runtime's log.
-"""
-
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,8 +13,6 @@ from harness.runner.protocol import ExecutionPlan, Nodes, Ops, Share
 from harness.runtimes.delegate_kinds import kind_of
 
 _DELEGATE_NODE = CODES["BuiltinOperator"]["DELEGATE"]
-_REPLACED = re.compile(r"Replacing (\d{1,9}) out of (\d{1,9}) node\(s\) with delegate \(([^)]*)\)")
-_LOGGED_AS = {"xnnpack": "xnnpack", "gpu": "litert_(cl|gl|webgpu|metal|vulkan|opengl)|gpu", "npu": "dispatch"}
 
 
 def _count(model: Model, plans: dict[int, list[tuple[int, int]]]) -> Placement:
@@ -105,16 +99,3 @@ def placement_from_profile(model: Model, signature: Signature, delegate: str, op
     partitions = sum(delegated for delegated, _ in groupby(placed_op.operator is None for placed_op in placed))
     taken = len(operators) - left.total() if partitions else 0
     return Placement(len(operators), taken, partitions, dict(left.most_common()))
-
-
-def placement_from_log(delegate: str, log: str) -> Placement | None:
-    """Over the graphs of which that delegate took any part. Others, such as an embedder, stay on the CPU."""
-    graphs = [(int(taken), int(nodes), name) for taken, nodes, name in _REPLACED.findall(log)]
-    delegated = [graph for graph in graphs if re.search(_LOGGED_AS[delegate], graph[2], re.IGNORECASE)]
-    if delegated:
-        taken, nodes = sum(graph[0] for graph in delegated), sum(graph[1] for graph in delegated)
-        return Placement(nodes, taken, None, {} if taken == nodes else None)
-    # A delegate with a name that is not known here may be the one that was asked for.
-    if graphs and all(re.search("|".join(_LOGGED_AS.values()), name, re.IGNORECASE) for *_, name in graphs):
-        return Placement(sum(graph[1] for graph in graphs), 0, None, None)
-    return None

@@ -60,11 +60,30 @@ class StageMark(Record):
 class Reply(Record):
     """Of a language model. The first figure is the runner's own, and the rest are what the engine says."""
 
-    first_token_ns: int
+    first_token_ns: int | None  # None where no text came
     prefill_tokens: int
     decode_tokens: int
     prefill_tokens_per_s: float
     decode_tokens_per_s: float
+
+
+class TokenCount(Record):
+    tokens: int
+
+
+class Scores(Record):
+    as_read: str  # the text's tokens, turned back into text
+    data: bytes  # a float32 for each: the natural logarithm of its probability
+
+
+class Chunk(Record):
+    """A piece of an untimed reply. A conversation's is a message in JSON."""
+
+    text: str
+
+
+class Answered(Record):
+    failed: bool
 
 
 class Burst(Record):
@@ -162,6 +181,10 @@ EVENTS: dict[str, type] = {
     "ready": Ready,
     "stage": StageMark,
     "reply": Reply,
+    "count": TokenCount,
+    "scores": Scores,
+    "chunk": Chunk,
+    "answered": Answered,
     "samples": Burst,
     "rested": Rested,
     "output": Output,

@@ -16,7 +16,7 @@ LEAST_RUNS = 4
 _SETTLED_WITHIN = 0.05
 LEAST_TIMED_NS = 30_000_000
 _USUAL_MOST_TIMED_NS = 250_000_000
-_SLOW_NS = 300_000_000
+SLOW_NS = 300_000_000
 # Even identical processes are taken to differ by this much, so that a lucky pilot cannot ask for endless runs.
 _LEAST_BETWEEN = 0.002
 
@@ -42,6 +42,6 @@ def choose_runs(run_ns: float, overhead_ns: float, within: float = 1, between: f
     run_ns = max(run_ns, 1)
     best = math.sqrt(overhead_ns / run_ns) * within / max(between, _LEAST_BETWEEN)
     # After a long start-up, runs that add a fifth to the round are nearly free, and give the tail its samples.
-    lowest = max(max(LEAST_TIMED_NS, overhead_ns / 5) / run_ns, 1 if run_ns > _SLOW_NS else LEAST_RUNS, least)
+    lowest = max(max(LEAST_TIMED_NS, overhead_ns / 5) / run_ns, 1 if run_ns > SLOW_NS else LEAST_RUNS, least)
     highest = max(max(_USUAL_MOST_TIMED_NS, overhead_ns) / run_ns, lowest)
     return min(round(min(max(best, lowest), highest)), MOST_RUNS)

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from harness.record import Record
 
 # The end of stderr explains a failure, and a runtime can print without limit.
-_STDERR_KEPT_BYTES = 32 * 1024
+STDERR_KEPT_BYTES = 32 * 1024
 
 
 class Exit(Record):
@@ -25,7 +25,8 @@ class Process(ABC):
 
     def __init__(self) -> None:
         self._stdout: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-        self._stderr = b""
+        self._stderr = bytearray()
+        self.stderr_kept_bytes = STDERR_KEPT_BYTES
         self._stderr_lock = threading.Lock()
         self.exit: Exit | None = None
 
@@ -49,7 +50,7 @@ class Process(ABC):
 
     def take_stderr(self) -> str:
         with self._stderr_lock:
-            data, self._stderr = self._stderr, b""
+            data, self._stderr = self._stderr, bytearray()
         return data.decode(errors="replace")
 
     def _on_stdout(self, data: bytes) -> None:
@@ -58,7 +59,8 @@ class Process(ABC):
 
     def _on_stderr(self, data: bytes) -> None:
         with self._stderr_lock:
-            self._stderr = (self._stderr + data)[-_STDERR_KEPT_BYTES:]
+            self._stderr += data
+            del self._stderr[: -self.stderr_kept_bytes]
 
     def _end(self, exit: Exit) -> None:
         self.exit = exit

@@ -1,7 +1,11 @@
 """Language models, through LiteRT-LM's real engine."""
 
 import contextlib
+import json
+import re
 import shutil
+from dataclasses import replace
+from unittest.mock import Mock
 
 import jsonschema
 import numpy as np
@@ -12,12 +16,18 @@ from hypothesis import strategies as st
 
 import harness
 from harness.errors import HarnessError
-from harness.measure.rounds.part_times import by_clock, by_engine
+from harness.measure.rounds.part_times import ReplyTimes, time_reply
 from harness.model.language_model import read_language_model
 from harness.outputs.token_scores import compare_scores
 from harness.plan import runtimes
+from harness.results.records.cells import ReplyRecord
+from harness.runner.description import LanguageStage
+from harness.runner.job_lines import with_language_model
+from harness.runner.launcher import Program
 from harness.runner.protocol import Reply
-from tests.made_up.language_models import PREFILL, write_litertlm, write_task
+from harness.runtimes.delegates import Delegate
+from harness.storage.files import hash_file
+from tests.made_up.language_models import PREFILL, TEMPLATE, decoder, write_litertlm, write_task
 from tests.support import TINY_CNN, asset, codes, strict_schema
 
 WHEEL = "litert_lm_api-0.18.1-py3-none-manylinux_2_27_x86_64.whl"
@@ -53,8 +63,8 @@ def test_rates_are_of_the_tokens_really_processed_and_fit_the_clock(cli, model, 
         assert llm["decode_tokens_per_s"] == pytest.approx(20e9 / rows.decode_ns.median())
         assert llm["prefill_tokens_per_s"] == pytest.approx(1e9 * llm["prefill_tokens"] / rows.prefill_ns.median())
         assert llm["first_token_ns"] == rows.first_token_ns.median()
-        assert cell["placement"]["delegated"] > 0
-        assert cell["output_check"]["result"] == "match"
+        assert [graph["signature"] for graph in cell["placement"]["graphs"]] == ["decode", "prefill_16"]
+        assert (cell["output_check"]["result"], cell["output_check"]["against"]) == ("inconclusive", "nothing")
         assert cell["peak_rss_bytes"] > 0
     assert "prompt" in (cli.folder / "page.html").read_text().partition("<svg")[2]
     assert "tokens a second and writes" in " ".join(cli("report", "out").stdout.split())
@@ -79,6 +89,103 @@ def test_a_prompt_is_counted_and_one_past_the_context_fails(cli, model, on_cpu):
     assert cell["llm"]["prefill_tokens"] == 10
     (cell,) = cli.once(model, *on_cpu, "--prompt", cli.write("p.txt", "a" * 300)).cells
     assert (cell["status"], cell["llm"]) == ("failed", None)
+
+
+def test_the_template_is_applied_and_counted_unless_that_is_turned_off(cli, on_cpu):
+    model = write_litertlm(cli.folder / "m.litertlm", template=TEMPLATE)
+    flags = (*on_cpu, "--prompt", cli.write("p.txt", 'a"b\\c\nd'), "--decode", 4)
+    (applied,), (raw,) = cli.once(model, *flags).cells, cli.once(model, *flags, "--no-template").cells
+    assert (raw["llm"]["prefill_tokens"], applied["llm"]["prefill_tokens"]) == (9, 9 + len("Q:" + "A:"))
+    (forced,) = cli.once(model, *on_cpu, "--prefill", 32, "--decode", 4).cells
+    assert (forced["llm"]["prefill_tokens"], forced["llm"]["decode_tokens"]) == (32, 4)
+
+
+@pytest.mark.parametrize("template", ["{{ 'Q:' + messages[0].content }}", "{% for message in %}"])
+def test_a_broken_template_fails_by_name(cli, on_cpu, template):
+    model = write_litertlm(cli.folder / "m.litertlm", template=template)
+    result = cli.once(model, *on_cpu, "--no-check")
+    assert (result.status, result.statuses) == (3, ["failed"])
+    assert re.match(r"its chat template fails: .*(operator|syntax).*--no-template", result.cells[0]["message"])
+    assert cli.once(model, *on_cpu, "--no-template").status == 0
+
+
+@pytest.mark.parametrize("flags", [(), ("--no-template",)], ids=["message", "raw"])
+def test_a_reply_without_text_has_the_engines_own_times(cli, on_cpu, flags):
+    model = write_litertlm(cli.folder / "m.litertlm", stops_at_once=True)
+    (cell,) = cli.once(model, *on_cpu, *flags, "--prefill", 16, "--decode", 100, "--out", "out").cells
+    assert ("no_text" in codes(cell), cell["llm"]["reply_start"]) == (True, "")
+    samples = pd.read_csv(cli.folder / "out/samples.csv")
+    assert (samples.first_token_ns == samples.prefill_ns + samples.decode_ns // 100).all()
+
+
+def test_placement_is_of_decode_and_prefill_however_long_the_log(cli, on_cpu):
+    model = write_litertlm(cli.folder / "m.litertlm", signatures=[f"other_{number}" for number in range(400)])
+    (cell,) = cli.once(model, *on_cpu, "--require-full-delegation", "--no-check").cells
+    decode, prefill = cell["placement"]["graphs"]
+    assert 0 < decode["delegated"] < decode["nodes"] == prefill["nodes"] + 1
+    assert cell["status"] == "failed"
+    assert f"took {decode['delegated']} of {decode['nodes']} decode and {prefill['delegated']} of" in cell["message"]
+
+
+def test_without_a_choice_the_engines_default_is_measured_too(cli, model, native_runtime):
+    def on_the_cpu(*flags):
+        cells = cli.once(model, "--runtime", native_runtime, "--no-check", "--out", len(flags), *flags).cells
+        is_told = "--delegate xnnpack:cache --threads 4" in " ".join(cli("report", len(flags)).stdout.split())
+        return [(cell["options"], cell["threads"]) for cell in cells if cell["delegate"] == "xnnpack"], is_told
+
+    assert on_the_cpu() == ([({}, 1), ({"cache": "true"}, 4)], False)
+    assert on_the_cpu("--threads", 1) == ([({}, 1)], True)
+
+
+def test_a_back_end_that_the_file_forbids_is_left_out(cli, native_runtime):
+    model = write_litertlm(cli.folder / "m.litertlm", backends="gpu")
+    cpu, *others = cli.once(model, "--runtime", native_runtime).cells
+    assert (cpu["status"], "backend_constraint allows only gpu" in cpu["message"]) == ("unavailable", True)
+    assert [cell["options"] for cell in others] == [
+        {"precision": "fp16"},
+        {"precision": "fp32"},
+        {"precision": "fp16", "cache": "true"},
+    ]
+
+
+def test_an_engine_with_other_signatures_is_refused_by_its_version(cli, model, on_cpu):
+    newer = asset(WHEEL.replace("0.18.1", "0.20.1"))
+    assert "C API 1.1.0" in cli.once(model, "--runtime", newer).error
+    beside_another = cli.once(model, *on_cpu, "--runtime", newer, "--no-check")
+    assert (beside_another.statuses, "C API 1.1.0" in beside_another.stderr) == (["ok"], True)
+
+
+def test_warm_ups_are_fewer_than_timed_replies_and_a_long_reply_has_none(cli, model, on_cpu):
+    def rounds(out, *flags):
+        result = cli("run", *flags, *on_cpu, "--rounds", 2, "--no-check", "--json", "--out", out)
+        assert re.search(r"%, about [0-9:]+ left", result.stderr)
+        assert "no_warmup" not in codes(result.cells[0])
+        return [(entry["warmups"], entry["runs"]) for entry in json.loads((out / "run.json").read_text())["rounds"]]
+
+    assert all(
+        0 < warmups < runs for warmups, runs in rounds(cli.folder / "short", model, "--prefill", 16, "--decode", 4)
+    )
+    # Each token goes through 38 MB of weights, and 19 GB take any one core more than 0.3 s.
+    large = write_litertlm(cli.folder / "large.litertlm", width=1024, layers=9, context=520)
+    assert rounds(cli.folder / "long", large, "--prefill", 16, "--decode", 500) == [(0, 1), (0, 1)]
+
+
+def test_the_timeout_grows_with_the_model_and_its_tokens(model):
+    def timeout_s(size_bytes, tokens):
+        file = replace(hash_file(model), size_bytes=size_bytes)
+        fields = {"delegate": Delegate("xnnpack"), "threads": 1, "delegate_files": (), "prompt": "", "graphs": ()}
+        stage = LanguageStage(**fields, file=file, reply=ReplyRecord(None, 1, 4096), step_tokens=tokens)
+        return with_language_model(Mock(stage=lambda _: ["path"]), stage, Program((), ())).timeout_s
+
+    assert [timeout_s(10**5, 320), timeout_s(10**9, 320), timeout_s(10**9, 1000)] == [60, 700, 2060]
+
+
+def test_a_plain_decoder_is_named_and_only_its_logits_are_checked(cli):
+    result = cli.once(cli.write("decoder.tflite", decoder()), "--delegate", "xnnpack")
+    decode, prefill = result.cells
+    assert all("language_decoder" in codes(cell) for cell in result.cells)
+    assert [(output["name"], output["result"]) for output in decode["output_check"]["outputs"]] == [("logits", "match")]
+    assert (result.status, prefill["output_check"]) == (0, None)
 
 
 def test_the_engines_cache_stays_out_of_the_models_folder(cli, model, native_runtime):
@@ -144,6 +251,9 @@ def test_inspect_shows_the_sections(cli):
         "TFLite model",
     ]
     assert (document["prefill_sizes"], document["context_tokens"]) == ([PREFILL], 100)
+    assert (document["template"], document["backends"], next(iter(document["weight_bytes"]))) == ("none", [], "float32")
+    chat = write_litertlm(cli.folder / "chat.litertlm", template=TEMPLATE, backends="gpu,npu")
+    assert re.search(r"template +a chat template\n +back ends +only gpu and npu", cli("inspect", chat).stdout)
     cut = cli.write("cut.litertlm", (cli.folder / "m.litertlm").read_bytes()[:40_000])
     assert "truncated or damaged" in cli.once(cut).error
 
@@ -166,14 +276,26 @@ def test_a_damaged_header_is_refused_or_read_within_the_file(sound, damage):
 
 
 def test_the_engines_times_count_only_where_they_fit_the_clock():
-    def reply(prefill_per_s, decode_per_s):
-        counts = {"prefill_tokens": 100, "decode_tokens": 10, "first_token_ns": 1_100_000_000}
-        return Reply(**counts, prefill_tokens_per_s=prefill_per_s, decode_tokens_per_s=decode_per_s)
+    def times(prefill_per_s, decode_per_s, first_token_ns=1_100_000_000):
+        return time_reply(Reply(first_token_ns, 100, 10, prefill_per_s, decode_per_s), 2_000_000_000)
 
-    assert by_engine(reply(100, 10), 2_000_000_000) == (1_000_000_000, 1_000_000_000)
-    for false in (reply(200, 10), reply(100, 5), reply(80, 14), reply(0, 0)):
-        assert by_engine(false, 2_000_000_000) is None
-        assert by_clock(false, 2_000_000_000) == (1_000_000_000, 1_000_000_000)
+    assert times(100, 10) == ReplyTimes(1_000_000_000, 1_000_000_000, 1_100_000_000)
+    for false in (times(200, 10), times(100, 5), times(80, 14), times(0, 0)):
+        assert false == ReplyTimes(1_000_000_000, 1_000_000_000, 1_100_000_000, is_by_clock=True)
+    assert times(200, 10, first_token_ns=None) == ReplyTimes(500_000_000, 1_000_000_000, 600_000_000)
+    with pytest.raises(HarnessError, match="wrote no text"):
+        times(100, 5, first_token_ns=None)
+
+
+@given(
+    st.integers(1, 500), st.integers(10**6, 10**9), st.integers(10**6, 10**9), st.integers(0, 10**9), st.floats(0, 1)
+)
+def test_however_late_the_text_comes_no_rate_is_above_the_engines(tokens, prefill_ns, decode_ns, lost_ns, lateness):
+    first_token_ns = round(prefill_ns + lateness * (decode_ns + lost_ns))
+    reply = Reply(first_token_ns, 100, tokens, 100e9 / prefill_ns, tokens * 1e9 / decode_ns)
+    times = time_reply(reply, prefill_ns + decode_ns + lost_ns)
+    assert times.prefill_ns >= prefill_ns
+    assert times.decode_ns >= decode_ns
 
 
 def test_scores_are_judged_by_how_much_tokens_differ():

@@ -8,7 +8,7 @@ import pytest
 
 from harness.model.builder import ModelBuilder
 from tests.made_up import toy_models
-from tests.made_up.language_models import write_litertlm
+from tests.made_up.language_models import true_perplexity, write_litertlm
 from tests.made_up.planted_layers import heaviest, planted
 from tests.made_up.versions import scores, version
 from tests.support import TINY_CNN, UNOPTIMISED, codes
@@ -79,6 +79,7 @@ def test_a_language_model_runs_on_the_gpu_and_scores_as_the_cpu_does(gpu, native
     gpu.env |= UNOPTIMISED
     model = write_litertlm(gpu.folder / "chat.litertlm", context=64)
     flags = ("--runtime", native_runtime, "--delegate", "gpu:precision=fp16", "--prefill", 16, "--decode", 4)
+    flags += ("--prompt", text := gpu.write("text.txt", "The boat was back by noon."), "--score-text", text)
     # On this driver the engine's threads race, and change its scores unless they share one core.
     core = psutil.Process().cpu_affinity()[0]
     # Compiling its shaders takes most of the default timeout.
@@ -88,3 +89,4 @@ def test_a_language_model_runs_on_the_gpu_and_scores_as_the_cpu_does(gpu, native
     assert cell["effective"]["backend"] == "webgpu"
     assert cell["output_check"]["result"] == "match"
     assert 0 < cell["output_check"]["max_abs_error"] < 0.05
+    assert cell["llm"]["perplexity"] == pytest.approx(true_perplexity(text.read_text()), rel=0.02)

@@ -5,8 +5,12 @@ from dataclasses import replace
 from harness.analysis.compare.causes import Cause, Profiled, find_causes
 from harness.analysis.compare.comparisons import Comparison
 from harness.analysis.figures.summary import CellSummary
-from harness.analysis.rightness.view import of_accuracies, of_versions
-from harness.notices import Notice
+from harness.analysis.rightness.view import of_scores, of_versions
+from harness.notices import PERPLEXITY_ROSE, Notice
+from harness.stats.intervals import ALPHA
+
+# Any quantisation raises it a little, which the report shows without a warning.
+_MOST_USUAL_PERPLEXITY_RATIO = 1.1
 
 
 def _profiled(summary: CellSummary) -> Profiled | None:
@@ -41,12 +45,25 @@ def other_tokens(old: CellSummary, new: CellSummary, metric: str) -> Notice | No
     )
 
 
+def perplexity_notice(comparison: Comparison, old_name: str) -> Notice | None:
+    change = comparison.rightness.perplexity
+    if not change or not (interval := change.interval(ALPHA)) or interval[0] <= 1:
+        return None
+    if change.ratio_for_each_old_token <= _MOST_USUAL_PERPLEXITY_RATIO:
+        return None
+    return Notice(
+        PERPLEXITY_ROSE,
+        f"Its perplexity for each {change.unit} is {change.ratio - 1:,.0%} higher than that of {old_name}, so expect "
+        "worse replies, even if a simple one looks right. --max-perplexity-rise makes a gate of this.",
+    )
+
+
 def beside_speed(comparison: Comparison, old: CellSummary, new: CellSummary, metric: str) -> Comparison:
     if other_tokens(old, new, metric):
         comparison = replace(
             comparison, ratio=None, interval=None, verdict="unclear", rounds_needed=None, disturbed=False
         )
     if comparison.kind == "configuration":
-        return replace(comparison, rightness=of_accuracies(old, new))
+        return replace(comparison, rightness=of_scores(old, new))
     rightness = of_versions(old, new, in_one_run=comparison.paired)
     return replace(comparison, rightness=rightness, causes=_causes(comparison, old, new, metric))

@@ -90,7 +90,7 @@ def _summarise_cell(
     stored: StoredRun, cell: CellRecord, rounds: Sequence[RoundRecord], metric: str, alpha: float
 ) -> CellSummary:
     run, kind = stored.run, KIND_ANALYSIS[cell.kind]
-    outcome = run.outcomes[cell.id]
+    outcome = kind.corrected(cell, run.outcomes[cell.id])
     unmeasured = CellSummary(stored, cell, outcome, outcome.status, outcome.message, outcome.notices)
     if not rounds and outcome.status == "ok":
         message = "the run stopped before this configuration finished a round."
@@ -113,7 +113,7 @@ def _summarise_cell(
         *disturbance_notices(rounds, counted),
         *round_notices(cell, run.device_of(cell), rounds, counted_ns, bool(varies), has_one_pool=kind.is_one_graph),
         *coverage_notices(cell, figures.samples_timed, varies),
-        *kind.notices(cell, rounds),
+        *kind.notices(cell, outcome, rounds),
         *outcome.notices,
     ]
     if unmeasured.accuracy and not unmeasured.is_warned_of(LABELS_OFF_BY_ONE):
@@ -125,7 +125,7 @@ def _summarise_cell(
         unmeasured,
         notices=tuple(_one_of_each_code(found).values()),
         figures=figures,
-        parts=kind.part_figures(cell, [(record, samples[record.index]) for record in counted], alpha),
+        parts=kind.part_figures(cell, outcome, [(record, samples[record.index]) for record in counted], alpha),
         rounds=tuple(rounds),
         values={index: value for index, value in values.items() if value},
         sustained=summarise_timeline(rounds[0].timeline) if rounds[0].timeline else None,

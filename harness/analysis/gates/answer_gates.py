@@ -11,6 +11,7 @@ from dataclasses import replace
 from harness.analysis.compare.comparisons import Comparison
 from harness.analysis.compare.twins import Twins
 from harness.analysis.figures.summary import CellSummary
+from harness.analysis.gates.perplexity_gate import check_perplexity, is_of_language_models
 from harness.analysis.gates.results import Finding, Gate, GateResult, check_twins, gate_alpha, worst_for_each_cell
 from harness.analysis.rightness.agreement import LEAST_SHARE
 from harness.analysis.rightness.older_runs import may_have_had_other_samples
@@ -221,6 +222,11 @@ def _drop(old: CellSummary, new: CellSummary, comparison: Comparison, most: floa
 
 def check_answers(pairs: Sequence[Twins], configurations: Sequence[Twins], judging: Judging) -> Iterator[GateResult]:
     """`pairs` are versions of a model. A delegate can lose accuracy too, so `configurations` has those of one model."""
+    yield from check_perplexity(pairs, configurations, judging)
+    if judging.max_perplexity_rise is not None:
+        # That gate has examined them. Without it they stay, and fail the others, which cannot.
+        pairs = [twins for twins in pairs if not is_of_language_models(twins)]
+        configurations = [twins for twins in configurations if not is_of_language_models(twins)]
     if judging.min_agreement is not None:
         yield from check_twins(Gate("agreement", judging.min_agreement), pairs, _agreement, judging)
     if judging.max_accuracy_drop is not None:

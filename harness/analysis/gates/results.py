@@ -31,7 +31,7 @@ class Finding(Record):
 class Gate(Record):
     """What was asked for."""
 
-    kind: Literal["slowdown", "limit", "agreement", "accuracy_drop"]
+    kind: Literal["slowdown", "limit", "agreement", "accuracy_drop", "perplexity_rise"]
     threshold: float  # a share, or a limit's nanoseconds or bytes
     figure: str | None = None  # that a limit is on
 

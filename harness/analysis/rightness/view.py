@@ -7,6 +7,7 @@ from harness.analysis.figures.kinds import KIND_ANALYSIS
 from harness.analysis.figures.summary import CellSummary
 from harness.analysis.rightness.agreement import LEAST_SHARE
 from harness.analysis.rightness.older_runs import OTHER_SAMPLES, hits_contradict
+from harness.analysis.rightness.perplexity import NoPerplexity, PerplexityChange, why_no_change
 from harness.analysis.rightness.stored_agreement import between_runs, with_class_names, within_a_run
 from harness.outputs.scorers.by_task import scorer_for, share_interval_of
 from harness.outputs.scorers.interface import Accuracy, AccuracyDrop
@@ -49,6 +50,8 @@ class Rightness(Record):
     new: Accuracy | None = None
     drop: AccuracyDrop | None = None
     why_no_drop: NoDrop | None = None
+    perplexity: PerplexityChange | None = None
+    why_no_perplexity: NoPerplexity | None = None  # where both have scores
 
 
 def why_no_drop(old: CellSummary, new: CellSummary) -> NoDrop | None:
@@ -73,7 +76,12 @@ def accuracy_drop(old: CellSummary, new: CellSummary, alpha: float, at_worst: bo
     return scorer_for(after.task).drop(before, after, alpha, at_worst) if before and after else None
 
 
-def of_accuracies(old: CellSummary, new: CellSummary) -> Rightness:
+def of_scores(old: CellSummary, new: CellSummary) -> Rightness:
+    """By what each has scored alone: its accuracy, or a language model's perplexity."""
+    if (before := old.outcome.scored_text) and (after := new.outcome.scored_text):
+        why_not = why_no_change(before, after)
+        change = None if why_not else PerplexityChange(before, after)
+        return Rightness(why_no_drop=NoDrop.NOT_MEASURED, perplexity=change, why_no_perplexity=why_not)
     if why := why_no_drop(old, new):
         return Rightness(why_no_drop=why)
     if drop := accuracy_drop(old, new, ALPHA):
@@ -102,9 +110,8 @@ def is_within_floor(agreement: Agreement, floor: Floor | None) -> bool:
 
 
 def of_versions(old: CellSummary, new: CellSummary, in_one_run: bool) -> Rightness:
-    if not KIND_ANALYSIS[new.cell.kind].is_one_graph:
-        message = "that is done for .tflite models, and not for pipelines or language models"
-        return replace(of_accuracies(old, new), agreement=Agreement("not_compared", message=message))
+    if message := KIND_ANALYSIS[new.cell.kind].why_no_agreement:
+        return replace(of_scores(old, new), agreement=Agreement("not_compared", message=message))
     agreement = within_a_run(old, new) if in_one_run else between_runs(old, new)
     floor = _floor(old, agreement.share.task) if agreement.share and agreement.real_inputs else None
     others = [output for output in agreement.outputs if output.share and output.share is not agreement.share]
@@ -117,4 +124,4 @@ def of_versions(old: CellSummary, new: CellSummary, in_one_run: bool) -> Rightne
     # A conversion that the first release stored has only its deviation.
     deviation = new.outcome.deviation if in_one_run and new.model.original == old.cell.model else None
     largest_error = deviation.max_abs_error if deviation else agreement.max_abs_error
-    return replace(of_accuracies(old, new), agreement=agreement, largest_error=largest_error, floor=floor)
+    return replace(of_scores(old, new), agreement=agreement, largest_error=largest_error, floor=floor)

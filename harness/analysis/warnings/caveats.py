@@ -14,6 +14,7 @@ from harness.results.records.rounds import RoundRecord
 from harness.runtimes.delegate_kinds import kind_of
 from harness.stats import shapes
 from harness.stats.intervals import least_rounds, median
+from harness.stats.pacing import SLOW_NS
 from harness.units import count, format_core_list, format_ns
 
 # Phones start to save power here.
@@ -25,14 +26,16 @@ _CLOCKS_NOT_FIXED = Notice(
 )
 
 
-def _method(rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
+def _method(cell: CellRecord, rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
     if len(rounds) < least_rounds(1) and not rounds[0].timeline:
         yield Notice(
             "few_rounds",
             f"{count(len(rounds), 'round')} cannot give a 95% interval, which takes {least_rounds(1)}. "
             "Raise --rounds or --budget.",
         )
-    if not rounds[0].warmups:
+    # On the CPU, a language model's long first reply is no slower than its later ones.
+    is_long_reply = cell.reply and (rounds[0].startup.first_ns or 0) > SLOW_NS
+    if not rounds[-1].warmups and not (is_long_reply and kind_of(cell.configuration.delegate).on_cpu):
         yield Notice(
             "no_warmup", f"The figures include each round's first inference. Raise {spelt('--warmup')} to leave it out."
         )
@@ -42,9 +45,11 @@ def _cores_and_threads(cell: CellRecord, device: DeviceFacts, rounds: Sequence[R
     threads = cell.configuration.threads
     cores = len(rounds[0].cores or [core for cluster in device.clusters for core in cluster.cores])
     if 0 < cores < threads:
-        yield Notice(
-            "threads_exceed_cores", f"{threads} threads share {count(cores, 'core')}. Lower {spelt('--threads')}."
-        )
+        # Only a language model's default configuration has a cache that nobody asked for.
+        is_default = cell.automatic and "cache" in cell.configuration.options
+        advice = "That is the engine's default. Try fewer with" if is_default else "Lower"
+        message = f"{threads} threads share {count(cores, 'core')}. {advice} {spelt('--threads')}."
+        yield Notice("threads_exceed_cores", message)
     refused = [record for record in rounds if cell.cores_asked and record.cores != cell.cores_asked]
     if refused:
         used = format_core_list(refused[0].cores) if refused[0].cores else "unknown"
@@ -155,7 +160,7 @@ def round_notices(
     has_one_pool: bool = True,
 ) -> list[Notice]:
     return [
-        *_method(rounds),
+        *_method(cell, rounds),
         *_cores_and_threads(cell, device, rounds),
         *(_threads_used(cell, rounds) if has_one_pool else ()),
         *_device_state(rounds),

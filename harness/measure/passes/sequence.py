@@ -74,8 +74,8 @@ def prepare_models(session: DeviceSession, cells: Sequence[ModelCell]) -> Sequen
         doing = f"checking {number} of {len(cells)}: {cell.workload.model.name}, {cell.configuration.delegate.name}"
         for step in passes:
             if session.outcomes.is_alive(cell) and step.applies(cell):
-                session.progress.advance(cell.device.name, 0, None, doing)
-                session.attempt(cell, partial(step.run, session, cell))
+                with session.progress.in_part(cell.device.name, number - 1, len(cells), doing):
+                    session.attempt(cell, partial(step.run, session, cell))
     if not session.settings.effort.start_only:
         measure_accuracy(session, cells)
     return cells

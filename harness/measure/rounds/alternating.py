@@ -169,7 +169,9 @@ class GroupRound:
         latest = turn.stopping.records[cell.id][-1]
         is_busy = member.readings["busy"]
         timed_ns = burst.latency_ns[burst.warmups :]
-        is_clean = timed_ns and not spent.is_disturbed(cell.cpu_threads, latest.threads_started, latest.cores, is_busy)
+        is_clean = timed_ns and not spent.is_disturbed(
+            cell.cpu_threads, latest.threads_started, latest.cores, is_busy, cell.pool_threads
+        )
         member.slices_ns.append(round(statistics.median(timed_ns)) or None if is_clean else None)
         self._rest(member)
 
@@ -178,7 +180,7 @@ class GroupRound:
         finished = member.measured.finish(turn.index, member.readings["busy"])
         alone, now = turn.session.outcomes.of(cell).placement, finished.result.placement
         if alone and now and now.delegated < alone.delegated:
-            took = f"its delegate took only {now.delegated} of {now.nodes} nodes."
+            took = f"its delegate took only {now.counts} nodes."
             self._leave(member, failed_together(f"{took} {delegate_reason(finished.result.log) or ''}".strip()))
             return
         member.stack.close()

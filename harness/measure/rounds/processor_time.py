@@ -44,9 +44,14 @@ class ProcessorTime:
         return cpu_ns, wait_ns
 
     def is_disturbed(
-        self, cpu_threads: int | None, threads_started: int | None, cores: Sequence[int] | None, busy: bool
+        self,
+        cpu_threads: int | None,
+        threads_started: int | None,
+        cores: Sequence[int] | None,
+        busy: bool,
+        pool_threads: int | None = None,
     ) -> bool:
-        """`cpu_threads` is as a cell gives it. `busy` says that other programs were seen to be running."""
+        """The first and the last are as a cell gives them. `busy` says that other programs were seen to be running."""
         alive = (threads_started or 0) + 1
         threads = cpu_threads or alive
         if busy:
@@ -54,7 +59,8 @@ class ProcessorTime:
         if not cores:
             return False
         # The builtin kernels start a pool for each of their libraries, so they have more threads than were asked for.
-        spare_threads = max((max(threads, alive) if threads > 1 else threads) - len(cores), 0)
+        at_work = pool_threads or (max(threads, alive) if threads > 1 else threads)
+        spare_threads = max(at_work - len(cores), 0)
         return self._waited_much(threads, spare_threads / len(cores))
 
     def _waited_much(self, threads: int, spare_threads_per_core: float = 0) -> bool:

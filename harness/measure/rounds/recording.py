@@ -1,5 +1,6 @@
 """Measure one round of one cell."""
 
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
@@ -23,6 +24,7 @@ class RoundCounts(Record):
     warmups: int
     runs: int
     run_ns: float  # what one run takes, with any wait before it
+    least_runs: int = 1
 
 
 class FinishedRound(Record):
@@ -55,6 +57,12 @@ class Round:
             self._samples += samples[: len(burst.latency_ns)]
         return burst
 
+    def count_as_warm_ups(self) -> None:
+        """Its runs so far, which had been asked for as timed ones."""
+        self._bursts = [replace(burst, warmups=len(burst.latency_ns)) for burst in self._bursts]
+        self._timed_runs = self._missed_deadlines = 0
+        self._processor_time = ProcessorTime(self.job.is_paced)
+
     def _next_samples(self, warmups: int, runs: int) -> list[int]:
         """Warm-ups repeat the next timed sample. On changing ones, latency would never be seen to settle."""
         if self.draw is None:
@@ -72,6 +80,10 @@ class Round:
     @property
     def latencies_ns(self) -> list[int]:
         return [latency for burst in self._bursts for latency in burst.latency_ns]
+
+    @property
+    def warmups(self) -> int:
+        return sum(burst.warmups for burst in self._bursts)
 
     def complete(self, runs: int) -> None:
         """Go on until the round has this many timed runs."""
@@ -112,7 +124,7 @@ class Round:
             wait_ns=wait_ns,
             tokens=tokens,
             disturbed=self._processor_time.is_disturbed(
-                self.cell.cpu_threads, usage.threads_started, usage.cores, busy
+                self.cell.cpu_threads, usage.threads_started, usage.cores, busy, self.cell.pool_threads
             ),
         )
         return FinishedRound(record, samples, result)

@@ -7,6 +7,7 @@ from typing import Literal
 from harness.analysis.compare.comparisons import Comparison
 from harness.analysis.compare.ranking import Ranking
 from harness.analysis.figures.summary import SAMPLES_CHANGED
+from harness.analysis.gates.perplexity_gate import describe_change
 from harness.limits import MAX_ROUNDS
 from harness.notices import DISTURBED
 from harness.record import Record
@@ -102,7 +103,12 @@ def _rightness(report: Report, section: Section, best: Entry) -> Iterator[str]:
         yield f"Its {accuracy.measure.in_full} is {format_share(accuracy.value)} ({low} to {high}) on {inputs}."
     for comparison in section.comparisons:
         old, agreement = report.entries[comparison.baseline], comparison.rightness.agreement
-        if comparison.candidate == best.id and agreement and not is_same_version(old, best):
+        if comparison.candidate != best.id or not agreement or is_same_version(old, best):
+            continue
+        if best.cell.reply:
+            change = comparison.rightness.perplexity
+            yield f"Against {old.version_name}, perplexity {describe_change(change) if change else 'was not compared'}."
+        else:
             yield f"Against {old.version_name}, its answers {answers_word(agreement)}."
 
 

@@ -7,6 +7,7 @@ from harness.analysis.compare.beside_speed import other_tokens
 from harness.analysis.compare.comparisons import Comparison
 from harness.report.contents import Entry, Report
 from harness.report.labels import format_ratio, times_as_much, verdict_word
+from harness.report.topics.perplexity import perplexity_sentence
 from harness.report.topics.versions import (
     accuracy_sentence,
     agreement_sentence,
@@ -108,7 +109,8 @@ def _beside_speed(report: Report, comparisons: Sequence[Comparison]) -> list[str
     causes = cause_sentence(fastest) if fastest else []
     if fastest and causes and len(comparisons) > 1:
         causes = [f"With {report.entries[fastest.candidate].label}: {causes[0]}"]
-    answers = agreement_sentence([comparison.rightness for comparison in comparisons])
+    views = [comparison.rightness for comparison in comparisons]
+    answers = perplexity_sentence(report, comparisons) if new.cell.reply else agreement_sentence(views)
     return [*causes, *_size(old, new), answers, *accuracy_sentence(report, comparisons)]
 
 
@@ -150,5 +152,7 @@ def model_changes(report: Report, brief: bool = False) -> list[str]:
     olds = {report.entries[comparison.baseline].version_name for comparison in every}
     against = olds.pop() if len(olds) == 1 and not report.unpaired else "their counterparts"
     tally = _tally(every, report.entries[every[0].candidate].analysis.judging.metric, "comparison")
-    answers = agreement_tally(_agreements(every))
-    return [f"Against {against}, the other models are {tally}. {answers}"]
+    languages = [comparison for comparison in every if report.entries[comparison.candidate].cell.reply]
+    others = _agreements([comparison for comparison in every if not report.entries[comparison.candidate].cell.reply])
+    answers = filter(None, [agreement_tally(others) if others else "", perplexity_sentence(report, languages)])
+    return [" ".join([f"Against {against}, the other models are {tally}.", *answers])]

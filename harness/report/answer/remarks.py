@@ -11,15 +11,18 @@ from harness.notices import (
     LABELS_IN_OTHER_ORDER,
     LABELS_OFF_BY_ONE,
     NEAR_CHANCE,
+    NO_TEXT,
+    PERPLEXITY_ROSE,
     SAMPLES_LOST,
 )
 from harness.report.answer.answers import Answer
 from harness.report.contents import Entry, Report
 from harness.report.labels import accuracy_despite, describe_leftovers
 from harness.report.text import first_sentence
+from harness.report.topics.language import engine_default_line
 from harness.report.topics.tasks import task_sentences
 from harness.results.records.cells import SAVED_MODEL
-from harness.results.records.outcomes import ABSENT
+from harness.results.records.outcomes import ABSENT, OWN_REFERENCE
 from harness.units import count, list_names
 
 K = TypeVar("K", bound=Hashable)
@@ -29,6 +32,7 @@ _LONGEST_BRIEF_MESSAGE = 260
 _LONGEST_BRIEF_CAUSE = 70
 # Where there is no room for every warning, these come first.
 _GRAVEST = (
+    PERPLEXITY_ROSE,
     LABELS_OFF_BY_ONE,
     LABELS_IN_OTHER_ORDER,
     SAMPLES_LOST,
@@ -38,11 +42,14 @@ _GRAVEST = (
     "samples_repeated",
     "no_class_scores",
     "inputs_differ",
+    "language_decoder",
     DATA_DEPENDENT,
     "empty_output",
     "non_finite_output",
     "placement_unknown",
     "tokens_differ",
+    NO_TEXT,
+    "not_scored",
     "decode_cut_short",
     DISTURBED,
     "hot",
@@ -134,7 +141,7 @@ def _shortened(text: str, length: int) -> str:
 
 
 def absent_line(report: Report) -> list[str]:
-    """What auto tried and did not find."""
+    """What auto tried and did not find, and what it would have tried of a language model."""
 
     def cause(entry: Entry) -> list[str]:
         if entry.summary.status == "fallback":
@@ -143,7 +150,7 @@ def absent_line(report: Report) -> list[str]:
 
     groups = _grouped(filter(_is_absent, report.entries), cause)
     parts = [f"{name_entries(report, group, _MOST_NAMED_IN_BRIEF) or 'any'} ({why})" for why, group in groups.items()]
-    return [f"Not measured: {'; '.join(parts)}."] if parts else []
+    return [*([f"Not measured: {'; '.join(parts)}."] if parts else []), *engine_default_line(report)]
 
 
 def _failure(entry: Entry) -> tuple[str, str]:
@@ -175,7 +182,8 @@ def warning_lines(report: Report, answers: Sequence[Answer]) -> list[str]:
 
     def messages(entry: Entry) -> dict[str, str]:
         found = {notice.code: notice.message for notice in entry.summary.notices}
-        if (check := entry.outcome.output_check) and check.result == "inconclusive" and entry.id in best:
+        check = entry.outcome.output_check
+        if check and check.result == "inconclusive" and check != OWN_REFERENCE and entry.id in best:
             found["inconclusive"] = f"The output check is inconclusive. {check.message or ''}".strip()
         left_out = [*_SAID_ELSEWHERE, *(() if entry.id in best else _ONLY_FOR_THE_BEST)]
         return {code: message for code, message in found.items() if code not in left_out}

@@ -10,6 +10,7 @@ from harness.report.blocks import Table
 from harness.report.contents import Entry, Report, Section
 from harness.report.labels import (
     describe_accuracy,
+    describe_check,
     describe_deadlines,
     describe_placement,
     format_metric,
@@ -21,6 +22,7 @@ from harness.report.topics.gates import gate_header
 from harness.report.topics.versions import agreement_word
 from harness.results.metrics import METRICS
 from harness.results.records.answers import CLASSIFIER, VALUES
+from harness.results.records.outcomes import OWN_REFERENCE
 from harness.units import UNKNOWN, count, format_bytes, format_interval_ns, format_ns, format_share
 
 _STATES = {"pass": "pass", "fail": "FAIL", "unclear": "unclear"}
@@ -136,7 +138,7 @@ def best_table(report: Report, answers: Sequence[Answer]) -> Table:
         olds = {report.entries[comparison.baseline].version_name for comparison in changes.values()}
         header = "vs first model" if olds == {report.entries[0].model.label} else "vs old model"
         columns[header] = lambda entry: _ratio(changes.get(entry.id), entry.analysis.judging.metric)
-    if len({report.entries[new].version for new in changes}) > 1:
+    if len({report.entries[new].version for new in changes if not report.entries[new].cell.reply}) > 1:
         agreements = {new: comparison.rightness.agreement for new, comparison in changes.items()}
         columns["answers"] = lambda entry: agreement_word(agreements.get(entry.id))
     gates = _gates_by_name(report)
@@ -171,10 +173,11 @@ def configuration_table(report: Report, section: Section) -> Table:
         lead = "leads" if ranking.undecided else "best"
         texts[ranking.best] = "unclear" if ranking.has_no_leader else lead
         columns["vs best"] = lambda entry: texts[entry.id]
-    columns["delegated"] = lambda entry: describe_placement(entry.outcome.placement) if entry.delegates else UNKNOWN
-    columns["outputs"] = lambda entry: (
-        entry.outcome.output_check.result if entry.outcome.output_check else "not checked"
-    )
+    # A language model's two counts leave no room for its rates, so they are told below the table.
+    if not section.entries[0].cell.reply:
+        columns["delegated"] = lambda entry: describe_placement(entry.outcome.placement) if entry.delegates else UNKNOWN
+    if not all(entry.outcome.output_check == OWN_REFERENCE for entry in entries):
+        columns["outputs"] = lambda entry: describe_check(entry.outcome.output_check)
     shares = {entry.id: check.agreement for entry in entries if (check := entry.outcome.output_check)}
     # For these tasks the check is often inconclusive, and this says what the configuration costs.
     if any(share and share.task not in (CLASSIFIER, VALUES) for share in shares.values()):

@@ -11,6 +11,13 @@ from harness.report.blocks import Block, Heading, Table
 from harness.report.commands.inspection import inspection_blocks
 from harness.units import count, format_bytes, list_names
 
+_TEMPLATES = {
+    "chat": "a chat template",
+    "affixes": "affixes, which are fixed text before and after each turn",
+    "none": "none",
+    None: "unknown",
+}
+
 
 def bundle_blocks(
     name: str, size_bytes: int, members: Sequence[Member], models: Sequence[Inspection]
@@ -38,6 +45,10 @@ def language_blocks(name: str, size_bytes: int, model: LanguageModel) -> Iterato
     facts = [("context", count(model.context_tokens, "token") if model.context_tokens else "set by the engine")]
     if model.prefill_sizes:
         facts.append(("prefill", f"{list_names([f'{size:,}' for size in model.prefill_sizes])} tokens at a time"))
+    weights = (f"{dtype} ({format_bytes(size)})" for dtype, size in model.weight_bytes.items())
+    facts.append(("weights", ", ".join(weights) or "not in its graph"))
+    facts.append(("template", _TEMPLATES[model.template]))
+    facts.append(("back ends", f"only {list_names(model.backends)}" if model.backends else "any"))
     yield Heading(f"{name} ({format_bytes(size_bytes)}), a language model", facts)
     rows = [
         [part.kind, ", ".join(f"{key}={value}" for key, value in part.notes.items()), format_bytes(part.size_bytes)]

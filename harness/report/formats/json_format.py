@@ -16,6 +16,7 @@ from harness.report.contents import Entry, Report
 from harness.report.topics.gates import gate_flag, gate_message
 from harness.results.records.answers import Agreement, TaskShare
 from harness.results.records.run import FORMAT
+from harness.stats.intervals import ALPHA
 
 
 def _fields(record: Any) -> dict[str, Any]:
@@ -119,12 +120,15 @@ def _agreement(agreement: Agreement, floor: Floor | None) -> dict[str, Any]:
 
 def _comparison(comparison: Comparison) -> dict[str, Any]:
     speed = ("kind", "baseline", "candidate", "ratio", "interval", "verdict", "rounds", "rounds_needed")
-    agreement = comparison.rightness.agreement
+    agreement, change = comparison.rightness.agreement, comparison.rightness.perplexity
     return {
         **{name: getattr(comparison, name) for name in speed},
         "agreement": _agreement(agreement, comparison.rightness.floor) if agreement else None,
         "accuracy_drop": comparison.rightness.drop,
         **{name: getattr(comparison, name) for name in ("causes", "disturbed", "paired", "alternated")},
+        "perplexity_ratio": change and change.ratio,
+        "perplexity_interval": change and change.interval(ALPHA),
+        "perplexity_unit": change and change.unit,
     }
 
 

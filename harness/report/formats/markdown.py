@@ -17,6 +17,7 @@ from harness.report.outline import text_blocks
 from harness.report.text import printable
 from harness.report.topics.history import gates_in_full, history_headline, in_full_note, run_by_run, trend_table
 from harness.report.topics.overview import overview_blocks, run_notes
+from harness.report.topics.perplexity import quality_blocks
 from harness.report.topics.sides import side_blocks
 from harness.units import UNKNOWN
 
@@ -62,6 +63,7 @@ def render_markdown(whole: Report) -> str:
     opening: list[Block] = [
         Lines([*run_notes(whole), history_headline(whole) if whole.trends else headline(report, answers)]),
         trend_table(whole) if whole.trends else best_table(report, answers),
+        *quality_blocks(report, (answer.best for answer in answers if answer.best)),
         gate_line(whole),
         Lines([*partial_note(answers), *failure_lines(whole), *absent_line(report), *warning_lines(report, answers)]),
     ]

@@ -8,6 +8,7 @@ from harness.analysis.figures.round_figures import Figures
 from harness.outputs.scorers.by_task import share_interval_of
 from harness.report.contents import Entry, Report
 from harness.report.topics.gates import gate_flag
+from harness.stats.intervals import ALPHA
 from harness.units import format_shape
 
 Row = dict[str, Any]
@@ -22,12 +23,14 @@ _LANGUAGE_COLUMNS = (
 )
 RUN_COLUMNS = ("label", "started", "folder")
 _AGREEMENT_COLUMNS = ("agreement_task", "agreement_value", "agreement_low", "agreement_high")
+_PERPLEXITY_COLUMNS = ("perplexity_ratio", "perplexity_ratio_low", "perplexity_ratio_high", "perplexity_unit")
 COMPARISON_COLUMNS = (
     *("kind", "paired", "metric", "baseline", "candidate", "baseline_name", "candidate_name"),
     *("ratio", "interval_low", "interval_high", "verdict", "rounds", "rounds_needed"),
     *("agreement", "top1_agreement", "max_abs_error", "accuracy_drop", "accuracy_drop_low", "accuracy_drop_high"),
     *RUN_COLUMNS,
     *_AGREEMENT_COLUMNS,
+    *_PERPLEXITY_COLUMNS,
 )
 
 
@@ -42,6 +45,13 @@ def _agreement_values(comparison: Comparison | None) -> tuple[str | None, float 
     return agreement.share.task, agreement.share.value, *share_interval_of(agreement.share)
 
 
+def _perplexity_values(comparison: Comparison | None) -> tuple[float | None, float | None, float | None, str | None]:
+    if not (change := comparison.rightness.perplexity if comparison else None):
+        return None, None, None, None
+    low, high = change.interval(ALPHA) or (None, None)
+    return change.ratio, low, high, change.unit
+
+
 def comparison_row(report: Report, comparison: Comparison) -> Row:
     baseline, candidate = report.entries[comparison.baseline], report.entries[comparison.candidate]
     agreement, drop = comparison.rightness.agreement, comparison.rightness.drop
@@ -54,6 +64,7 @@ def comparison_row(report: Report, comparison: Comparison) -> Row:
         *((drop.drop, *drop.interval) if drop else (None, None, None)),
         *run_values(candidate),
         *_agreement_values(comparison),
+        *_perplexity_values(comparison),
     )
     return dict(zip(COMPARISON_COLUMNS, values, strict=True))
 
@@ -143,4 +154,6 @@ def summary_rows(report: Report) -> list[Row]:
         figures = (accuracy.measure.key, accuracy.value, *accuracy.interval) if accuracy else (None,) * 4
         row |= zip(("accuracy_measure", "accuracy_value", "accuracy_low", "accuracy_high"), figures, strict=True)
         row |= zip(_AGREEMENT_COLUMNS, _agreement_values(compared.get(("model", entry.id))), strict=True)
+        row |= {name: getattr(entry.summary.parts.language, name, None) for name in ("perplexity", "scored_tokens")}
+        row |= zip(_PERPLEXITY_COLUMNS, _perplexity_values(compared.get(("model", entry.id))), strict=True)
     return rows

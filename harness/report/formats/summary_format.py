@@ -1,9 +1,9 @@
 """The default report: the answer, one table, what could change the answer, and where to find the rest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from harness.report.answer.answers import all_answers
+from harness.report.answer.answers import Answer, all_answers
 from harness.report.answer.gate_lines import gate_line
 from harness.report.answer.headline import headline
 from harness.report.answer.remarks import absent_line, failure_lines, warning_lines
@@ -12,7 +12,9 @@ from harness.report.blocks import Block, Lines
 from harness.report.contents import Report
 from harness.report.formats.layout import PLAIN, Screen, terminal_blocks
 from harness.report.topics.history import history_headline, trend_table
+from harness.report.topics.language import placement_lines
 from harness.report.topics.overview import run_notes
+from harness.report.topics.perplexity import quality_blocks
 from harness.report.topics.pipelines import stage_table
 from harness.results.locate_command import for_two_versions
 from harness.units import count
@@ -27,8 +29,11 @@ _NARROWEST_COUNTED = 80
 _ALLOWANCES = ((99, 99), (9, 4), (7, 3), (5, 3), (5, 2), (3, 2), (3, 1))
 
 
-def _blocks(report: Report, most_rows: int, most_remarks: int) -> Iterator[Block]:
-    answers = all_answers(report)
+def _quality(report: Report, answers: Sequence[Answer]) -> Iterator[Block]:
+    return quality_blocks(report, (answer.best for answer in answers if answer.best))
+
+
+def _blocks(report: Report, answers: Sequence[Answer], most_rows: int, most_remarks: int) -> Iterator[Block]:
     yield Lines(run_notes(report), "alert")
     yield Lines([headline(report, answers)], "answer", joined=True)
     if len(answers) > 1:
@@ -38,8 +43,9 @@ def _blocks(report: Report, most_rows: int, most_remarks: int) -> Iterator[Block
         table = configuration_table(report, answers[0].section)
         yield replace(table, rows=table.rows[:most_rows])
         yield stage_table(report, [answers[0].best] if answers[0].best else [])
-        rows_left_out, key = max(len(table.rows) - most_rows, 0), []
+        rows_left_out, key = max(len(table.rows) - most_rows, 0), placement_lines(answers[0].section)
     yield Lines([*key, *absent_line(report)], joined=True)
+    yield from _quality(report, answers)
 
     failures, warnings = failure_lines(report), warning_lines(report, answers)
     shown = failures[:most_remarks], warnings[: max(most_remarks - len(failures), 1)]
@@ -90,8 +96,12 @@ def render_summary(report: Report, screen: Screen = PLAIN) -> str:
     most_lines = _MOST_LINES_FOR_SEVERAL + max(sections - _ROWS_WITHIN_THOSE_LINES, 0)
     most_lines = most_lines if sections > 1 else _MOST_LINES_FOR_ONE
     counted = replace(screen, width=max(screen.width, _NARROWEST_COUNTED))
+    answers = all_answers(report)
+    # What a language model wrote must not push the warnings out.
+    if quality := list(_quality(report, answers)):
+        most_lines += terminal_blocks(quality, counted).count("\n") + 1
     for allowance in _ALLOWANCES:
-        blocks = list(_blocks(report, *allowance))
+        blocks = list(_blocks(report, answers, *allowance))
         if (text := terminal_blocks(blocks, counted)).count("\n") <= most_lines:
             break
     return text if counted == screen else terminal_blocks(blocks, screen)

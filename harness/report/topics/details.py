@@ -8,6 +8,7 @@ from harness.report.blocks import Heading, Lines, Table
 from harness.report.contents import Entry, Report, Section
 from harness.report.labels import (
     agreed_on,
+    describe_check,
     describe_conditions,
     describe_deadlines,
     describe_device,
@@ -123,7 +124,7 @@ def _proof_row(entry: Entry) -> list[str]:
         entry.label,
         UNKNOWN if undelegated else describe_placement(placement),
         UNKNOWN if undelegated or not placement or placement.partitions is None else str(placement.partitions),
-        check.result if check else "not checked",
+        describe_check(check),
         samples_checked(entry),
         describe_error(check.max_abs_error if check else None),
         format_share(share_with_reference(entry)),

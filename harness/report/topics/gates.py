@@ -3,8 +3,18 @@
 from harness.analysis.gates.results import Gate, GateResult
 from harness.results.metrics import METRICS
 
-_FLAGS = {"slowdown": "--fail-if-slower", "agreement": "--min-agreement", "accuracy_drop": "--max-accuracy-drop"}
-_HEADERS = {"slowdown": "fail-if-slower", "agreement": "min agreement", "accuracy_drop": "max accuracy drop"}
+_FLAGS = {
+    "slowdown": "--fail-if-slower",
+    "agreement": "--min-agreement",
+    "accuracy_drop": "--max-accuracy-drop",
+    "perplexity_rise": "--max-perplexity-rise",
+}
+_HEADERS = {
+    "slowdown": "fail-if-slower",
+    "agreement": "min agreement",
+    "accuracy_drop": "max accuracy drop",
+    "perplexity_rise": "max perplexity rise",
+}
 
 
 def _threshold(gate: Gate) -> str:

@@ -7,10 +7,11 @@ from collections.abc import Callable
 from harness.analysis.figures.sustained import Sustained
 from harness.analysis.figures.tokens import LanguageFigures
 from harness.report.blocks import Table
-from harness.report.contents import Entry, Section
+from harness.report.contents import Entry, Report, Section
 from harness.report.labels import describe_figure
 from harness.report.topics.details import flagged_label
 from harness.results.records.cells import CellRecord
+from harness.runtimes.language_engine import engine_default
 from harness.units import UNKNOWN, count, format_interval_ns, format_ns, significant
 
 _MOST_TIMELINE_ROWS = 10
@@ -51,6 +52,25 @@ def sustained_rates(entry: Entry, sustained: Sustained) -> str:
     last = [point.decode_tokens_per_s for point in timeline if point.second > timeline[-1].second - window_s]
     before, after = significant(statistics.median(first)), significant(statistics.median(last))
     return f"It wrote {before} tokens a second in its first {window_s} s, and {after} in its last."
+
+
+def placement_lines(section: Section) -> list[str]:
+    placed = (entry for entry in section.entries if entry.cell.reply and entry.summary.status == "ok")
+    took = ((entry.cell.configuration.delegate, entry.outcome.placement) for entry in placed)
+    return list(dict.fromkeys(f"{name} took {placement.counts} nodes." for name, placement in took if placement))
+
+
+def engine_default_line(report: Report) -> list[str]:
+    """For the first language model that was not measured in that configuration."""
+    for section in report.sections:
+        first = section.entries[0]
+        if not (first.cell.reply and section.measured) or not (default := engine_default(first.model.backends)):
+            continue
+        settings = (entry.cell.configuration for entry in section.entries)
+        wanted = default.delegate.name, default.delegate.options, default.threads
+        if wanted not in ((setting.delegate, setting.options, setting.threads) for setting in settings):
+            return [f"To measure the engine's own default, which an app gets: {default.flags}"]
+    return []
 
 
 def _span(interval: tuple[float, float] | None) -> str:

@@ -6,6 +6,7 @@ from harness.analysis.figures.summary import SAMPLES_CHANGED
 from harness.report.blocks import Block, Lines, Table
 from harness.report.contents import Entry, Report, Section
 from harness.report.labels import describe_ratio, format_metric
+from harness.report.topics.perplexity import quality_blocks
 from harness.report.topics.versions import version_blocks
 from harness.results.metrics import METRICS
 from harness.units import list_names
@@ -84,6 +85,7 @@ def overview_blocks(report: Report) -> Iterator[Block]:
     if len(report.sections) > 1:
         yield pivot(report)
     yield from version_blocks(report)
+    yield from quality_blocks(report, report.entries)
     yield from across_runs(report)
 
 

@@ -9,6 +9,7 @@ from harness.report.blocks import Block, Lines, Table
 from harness.report.contents import Report
 from harness.report.labels import accuracy_despite, describe_ratio, format_metric
 from harness.report.topics.overview import copies_notes
+from harness.report.topics.perplexity import perplexity_sentence, quality_blocks
 from harness.report.topics.versions import agreement_sentence, cause_sentence, describe_drop
 from harness.units import count, format_share
 
@@ -20,15 +21,19 @@ def _figure(side: Side | None, metric: str) -> str:
 
 
 def _beside_speed(report: Report) -> Iterator[str]:
-    views = []
+    views, languages = [], []
     for twins in report.unpaired:
-        if twins.old and twins.new and twins.comparison and twins.comparison.rightness.agreement:
+        if twins.new and twins.comparison and twins.new.summary.cell.reply:
+            languages.append(twins.comparison)
+        elif twins.old and twins.new and twins.comparison and twins.comparison.rightness.agreement:
             is_another_file = twins.old.followed_by(twins.new)[-1].model.sha256 != twins.new.repeats[-1].model.sha256
             # One file can answer otherwise too, where its pictures were fitted or scaled differently.
             differs = twins.comparison.rightness.agreement.result == "differ"
             views += [twins.comparison.rightness] if is_another_file or differs else []
     if views:
         yield agreement_sentence(views)
+    if languages:
+        yield perplexity_sentence(report, languages)
     for comparison in report.comparisons:
         name, old, new = report.entries[comparison.candidate].name, comparison.rightness.old, comparison.rightness.new
         if old and new:
@@ -88,5 +93,6 @@ def side_blocks(report: Report) -> list[Block]:
         Lines([f"{new} against {old}"]),
         Table([metric, "old", "new", "ratio", "95% interval", "verdict"], rows),
         Lines(list(_beside_speed(report))),
+        *quality_blocks(report, report.entries),
         Lines(list(_notes(report))),
     ]

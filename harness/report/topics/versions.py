@@ -240,8 +240,9 @@ def version_blocks(report: Report) -> Iterator[Block]:
     """For each old model on each device, a table of the versions that are set against it."""
     by_old: dict[str, list[Comparison]] = {}
     for comparison in (comparison for section in report.sections for comparison in section.comparisons):
-        if comparison.kind == "model":
-            old = report.entries[comparison.baseline]
+        old = report.entries[comparison.baseline]
+        # Language models have a table of their own.
+        if comparison.kind == "model" and not old.cell.reply:
             by_old.setdefault(f"{old.subject} ({format_bytes(old.model.size_bytes)})", []).append(comparison)
     for name, comparisons in by_old.items():
         with_accuracy = any(comparison.rightness.drop for comparison in comparisons)

@@ -31,6 +31,7 @@ class ModelRecord(Record):
     bundle_bytes: int | None = None  # of the bundle that it came from, where all of that was asked for
     class_lists: dict[str, str] | None = None  # packed lists of class names, name to SHA-256; None before version 0.3
     old_version_of: str | None = None  # if --against brought it into the run: the label that its new version has
+    backends: tuple[str, ...] = ()  # the only ones that a language model's file allows; empty allows all
 
 
 class RuntimeRecord(Record):
@@ -65,6 +66,11 @@ class Configuration(Record):
         """A runtime's label is its name, and then its version."""
         return self.runtime.split(" ")[0]
 
+    @property
+    def arithmetic(self) -> Hashable:
+        """What decides the values that are computed. Threads, cores and a cache decide only how soon."""
+        return self.runtime, self.delegate, tuple(option for option in self.options.items() if option[0] != "cache")
+
 
 class StageRecord(Record):
     name: str
@@ -78,6 +84,8 @@ class ReplyRecord(Record):
     prefill_tokens: int | None  # None is as many as the prompt has
     decode_tokens: int
     context_tokens: int
+    with_template: bool = False  # the prompt is a message, which the engine puts into the file's template if it has one
+    prompt_start: str | None = None
 
 
 class CellRecord(Record):

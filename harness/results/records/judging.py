@@ -24,6 +24,7 @@ class Judging(Record):
     min_agreement: float | None = None
     max_accuracy_drop: float | None = None
     versions: Literal["models", "runtimes"] = "models"  # what the old and the new version are
+    max_perplexity_rise: float | None = None
 
     @property
     def has_no_versions(self) -> bool:
@@ -32,7 +33,7 @@ class Judging(Record):
 
     @property
     def gates_answers(self) -> bool:
-        return self.min_agreement is not None or self.max_accuracy_drop is not None
+        return (self.min_agreement, self.max_accuracy_drop, self.max_perplexity_rise) != (None, None, None)
 
     @property
     def gates_versions(self) -> bool:

@@ -1,8 +1,10 @@
 """What became of a cell: its status, where its nodes ran, and its output check."""
 
+import math
 from dataclasses import field
 from typing import Literal
 
+from harness.limits import MAX_TOKEN_LOSS
 from harness.notices import Notice
 from harness.record import Record
 from harness.results.records.answers import Agreement, Deviation, Predictions, StoredAnswers, TaskShare
@@ -14,7 +16,15 @@ Status = Literal["ok", "fallback", "mismatch", "unavailable", "failed", "crashed
 ABSENT = ("unavailable", "fallback")
 # An output check stores the names of its references as one text.
 REFERENCE_JOINER = " and "
+# In their place, where there was none.
+NO_REFERENCE = "nothing"
 CheckResult = Literal["match", "mismatch", "inconclusive"]
+
+
+class GraphPlacement(Record):
+    signature: str
+    nodes: int
+    delegated: int
 
 
 class Placement(Record):
@@ -24,6 +34,15 @@ class Placement(Record):
     left_on_cpu: dict[str, int] | None  # all that the delegate left, by op; None where the runtime does not say
     left_to_xnnpack: int | None = None  # how many of those XNNPACK then took
     reason: str | None = None
+    graphs: tuple[GraphPlacement, ...] = ()  # of a language model, whose other counts are the sums of these
+
+    @property
+    def counts(self) -> str:
+        """It can be followed by "nodes". Of a language model's prefill graphs, the least delegated speaks."""
+        worst_last = sorted(self.graphs, key=lambda graph: -graph.delegated / max(graph.nodes, 1))
+        worst = {"decode" if graph.signature == "decode" else "prefill": graph for graph in worst_last}
+        by_part = (f"{worst[part].delegated} of {worst[part].nodes} {part}" for part in sorted(worst))
+        return " and ".join(by_part) or f"{self.delegated} of {self.nodes}"
 
     @property
     def is_partial(self) -> bool:
@@ -73,6 +92,30 @@ class OutputCheck(Record):
         return self.against.split(REFERENCE_JOINER) if self.against else []
 
 
+# A language model's cell on the CPU has this, because the other back ends are checked against that one.
+OWN_REFERENCE = OutputCheck(
+    "inconclusive",
+    against=NO_REFERENCE,
+    message="The CPU is the reference for a language model, so nothing independent was compared with it.",
+)
+
+
+class ScoredText(Record):
+    """How well a language model predicted a text. Every model's figures are for the same stretches of that text."""
+
+    sha256: str
+    size_bytes: int
+    tokens: tuple[int, ...]  # in each stretch
+    losses: tuple[float, ...]  # for each stretch: minus the sum of the natural logarithms of its tokens' probabilities
+    passages: int  # into which it was cut to fit the context
+    most_passage_tokens: int
+    is_read_whole: bool  # or else the tokenizer has no token for some of its characters
+
+    def perplexity(self, units: int | None = None) -> float:
+        """For each token, unless the text is to count as another number of units."""
+        return math.exp(min(sum(self.losses) / (units or sum(self.tokens)), MAX_TOKEN_LOSS))
+
+
 class Outcome(Record):
     """What became of a cell."""
 
@@ -93,3 +136,5 @@ class Outcome(Record):
     predictions: Predictions | None = None
     stage_cells: tuple[int, ...] = ()  # of a pipeline: the candidate whose configuration each stage has
     answers: StoredAnswers | None = None
+    scored_text: ScoredText | None = None
+    reply_start: str | None = None  # of a language model, to its prompt; empty where it stopped at once

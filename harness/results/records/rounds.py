@@ -65,6 +65,7 @@ class Tokens(Record):
     prefill: int
     decode: int
     replies_by_clock: int = 0  # the engine's own times for these did not fit the clock, which took their place
+    replies_without_text: int = 0  # the model stopped at once, so their times are the engine's own
 
 
 class RoundRecord(Record):

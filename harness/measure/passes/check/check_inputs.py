@@ -26,6 +26,7 @@ class CheckInputs(Record):
     data: HashedFile
     samples: list[int]  # of that file, in the order in which they run
     own_samples: int  # the first this many are samples that the cell times
+    unread: Collection[int] = ()  # the positions of outputs that are not compared, and so not kept
 
     def first(self, count: int) -> "CheckInputs":
         return replace(self, samples=self.samples[:count], own_samples=min(self.own_samples, count))
@@ -46,7 +47,7 @@ def output_bytes(workload: Workload, without: Collection[int] = ()) -> int:
     return size_bytes
 
 
-def choose_check_inputs(workload: Workload, seed: int, folder: Path) -> CheckInputs:
+def choose_check_inputs(workload: Workload, seed: int, folder: Path, unread: Collection[int] = ()) -> CheckInputs:
     assert workload.inputs
     assert workload.data
     feeds = workload.inputs.feeds
@@ -59,4 +60,4 @@ def choose_check_inputs(workload: Workload, seed: int, folder: Path) -> CheckInp
     count = min(max(MOST_BYTES // max(size_bytes, 1), 2), LEAST_SAMPLES)
     varied = [check_feed(feed, count) for feed in feeds]
     data = write_data(varied, range(count), folder / "check.bin")
-    return CheckInputs(varied, data, list(range(count)), min(workload.samples, count))
+    return CheckInputs(varied, data, list(range(count)), min(workload.samples, count), unread)

@@ -10,6 +10,7 @@ from harness.inputs.dtypes import Array, UnsupportedTypeError
 from harness.measure.passes.check.check_inputs import CheckInputs
 from harness.measure.passes.check.kernels import Answers, Kernels
 from harness.measure.passes.check.precision import allow_for_fp16
+from harness.model.decoders import is_decoder
 from harness.outputs.comparison import Comparison, Verdict
 from harness.outputs.rounding import sample_excesses
 from harness.outputs.rules import Rules, Tolerance
@@ -17,7 +18,7 @@ from harness.outputs.scorers.interface import Outputs
 from harness.outputs.tensor_rules import TensorRules, is_exact
 from harness.outputs.traits import output_step, output_traits
 from harness.outputs.values import RealValues
-from harness.outputs.verdicts import plain_verdict, when_not_examined
+from harness.outputs.verdicts import of_a_decoder, plain_verdict, when_not_examined
 from harness.plan.cells import ModelCell
 from harness.record import Record
 from harness.results.records.answers import CLASSIFIER
@@ -46,6 +47,7 @@ def output_rules(cell: ModelCell, position: int, tolerance: Tolerance | None, ow
         real_inputs=bool(workload.inputs and workload.inputs.has_real_inputs),
         has_classes=workload.known_task(position) == CLASSIFIER,
         has_other_task=workload.known_task(position) not in (None, CLASSIFIER),
+        of_a_decoder=is_decoder(workload.signature),
     )
 
 
@@ -113,7 +115,9 @@ class Judge(Record):
         open_positions = [at for at, verdict in verdicts.items() if verdict is None or verdict[0] == "mismatch"]
         open_excesses = [excesses[position] for position in open_positions]
         judgement, why_not = Judgement(excesses=open_excesses), "the builtin kernels cannot run it"
-        if open_positions and reference:
+        if any(rules.of_a_decoder for rules in self.rules.values()) and not self.has_room:
+            verdicts = {at: verdict or of_a_decoder(comparisons[at]) for at, verdict in verdicts.items()}
+        elif open_positions and reference:
             try:
                 examination = examination or self._examination(reference, open_excesses)
                 decision = self._decide(examination, comparisons, verdicts, got)

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -37,9 +37,13 @@ _PATIENCE_FACTOR = 20
 _LEAST_PATIENCE_S = 2
 
 
-def read_answer(job: Job, sample: int, timeout_s: float | None = None) -> list[Array | None]:
+def read_answer(
+    job: Job, sample: int, timeout_s: float | None = None, unread: Collection[int] = ()
+) -> list[Array | None]:
     outputs = zip(job.output_ports, job.outputs(sample, timeout_s), strict=True)
-    return [stored_values(port, output.shape, output.data) for port, output in outputs]
+    return [
+        None if port.position in unread else stored_values(port, output.shape, output.data) for port, output in outputs
+    ]
 
 
 def job_options(checked: CheckInputs) -> JobOptions:
@@ -87,7 +91,7 @@ class Kernels(Record):
                     checked.samples, f"running {self.workload.model.name} on the reference, {self.name}"
                 ):
                     is_made_up = len(answers) >= checked.own_samples
-                    answers.append(read_answer(job, sample, patience_s if is_made_up else None))
+                    answers.append(read_answer(job, sample, patience_s if is_made_up else None, checked.unread))
                     spent_s = time.monotonic() - started
                     patience_s = patience_s or max(_PATIENCE_FACTOR * spent_s, _LEAST_PATIENCE_S)
                     if len(answers) >= LEAST_SAMPLES and spent_s > MOST_S:

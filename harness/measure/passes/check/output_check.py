@@ -17,6 +17,8 @@ from harness.measure.passes.check.responses import read_response
 from harness.measure.passes.check.second_opinion import SecondOpinion, ask_a_second_reference
 from harness.measure.passes.check.task_agreement import agreement_with_reference, remark_on_agreement
 from harness.measure.session import DeviceSession
+from harness.model.decoders import is_cache, is_decoder, reads_one_token
+from harness.model.graph import Signature
 from harness.notices import Notice
 from harness.outputs.comparison import combine
 from harness.outputs.degenerate import degenerate_notices
@@ -25,7 +27,7 @@ from harness.plan.workloads import Workload
 from harness.record import Record
 from harness.results.locate_command import for_a_delegate
 from harness.results.records.answers import TaskShare
-from harness.results.records.outcomes import REFERENCE_JOINER, OutputDifference
+from harness.results.records.outcomes import NO_REFERENCE, REFERENCE_JOINER, OutputDifference
 from harness.runner.job import start_job
 from harness.runtimes.delegates import Delegate
 from harness.units import describe_node, list_names
@@ -46,6 +48,16 @@ class _Finding(Record):
 def _agreement(judge: Judge, expected: Answers, got: Answers) -> TaskShare | None:
     samples = judge.checked.samples[: judge.checked.own_samples]
     return agreement_with_reference(judge.cell.workload, judge.rules.keys(), samples, expected, got)
+
+
+def _left_out(signature: Signature) -> list[int]:
+    """The outputs of a language model's decoder that would take the check minutes and gigabytes.
+
+    Its caches are mostly copies of its inputs, and what is new in them shows in its logits.
+    """
+    if not is_decoder(signature):
+        return []
+    return [port.position for port in signature.outputs if is_cache(port) or not reads_one_token(signature)]
 
 
 def _where(judgement: Judgement) -> str:
@@ -83,9 +95,9 @@ class OutputChecker:
         if wants_own_samples and (finding := self._check_own_samples(cell)):
             findings.append(finding)
         # Outputs that --expect does not cover are still compared with the kernels.
-        positions = range(len(cell.workload.signature.outputs))
-        rest = [position for position in positions if position not in cell.workload.golden]
-        if settings.check and session.outcomes.is_alive(cell) and (rest or not findings):
+        signature, left_out = cell.workload.signature, _left_out(cell.workload.signature)
+        rest = [port.position for port in signature.outputs if port.position not in {*cell.workload.golden, *left_out}]
+        if settings.check and session.outcomes.is_alive(cell) and (rest or not (findings or left_out)):
             findings.append(self._check_against_kernels(cell, rest))
         if findings and session.outcomes.is_alive(cell):
             self._conclude(cell, findings)
@@ -133,7 +145,7 @@ class OutputChecker:
         with start_job(session.launcher, cell.job, options) as job:
             doing = f"checking {cell.name} with {cell.configuration.delegate.name}"
             got = [
-                read_answer(job, sample)
+                read_answer(job, sample, unread=checked.unread)
                 for sample in session.progress.counting(cell.device.name, checked.samples, doing)
             ]
             result = job.finish()
@@ -193,7 +205,8 @@ class OutputChecker:
     def _first_reference(self, cell: ModelCell) -> tuple[CheckInputs, FirstReference]:
         """The samples are cut to those that it answered."""
         if self._inputs is None or self._inputs[0] is not cell.workload:
-            self._inputs = cell.workload, choose_check_inputs(cell.workload, self._session.settings.seed, self._folder)
+            workload, seed = cell.workload, self._session.settings.seed
+            self._inputs = workload, choose_check_inputs(workload, seed, self._folder, _left_out(workload.signature))
             self._first = None
         checked = self._inputs[1]
         if self._first is None or self._first[0].configuration.runtime is not cell.configuration.runtime:
@@ -224,7 +237,7 @@ class OutputChecker:
             if source is cell.configuration:
                 raise failure
         if (got := self._answers(cell, checked)) is None:
-            return _Finding("nothing")
+            return _Finding(NO_REFERENCE)
         self._store_answers(cell, checked, got)
         reference = first.reference
         if reference is None or (reference.name == "xnnpack" and cell.configuration.delegate == Delegate("xnnpack")):
@@ -234,7 +247,7 @@ class OutputChecker:
                 position: OutputDifference(ports[position].name, "inconclusive", message=message)
                 for position in positions
             }
-            return _Finding("nothing", Judgement(differences))
+            return _Finding(NO_REFERENCE, Judgement(differences))
         judge = self._judge(cell, positions, checked)
         finding = _Finding(
             reference.name, self._compare(judge, first.answers, got, reference), len(got), checked.own_samples

@@ -65,7 +65,7 @@ def _libraries(runtime: Runtime) -> set[str]:
 
 
 def second_references(
-    first: Kernels, cell: ModelCell, cells: Sequence[ModelCell], timeout_s: float
+    first: Kernels, cell: ModelCell, cells: Sequence[ModelCell], timeout_s: float | None
 ) -> Generator[Kernels, None, None]:
     """Other kernels than the cell's and the first reference's, those that share the least with either first."""
     cell_runtime = cell.configuration.runtime

@@ -27,7 +27,7 @@ def ask_a_second_reference(
     got: Answers,
     judgement: Judgement,
     cells: Sequence[ModelCell],
-    timeout_s: float,
+    timeout_s: float | None,
 ) -> SecondOpinion | None:
     """It runs the samples on which the two differ most. None where no other kernels can."""
     assert first.reference

@@ -14,16 +14,16 @@
       <skipped message="cannot tell: the change is between -43.2% and +75.9%. Measure the old model again beside the new one, with run --against">cannot tell: the change is between -43.2% and +75.9%. Measure the old model again beside the new one, with run --against</skipped>
     </testcase>
     <testcase classname="--min-agreement 90%" name="chat.litertlm xnnpack x1">
-      <failure message="their answers were not compared, because that is done for .tflite models, and not for pipelines or language models">their answers were not compared, because that is done for .tflite models, and not for pipelines or language models</failure>
+      <failure message="their answers were not compared, because language models are judged by their perplexity, with --max-perplexity-rise">their answers were not compared, because language models are judged by their perplexity, with --max-perplexity-rise</failure>
     </testcase>
     <testcase classname="--min-agreement 90%" name="chat.litertlm xnnpack x2">
-      <failure message="their answers were not compared, because that is done for .tflite models, and not for pipelines or language models">their answers were not compared, because that is done for .tflite models, and not for pipelines or language models</failure>
+      <failure message="their answers were not compared, because language models are judged by their perplexity, with --max-perplexity-rise">their answers were not compared, because language models are judged by their perplexity, with --max-perplexity-rise</failure>
     </testcase>
     <testcase classname="--min-agreement 90%" name="wide.litertlm xnnpack x1">
-      <failure message="their answers were not compared, because that is done for .tflite models, and not for pipelines or language models">their answers were not compared, because that is done for .tflite models, and not for pipelines or language models</failure>
+      <failure message="their answers were not compared, because language models are judged by their perplexity, with --max-perplexity-rise">their answers were not compared, because language models are judged by their perplexity, with --max-perplexity-rise</failure>
     </testcase>
     <testcase classname="--min-agreement 90%" name="wide.litertlm xnnpack x2">
-      <failure message="their answers were not compared, because that is done for .tflite models, and not for pipelines or language models">their answers were not compared, because that is done for .tflite models, and not for pipelines or language models</failure>
+      <failure message="their answers were not compared, because language models are judged by their perplexity, with --max-perplexity-rise">their answers were not compared, because language models are judged by their perplexity, with --max-perplexity-rise</failure>
     </testcase>
     <testcase classname="--max-accuracy-drop 2%" name="chat.litertlm xnnpack x1">
       <failure message="accuracy was not measured (--labels)">accuracy was not measured (--labels)</failure>

@@ -17,7 +17,8 @@ mean: 547 us
 min: 420 us
 p90: 633 us
 p99: -
-per second: 1,830</system-out>
+per second: 1,830
+output check inconclusive: The CPU is the reference for a language model, so nothing independent was compared with it.</system-out>
     </testcase>
     <testcase classname="chat.litertlm on local" name="xnnpack x2">
       <system-out>runs: 18
@@ -28,7 +29,8 @@ min: 390 us
 p90: 978 us
 p99: -
 per second: 1,380
-against xnnpack (1 thread), paired: ratio 1.16 (-), unclear</system-out>
+against xnnpack (1 thread), paired: ratio 1.16 (-), unclear
+output check inconclusive: The CPU is the reference for a language model, so nothing independent was compared with it.</system-out>
     </testcase>
     <testcase classname="wide.litertlm on local" name="xnnpack x1">
       <system-out>runs: 18
@@ -40,7 +42,8 @@ p90: 783 us
 p99: -
 per second: 1,450
 against chat.litertlm, paired: ratio 1.20 (-), unclear
-Their answers were not compared, because that is done for .tflite models, and not for pipelines or language models.</system-out>
+Their answers were not compared, because language models are judged by their perplexity, with --max-perplexity-rise.
+output check inconclusive: The CPU is the reference for a language model, so nothing independent was compared with it.</system-out>
     </testcase>
     <testcase classname="wide.litertlm on local" name="xnnpack x2">
       <system-out>runs: 18
@@ -53,7 +56,8 @@ p99: -
 per second: 1,050
 against xnnpack (1 thread), paired: ratio 1.29 (-), unclear
 against chat.litertlm, paired: ratio 1.34 (-), unclear
-Their answers were not compared, because that is done for .tflite models, and not for pipelines or language models.</system-out>
+Their answers were not compared, because language models are judged by their perplexity, with --max-perplexity-rise.
+output check inconclusive: The CPU is the reference for a language model, so nothing independent was compared with it.</system-out>
     </testcase>
   </testsuite>
 </testsuites>

@@ -44,10 +44,10 @@
       <failure message="their answers were not compared, because they have not both stored answers to a folder of --input">their answers were not compared, because they have not both stored answers to a folder of --input</failure>
     </testcase>
     <testcase classname="--min-agreement 90%" name="feature builtin x1">
-      <failure message="their answers were not compared, because that is done for .tflite models, and not for pipelines or language models">their answers were not compared, because that is done for .tflite models, and not for pipelines or language models</failure>
+      <failure message="their answers were not compared, because that is done for .tflite models, and not for pipelines">their answers were not compared, because that is done for .tflite models, and not for pipelines</failure>
     </testcase>
     <testcase classname="--min-agreement 90%" name="feature xnnpack x1">
-      <failure message="their answers were not compared, because that is done for .tflite models, and not for pipelines or language models">their answers were not compared, because that is done for .tflite models, and not for pipelines or language models</failure>
+      <failure message="their answers were not compared, because that is done for .tflite models, and not for pipelines">their answers were not compared, because that is done for .tflite models, and not for pipelines</failure>
     </testcase>
     <testcase classname="--max-accuracy-drop 2%" name="cnn serving_default builtin x1">
       <failure message="accuracy was not measured (--labels)">accuracy was not measured (--labels)</failure>

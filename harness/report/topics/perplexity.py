@@ -1,0 +1,94 @@
+"""What a report says of a language model's quality: its perplexity, and the start of its reply."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from harness.analysis.compare.comparisons import Comparison
+from harness.analysis.gates.perplexity_gate import describe_change
+from harness.analysis.rightness.perplexity import NoPerplexity, PerplexityChange
+from harness.report.blocks import Block, Lines, Table
+from harness.report.contents import Entry, Report
+from harness.report.labels import format_ratio
+from harness.report.topics.details import flagged_label
+from harness.stats.intervals import ALPHA
+from harness.units import UNKNOWN, count, significant
+
+_KEY = "Perplexity is how unsure a model is of each next token of a text, and lower is better."
+
+
+def _ratio(change: PerplexityChange) -> str:
+    interval = change.interval(ALPHA)
+    return format_ratio(change.ratio) + (" ({} to {})".format(*map(format_ratio, interval)) if interval else "")
+
+
+def _verdict(change: PerplexityChange) -> str:
+    low, high = change.interval(ALPHA) or (1, 1)
+    if low > 1:
+        return "It predicts a text worse"
+    return "It predicts a text better" if high < 1 else "The text shows no clear difference"
+
+
+def perplexity_sentence(report: Report, comparisons: Sequence[Comparison]) -> str:
+    """Of pairs of language models. The one with the largest rise speaks."""
+    changes = {pair.candidate: change for pair in comparisons if (change := pair.rightness.perplexity)}
+    sentences = []
+    if changes:
+        worst_id = max(changes, key=lambda new: changes[new].ratio_for_each_old_token)
+        worst, entry = changes[worst_id], report.entries[worst_id]
+        if len({report.entries[new].version for new in changes}) > 1:
+            sentences.append(f"The worst is {entry.version_name}, whose perplexity {describe_change(worst)}.")
+        else:
+            where = f" with {entry.label}" if len({change.ratio for change in changes.values()}) > 1 else ""
+            sentences.append(f"{_verdict(worst)}{where}: perplexity {describe_change(worst)}.")
+    if missing := [pair for pair in comparisons if not pair.rightness.perplexity]:
+        where = f" in {len(missing):,} of {len(comparisons):,} cases" if changes else ""
+        why = missing[0].rightness.why_no_perplexity or NoPerplexity.NOT_SCORED
+        sentences.append(f"Their perplexities were not compared{where}, because {why.value}.")
+    return " ".join(sentences)
+
+
+def _reply_start(entry: Entry) -> str:
+    text = entry.outcome.reply_start
+    if text is None:
+        return UNKNOWN
+    return f'"{" ".join(text.split())}"' if text.strip() else "(it wrote nothing)"
+
+
+def _one_for_each_reading(entries: Iterable[Entry]) -> list[Entry]:
+    """Cells that compute the same values were scored once."""
+    distinct: dict[object, Entry] = {}
+    for entry in entries:
+        if entry.figures.runs and (entry.outcome.scored_text or entry.outcome.reply_start is not None):
+            cell = entry.cell
+            distinct.setdefault(
+                (entry.side, entry.run_index, cell.model, cell.device, cell.configuration.arithmetic), entry
+            )
+    return list(distinct.values())
+
+
+def _key(entries: Sequence[Entry]) -> str:
+    prompts = {entry.cell.reply.prompt_start for entry in entries if entry.cell.reply}
+    return f'{_KEY} The replies are to "{prompts.pop()}"' if len(prompts) == 1 else f"{_KEY} The prompts differ."
+
+
+def quality_blocks(report: Report, among: Iterable[Entry]) -> Iterator[Block]:
+    """A row for each of those language models, on each device and back end."""
+    if not (entries := _one_for_each_reading(among)):
+        return
+    versions = (pair for pair in report.comparisons if pair.kind != "configuration")
+    changes = {pair.candidate: pair.rightness.perplexity for pair in versions}
+    has_devices = len({entry.device_name for entry in entries}) > 1
+    has_back_ends = len({entry.cell.configuration.arithmetic for entry in entries}) > 1
+    has_ratios = any(changes.get(entry.id) for entry in entries)
+    rows = []
+    for entry in entries:
+        name = f"{entry.side}: " if entry.side else ""
+        name += entry.model.label + (f" on {entry.device_name}" if has_devices else "")
+        name += f", {flagged_label(entry)}" if has_back_ends or entry.summary.status != "ok" else ""
+        scored, change = entry.outcome.scored_text, changes.get(entry.id)
+        perplexity = (
+            f"{significant(scored.perplexity())} on {count(sum(scored.tokens), 'token')}" if scored else UNKNOWN
+        )
+        ratio = _ratio(change) + (" for each byte" if change.unit == "byte" else "") if change else UNKNOWN
+        rows.append([name, _reply_start(entry), perplexity, *([ratio] if has_ratios else [])])
+    yield Table(["model", "its reply begins", "perplexity", *(["times the old (95%)"] if has_ratios else [])], rows, 2)
+    yield Lines([_key(entries)], joined=True)
