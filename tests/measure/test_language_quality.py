@@ -101,6 +101,11 @@ def test_the_gates_of_other_models_pass_no_language_model_unexamined(cli, versio
     assert "are for a language model" in cli.once(TINY_CNN, *scoring[4:]).error
 
 
+def test_configurations_that_were_scored_once_have_no_ratio(cli, versions, scoring):
+    (pair,) = cli.once(versions[0], *scoring, "--threads", "1,2").json["comparisons"]
+    assert pair["perplexity_ratio"] is None
+
+
 def test_no_check_scores_nothing_unless_a_gate_needs_it(cli, versions, scoring):
     flags = (*versions[:2], *scoring[:4], "--no-check")
     assert [cell["llm"]["perplexity"] for cell in cli.once(*flags).cells] == [None, None]

@@ -64,6 +64,9 @@ def beside_speed(comparison: Comparison, old: CellSummary, new: CellSummary, met
             comparison, ratio=None, interval=None, verdict="unclear", rounds_needed=None, disturbed=False
         )
     if comparison.kind == "configuration":
+        if old.cell.reply and old.cell.configuration.arithmetic == new.cell.configuration.arithmetic:
+            # They were scored once, for both.
+            return comparison
         return replace(comparison, rightness=of_scores(old, new))
     rightness = of_versions(old, new, in_one_run=comparison.paired)
     return replace(comparison, rightness=rightness, causes=_causes(comparison, old, new, metric))

@@ -31,6 +31,9 @@ def read_text(path: Path) -> str:
         raise HarnessError(
             f"{format_bytes(size_bytes)} of text is past the limit of {format_bytes(MAX_TEXT_BYTES)}. Save it as .npy."
         )
+    if not size_bytes:
+        # The library would log that it could not decode it.
+        return ""
     # A byte order mark, where there is one, comes before these.
     text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup
     if text is None or "\0" in text:

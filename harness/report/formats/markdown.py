@@ -63,7 +63,7 @@ def render_markdown(whole: Report) -> str:
     opening: list[Block] = [
         Lines([*run_notes(whole), history_headline(whole) if whole.trends else headline(report, answers)]),
         trend_table(whole) if whole.trends else best_table(report, answers),
-        *quality_blocks(report, (answer.best for answer in answers if answer.best)),
+        *quality_blocks(report, [answer.best for answer in answers]),
         gate_line(whole),
         Lines([*partial_note(answers), *failure_lines(whole), *absent_line(report), *warning_lines(report, answers)]),
     ]

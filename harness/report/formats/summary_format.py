@@ -30,7 +30,7 @@ _ALLOWANCES = ((99, 99), (9, 4), (7, 3), (5, 3), (5, 2), (3, 2), (3, 1))
 
 
 def _quality(report: Report, answers: Sequence[Answer]) -> Iterator[Block]:
-    return quality_blocks(report, (answer.best for answer in answers if answer.best))
+    return quality_blocks(report, [answer.best for answer in answers])
 
 
 def _blocks(report: Report, answers: Sequence[Answer], most_rows: int, most_remarks: int) -> Iterator[Block]:

@@ -85,7 +85,7 @@ def overview_blocks(report: Report) -> Iterator[Block]:
     if len(report.sections) > 1:
         yield pivot(report)
     yield from version_blocks(report)
-    yield from quality_blocks(report, report.entries)
+    yield from quality_blocks(report)
     yield from across_runs(report)
 
 

@@ -70,9 +70,9 @@ def _key(entries: Sequence[Entry]) -> str:
     return f'{_KEY} The replies are to "{prompts.pop()}"' if len(prompts) == 1 else f"{_KEY} The prompts differ."
 
 
-def quality_blocks(report: Report, among: Iterable[Entry]) -> Iterator[Block]:
-    """A row for each of those language models, on each device and back end."""
-    if not (entries := _one_for_each_reading(among)):
+def quality_blocks(report: Report, best: Sequence[Entry | None] = ()) -> Iterator[Block]:
+    """A row for each language model on each device and back end. Given several `best`, it has only those."""
+    if not (entries := _one_for_each_reading(filter(None, best) if len(best) > 1 else report.entries)):
         return
     versions = (pair for pair in report.comparisons if pair.kind != "configuration")
     changes = {pair.candidate: pair.rightness.perplexity for pair in versions}

@@ -93,6 +93,6 @@ def side_blocks(report: Report) -> list[Block]:
         Lines([f"{new} against {old}"]),
         Table([metric, "old", "new", "ratio", "95% interval", "verdict"], rows),
         Lines(list(_beside_speed(report))),
-        *quality_blocks(report, report.entries),
+        *quality_blocks(report),
         Lines(list(_notes(report))),
     ]
