@@ -52,6 +52,7 @@ def test_what_a_delegate_leaves_goes_to_xnnpack_and_is_counted_apart(cli, measur
         "partitions": 2,
         "left_on_cpu": {"SIGN": 1, "SQUARE": 1},
         "left_to_xnnpack": 1,
+        "graphs": [],
     }
     assert (cell["placement"], cell["output_check"]["result"]) == ({**counts, "reason": None}, "match")
     strict = measure(model, "--delegate", external(plugin), "--require-full-delegation")
