@@ -4,7 +4,7 @@ import operator
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from harness.analysis.compare.beside_speed import other_tokens, perplexity_notice
+from harness.analysis.compare.beside_speed import other_tokens, other_warm_ups, perplexity_notice
 from harness.analysis.compare.comparisons import Comparison, Pair, changed_shapes, contests
 from harness.analysis.compare.pairs import find_versions, list_pairs
 from harness.analysis.compare.ranking import Ranking, count_pairs, rank
@@ -134,7 +134,7 @@ def _comparison_notices(
             if _differ_in_one_axis(old.cell, new.cell):
                 message += f" If they are, and should do the same work, give both one {spelt('--shape')}."
             yield new_id, Notice("shapes_differ", message)
-        if notice := other_tokens(old, new, metric):
+        if notice := other_tokens(old, new, metric) or other_warm_ups(old, new):
             yield new_id, notice
 
 

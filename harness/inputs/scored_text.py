@@ -1,7 +1,7 @@
 """The text that a language model scores, and how it is cut up."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 
 # Plain words and no rare characters, so that any English tokenizer can read it. No model has been trained on it.
@@ -36,14 +36,17 @@ def stretch_ends(text: str) -> list[int]:
     return cut_evenly(text, min(max(len(text) // _LEAST_STRETCH_CHARACTERS, 1), _MOST_STRETCHES))
 
 
-def passages(text: str, count_tokens: Callable[[str], int], most_tokens: int, offset: int = 0) -> Iterator[range]:
-    """The places of the characters in each part that is scored by itself. A text that fits is one passage."""
-    start = offset + len(text) - len(text.lstrip())
-    if not (text := text.lstrip()):
-        return
-    tokens = count_tokens(text)
-    if tokens <= most_tokens or len(text) == 1:
-        yield range(start, start + len(text))
-        return
-    for begin, end in pairwise([0, *cut_evenly(text, min(tokens // most_tokens + 1, len(text)))]):
-        yield from passages(text[begin:end], count_tokens, most_tokens, start + begin)
+def cut_to_fit(
+    text: str, passages: Iterable[range], count_tokens: Callable[[str], int], most_tokens: int
+) -> Iterator[range]:
+    """A passage is the places of some characters, which are scored by themselves. One that fits stays as it is."""
+    for passage in passages:
+        if not (words := text[passage.start : passage.stop].lstrip()):
+            continue
+        start, tokens = passage.stop - len(words), count_tokens(words)
+        if tokens <= most_tokens or len(words) == 1:
+            yield range(start, passage.stop)
+            continue
+        ends = cut_evenly(words, min(tokens // most_tokens + 1, len(words)))
+        parts = (range(start + begin, start + end) for begin, end in pairwise([0, *ends]))
+        yield from cut_to_fit(text, parts, count_tokens, most_tokens)

@@ -48,6 +48,8 @@ def when_explained(comparison: Comparison) -> Verdict:
 
 def of_a_decoder(comparison: Comparison) -> Verdict:
     """For an output in doubt. Caches that no text led to make a sound quantised decoder magnify its rounding."""
+    if comparison.error_rms >= comparison.signal_rms:
+        return "mismatch", "is further from the reference than zeros would be"
     return (
         "inconclusive",
         f"is off by up to {comparison.largest:.3g}, which in a language model's decoder may be rounding",

@@ -16,7 +16,7 @@ from harness.results.records.devices import DeviceFacts
 from harness.runner.description import JobDescription, LanguageStage
 from harness.runner.probe import Runtime
 from harness.runtimes.delegates import AUTO, Delegate
-from harness.runtimes.language_engine import DEFAULT_CONTEXT_TOKENS, backend_of, engine_default
+from harness.runtimes.language_engine import DEFAULT_CONTEXT_TOKENS, ON_THE_CPU, backend_of, engine_default
 from harness.units import list_names
 
 _PROMPT = "Explain in a few sentences why the sky is blue by day and red at sunset."
@@ -114,7 +114,8 @@ class LanguageCell(Cell):
 
     @property
     def pool_threads(self) -> int | None:
-        return self.configuration.threads if self.configuration.delegate.kind.on_cpu else None
+        """What an accelerator leaves gets the CPU's default."""
+        return self.configuration.threads if self.configuration.delegate.kind.on_cpu else ON_THE_CPU.threads
 
     @property
     def is_allowed(self) -> bool:

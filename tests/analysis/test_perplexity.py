@@ -10,7 +10,7 @@ from harness.results.records.outcomes import ScoredText
 
 def scored(stretches):
     tokens, losses = zip(*((len(stretch), float(sum(stretch))) for stretch in stretches), strict=True)
-    return ScoredText("text", 4 * sum(tokens), tokens, losses, 1, 500, is_read_whole=True)
+    return ScoredText("text", 4 * sum(tokens), tokens, losses, (100,), is_read_whole=True)
 
 
 @pytest.mark.parametrize("stretches", [4, 32])
@@ -41,6 +41,6 @@ def test_one_stretch_gives_no_interval():
 
 def test_what_cannot_be_compared():
     text = scored([[1], [2]])
-    assert why_no_change(text, replace(text, most_passage_tokens=100)) is None
-    assert why_no_change(text, replace(text, most_passage_tokens=1, passages=2)) is NoPerplexity.OTHER_PASSAGES
+    assert why_no_change(text, replace(text, tokens=(1, 2))) is None
+    assert why_no_change(text, replace(text, passage_ends=(50, 100))) is NoPerplexity.OTHER_PASSAGES
     assert why_no_change(text, replace(text, tokens=(1, 2), is_read_whole=False)) is NoPerplexity.LOST_CHARACTERS

@@ -18,7 +18,11 @@ import harness
 from harness.errors import HarnessError
 from harness.measure.rounds.part_times import ReplyTimes, time_reply
 from harness.model.language_model import read_language_model
+from harness.outputs.comparison import Comparison
+from harness.outputs.rules import Rules
 from harness.outputs.token_scores import compare_scores
+from harness.outputs.traits import Traits
+from harness.outputs.verdicts import of_a_decoder
 from harness.plan import runtimes
 from harness.results.records.cells import ReplyRecord
 from harness.runner.description import LanguageStage
@@ -28,7 +32,7 @@ from harness.runner.protocol import Reply
 from harness.runtimes.delegates import Delegate
 from harness.storage.files import hash_file
 from tests.made_up.language_models import PREFILL, TEMPLATE, decoder, write_litertlm, write_task
-from tests.support import TINY_CNN, asset, codes, strict_schema
+from tests.support import STORED, TINY_CNN, asset, codes, strict_schema
 
 WHEEL = "litert_lm_api-0.18.1-py3-none-manylinux_2_27_x86_64.whl"
 
@@ -155,19 +159,17 @@ def test_an_engine_with_other_signatures_is_refused_by_its_version(cli, model, o
     assert (beside_another.statuses, "C API 1.1.0" in beside_another.stderr) == (["ok"], True)
 
 
-def test_warm_ups_are_fewer_than_timed_replies_and_a_long_reply_has_none(cli, model, on_cpu):
-    def rounds(out, *flags):
-        result = cli("run", *flags, *on_cpu, "--rounds", 2, "--no-check", "--json", "--out", out)
-        assert re.search(r"%, about [0-9:]+ left", result.stderr)
-        assert "no_warmup" not in codes(result.cells[0])
-        return [(entry["warmups"], entry["runs"]) for entry in json.loads((out / "run.json").read_text())["rounds"]]
-
-    assert all(
-        0 < warmups < runs for warmups, runs in rounds(cli.folder / "short", model, "--prefill", 16, "--decode", 4)
-    )
-    # Each token goes through 38 MB of weights, and 19 GB take any one core more than 0.3 s.
-    large = write_litertlm(cli.folder / "large.litertlm", width=1024, layers=9, context=520)
-    assert rounds(cli.folder / "long", large, "--prefill", 16, "--decode", 500) == [(0, 1), (0, 1)]
+def test_warm_ups_are_fewer_than_timed_replies_and_a_long_reply_has_none(cli, on_cpu):
+    small = write_litertlm(cli.folder / "small.litertlm", context=270)
+    # Each token goes through 50 MB of weights, and 12 GB take any one core more than 0.3 s.
+    large = write_litertlm(cli.folder / "large.litertlm", width=1024, layers=12, context=270)
+    flags = ("--prefill", 16, "--decode", 250, "--rounds", 2, "--no-check", "--json", "--out", "out")
+    result = cli("run", small, large, *on_cpu, *flags)
+    assert re.search(r"%, about [0-9:]+ left", result.stderr)
+    rounds = pd.DataFrame(json.loads((cli.folder / "out/run.json").read_text())["rounds"])
+    assert rounds.query("cell == 0").eval("0 < warmups < runs").tolist() == [True, True]
+    assert rounds.query("cell == 1")[["warmups", "runs"]].to_numpy().tolist() == [[0, 1], [0, 1]]
+    assert codes(result.cells[1]) & {"no_warmup", "warm_ups_differ"} == {"warm_ups_differ"}
 
 
 def test_the_timeout_grows_with_the_model_and_its_tokens(model):
@@ -186,6 +188,24 @@ def test_a_plain_decoder_is_named_and_only_its_logits_are_checked(cli):
     assert all("language_decoder" in codes(cell) for cell in result.cells)
     assert [(output["name"], output["result"]) for output in decode["output_check"]["outputs"]] == [("logits", "match")]
     assert (result.status, prefill["output_check"]) == (0, None)
+
+
+def test_a_decoder_that_is_plainly_wrong_is_still_a_mismatch():
+    logits, others = np.random.default_rng(0).normal(size=(2, 2, 100))
+    verdicts = [
+        of_a_decoder(Comparison(Rules("logits", Traits()), logits, got)) for got in (logits + 0.3 * others, others)
+    ]
+    assert [result for result, _ in verdicts] == ["inconclusive", "mismatch"]
+
+
+def test_an_earlier_releases_run_is_still_paired_with_a_new_one(cli, on_cpu):
+    stored = STORED.with_name("format-1-kinds") / "language"
+    reply = json.loads((stored / "run.json").read_text())["cells"][0]["reply"]
+    model = write_litertlm(cli.folder / "chat.litertlm", context=reply["context_tokens"])
+    cli.once(model, *on_cpu, "--prefill", reply["prefill_tokens"], "--decode", reply["decode_tokens"], "--out", "new")
+    merged = cli("report", stored, "new", "--metric", "median", "--json").json
+    assert "run" in [pair["kind"] for pair in merged["comparisons"]]
+    assert "prompt: given as text, then sent as a message" in merged["differences"]
 
 
 def test_the_engines_cache_stays_out_of_the_models_folder(cli, model, native_runtime):

@@ -2,11 +2,15 @@
 
 import json
 import math
+from unittest.mock import Mock
 
 import jsonschema
+import numpy as np
 import pandas as pd
 import pytest
 
+from harness.measure.passes.language.scoring import score_text
+from harness.runner.protocol import Scores
 from tests.made_up.language_models import PIECES, own_text, true_perplexity, write_litertlm
 from tests.support import TINY_CNN, codes, strict_schema
 
@@ -75,6 +79,21 @@ def test_other_tokenizers_are_compared_for_each_byte(cli, versions, scoring, tex
     assert new["scored_tokens"] < old["scored_tokens"]
     rise = new["scored_tokens"] * math.log(new["perplexity"]) - old["scored_tokens"] * math.log(old["perplexity"])
     assert (pair["perplexity_unit"], pair["perplexity_ratio"]) == ("byte", pytest.approx(math.exp(rise / len(text))))
+
+
+def test_a_text_that_fits_only_the_coarser_tokenizer_is_cut_for_both(cli, versions, scoring):
+    coarse = write_litertlm(cli.folder / "coarse.litertlm", pieces=[*PIECES[:-1], "ab"])
+    cli.write("text.txt", "ab" * 80)
+    result = cli.once(coarse, versions[0], *scoring)
+    # Each passage starts with the mark of a word.
+    assert [cell["llm"]["scored_tokens"] for cell in result.cells] == [80 + 2, 160 + 2]
+    assert result.json["comparisons"][0]["perplexity_unit"] == "byte"
+
+
+@pytest.mark.parametrize("scores", [[0, 0], [-1, 0.5], [-1, math.inf], [-1, -math.inf], []])
+def test_scores_that_are_no_probabilities_give_no_perplexity(scores):
+    job = Mock(score=lambda text: Scores(text, np.array(scores, np.float32).tobytes()))
+    assert score_text(job, "ab", [range(2)], lambda _: None).text is None
 
 
 def test_a_text_that_the_tokenizer_cannot_read_passes_no_gate(cli, versions, scoring):

@@ -45,6 +45,18 @@ def other_tokens(old: CellSummary, new: CellSummary, metric: str) -> Notice | No
     )
 
 
+def other_warm_ups(old: CellSummary, new: CellSummary) -> Notice | None:
+    """A language model's long reply gets no warm-up, and a short one does."""
+    if not (new.cell.reply and old.rounds and new.rounds) or bool(old.rounds[-1].warmups) == bool(
+        new.rounds[-1].warmups
+    ):
+        return None
+    return Notice(
+        "warm_ups_differ",
+        "Of it and what it is compared with, only one warmed up, which may favour that one. Give both --warmup 1.",
+    )
+
+
 def perplexity_notice(comparison: Comparison, old_name: str) -> Notice | None:
     change = comparison.rightness.perplexity
     if not change or not (interval := change.interval(ALPHA)) or interval[0] <= 1:

@@ -30,7 +30,7 @@ def _facts(summary: CellSummary) -> dict[str, str]:
         "pacing": str(run.pacing or "back to back"),
         "stages": ", ".join(map(_stage, cell.stages, stage_settings)),
         "context": f"{cell.reply.context_tokens:,} tokens" if cell.reply else "none",
-        "template": "applied" if cell.reply and cell.reply.with_template else "not applied",
+        "prompt": "sent as a message" if cell.reply and cell.reply.with_template else "given as text",
     }
 
 

@@ -9,22 +9,11 @@ from harness.analysis.compare.comparisons import Comparison
 from harness.analysis.compare.twins import Twins
 from harness.analysis.figures.summary import CellSummary
 from harness.analysis.gates.results import Finding, Gate, GateResult, check_twins, gate_alpha, worst_for_each_cell
-from harness.analysis.rightness.perplexity import NoPerplexity, PerplexityChange
+from harness.analysis.rightness.perplexity import NoPerplexity
 from harness.results.records.judging import Judging
 from harness.stats.intervals import ALPHA
-from harness.units import count, significant
 
 _LONGER_TEXT = "Give a longer text with --score-text"
-
-
-def describe_change(change: PerplexityChange, old_setting: str = "") -> str:
-    """To follow "perplexity"."""
-    before, after = (significant(side.perplexity(change.units)) for side in (change.old, change.new))
-    rise = f"from {before}{old_setting} to {after} on {count(change.units, change.unit)} ({change.ratio - 1:+,.1%}"
-    if change.unit == "token":
-        return f"went {rise})"
-    each_token = f"{change.ratio_for_each_old_token - 1:+,.1%}"
-    return f"for each byte, since their tokenizers differ, went {rise}, or {each_token} for each of the old tokens)"
 
 
 def _rise(old: CellSummary, new: CellSummary, comparison: Comparison, most: float) -> Finding:
@@ -33,7 +22,7 @@ def _rise(old: CellSummary, new: CellSummary, comparison: Comparison, most: floa
         why = comparison.rightness.why_no_perplexity or NoPerplexity.NOT_SCORED
         return Finding("fail", f"their perplexities were not compared, because {why.value}")
     against = f" with {old.cell.configuration.delegate}" if comparison.kind == "configuration" else ""
-    found = f"perplexity {describe_change(change, against)}"
+    found = f"perplexity {change.describe(against)}"
     if change.ratio > 1 + most:
         return Finding("fail", found)
     if not change.new.is_read_whole:

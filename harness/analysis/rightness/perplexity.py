@@ -9,6 +9,7 @@ from harness.limits import MAX_TOKEN_LOSS
 from harness.record import Record
 from harness.results.records.outcomes import ScoredText
 from harness.stats.student import critical_t
+from harness.units import count, significant
 
 
 class NoPerplexity(Enum):
@@ -23,7 +24,7 @@ class NoPerplexity(Enum):
 def why_no_change(old: ScoredText, new: ScoredText) -> NoPerplexity | None:
     if (old.sha256, len(old.tokens)) != (new.sha256, len(new.tokens)):
         return NoPerplexity.OTHER_TEXT
-    if old.most_passage_tokens != new.most_passage_tokens and max(old.passages, new.passages) > 1:
+    if old.passage_ends != new.passage_ends:
         return NoPerplexity.OTHER_PASSAGES
     # One token for all that is unknown is easy to predict, and would pass for a good score.
     if old.tokens != new.tokens and not (old.is_read_whole and new.is_read_whole):
@@ -51,6 +52,15 @@ class PerplexityChange(Record):
     @property
     def ratio_for_each_old_token(self) -> float:
         return self.new.perplexity(sum(self.old.tokens)) / self.old.perplexity()
+
+    def describe(self, old_setting: str = "") -> str:
+        """To follow "perplexity"."""
+        before, after = (significant(side.perplexity(self.units)) for side in (self.old, self.new))
+        rise = f"from {before}{old_setting} to {after} on {count(self.units, self.unit)} ({self.ratio - 1:+,.1%}"
+        if self.unit == "token":
+            return f"went {rise})"
+        each_token = f"{self.ratio_for_each_old_token - 1:+,.1%}"
+        return f"for each byte, since their tokenizers differ, went {rise}, or {each_token} for each of the old tokens)"
 
     def interval(self, alpha: float) -> tuple[float, float] | None:
         """For more text of this kind. Both scored the same stretches, so what is hard in the text cancels out.

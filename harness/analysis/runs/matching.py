@@ -61,7 +61,7 @@ def identify(summary: CellSummary) -> Identity:
         model_content=model.sha256,
         signature=cell.signature,
         sweep_step=cell.sweep_step,
-        work=(tuple(entry.shape for entry in cell.inputs), run.pacing, cell.reply),
+        work=(tuple(entry.shape for entry in cell.inputs), run.pacing, cell.reply and cell.reply.counts),
         device_name=cell.device,
         hardware=(run.identity_of(device), device.soc),
         runtime=setting.runtime,

@@ -42,8 +42,14 @@ class RunComparison(Record):
 
 def _analyse_alone(stored: StoredRun, judging: Judging) -> Analysis:
     """As `report` does, so that a limit decides the same in both. Its own models are not the versions here."""
-    alone = replace(judging, fail_if_slower=None, min_agreement=None, max_accuracy_drop=None, unrelated=True)
-    alone = replace(alone, max_perplexity_rise=None)
+    alone = replace(
+        judging,
+        fail_if_slower=None,
+        min_agreement=None,
+        max_accuracy_drop=None,
+        max_perplexity_rise=None,
+        unrelated=True,
+    )
     with errors_of(stored.name):
         return analyse(stored, alone)
 

@@ -7,7 +7,6 @@ from typing import Literal
 from harness.analysis.compare.comparisons import Comparison
 from harness.analysis.compare.ranking import Ranking
 from harness.analysis.figures.summary import SAMPLES_CHANGED
-from harness.analysis.gates.perplexity_gate import describe_change
 from harness.limits import MAX_ROUNDS
 from harness.notices import DISTURBED
 from harness.record import Record
@@ -107,7 +106,7 @@ def _rightness(report: Report, section: Section, best: Entry) -> Iterator[str]:
             continue
         if best.cell.reply:
             change = comparison.rightness.perplexity
-            yield f"Against {old.version_name}, perplexity {describe_change(change) if change else 'was not compared'}."
+            yield f"Against {old.version_name}, perplexity {change.describe() if change else 'was not compared'}."
         else:
             yield f"Against {old.version_name}, its answers {answers_word(agreement)}."
 

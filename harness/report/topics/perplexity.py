@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from harness.analysis.compare.comparisons import Comparison
-from harness.analysis.gates.perplexity_gate import describe_change
 from harness.analysis.rightness.perplexity import NoPerplexity, PerplexityChange
 from harness.report.blocks import Block, Lines, Table
 from harness.report.contents import Entry, Report
@@ -15,9 +14,10 @@ from harness.units import UNKNOWN, count, significant
 _KEY = "Perplexity is how unsure a model is of each next token of a text, and lower is better."
 
 
-def _ratio(change: PerplexityChange) -> str:
+def _ratio(change: PerplexityChange, unit: str) -> str:
     interval = change.interval(ALPHA)
-    return format_ratio(change.ratio) + (" ({} to {})".format(*map(format_ratio, interval)) if interval else "")
+    ratio = format_ratio(change.ratio) + (" ({} to {})".format(*map(format_ratio, interval)) if interval else "")
+    return ratio if change.unit == unit else f"{ratio} for each {change.unit}"
 
 
 def _verdict(change: PerplexityChange) -> str:
@@ -35,10 +35,10 @@ def perplexity_sentence(report: Report, comparisons: Sequence[Comparison]) -> st
         worst_id = max(changes, key=lambda new: changes[new].ratio_for_each_old_token)
         worst, entry = changes[worst_id], report.entries[worst_id]
         if len({report.entries[new].version for new in changes}) > 1:
-            sentences.append(f"The worst is {entry.version_name}, whose perplexity {describe_change(worst)}.")
+            sentences.append(f"The worst is {entry.version_name}, whose perplexity {worst.describe()}.")
         else:
             where = f" with {entry.label}" if len({change.ratio for change in changes.values()}) > 1 else ""
-            sentences.append(f"{_verdict(worst)}{where}: perplexity {describe_change(worst)}.")
+            sentences.append(f"{_verdict(worst)}{where}: perplexity {worst.describe()}.")
     if missing := [pair for pair in comparisons if not pair.rightness.perplexity]:
         where = f" in {len(missing):,} of {len(comparisons):,} cases" if changes else ""
         why = missing[0].rightness.why_no_perplexity or NoPerplexity.NOT_SCORED
@@ -66,8 +66,17 @@ def _one_for_each_reading(entries: Iterable[Entry]) -> list[Entry]:
 
 
 def _key(entries: Sequence[Entry]) -> str:
-    prompts = {entry.cell.reply.prompt_start for entry in entries if entry.cell.reply}
-    return f'{_KEY} The replies are to "{prompts.pop()}"' if len(prompts) == 1 else f"{_KEY} The prompts differ."
+    if len({entry.cell.inputs_sha256 for entry in entries}) > 1:
+        return f"{_KEY} The replies are to different prompts."
+    assert entries[0].cell.reply
+    return f'{_KEY} The replies are to "{entries[0].cell.reply.prompt_start}"'
+
+
+def _perplexity(entry: Entry, unit: str) -> str:
+    if not (scored := entry.outcome.scored_text):
+        return UNKNOWN
+    units = scored.size_bytes if unit == "byte" else sum(scored.tokens)
+    return f"{significant(scored.perplexity(units))} on {count(units, unit)}"
 
 
 def quality_blocks(report: Report, best: Sequence[Entry | None] = ()) -> Iterator[Block]:
@@ -79,16 +88,15 @@ def quality_blocks(report: Report, best: Sequence[Entry | None] = ()) -> Iterato
     has_devices = len({entry.device_name for entry in entries}) > 1
     has_back_ends = len({entry.cell.configuration.arithmetic for entry in entries}) > 1
     has_ratios = any(changes.get(entry.id) for entry in entries)
+    # Figures for each token would stand in another order than the ratios of other tokenizers.
+    unit = "byte" if any(change and change.unit == "byte" for change in changes.values()) else "token"
     rows = []
     for entry in entries:
         name = f"{entry.side}: " if entry.side else ""
         name += entry.model.label + (f" on {entry.device_name}" if has_devices else "")
         name += f", {flagged_label(entry)}" if has_back_ends or entry.summary.status != "ok" else ""
-        scored, change = entry.outcome.scored_text, changes.get(entry.id)
-        perplexity = (
-            f"{significant(scored.perplexity())} on {count(sum(scored.tokens), 'token')}" if scored else UNKNOWN
-        )
-        ratio = _ratio(change) + (" for each byte" if change.unit == "byte" else "") if change else UNKNOWN
-        rows.append([name, _reply_start(entry), perplexity, *([ratio] if has_ratios else [])])
+        change = changes.get(entry.id)
+        ratios = [_ratio(change, unit) if change else UNKNOWN] if has_ratios else []
+        rows.append([name, _reply_start(entry), _perplexity(entry, unit), *ratios])
     yield Table(["model", "its reply begins", "perplexity", *(["times the old (95%)"] if has_ratios else [])], rows, 2)
     yield Lines([_key(entries)], joined=True)

@@ -87,6 +87,10 @@ class ReplyRecord(Record):
     with_template: bool = False  # the prompt is a message, which the engine puts into the file's template if it has one
     prompt_start: str | None = None
 
+    @property
+    def counts(self) -> tuple[int | None, int, int]:
+        return self.prefill_tokens, self.decode_tokens, self.context_tokens
+
 
 class CellRecord(Record):
     """What was asked for."""

@@ -107,8 +107,7 @@ class ScoredText(Record):
     size_bytes: int
     tokens: tuple[int, ...]  # in each stretch
     losses: tuple[float, ...]  # for each stretch: minus the sum of the natural logarithms of its tokens' probabilities
-    passages: int  # into which it was cut to fit the context
-    most_passage_tokens: int
+    passage_ends: tuple[int, ...]  # in characters, of the parts into which it was cut to fit the context
     is_read_whole: bool  # or else the tokenizer has no token for some of its characters
 
     def perplexity(self, units: int | None = None) -> float:

@@ -52,11 +52,11 @@ def choose_check_inputs(workload: Workload, seed: int, folder: Path, unread: Col
     assert workload.data
     feeds = workload.inputs.feeds
     if workload.samples >= LEAST_SAMPLES:
-        most = min(max(MOST_BYTES // max(output_bytes(workload), 1), 2), MOST_SAMPLES)
+        most = min(max(MOST_BYTES // max(output_bytes(workload, unread), 1), 2), MOST_SAMPLES)
         # In this order, what is left out for want of room or time is spread over the folder.
         samples = even_order(workload.samples, seed)[:most].tolist()
-        return CheckInputs(feeds, workload.data, samples, len(samples))
-    size_bytes = output_bytes(workload) + workload.inputs.sample_bytes
+        return CheckInputs(feeds, workload.data, samples, len(samples), unread)
+    size_bytes = output_bytes(workload, unread) + workload.inputs.sample_bytes
     count = min(max(MOST_BYTES // max(size_bytes, 1), 2), LEAST_SAMPLES)
     varied = [check_feed(feed, count) for feed in feeds]
     data = write_data(varied, range(count), folder / "check.bin")

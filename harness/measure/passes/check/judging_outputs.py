@@ -47,7 +47,7 @@ def output_rules(cell: ModelCell, position: int, tolerance: Tolerance | None, ow
         real_inputs=bool(workload.inputs and workload.inputs.has_real_inputs),
         has_classes=workload.known_task(position) == CLASSIFIER,
         has_other_task=workload.known_task(position) not in (None, CLASSIFIER),
-        of_a_decoder=is_decoder(workload.signature),
+        of_a_decoder=is_decoder(workload.signature) and not golden,
     )
 
 

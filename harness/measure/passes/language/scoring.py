@@ -9,7 +9,7 @@ from itertools import accumulate
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.inputs.scored_text import passages, stretch_ends
+from harness.inputs.scored_text import stretch_ends
 from harness.limits import MAX_TOKEN_LOSS
 from harness.record import Record
 from harness.results.records.outcomes import ScoredText
@@ -18,6 +18,8 @@ from harness.runner.job import Job
 REPLY_START_TOKENS = 24
 # Of the context, for the tokens that the runner puts before a passage.
 PREFIX_TOKENS = 8
+# A certain token's loss is 0, but for rounding.
+_LEAST_TOKEN_LOSS = -1e-3
 
 
 class TokenScores(Record):
@@ -39,17 +41,18 @@ def _tokens_before(place: int, text: str, scored: Sequence[tuple[range, int]], j
     return before
 
 
-def score_text(job: Job, text: str, most_passage_tokens: int, on_scored: Callable[[int], None]) -> TokenScores:
+def score_text(job: Job, text: str, passages: Sequence[range], on_scored: Callable[[int], None]) -> TokenScores:
     """`on_scored` is told the tokens of each passage."""
     scored, parts, as_read = [], [], ""
-    for passage in passages(text, job.count_tokens, most_passage_tokens):
+    for passage in passages:
         scores = job.score(text[passage.start : passage.stop])
         parts.append(np.frombuffer(scores.data, np.float32))
         scored.append((passage, parts[-1].size))
         as_read += scores.as_read
         on_scored(parts[-1].size)
     losses = -np.concatenate(parts).astype(np.float64)
-    if not losses.size or not (losses <= MAX_TOKEN_LOSS).all():
+    # A back end that gives only zeros would otherwise have the best perplexity that there is.
+    if not ((losses >= _LEAST_TOKEN_LOSS) & (losses <= MAX_TOKEN_LOSS)).all() or not (losses > 0).any():
         return TokenScores(np.concatenate(parts), None)
     # A token that spans two stretches may go to either. That leaves their sum as it is.
     ends = list(accumulate((_tokens_before(end, text, scored, job) for end in stretch_ends(text)), max))
@@ -59,8 +62,7 @@ def score_text(job: Job, text: str, most_passage_tokens: int, on_scored: Callabl
         size_bytes=len(text.encode()),
         tokens=tuple(stretch.size for stretch in stretches),
         losses=tuple(float(stretch.sum()) for stretch in stretches),
-        passages=len(scored),
-        most_passage_tokens=most_passage_tokens,
+        passage_ends=tuple(passage.stop for passage in passages),
         is_read_whole=_letters(as_read) == _letters(text),
     )
     return TokenScores(np.concatenate(parts), record)

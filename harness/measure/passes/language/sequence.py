@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from harness.inputs.scored_text import DEFAULT_TEXT
+from harness.inputs.scored_text import DEFAULT_TEXT, cut_to_fit
 from harness.measure.passes.cold_start import fill_cache
 from harness.measure.passes.language.scoring import (
     PREFIX_TOKENS,
@@ -28,8 +28,8 @@ from harness.runtimes.language_engine import ON_THE_CPU
 _USUAL_BYTES_PER_TOKEN = 4
 _NOT_NUMBERS = Notice(
     "non_finite_output",
-    "Its scores for a text are not all numbers, so it has no perplexity, and its replies may be nonsense. Try another "
-    "precision, or convert it again.",
+    "Its scores for a text are not all probabilities, so it has no perplexity, and its replies may be nonsense. Try "
+    "another precision, or convert it again.",
 )
 
 
@@ -37,7 +37,9 @@ class _Reading(Record):
     """What one job showed of a model's quality."""
 
     reply_start: str | None
-    scores: TokenScores | None = None  # None where scoring failed, and the rest is then the other way round
+    passages: Sequence[range]
+    # It has these two, or else the failure.
+    scores: TokenScores | None = None
     result: JobResult | None = None
     failure: RunnerFailure | None = None
 
@@ -52,19 +54,21 @@ class _Passes:
     def __init__(self, session: DeviceSession, cells: Sequence[LanguageCell]) -> None:
         self._session = session
         self._text = session.settings.score_text or DEFAULT_TEXT
-        # The same for all, because a longer passage gives a lower perplexity.
+        # All score the same passages, because a longer one gives a lower perplexity.
+        self._passages: Sequence[range] = [range(len(self._text))]
         self._most_passage_tokens = max(min(cell.reply.context_tokens for cell in cells) - PREFIX_TOKENS, 1)
         self._readings: dict[Hashable, _Reading] = {}
+        self._to_score = {cell.id for cell in cells if self._lacks_scores(cell)}
         self._time_left = TimeLeft(session, cells, self._expected_tokens(cells))
 
     def _expected_tokens(self, cells: Sequence[LanguageCell]) -> dict[int, float]:
         tokens = {cell.id: round_tokens(cell) if cell.configuration.delegate.caches else 0 for cell in cells}
-        readers = {_arithmetic(cell): cell for cell in reversed(cells) if self._needs_scores(cell)}
+        readers = {_arithmetic(cell): cell for cell in reversed(cells) if cell.id in self._to_score}
         for cell in readers.values():
             tokens[cell.id] += START_TOKENS + REPLY_START_TOKENS + len(self._text.encode()) / _USUAL_BYTES_PER_TOKEN
         return tokens
 
-    def _needs_scores(self, cell: LanguageCell) -> bool:
+    def _lacks_scores(self, cell: LanguageCell) -> bool:
         """A resumed run has them."""
         outcome = self._session.outcomes.of(cell)
         is_done = outcome.output_check if self._session.settings.check else outcome.scored_text
@@ -80,10 +84,15 @@ class _Passes:
             self._time_left.did(cell, START_TOKENS + REPLY_START_TOKENS, "scoring a text")
             on_scored = partial(self._time_left.did, cell, doing="scoring a text")
             try:
-                scores = score_text(job, self._text, self._most_passage_tokens, on_scored)
+                self._passages = list(
+                    cut_to_fit(self._text, self._passages, job.count_tokens, self._most_passage_tokens)
+                )
+                scores = score_text(job, self._text, self._passages, on_scored)
             except RunnerFailure as failure:
-                return _Reading(reply_start, failure=failure)
-            return _Reading(reply_start, scores, job.finish())
+                if failure.status == "crashed":
+                    raise
+                return _Reading(reply_start, self._passages, failure=failure)
+            return _Reading(reply_start, self._passages, scores, job.finish())
 
     def start(self, cell: LanguageCell) -> None:
         self._time_left.show(cell, "starting")
@@ -94,10 +103,11 @@ class _Passes:
             self._time_left.did(cell, round_tokens(cell), "filling the cache")
 
     def score(self, cell: LanguageCell) -> None:
+        """A second call scores it again only if a later model's tokenizer has needed shorter passages."""
         outcomes = self._session.outcomes
-        if not self._needs_scores(cell):
+        if cell.id not in self._to_score:
             return
-        if (reading := self._readings.get(_arithmetic(cell))) is None:
+        if (reading := self._readings.get(_arithmetic(cell))) is None or reading.passages != self._passages:
             reading = self._read(cell, self._session.cache_folders.get(cell.id))
             if reading.result and not outcomes.note(cell, reading.result):
                 return
@@ -121,20 +131,22 @@ class _Passes:
             try:
                 self._readings[key] = self._read(on_cpu, cache_folder=None)
             except RunnerFailure as failure:
-                self._readings[key] = _Reading(None, failure=failure)
+                self._readings[key] = _Reading(None, self._passages, failure=failure)
         if (reference := self._readings[key]).scores is None:
             message = f"The CPU gave no scores to compare with: {condense(str(reference.failure))}"
             return OutputCheck("inconclusive", against=NO_REFERENCE, message=message)
+        if reference.passages != self._readings[_arithmetic(cell)].passages:
+            return OutputCheck("inconclusive", message="It and the CPU scored other passages of the text.")
         return compare_scores(reference.scores.log_probabilities, scores.log_probabilities)
 
     def check(self, cell: LanguageCell) -> None:
-        if not self._session.settings.check or not self._needs_scores(cell):
+        if not self._session.settings.check or cell.id not in self._to_score:
             return
         scores = self._readings[_arithmetic(cell)].scores
         if cell.configuration.delegate.kind.on_cpu:
             check = OWN_REFERENCE
         elif scores is None:
-            check = OutputCheck("inconclusive", against=NO_REFERENCE, message="It gave no scores to compare.")
+            check = OutputCheck("inconclusive", message="It gave no scores to compare with the CPU's.")
         else:
             check = self._against_the_cpu(cell, scores)
         self._session.outcomes.update(cell, output_check=check)
@@ -150,7 +162,8 @@ def prepare_language_models(session: DeviceSession, cells: Sequence[LanguageCell
         return cells
     passes = _Passes(session, ordered)
     work = [(cell, step) for cell in ordered for step in (passes.start, passes.score)]
-    for cell, step in [*work, *((cell, passes.check) for cell in ordered)]:
+    work += [(cell, step) for step in (passes.score, passes.check) for cell in ordered]
+    for cell, step in work:
         if session.outcomes.is_alive(cell):
             session.attempt(cell, partial(step, cell))
     return cells
