@@ -149,7 +149,7 @@ def _bent_notices(compared: Sequence[Twins]) -> Iterator[tuple[int, Notice]]:
             yield comparison.candidate, Notice(NOT_ALTERNATED, message)
 
 
-def _perplexity_notices(compared: Sequence[Twins]) -> Iterator[tuple[int, Notice]]:
+def _perplexity_notices(compared: Sequence[Twins], judging: Judging) -> Iterator[tuple[int, Notice]]:
     for twins in compared:
         assert twins.old
         assert twins.comparison
@@ -160,7 +160,7 @@ def _perplexity_notices(compared: Sequence[Twins]) -> Iterator[tuple[int, Notice
             if is_other_model
             else f"{old.cell.configuration.delegate} on {old.cell.configuration.runtime}"
         )
-        if notice := perplexity_notice(twins.comparison, name):
+        if notice := perplexity_notice(twins.comparison, name, judging.max_perplexity_rise is not None):
             yield twins.comparison.candidate, notice
 
 
@@ -190,7 +190,7 @@ def analyse(stored: StoredRun, judging: Judging | None = None) -> Analysis:
     # Bonferroni: the chance that any of these intervals misses stays at ALPHA.
     compared = [paired_twins(pair, cells, alphas[pair[1]] / len(pairs), judging) for pair in pairs]
     _warn(cells, _bent_notices(compared))
-    _warn(cells, _perplexity_notices(compared))
+    _warn(cells, _perplexity_notices(compared, judging))
     _warn(cells, _new_model_notices(run))
     values, all_pairs = [summary.values for summary in cells], max(count_pairs(groups), 1)
     ranked = (rank(group, values, alphas[group[0].id] / all_pairs, judging.margin) for group in groups)

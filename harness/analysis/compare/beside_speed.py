@@ -57,7 +57,7 @@ def other_warm_ups(old: CellSummary, new: CellSummary) -> Notice | None:
     )
 
 
-def perplexity_notice(comparison: Comparison, old_name: str) -> Notice | None:
+def perplexity_notice(comparison: Comparison, old_name: str, is_gated: bool) -> Notice | None:
     change = comparison.rightness.perplexity
     if not change or not (interval := change.interval(ALPHA)) or interval[0] <= 1:
         return None
@@ -66,7 +66,8 @@ def perplexity_notice(comparison: Comparison, old_name: str) -> Notice | None:
     return Notice(
         PERPLEXITY_ROSE,
         f"Its perplexity for each {change.unit} is {change.ratio - 1:,.0%} higher than that of {old_name}, so expect "
-        "worse replies, even if a simple one looks right. --max-perplexity-rise makes a gate of this.",
+        "worse replies, even if a simple one looks right."
+        + ("" if is_gated else " --max-perplexity-rise makes a gate of this."),
     )
 
 
