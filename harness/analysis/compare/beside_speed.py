@@ -6,6 +6,7 @@ from harness.analysis.compare.causes import Cause, Profiled, find_causes
 from harness.analysis.compare.comparisons import Comparison
 from harness.analysis.figures.summary import CellSummary
 from harness.analysis.rightness.view import of_scores, of_versions
+from harness.flag_spelling import spelt
 from harness.notices import PERPLEXITY_ROSE, Notice
 from harness.stats.intervals import ALPHA
 
@@ -53,7 +54,8 @@ def other_warm_ups(old: CellSummary, new: CellSummary) -> Notice | None:
         return None
     return Notice(
         "warm_ups_differ",
-        "Of it and what it is compared with, only one warmed up, which may favour that one. Give both --warmup 1.",
+        "Of it and what it is compared with, only one warmed up, which may favour that one. Give both "
+        f"{spelt('--warmup')} 1.",
     )
 
 
