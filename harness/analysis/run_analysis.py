@@ -149,19 +149,13 @@ def _bent_notices(compared: Sequence[Twins]) -> Iterator[tuple[int, Notice]]:
             yield comparison.candidate, Notice(NOT_ALTERNATED, message)
 
 
-def _perplexity_notices(compared: Sequence[Twins], judging: Judging) -> Iterator[tuple[int, Notice]]:
-    for twins in compared:
-        assert twins.old
-        assert twins.comparison
-        old = twins.old.summary
-        is_other_model = old.cell.model != old.run.cells[twins.comparison.candidate].model
-        name = (
-            old.model.label
-            if is_other_model
-            else f"{old.cell.configuration.delegate} on {old.cell.configuration.runtime}"
-        )
-        if notice := perplexity_notice(twins.comparison, name, judging.max_perplexity_rise is not None):
-            yield twins.comparison.candidate, notice
+def _perplexity_notices(run: Run, compared: Sequence[Twins], judging: Judging) -> Iterator[tuple[int, Notice]]:
+    for comparison in filter(None, (twins.comparison for twins in compared)):
+        old, new = run.cells[comparison.baseline], run.cells[comparison.candidate]
+        setting = f"{old.configuration.delegate} on {old.configuration.runtime}"
+        name = setting if old.model == new.model else run.models[old.model].label
+        if notice := perplexity_notice(comparison, name, judging.max_perplexity_rise is not None):
+            yield new.id, notice
 
 
 def _new_model_notices(run: Run) -> Iterator[tuple[int, Notice]]:
@@ -190,7 +184,7 @@ def analyse(stored: StoredRun, judging: Judging | None = None) -> Analysis:
     # Bonferroni: the chance that any of these intervals misses stays at ALPHA.
     compared = [paired_twins(pair, cells, alphas[pair[1]] / len(pairs), judging) for pair in pairs]
     _warn(cells, _bent_notices(compared))
-    _warn(cells, _perplexity_notices(compared, judging))
+    _warn(cells, _perplexity_notices(run, compared, judging))
     _warn(cells, _new_model_notices(run))
     values, all_pairs = [summary.values for summary in cells], max(count_pairs(groups), 1)
     ranked = (rank(group, values, alphas[group[0].id] / all_pairs, judging.margin) for group in groups)

@@ -173,10 +173,10 @@ class Job:
 
 def _with_stages(target: Target, description: JobDescription, job_options: JobOptions, program: Program) -> Program:
     for stage in description.stages:
-        opening: list[Line] = [("stage", stage.times)] if len(description.stages) > 1 or stage.times > 1 else []
         if isinstance(stage, LanguageStage):
             program = with_language_model(target, stage, program)
         else:
+            opening: list[Line] = [("stage", stage.times)] if len(description.stages) > 1 or stage.times > 1 else []
             opening += model_lines(target, stage, job_options.data, job_options.samples)
             program = replace(program, header=(*program.header, *opening))
         program = with_delegate(

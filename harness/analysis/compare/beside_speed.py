@@ -48,9 +48,8 @@ def other_tokens(old: CellSummary, new: CellSummary, metric: str) -> Notice | No
 
 def other_warm_ups(old: CellSummary, new: CellSummary) -> Notice | None:
     """A language model's long reply gets no warm-up, and a short one does."""
-    if not (new.cell.reply and old.rounds and new.rounds) or bool(old.rounds[-1].warmups) == bool(
-        new.rounds[-1].warmups
-    ):
+    warmed_up = {side.rounds[-1].warmups > 0 for side in (old, new) if side.rounds}
+    if not new.cell.reply or warmed_up != {True, False}:
         return None
     return Notice(
         "warm_ups_differ",

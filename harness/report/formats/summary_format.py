@@ -29,11 +29,9 @@ _NARROWEST_COUNTED = 80
 _ALLOWANCES = ((99, 99), (9, 4), (7, 3), (5, 3), (5, 2), (3, 2), (3, 1))
 
 
-def _quality(report: Report, answers: Sequence[Answer]) -> Iterator[Block]:
-    return quality_blocks(report, [answer.best for answer in answers])
-
-
-def _blocks(report: Report, answers: Sequence[Answer], most_rows: int, most_remarks: int) -> Iterator[Block]:
+def _blocks(
+    report: Report, answers: Sequence[Answer], quality: Sequence[Block], most_rows: int, most_remarks: int
+) -> Iterator[Block]:
     yield Lines(run_notes(report), "alert")
     yield Lines([headline(report, answers)], "answer", joined=True)
     if len(answers) > 1:
@@ -45,7 +43,7 @@ def _blocks(report: Report, answers: Sequence[Answer], most_rows: int, most_rema
         yield stage_table(report, [answers[0].best] if answers[0].best else [])
         rows_left_out, key = max(len(table.rows) - most_rows, 0), placement_lines(answers[0].section)
     yield Lines([*key, *absent_line(report)], joined=True)
-    yield from _quality(report, answers)
+    yield from quality
 
     failures, warnings = failure_lines(report), warning_lines(report, answers)
     shown = failures[:most_remarks], warnings[: max(most_remarks - len(failures), 1)]
@@ -97,11 +95,12 @@ def render_summary(report: Report, screen: Screen = PLAIN) -> str:
     most_lines = most_lines if sections > 1 else _MOST_LINES_FOR_ONE
     counted = replace(screen, width=max(screen.width, _NARROWEST_COUNTED))
     answers = all_answers(report)
-    # What a language model wrote must not push the warnings out.
-    if quality := list(_quality(report, answers)):
+    quality = list(quality_blocks(report, [answer.best for answer in answers]))
+    if quality:
+        # What a language model wrote must not push the warnings out.
         most_lines += terminal_blocks(quality, counted).count("\n") + 1
     for allowance in _ALLOWANCES:
-        blocks = list(_blocks(report, answers, *allowance))
+        blocks = list(_blocks(report, answers, quality, *allowance))
         if (text := terminal_blocks(blocks, counted)).count("\n") <= most_lines:
             break
     return text if counted == screen else terminal_blocks(blocks, screen)

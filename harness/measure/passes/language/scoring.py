@@ -50,10 +50,11 @@ def score_text(job: Job, text: str, passages: Sequence[range], on_scored: Callab
         scored.append((passage, parts[-1].size))
         as_read += scores.as_read
         on_scored(parts[-1].size)
-    losses = -np.concatenate(parts).astype(np.float64)
+    log_probabilities = np.concatenate(parts)
+    losses = -log_probabilities.astype(np.float64)
     # A back end that gives only zeros would otherwise have the best perplexity that there is.
     if not ((losses >= _LEAST_TOKEN_LOSS) & (losses <= MAX_TOKEN_LOSS)).all() or not (losses > 0).any():
-        return TokenScores(np.concatenate(parts), None)
+        return TokenScores(log_probabilities, None)
     # A token that spans two stretches may go to either. That leaves their sum as it is.
     ends = list(accumulate((_tokens_before(end, text, scored, job) for end in stretch_ends(text)), max))
     stretches = np.split(np.maximum(losses, 0), ends[:-1])
@@ -65,7 +66,7 @@ def score_text(job: Job, text: str, passages: Sequence[range], on_scored: Callab
         passage_ends=tuple(passage.stop for passage in passages),
         is_read_whole=_letters(as_read) == _letters(text),
     )
-    return TokenScores(np.concatenate(parts), record)
+    return TokenScores(log_probabilities, record)
 
 
 def _words(message: str) -> str:
