@@ -20,16 +20,6 @@ from_pypi() {
     environment tflite-runtime --compile-bytecode --editable "${root}[tflite-runtime]"
     uv pip uninstall --quiet --python tflite-runtime ai-edge-litert
     environment tflite-runtime-numpy2 tflite-runtime==2.14.0 'numpy>=2'
-    # The oldest that boards still ship. It needs Python 3.9, which uv downloads by itself where there is no micromamba.
-    if [ ! -d tflite-runtime-2.7 ]; then
-        if command -v micromamba >/dev/null; then
-            micromamba create --quiet --yes --prefix "$PWD/python-3.9" --channel conda-forge python=3.9 >/dev/null
-            PATH=$PWD/python-3.9/bin:$PATH uv venv --quiet --python 3.9 tflite-runtime-2.7
-        else
-            uv venv --quiet --python 3.9 tflite-runtime-2.7
-        fi
-    fi
-    uv pip install --quiet --python tflite-runtime-2.7 tflite-runtime==2.7.0 'numpy<2'
     environment tensorflow --compile-bytecode --editable "${root}[tensorflow]"
 
     # A real runtime with both C APIs. Nothing promises that later releases export them, so it is pinned.
@@ -53,9 +43,13 @@ from_pypi() {
 }
 
 from_conda_forge() {
-    if [ ! -d actionlint ] && command -v micromamba >/dev/null; then
+    command -v micromamba >/dev/null || return 0
+    [ -d actionlint ] ||
         micromamba create --quiet --yes --prefix "$PWD/actionlint" --channel conda-forge actionlint shellcheck >/dev/null
-    fi
+    # The Python and NumPy of Coral's Mendel Linux, with the oldest tflite-runtime that PyPI has.
+    [ -d python-3.7 ] ||
+        micromamba create --quiet --yes --prefix "$PWD/python-3.7" --channel conda-forge python=3.7 pip >/dev/null
+    python-3.7/bin/pip install --quiet --root-user-action=ignore --no-deps tflite-runtime==2.7.0 numpy==1.16.2
 }
 
 from_maven() {

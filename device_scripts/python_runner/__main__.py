@@ -7,8 +7,9 @@ import os
 import sys
 import traceback
 
-if sys.version_info < (3, 9):  # noqa: UP036 - python:PATH can name any Python
-    sys.exit("the runner needs Python 3.9 or later.")
+# That of Coral's Mendel Linux.
+if sys.version_info < (3, 7):  # noqa: UP036 - python:PATH can name any Python
+    sys.exit("the runner needs Python 3.7 or later.")
 
 # Before NumPy loads: its thread pool would compete with the model's, and a process with threads cannot fork.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"

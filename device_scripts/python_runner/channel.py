@@ -9,10 +9,12 @@ import sys
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from urllib.parse import unquote_to_bytes
 
 PROTOCOL = 1
-LIFELINE_THREAD = "lifeline"
+# Linux's id for the thread that waits for the host's end, once that has started.
+LIFELINE_IDS: set[int] = set()
 _LOST_HOST_STATUS = 3
 
 
@@ -32,7 +34,7 @@ class Events:
         # Ends any line that the interpreter's start-up left unfinished.
         self._stream.write(b"\n")
 
-    def emit(self, event: str, payload: bytes = b"", /, **fields: object) -> None:
+    def emit(self, event: str, payload: bytes = b"", **fields: object) -> None:
         self._stream.write(json.dumps({"event": event, **fields}).encode() + b"\n")
         self._stream.write(payload)
         self._stream.flush()
@@ -74,8 +76,9 @@ class Job:
 
 def _lines() -> Iterator[list[str]]:
     for line in sys.stdin.buffer:
-        if line := line.rstrip(b"\r\n"):
-            yield [os.fsdecode(unquote_to_bytes(word)) for word in line.split(b" ")]
+        words = line.rstrip(b"\r\n").split(b" ")
+        if words != [b""]:
+            yield [os.fsdecode(unquote_to_bytes(word)) for word in words]
 
 
 def _name(word: str) -> str:
@@ -141,9 +144,11 @@ def read_commands(lifeline: bool) -> Iterator[list[str]]:
     commands: queue.SimpleQueue[list[str]] = queue.SimpleQueue()
 
     def listen() -> None:
+        if sys.platform == "linux":
+            LIFELINE_IDS.add(int(Path("/proc/thread-self").resolve().name))
         for words in _lines():
             commands.put(words)
         os._exit(_LOST_HOST_STATUS)
 
-    threading.Thread(target=listen, name=LIFELINE_THREAD, daemon=True).start()
+    threading.Thread(target=listen, daemon=True).start()
     return iter(commands.get, None)

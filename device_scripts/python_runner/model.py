@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from channel import Events, Job, RunnerError
 from observer import Observer
+from runtimes import numpy_misfit
 from samples import Samples
 from tensors import to_bytes
 from timing import Timed
@@ -24,7 +25,7 @@ _RESOLVERS = {
     "xnnpack": "BUILTIN",
     "external": "BUILTIN",
 }
-_NO_SUCH_SUBGRAPH = 1 << 30
+_NO_SUCH_SUBGRAPH = _NO_SUCH_TENSOR = 1 << 30
 
 
 class LoadedModel(Timed):
@@ -51,26 +52,42 @@ class LoadedModel(Timed):
         resolver = _RESOLVERS["builtin" if job.plain_leftovers and job.delegate == "external" else job.delegate]
         shapes = [(tensor.index, np.array(tensor.shape, np.int32)) for tensor in job.inputs]
         with self._step("load"):
-            self._interpreter = self._module.Interpreter(
-                model_path=os.fsencode(job.model or ""),
-                num_threads=job.threads,
-                experimental_op_resolver_type=getattr(self._module.OpResolverType, resolver),
-            )
+            try:
+                self._interpreter = self._module.Interpreter(
+                    model_path=os.fsencode(job.model or ""),
+                    num_threads=job.threads,
+                    experimental_op_resolver_type=getattr(self._module.OpResolverType, resolver),
+                )
+            except SystemError as error:
+                raise numpy_misfit() or RunnerError("failed", str(error)) from error
+        self._subgraph = self._subgraph_arguments()
+        with self._step("load"):
             for index, shape in shapes:
-                self._wrapper.ResizeInputTensor(index, shape, False, job.subgraph)
+                self._wrapper.ResizeInputTensor(index, shape, False, *self._subgraph)
         if job.delegate == "external":
             self._apply_external()
             self.report_plan("external")
         if resolver == "BUILTIN":
             self._apply_xnnpack()
         with self._step("allocate"):
-            self._wrapper.AllocateTensors(job.subgraph)
+            self._wrapper.AllocateTensors(*self._subgraph)
         self._report_ready()
+
+    def _subgraph_arguments(self) -> tuple[int, ...]:
+        """What ends each call to the binding. Coral's, which is of release 2.5, takes no subgraph."""
+        try:
+            with contextlib.suppress(ValueError):
+                self._wrapper.GetTensor(_NO_SUCH_TENSOR, 0)
+        except TypeError:
+            if self._job.subgraph:
+                raise RunnerError("unavailable", "this runtime runs only a model's first signature.") from None
+            return ()
+        return (self._job.subgraph,)
 
     def _apply_xnnpack(self) -> None:
         nodes = self._wrapper.NumNodes()
         # The binding applies XNNPACK and only then checks the index, which parts delegating from allocating.
-        with self._step("delegate"), contextlib.suppress(ValueError):
+        with self._step("delegate"), contextlib.suppress(ValueError, TypeError):
             self._wrapper.AllocateTensors(_NO_SUCH_SUBGRAPH)
         if self._wrapper.NumNodes() == nodes:
             # Older bindings, such as tflite-runtime's, apply it only when given no index at all.
@@ -102,15 +119,15 @@ class LoadedModel(Timed):
             if tensor.dtype == "string" and not tensor.shape:
                 # The binding takes a scalar's memory for the string, and that of an object is a pointer.
                 values = np.array(values.item())
-            self._interpreter._interpreter.SetTensor(tensor.index, values, self._job.subgraph)
+            self._interpreter._interpreter.SetTensor(tensor.index, values, *self._subgraph)
 
     def invoker(self) -> Callable[[], None]:
-        interpreter, subgraph = self._interpreter, self._job.subgraph
+        interpreter, subgraph = self._interpreter, self._subgraph
 
         def invoke() -> None:
             """The steps of Interpreter.invoke, for any subgraph, so that the time is what a Python caller sees."""
             interpreter._ensure_safe()
-            interpreter._interpreter.Invoke(subgraph)
+            interpreter._interpreter.Invoke(*subgraph)
 
         return invoke
 
@@ -125,11 +142,11 @@ class LoadedModel(Timed):
             return list(self._wrapper.TensorSize(tensor_index).tolist())
 
     def report_outputs(self) -> None:
-        subgraph = self._job.subgraph
+        subgraph = self._subgraph
         with self._step("invoke"):
             self._wrapper.ResetVariableTensors()
             self._set_inputs()
-            self._wrapper.Invoke(subgraph)
+            self._wrapper.Invoke(*subgraph)
         self._finished_inferences += 1
         for position, tensor in enumerate(self._job.outputs):
             shape: list[int] = []
@@ -137,7 +154,7 @@ class LoadedModel(Timed):
             # The binding refuses tensors that are empty, unallocated or opaque.
             with contextlib.suppress(ValueError):
                 shape = self._shape_of(tensor.index)
-                values, axis = self._wrapper.GetTensor(tensor.index, subgraph), self._job.largest_axes.get(position)
+                values, axis = self._wrapper.GetTensor(tensor.index, *subgraph), self._job.largest_axes.get(position)
                 if axis and axis < values.ndim and values.shape[axis] <= _MOST_PLACES and tensor.dtype in _RANKED:
                     data, more = values.argmax(axis).astype(np.uint8).tobytes(), {"are_places": True}
                 else:

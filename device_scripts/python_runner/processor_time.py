@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import sys
-import threading
 import time
 from typing import NamedTuple
 
-from channel import LIFELINE_THREAD
+from channel import LIFELINE_IDS
 from threads import thread_ids
 
 
@@ -25,11 +24,10 @@ def _thread_clock(thread_id: int) -> int:
 def _wait_ns() -> int | None:
     if sys.platform != "linux":
         return None
-    # The lifeline waits for the model's core, and the model does not wait for it.
-    ignored = {thread.native_id for thread in threading.enumerate() if thread.name == LIFELINE_THREAD}
     total_ns = 0
     try:
-        for thread_id in thread_ids() - ignored:
+        # The lifeline waits for the model's core, and the model does not wait for it.
+        for thread_id in thread_ids() - LIFELINE_IDS:
             # The process's clock lags by up to a tick for each running thread whose own has not been read.
             time.clock_gettime_ns(_thread_clock(thread_id))
             with open(f"/proc/self/task/{thread_id}/schedstat", "rb", buffering=0) as stream:  # noqa: PTH123

@@ -6,12 +6,14 @@ import os
 import struct
 from array import array
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from channel import Job, RunnerError
-from numpy.typing import NDArray
 from tensors import is_laid_out_alike, to_array
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 _SIZE = struct.Struct("<Q")
 

@@ -36,14 +36,14 @@ def serve_loaded(events: Events, runtime: str) -> NoReturn:
 def serve_forked(events: Events, runtime: str) -> None:
     """Return in each child. The parent only imports the runtime, and ends as its first failed child does."""
     _import_ahead(events, runtime)
-    while child := os.fork():
-        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        if status < 0:
-            if -status != signal.SIGKILL:
-                signal.signal(-status, signal.SIG_DFL)
-            os.kill(os.getpid(), -status)
+    for child in iter(os.fork, 0):
+        status = os.waitpid(child, 0)[1]
+        if os.WIFSIGNALED(status):
+            if os.WTERMSIG(status) != signal.SIGKILL:
+                signal.signal(os.WTERMSIG(status), signal.SIG_DFL)
+            os.kill(os.getpid(), os.WTERMSIG(status))
         if status:
-            os._exit(status)
+            os._exit(os.WEXITSTATUS(status))
     system.die_with_parent()
 
 

@@ -11,6 +11,8 @@ import time
 from pathlib import Path
 
 _PR_SET_PDEATHSIG = 1
+# Linux's number for it. Some builds of Python lack the name.
+_CLOCK_BOOTTIME = 7
 
 
 def die_with_parent() -> None:
@@ -57,4 +59,4 @@ def memory_bytes(key: str) -> int | None:
 
 def suspended_ns() -> int:
     """Time asleep since boot: one of these clocks counts it and the other does not."""
-    return time.clock_gettime_ns(time.CLOCK_BOOTTIME) - time.monotonic_ns() if sys.platform == "linux" else 0
+    return time.clock_gettime_ns(_CLOCK_BOOTTIME) - time.monotonic_ns() if sys.platform == "linux" else 0

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import importlib
-import math
 import struct
 from itertools import accumulate
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from channel import RunnerError, Tensor
-from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 # The binding takes these one value to a byte.
 _NIBBLES = {"int4": np.int8, "uint4": np.uint8}
@@ -32,7 +33,7 @@ def is_laid_out_alike(tensor: Tensor) -> bool:
 
 
 def to_array(data: memoryview, tensor: Tensor) -> NDArray[Any]:
-    size = math.prod(tensor.shape)
+    size = int(np.prod(tensor.shape))
     if tensor.dtype == "string":
         offsets = struct.unpack_from(f"<{size + 1}i", data, 4)
         values = np.array([bytes(data[start:end]) for start, end in zip(offsets, offsets[1:])], dtype=object)
@@ -48,7 +49,7 @@ def to_array(data: memoryview, tensor: Tensor) -> NDArray[Any]:
 def to_bytes(values: NDArray[Any], dtype: str) -> bytes:
     if dtype == "string":
         strings = list(values.flat)
-        offsets = accumulate((len(string) for string in strings), initial=4 * (len(strings) + 2))
+        offsets = accumulate([4 * (len(strings) + 2), *map(len, strings)])
         return struct.pack(f"<{len(strings) + 2}i", len(strings), *offsets) + b"".join(strings)
     if dtype in _NIBBLES:
         nibbles = np.append(values.ravel(), 0).astype(np.uint8) & 0x0F

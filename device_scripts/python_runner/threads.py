@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
-import threading
 import time
 from pathlib import Path
 
@@ -48,7 +47,8 @@ def _wants_a_core(thread_id: int) -> bool:
 
 def _workers_are_idle() -> bool:
     if sys.platform == "linux":
-        return not any(map(_wants_a_core, thread_ids() - {threading.get_native_id()}))
+        # This is the main thread, whose id is the process's.
+        return not any(map(_wants_a_core, thread_ids() - {os.getpid()}))
     before_s = time.process_time()
     time.sleep(_WATCH_S)
     return time.process_time() - before_s < _WATCH_S / 4
@@ -57,6 +57,8 @@ def _workers_are_idle() -> bool:
 def await_idle_workers(limit_ns: int) -> bool:
     """False if one is still at work at the limit."""
     deadline_ns = time.monotonic_ns() + limit_ns
-    while not (is_idle := _workers_are_idle()) and time.monotonic_ns() < deadline_ns:
+    while not _workers_are_idle():
+        if time.monotonic_ns() >= deadline_ns:
+            return False
         time.sleep(_POLL_S)
-    return is_idle
+    return True

@@ -112,6 +112,7 @@ class Timed(ABC):
             spent = processor_time.spent_since(before, counted_from) if before else {}
         self._events.emit(
             "samples",
+            b"",
             warmups=min(warmups, len(starts)),
             start_ns=starts.tolist(),
             latency_ns=latencies.tolist(),
