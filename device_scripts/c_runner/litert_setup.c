@@ -32,8 +32,8 @@ void open_litert(const Job *job) {
     /* 2.2 and 2.3 accept the reference mode and run the builtin kernels. Only 2.4, with its ABI version, is told apart.
        It is also the first that is known to have fp32 sums. */
     emit_runtime(job, abi ? format_text("ABI %s", abi) : "",
-                 format_text("builtin%s xnnpack xnnpack:fp16 xnnpack:cache npu npu:libs npu:cache profile gpu gpu:precision "
-                             "gpu:cache gpu:cpu_nodes gpu:backend=opencl gpu:backend=opengl gpu:backend=webgpu",
+                 format_text("builtin%s xnnpack xnnpack:fp16 xnnpack:cache npu npu:libs npu:cache npu:mode profile gpu "
+                             "gpu:precision gpu:cache gpu:cpu_nodes gpu:backend=opencl gpu:backend=opengl gpu:backend=webgpu",
                              abi ? " reference gpu:accumulate" : ""));
 }
 

@@ -87,6 +87,7 @@ class RunOptions(JudgingOptions, total=False):
     profile: bool
     lock_wait: Seconds
     device_wait: Seconds
+    device_folder: str
     cool_wait: Seconds
     label: str
     out: Location

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from harness.api.result import Result
 
 _FLAGS_BY_TASK = {
-    "Choose where and how it runs": "device delegate threads cores runtime custom_ops fixed_clocks",
+    "Choose where and how it runs": "device delegate threads cores runtime custom_ops fixed_clocks device_folder",
     "Give it inputs": "input labels signature shape range normalize resize tokenizer seed",
     "Prompt a language model": "prefill decode prompt no_template score_text",
     "Compare models and configurations": "against versions baseline metric margin unrelated",

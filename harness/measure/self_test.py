@@ -20,7 +20,9 @@ class SelfTest(Record):
     error: str | None = None
 
 
-def run_self_test(devices: Sequence[str], runtimes: Sequence[RuntimeSpec], progress: Progress) -> SelfTest:
+def run_self_test(
+    devices: Sequence[str], runtimes: Sequence[RuntimeSpec], device_folder: str | None, progress: Progress
+) -> SelfTest:
     with ExitStack() as stack:
         folder = scratch_folder(stack)
         settings = Settings(
@@ -29,6 +31,7 @@ def run_self_test(devices: Sequence[str], runtimes: Sequence[RuntimeSpec], progr
             threads=(1, 2),
             runtimes=tuple(runtimes),
             effort=Effort(preset=QUICK),
+            device_folder=device_folder,
             profile=True,
             out=folder / "run",
         )

@@ -30,6 +30,7 @@ from harness.results.metrics import COMPARABLE
 from harness.runtimes.delegates import parse_delegates
 from harness.runtimes.specs import find_python, parse_runtime
 from harness.storage.files import HERE, exists, locate, readable_name
+from harness.targets.addresses import parse_device_folder
 from harness.targets.cores import parse_cores_flag
 from harness.units import format_bytes
 
@@ -97,6 +98,7 @@ PARSERS: dict[str, _Parser] = {
     "scope": _anywhere(partial(_choice, noun="scope", choices=("all", "best"))),
     "versions": _anywhere(partial(_choice, noun="kind of version", choices=("models", "runtimes"))),
     "against": _against,
+    "device_folder": lambda _, text, __: parse_device_folder(text),
     "tolerance": lambda _, text, __: parse_tolerance(text),
     "library": lambda flag, text, base: str(_one_file(flag, text, base)),
     "python": find_python,

@@ -48,6 +48,15 @@ _TABLE = (
         distinct=True,
     ),
     Option(
+        "device_folder",
+        "device_folder",
+        "DIR",
+        "A folder on the board or phone, in which a subfolder will hold our files. Use it where the usual place is "
+        "read-only, full or mounted noexec.",
+        "run.device_folder",
+        "targets",
+    ),
+    Option(
         "delegate",
         "delegates",
         "LIST",

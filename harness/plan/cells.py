@@ -16,6 +16,7 @@ from harness.results.records.outcomes import Outcome, Status
 from harness.runner.description import JobDescription, LanguageStage, ModelStage
 from harness.runner.probe import Runner, Runtime
 from harness.runtimes.delegates import Delegate
+from harness.runtimes.npu_modes import MODE, choose_mode, vendor_options
 from harness.runtimes.plugins import plugin_files
 from harness.storage.files import HashedFile
 
@@ -52,6 +53,7 @@ class ResolvedConfiguration(Record):
     custom_ops: str | None = None
     automatic: bool = False
     unavailable: Unavailable | None = None
+    is_sustained: bool = False  # it is to run for minutes
 
     @property
     def capabilities(self) -> set[str]:
@@ -69,8 +71,21 @@ class ResolvedConfiguration(Record):
     def custom_op_files(self) -> tuple[HashedFile, ...]:
         return plugin_files(self.custom_ops, None)
 
+    @property
+    def npu_mode(self) -> str | None:
+        can_be_set = self.runner is not None and f"{self.delegate.name}:{MODE}" in self.runner.capabilities
+        return choose_mode(self.delegate.options, self.is_sustained) if can_be_set else None
+
+    @property
+    def delegate_in_its_mode(self) -> Delegate:
+        options = self.delegate.options
+        return replace(self.delegate, options=vendor_options(options, self.npu_mode) | options)
+
     def record(self) -> Configuration:
-        return Configuration(self.runtime.label, self.delegate.name, self.delegate.options, self.threads, self.cores)
+        delegate = self.delegate
+        return Configuration(
+            self.runtime.label, delegate.name, delegate.options, self.threads, self.cores, self.npu_mode
+        )
 
     def job(self, stage: ModelStage | LanguageStage) -> JobDescription:
         return JobDescription((stage,), self.runtime, self.capabilities, self.core_numbers)
@@ -85,7 +100,7 @@ def describe_job(workload: Workload, configuration: ResolvedConfiguration) -> Jo
         saved_model=workload.saved_model,
         inputs=workload.inputs,
         data=workload.data,
-        delegate=configuration.delegate,
+        delegate=configuration.delegate_in_its_mode,
         threads=configuration.threads,
         delegate_files=configuration.delegate_files,
         custom_op_files=configuration.custom_op_files,
@@ -147,6 +162,7 @@ class Cell(Record, ABC):
 
     def _notices(self) -> Iterator[Notice]:
         delegate = self.configuration.delegate
+        yield from self.configuration.runtime.notices
         yield from delegate.kind.notices(delegate.options, self.device)
         if self.device.emulator:
             yield _EMULATOR

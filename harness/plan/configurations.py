@@ -3,18 +3,14 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
 
-from harness.model.sources import InMemory
-from harness.plan.cells import ResolvedConfiguration, Unavailable, describe_job
-from harness.plan.models import Resolver
-from harness.plan.settings import ModelRequest, Settings
-from harness.plan.workloads import Workload, make_workloads
-from harness.progress import Progress
+from harness.plan.cells import ResolvedConfiguration, Unavailable
+from harness.plan.settings import Settings
+from harness.plan.trial_model import start_trial
+from harness.plan.workloads import Workload
 from harness.results.records.cells import SAVED_MODEL
 from harness.results.records.devices import DeviceFacts
 from harness.runner.connection import RunnerFailure
-from harness.runner.job import start_job
 from harness.runner.launcher import Launcher
 from harness.runner.logs import condense, delegate_reason
 from harness.runner.probe import Runtime
@@ -72,21 +68,9 @@ def each_delegate(requested: Sequence[Delegate], automatic: Sequence[Delegate]) 
     return [(delegate, delegate not in requested) for delegate in chosen]
 
 
-def gpu_trial_workload(folder: Path) -> Workload:
-    """A model that any GPU delegate takes, to tell a GPU that is absent from one that refuses the user's model."""
-    from harness.model.builder import ModelBuilder
-
-    builder = ModelBuilder()
-    graph = builder.signature()
-    graph.output("sum", graph.add(*(graph.input(name, (1, 8, 8, 4)) for name in "ab")))
-    models = Resolver(folder, Progress()).resolve_all([ModelRequest(InMemory(builder.to_bytes()))])[0]
-    return make_workloads(models, 1, folder, Progress())[0]
-
-
 def _try_gpu(launcher: Launcher, configuration: ResolvedConfiguration, trial: Workload) -> Unavailable | None:
     try:
-        with start_job(launcher, describe_job(trial, configuration)) as job:
-            result = job.finish()
+        result = start_trial(launcher, configuration, trial)
         cause = delegate_reason(result.log)
         if not cause or not result.placement or result.placement.delegated:
             return None
@@ -152,7 +136,11 @@ def make_configurations(
     for runtime in runtimes:
         for delegate, automatic in each_delegate(_requests(settings, runtime, runtimes), _automatic(runtime, device)):
             configuration = ResolvedConfiguration(
-                runtime, delegate, custom_ops=settings.custom_ops, automatic=automatic
+                runtime,
+                delegate,
+                custom_ops=settings.custom_ops,
+                automatic=automatic,
+                is_sustained=settings.effort.sustain_s is not None,
             )
             configuration = replace(configuration, unavailable=_why_unavailable(launcher, configuration, trials))
             sweep = list(product(settings.threads, core_sets))

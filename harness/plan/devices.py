@@ -1,6 +1,6 @@
 """Get each device ready for cells: find it, lock it, and learn which runtimes and delegates it has."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
@@ -11,15 +11,15 @@ from harness.plan.cells import ResolvedConfiguration
 from harness.plan.configurations import (
     NO_RUNTIME,
     GpuTrials,
-    gpu_trial_workload,
     make_configurations,
     resolve_core_sets,
     unusable_configurations,
     wanted_capabilities,
 )
 from harness.plan.language_cells import language_configurations
-from harness.plan.runtimes import Choice, probe_default, probe_engines, probe_given
+from harness.plan.runtimes import Choice, Trial, probe_default, probe_engines, probe_given
 from harness.plan.settings import Settings
+from harness.plan.trial_model import trial_workload
 from harness.plan.workloads import Workload
 from harness.progress import Progress
 from harness.results.records.devices import DeviceFacts
@@ -65,7 +65,8 @@ def _open_devices(settings: Settings, resumed: Run | None, progress: Progress, s
     devices = {}
     # A plug-in's own options may hold paths that are relative to it.
     working_folder = resumed.working_directory if resumed else None
-    for target in open_targets(names, progress, stack, settings.patience.reconnect_s, working_folder):
+    reconnect_s = settings.patience.reconnect_s
+    for target in open_targets(names, progress, stack, reconnect_s, working_folder, settings.device_folder):
         launcher = stack.enter_context(closing(Launcher(target, settings.effort.timeout_s)))
         devices[target.facts.name] = PlannedDevice(target.facts, launcher)
     if resumed is None:
@@ -96,8 +97,13 @@ def _take(devices: Sequence[PlannedDevice], settings: Settings, files: Sequence[
         device.facts = device.launcher.target.facts if device.launcher else device.facts
 
 
-def _choose_runtimes(devices: Sequence[PlannedDevice], settings: Settings, progress: Progress) -> None:
-    probe = partial(probe_given, specs=settings.runtimes, wanted=wanted_capabilities(settings))
+def _choose_runtimes(
+    devices: Sequence[PlannedDevice], settings: Settings, trials: Mapping[str, Trial], progress: Progress
+) -> None:
+    def probe(launcher: Launcher) -> Choice:
+        trial = trials[launcher.target.facts.name]
+        return probe_given(launcher, settings.runtimes, wanted_capabilities(settings), trial)
+
     choices = on_each(devices, lambda device: device.attempt(settings, probe), progress)
     for device, choice in zip(devices, choices, strict=True):
         device.choice = choice or device.choice
@@ -111,11 +117,13 @@ def _choose_runtimes(devices: Sequence[PlannedDevice], settings: Settings, progr
             progress.say(f"{device.facts.name}: leaving out --runtime {spec.text}: {cause}")
 
 
-def _configure_models(device: PlannedDevice, settings: Settings, trial: Callable[[], Workload]) -> None:
+def _configure_models(device: PlannedDevice, settings: Settings, trial: Trial) -> None:
     run_and_stages = [settings, *map(settings.for_stage, settings.stages)]
 
     def work(launcher: Launcher) -> list[list[ResolvedConfiguration]]:
-        runtimes = device.choice.runtimes or [probe_default(launcher, device.choice.gpu, wanted_capabilities(settings))]
+        runtimes = device.choice.runtimes or [
+            probe_default(launcher, device.choice, wanted_capabilities(settings), trial)
+        ]
         trials = GpuTrials(launcher, trial)
         return [make_configurations(launcher, asked, runtimes, trials) for asked in run_and_stages]
 
@@ -151,9 +159,9 @@ def prepare_devices(
     files = [file for workload in workloads for file in (workload.model.file, workload.data) if file]
     _take(devices, settings, [*files, *language_files])
     if workloads:
-        _choose_runtimes(devices, settings, progress)
-        # Each device makes its own, and only if it has a GPU to try.
-        trials = {device.facts.name: cache(partial(gpu_trial_workload, scratch_folder(stack))) for device in devices}
+        # Each device makes its own, and only if it has something to try.
+        trials = {device.facts.name: cache(partial(trial_workload, scratch_folder(stack))) for device in devices}
+        _choose_runtimes(devices, settings, trials, progress)
         on_each(devices, lambda device: _configure_models(device, settings, trials[device.facts.name]), progress)
     if language_files:
         on_each(devices, lambda device: _configure_language_models(device, settings, bool(workloads)), progress)

@@ -154,6 +154,7 @@ class Settings(Record):
     fixed_clocks: bool = False
     score_text: str | None = None
     has_own_threads: bool = False  # the user named their counts
+    device_folder: str | None = None
 
     def for_stage(self, stage: StageRequest) -> "Settings":
         delegates = (stage.delegate,) if stage.delegate else self.delegates

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import HarnessError
+from harness.notices import Notice
 from harness.record import Record
 from harness.results.records.cells import SAVED_MODEL, RuntimeRecord
 from harness.runner.connection import RunnerFailure
@@ -39,6 +40,7 @@ class Runtime(Record):
     label: str
     runners: tuple[Runner, ...]
     unavailable: str | None = None  # why a runner or a GPU library that it should have is missing
+    notices: tuple[Notice, ...] = ()  # for each of its cells
 
     def runner_for(self, capabilities: set[str]) -> Runner | None:
         return next((runner for runner in self.runners if capabilities <= runner.capabilities), None)
@@ -50,6 +52,10 @@ class Runtime(Record):
 
 class UnfitRuntimeError(HarnessError):
     """A runtime is not for this target, or does not load there."""
+
+
+class BrokenRuntimeError(UnfitRuntimeError):
+    """A library is built for this target, and does not load there."""
 
 
 def ask(launcher: Launcher, program: Program) -> RuntimeInfo:
@@ -110,7 +116,7 @@ def _explain(error: UnfitRuntimeError, library: Library, platform: str) -> Unfit
         built_for = "android"
     if built_for and not platform.startswith(built_for):
         return UnfitRuntimeError(f"it is built for {built_for.capitalize()}, which this target does not run ({error}).")
-    return error
+    return BrokenRuntimeError(str(error))
 
 
 def probe_native(
@@ -120,7 +126,7 @@ def probe_native(
     target = launcher.target
     for library in filter(None, (native.runtime, native.gpu)):
         if misfit := library.misfit(target.facts.page_bytes):
-            raise UnfitRuntimeError(f"{misfit} Use LiteRT 1.4.1 or later; without --runtime, that is downloaded.")
+            raise BrokenRuntimeError(f"{misfit} Use LiteRT 1.4.1 or later; without --runtime, that is downloaded.")
     files: list[HashedFile] = [hash_once(path) for path in (native.runtime.path, *native.companions)]
     gpu_files = [hash_once(native.gpu.path)] if native.gpu else []
     target.expect([files, gpu_files])

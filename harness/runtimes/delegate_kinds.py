@@ -9,6 +9,7 @@ from harness.results.records.cells import SAVED_MODEL
 from harness.results.records.devices import DeviceFacts
 from harness.runtimes import option_values as values
 from harness.runtimes.npu_folders import folder_notices
+from harness.runtimes.npu_modes import MODE, MODES
 
 LEFTOVERS = "leftovers"
 # The user's word on the precision in which a delegate computes, where no option of ours sets it.
@@ -83,7 +84,12 @@ KINDS = {
     ),
     # NPUs compute float models in 16 bits or fewer.
     "npu": DelegateKind(
-        {"libs": values.folder, "cache": values.switch, COMPUTES: values.choice("fp32", "fp16")},
+        {
+            "libs": values.folder,
+            "cache": values.switch,
+            MODE: values.choice(*MODES),
+            COMPUTES: values.choice("fp32", "fp16"),
+        },
         required="libs=FOLDER",
         passes_on=r"[\w-]+\.[\w.-]+",
         passed_on_form="VENDOR.KEY=VALUE",

@@ -41,5 +41,5 @@ GPU = Artifact("litert-gpu", "1.4.2", "8ab4874ed6d1e028e2e4640176c35af6e92fcec4d
 
 
 def fetch(artifact: Artifact, transfer: Transfer) -> Path:
-    advice = f"{MIRROR_VARIABLE} chooses another repository. {artifact.substitute}"
+    advice = f"{MIRROR_VARIABLE} chooses another repository."
     return download_once(artifact.url, artifact.file_name, artifact.sha256, _MOST_BYTES, transfer, advice)

@@ -50,3 +50,13 @@ def parse_adb(name: str) -> tuple[AdbAddress, str | None]:
     """The server, and the serial if one is named."""
     match = _match(name, f"{ADB}{_HOST}{_PORT}(?:/(?P<serial>.*))?", f"{ADB}HOST:PORT[/SERIAL]")
     return AdbAddress(match["host"] or match["ipv6"], int(match["port"])), match["serial"] or None
+
+
+def parse_device_folder(text: str) -> str:
+    # A loader's search path is split at colons and semicolons.
+    if not text.startswith("/") or not text.isprintable() or re.search("[:;]", text):
+        raise HarnessError(
+            f"--device-folder: '{text}' will not do. Give a whole path on the device, such as /var/tmp, with no colon "
+            "or semicolon."
+        )
+    return text.rstrip("/") or "/"

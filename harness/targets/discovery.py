@@ -28,7 +28,7 @@ _RECONNECT_S_IF_UNNAMED = 5
 class _Candidate(Record):
     name: str
     is_named: bool  # or else it came with all the devices of a server
-    open: Callable[[int], ShellTarget]  # it is told the number of tries that have failed
+    open: Callable[[int, str | None], ShellTarget]  # given the number of tries that have failed, and --device-folder
     problem: str | None = None
     waits_for_a_drop: bool = True
 
@@ -77,12 +77,12 @@ def _adb_candidates(address: AdbAddress | None, serials: Sequence[str], progress
     ]
 
 
-def _open_adb(server: "Server", serial: str, progress: Progress, failures: int) -> ShellTarget:
+def _open_adb(server: "Server", serial: str, progress: Progress, failures: int, folder: str | None) -> ShellTarget:
     from harness.targets.adb.device import AdbTarget
 
     if failures:
         server.connect(serial)
-    return AdbTarget(server, serial, progress)
+    return AdbTarget(server, serial, progress, folder)
 
 
 def _board(name: str, progress: Progress) -> _Candidate:
@@ -90,7 +90,7 @@ def _board(name: str, progress: Progress) -> _Candidate:
 
     parse_ssh(name)
     # Nothing has said that it is there, so a mistyped name would only be waited for.
-    return _Candidate(name, True, lambda _: SshTarget(name, progress), waits_for_a_drop=False)
+    return _Candidate(name, True, lambda _, folder: SshTarget(name, progress, folder), waits_for_a_drop=False)
 
 
 def _candidates(names: Sequence[str], progress: Progress) -> list[_Candidate]:
@@ -104,12 +104,12 @@ def _candidates(names: Sequence[str], progress: Progress) -> list[_Candidate]:
     return [*(candidate for server in servers for candidate in server), *boards]
 
 
-def _reach(candidate: _Candidate, progress: Progress, reconnect_s: float) -> ShellTarget:
+def _reach(candidate: _Candidate, progress: Progress, reconnect_s: float, folder: str | None) -> ShellTarget:
     limit_s = reconnect_s if candidate.is_named else min(reconnect_s, _RECONNECT_S_IF_UNNAMED)
     limit_s = limit_s if candidate.waits_for_a_drop else 0
     for attempt in progress.attempts(limit_s, every_s=0.5):
         try:
-            return candidate.open(attempt)
+            return candidate.open(attempt, folder)
         except DeviceLostError as error:
             cause = error
             if limit_s and not attempt:
@@ -118,7 +118,12 @@ def _reach(candidate: _Candidate, progress: Progress, reconnect_s: float) -> She
 
 
 def survey(
-    names: Sequence[str], progress: Progress, stack: ExitStack, with_condition: bool = False, reconnect_s: float = 0
+    names: Sequence[str],
+    progress: Progress,
+    stack: ExitStack,
+    with_condition: bool = False,
+    reconnect_s: float = 0,
+    device_folder: str | None = None,
 ) -> list[Sighting]:
     """Look at remote devices, which stay open until `stack` closes. One that drops gets `reconnect_s` to return."""
 
@@ -127,7 +132,7 @@ def survey(
         if candidate.problem:
             return seen(problem=candidate.problem)
         try:
-            target = _reach(candidate, progress, reconnect_s)
+            target = _reach(candidate, progress, reconnect_s, device_folder)
             stack.callback(target.close)
             return seen(target, condition=target.condition() if with_condition else None)
         except HarnessError as error:
@@ -152,6 +157,7 @@ def open_targets(
     stack: ExitStack,
     reconnect_s: float = 0,
     working_folder: str | None = None,
+    device_folder: str | None = None,
 ) -> list[Target]:
     """They stay open until `stack` closes. `working_folder` is where this machine's runners start."""
     # It is the default, and narrows `all`: a device farm sets it to keep jobs off each other's phones.
@@ -165,7 +171,7 @@ def open_targets(
         stack.callback(targets[0].close)
     if not (remote := [name for name in names if name != LOCAL]):
         return targets
-    sightings = survey(remote, progress, stack, reconnect_s=reconnect_s)
+    sightings = survey(remote, progress, stack, reconnect_s=reconnect_s, device_folder=device_folder)
     usable = [sighting.target for sighting in sightings if sighting.target]
     for sighting in sightings:
         if sighting.problem and (sighting.is_named or not usable):

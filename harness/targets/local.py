@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 import time
@@ -35,7 +36,8 @@ def _lock_path() -> Path:
 
 
 def python_at(path: Path) -> str | None:
-    for candidate in (path, path / "bin" / "python", path / "Scripts" / "python.exe"):
+    # A path forgets its "./", and would then be looked for on the PATH before it is looked for here.
+    for candidate in (path.absolute(), path, path / "bin" / "python", path / "Scripts" / "python.exe"):
         # Links are not resolved: a virtual environment is known by the link's own place.
         if found := shutil.which(candidate):
             return str(Path(found).absolute())
@@ -49,6 +51,29 @@ def _read(path: Path) -> str:
         return ""
 
 
+def _ask(*command: str) -> str:
+    try:
+        return subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=5).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+
+
+def _processor() -> str | None:
+    if platform.system() == "Darwin":
+        # Python's own answer is only "arm", by which all Macs would be one machine.
+        return _ask("sysctl", "-n", "machdep.cpu.brand_string").strip() or None
+    named = re.search(r"^(?:model name|Model)\s*: (.+)", _read(Path("/proc/cpuinfo")), re.MULTILINE)
+    return named[1].strip() if named else platform.processor() or None
+
+
+def _running_now() -> int | None:
+    """How many want a core, with the one that asks. The load's average would count our own last minute."""
+    if platform.system() == "Darwin":
+        return sum(state.startswith("R") for state in _ask("ps", "-A", "-o", "state=").split()) or None
+    running = re.search(r"([0-9]+)/", _read(Path("/proc/loadavg")))
+    return int(running[1]) if running else None
+
+
 def local_facts() -> DeviceFacts:
     folder = Path(CPU_FOLDER)
     paths = [
@@ -57,7 +82,6 @@ def local_facts() -> DeviceFacts:
         *folder.glob("cpu[0-9]*/cpu_capacity"),
     ]
     clusters = parse_clusters({path.as_posix(): _read(path) for path in paths})
-    processor = re.search(r"^(?:model name|Model)\s*: (.+)", _read(Path("/proc/cpuinfo")), re.MULTILINE)
     machine = platform.machine().lower()
     if sys.maxsize < 2**32 and machine == "aarch64":
         # Raspberry Pi OS runs 32-bit programs on a 64-bit kernel.
@@ -66,7 +90,7 @@ def local_facts() -> DeviceFacts:
         name=LOCAL,
         system=platform.system().lower(),
         abis=(machine,),
-        soc=processor[1].strip() if processor else platform.processor() or None,
+        soc=_processor(),
         os_version=f"{platform.system()} {platform.release()}",
         os_build=platform.version(),
         clusters=clusters or (Cluster(tuple(range(os.cpu_count() or 1)), None),),
@@ -114,9 +138,9 @@ class LocalTarget(Target):
     def is_busy(self) -> bool:
         # Our own threads and the last runner may still be finishing, so the load has to outlast a pause.
         for _ in range(_BUSY_READINGS):
-            running = re.search(r"([0-9]+)/", _read(Path("/proc/loadavg")))
-            # One of them is this thread. A large machine has room for a few others.
-            if running is None or int(running[1]) - 1 < max((os.cpu_count() or 1) // 4, 1):
+            running = _running_now()
+            # A large machine has room for a few others.
+            if running is None or running - 1 < max((os.cpu_count() or 1) // 4, 1):
                 return False
             time.sleep(0.001)
         return True

@@ -35,7 +35,14 @@ def made_up(*cells, folder=None, device="local", models=None, started="", label=
             (InputRecord("x", "float32", entry["shape"], "random"),) if "shape" in entry else (),
             "0",
             device,
-            Configuration("litert 2", entry["delegate"], {}, entry.get("threads", 1), None),
+            Configuration(
+                "litert 2",
+                entry["delegate"],
+                entry.get("options", {}),
+                entry.get("threads", 1),
+                None,
+                entry.get("npu_mode"),
+            ),
             entry.get("runner", "python"),
             entry.get("automatic", False),
         )

@@ -1,10 +1,11 @@
-"""A Linux board: Debian's sshd and Python, with BusyBox for every tool and tflite-runtime as its runtime."""
+"""A Linux board: Debian's sshd and Python, with Buildroot's BusyBox for tools and tflite-runtime as its runtime."""
 
 import os
 import shlex
 import shutil
 import subprocess
 import time
+from contextlib import contextmanager
 
 import psutil
 
@@ -25,6 +26,8 @@ StrictModes no
 PidFile none
 SetEnv PATH=/opt/bin
 """
+# Of the tools for files, text and processes that Debian's BusyBox has, Buildroot's configuration leaves these out.
+_NOT_IN_BUILDROOT = {"expand", "groups", "ionice", "rev", "shuf", "stat", "tac", "taskset", "timeout", "unexpand"}
 # As bash reads .bashrc for a command that comes over SSH.
 _LOGIN_SHELL = '#!/bin/busybox sh\n. /etc/profile\nexec /bin/busybox sh "$@"\n'
 
@@ -60,7 +63,8 @@ class Board:
         shutil.copy(ASSETS / "board/bin/busybox", self.folder / "bin")
         (self.folder / "bin/sh").symlink_to("busybox")
         for applet in subprocess.check_output([self.folder / "bin/busybox", "--list"], text=True).split():
-            (self.folder / "opt/bin" / applet).symlink_to("/bin/busybox")
+            if applet not in _NOT_IN_BUILDROOT:
+                (self.folder / "opt/bin" / applet).symlink_to("/bin/busybox")
         self.write("opt/login", _LOGIN_SHELL, executable=True)
         users = f"root:x:0:0::/:/bin/sh\nsshd:x:99:99::/:/bin/sh\npi:*:{USER_ID}:{USER_ID}::{HOME}:/opt/login\n"
         self.write("etc/passwd", users)
@@ -136,12 +140,14 @@ class Board:
                 continue
         return found
 
-    def mount_small_disk(self, size):
-        """Until unmount_small_disk."""
-        self._in_mounts("mount", "-t", "tmpfs", "-o", f"size={size},uid={USER_ID}", "small")
-
-    def unmount_small_disk(self):
-        self._in_mounts("umount", "--lazy")
+    @contextmanager
+    def home_mounted(self, options):
+        """As an empty disk with those options."""
+        self._in_mounts("mount", "-t", "tmpfs", "-o", f"{options},uid={USER_ID}", "home")
+        try:
+            yield
+        finally:
+            self._in_mounts("umount", "--lazy")
 
     def _in_mounts(self, *command):
         subprocess.run(["nsenter", f"--target={self._process.pid}", "--mount", *command, self.home], check=True)

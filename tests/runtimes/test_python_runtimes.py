@@ -12,6 +12,16 @@ from tests.made_up import toy_models
 from tests.support import TINY_CNN, asset, shared
 
 ALL_KERNELS = ("--delegate", "builtin,xnnpack,reference")
+_WITHOUT_SUBGRAPHS = """
+import os
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+from tflite_runtime._pywrap_tensorflow_interpreter_wrapper import InterpreterWrapper as W
+W.ResizeInputTensor = (lambda call: lambda self, a, b, c: call(self, a, b, c))(W.ResizeInputTensor)
+W.SetTensor = (lambda call: lambda self, a, b: call(self, a, b))(W.SetTensor)
+W.GetTensor = (lambda call: lambda self, a: call(self, a))(W.GetTensor)
+W.AllocateTensors = (lambda call: lambda self: call(self))(W.AllocateTensors)
+W.Invoke = (lambda call: lambda self: call(self))(W.Invoke)
+"""
 
 
 def test_the_whole_tool_works_with_tflite_runtime_alone(cli):
@@ -26,7 +36,7 @@ def test_the_whole_tool_works_with_tflite_runtime_alone(cli):
 
 def test_the_oldest_tflite_runtime_gives_the_outputs_of_every_signature(cli):
     cli.write("x.txt", "-3 0 2")
-    flags = ("--runtime", f"python:{asset('tflite-runtime-2.7')}", "--delegate", "builtin", "--input", "x.txt")
+    flags = ("--runtime", f"python:{asset('python-3.7')}", "--delegate", "builtin", "--input", "x.txt")
     result = cli.once(cli.write("m.tflite", toy_models.two_signatures("NEG")), *flags, "--save-outputs", "--out", "out")
     assert [(cell["runtime"], cell["status"]) for cell in result.cells] == [("tflite-runtime 2.7.0", "ok")] * 2
     outputs = [np.load(cli.folder / f"out/outputs/cell-{number}.npz")["y"].tolist() for number in (0, 1)]
@@ -60,7 +70,32 @@ def test_two_runtimes_share_a_table_and_a_fallback_has_no_time(cli):
 
 def test_tflite_runtime_with_numpy_2_names_the_cure(cli):
     error = cli.once(TINY_CNN, "--runtime", f"python:{asset('tflite-runtime-numpy2/bin/python')}").error
-    assert "pip install 'numpy<2'" in error
+    assert "fails on a trial model" in error
+    assert "does not work with NumPy 2" in error
+    assert "pip install tflite-runtime 'numpy<2'" in error
+
+
+def test_a_tflite_runtime_that_was_built_for_numpy_2_runs(cli):
+    # NXP's is. LiteRT's own package is too, and has the same Interpreter, so here it takes that name.
+    cli.write("site/tflite_runtime/__init__.py", "from ai_edge_litert import __version__")
+    cli.write(
+        "site/tflite_runtime/interpreter.py",
+        "import sys, ai_edge_litert.interpreter as real\nsys.modules[__name__] = real",
+    )
+    cli.env["PYTHONPATH"] = str(cli.folder / "site")
+    assert np.__version__.startswith("2.")
+    (cell,) = cli.once(TINY_CNN, "--runtime", "tflite-runtime", "--delegate", "builtin").cells
+    assert (cell["status"], cell["runtime"].split()[0]) == ("ok", "tflite-runtime")
+
+
+def test_a_binding_that_takes_no_subgraph_runs_the_first_signature(cli):
+    # Coral's is of release 2.5, which PyPI does not have. This gives 2.7's calls the parameters that they had there.
+    cli.write("site/sitecustomize.py", _WITHOUT_SUBGRAPHS)
+    cli.write("python", f'#!/bin/sh\nPYTHONPATH=site exec {asset("python-3.7/bin/python")} "$@"').chmod(0o755)
+    model = cli.write("m.tflite", toy_models.two_signatures("NEG"))
+    first, second = cli.once(model, "--runtime", "python:./python", "--delegate", "builtin").cells
+    assert (first["status"], first["output_check"]["result"], second["status"]) == ("ok", "match", "unavailable")
+    assert "only a model's first signature" in second["message"]
 
 
 def test_a_runtime_that_is_not_installed_names_its_package(cli):

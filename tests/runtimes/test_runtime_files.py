@@ -52,9 +52,9 @@ def test_a_damaged_copy_is_fetched_again(server):
     [(200, CONTENT[::-1], "SHA-256"), (200, CONTENT[:1000], "cannot download"), (404, CONTENT, "HTTP 404")],
     ids=["other content", "cut short", "missing"],
 )
-def test_a_bad_download_is_not_kept_and_says_what_to_get_instead(server, tmp_path, status, body, expected):
+def test_a_bad_download_is_not_kept_and_names_the_other_repository(server, tmp_path, status, body, expected):
     server.status, server.body = status, body
-    with pytest.raises(HarnessError, match=f"{expected}.*tensorflow-lite:2.16.1:aar.*--runtime FILE"):
+    with pytest.raises(HarnessError, match=f"{expected}.*{download.MIRROR_VARIABLE}"):
         fetch()
     assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file() and path.suffix != ".lock"]
 

@@ -7,10 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.errors import HarnessError
-from harness.targets.addresses import AdbAddress, parse_adb, parse_ssh
+from harness.targets.addresses import AdbAddress, parse_adb, parse_device_folder, parse_ssh
 from harness.targets.shell.facts import parse_facts
 from harness.targets.ssh.condition import parse_condition
 from tests.support import TINY_CNN
+
+
+@pytest.mark.parametrize("text", ["", "work", "~/work", "C:/work", "/a:b", "/a;b", "/a\nb"])
+def test_a_device_folder_is_a_whole_path_that_a_loader_can_search(text):
+    with pytest.raises(HarnessError, match="--device-folder"):
+        parse_device_folder(text)
 
 
 def test_addresses():

@@ -1,5 +1,6 @@
 """The text here is made up, in the kernel's layouts."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -70,6 +71,12 @@ def test_a_vendors_folder_for_another_chip_is_told_what_this_one_needs(tmp_path)
         (tmp_path / f"lib{name}.so").touch()
     (notice,) = folder_notices({"libs": str(tmp_path)}, PHONE)
     assert "lacks libQnnHtpV75Stub.so, libQnnHtpV75Skel.so, which" in notice.message
+    (notice,) = folder_notices({"libs": str(tmp_path)}, replace(PHONE, soc="QTI SM8845"))
+    assert "lacks libQnnHtpV81Stub.so" in notice.message
+    assert not list(folder_notices({"libs": str(tmp_path)}, replace(PHONE, soc="QTI SM7675")))
+    (tmp_path / "libQnnSystem.so").unlink()
+    (notice,) = folder_notices({"libs": str(tmp_path)}, replace(PHONE, soc="a chip of next year"))
+    assert "lacks libQnnSystem.so, which" in notice.message
 
 
 @pytest.mark.parametrize("sdk", ["Library/Android/sdk", "Android/Sdk", "AppData/Local/Android/Sdk", "named"])

@@ -17,6 +17,7 @@ def _facts(summary: CellSummary) -> dict[str, str]:
     device, used = run.device_of(cell), (cell.device, cell.configuration.runtime, cell.runner)
     runtime = next((known for known in run.runtimes if (known.device, known.label, known.runner) == used), None)
     stage_settings = [run.cells[alone].configuration for alone in summary.outcome.stage_cells]
+    modes = dict.fromkeys(setting.npu_mode or "default" for setting in stage_settings or [cell.configuration])
     return {
         "device": ", ".join(filter(None, (device.name, device.model, device.soc))),
         "OS build": ", ".join(filter(None, (device.os_version, device.os_build))),
@@ -27,6 +28,7 @@ def _facts(summary: CellSummary) -> dict[str, str]:
         **({"labels": cell.labels.classes_sha256[:8]} if cell.labels else {}),
         "libraries": " ".join(f"{name} ({sha256[:8]})" for name, sha256 in cell.libraries.items()) or "none",
         "clocks": "fixed performance mode" if device.fixed_clocks else "free",
+        "NPU mode": " and ".join(modes),
         "pacing": str(run.pacing or "back to back"),
         "stages": ", ".join(map(_stage, cell.stages, stage_settings)),
         "context": f"{cell.reply.context_tokens:,} tokens" if cell.reply else "none",

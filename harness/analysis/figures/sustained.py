@@ -21,6 +21,7 @@ class Sustained(Record):
     slowed_after_s: int | None  # the start of the first spell that stayed 10% above the first window
     throttled_after_s: int | None  # when the device first reported throttling
     timeline: tuple[Second, ...]
+    under_voltage_after_s: int | None = None  # when a board first reported that its supply was too weak
 
 
 def _median_ns(seconds: Sequence[Second]) -> int:
@@ -41,6 +42,15 @@ def summarise_timeline(timeline: Sequence[Second]) -> Sustained:
         if spell_start_s is not None and entry.second - spell_start_s + 1 >= min(_LEAST_SPELL_S, window_s):
             slowed_after_s = spell_start_s
             break
-    throttled_after_s = next((e.second for e in timeline if e.condition and e.condition.thermal_status), None)
-    ratio = last_ns / max(first_ns, 1)
-    return Sustained(duration_s, window_s, first_ns, last_ns, ratio, slowed_after_s, throttled_after_s, tuple(timeline))
+    readings = [(entry.second, entry.condition) for entry in timeline if entry.condition]
+    return Sustained(
+        duration_s,
+        window_s,
+        first_ns,
+        last_ns,
+        last_ns / max(first_ns, 1),
+        slowed_after_s,
+        next((second for second, condition in readings if condition.thermal_status or condition.throttled), None),
+        tuple(timeline),
+        next((second for second, condition in readings if condition.under_voltage), None),
+    )

@@ -9,8 +9,9 @@ from collections.abc import Hashable, Iterator, Sequence
 from harness.analysis.figures.kinds import KIND_ANALYSIS
 from harness.analysis.figures.summary import CellSummary
 from harness.record import Record
-from harness.results.records.cells import ModelRecord
+from harness.results.records.cells import Configuration, ModelRecord
 from harness.results.records.run import Run
+from harness.runtimes.npu_modes import MODE_KEYS
 
 
 class Identity(Record):
@@ -27,6 +28,7 @@ class Identity(Record):
     hardware: Hashable  # every host calls itself local, and a phone's serial differs between USB and Wi-Fi
     runtime: str
     setting: Hashable  # the delegate and its options, the threads and the cores
+    npu_mode: Hashable  # the options that name it, which are no part of `setting`
 
     def key(self, names: Sequence[str]) -> Hashable:
         return tuple((name, getattr(self, name)) for name in names)
@@ -51,9 +53,15 @@ def without_labels(runs: Sequence[Run]) -> str:
     )
 
 
+def _mode_options(setting: Configuration) -> tuple[tuple[str, str], ...]:
+    return tuple(option for option in setting.options.items() if setting.delegate == "npu" and option[0] in MODE_KEYS)
+
+
 def identify(summary: CellSummary) -> Identity:
     run, cell, model = summary.run, summary.cell, summary.model
     device, setting = run.device_of(cell), cell.configuration
+    mode = _mode_options(setting)
+    options = tuple(option for option in setting.options.items() if option not in mode)
     return Identity(
         model_label=model.label,
         model_member=_member(run, cell.model),
@@ -65,7 +73,8 @@ def identify(summary: CellSummary) -> Identity:
         device_name=cell.device,
         hardware=(run.identity_of(device), device.soc),
         runtime=setting.runtime,
-        setting=(setting.delegate, tuple(setting.options.items()), setting.threads, setting.cores),
+        setting=(setting.delegate, options, setting.threads, setting.cores),
+        npu_mode=mode,
     )
 
 
@@ -82,7 +91,12 @@ def what_twins_share(runs: Sequence[Run]) -> list[str]:
     def signatures(run: Run) -> set[str | None]:
         return {cell.signature for cell in run.cells if KIND_ANALYSIS[cell.kind].is_one_graph}
 
+    def modes(run: Run) -> set[Hashable]:
+        return {_mode_options(cell.configuration) for cell in run.cells if cell.configuration.delegate == "npu"}
+
     shared = ["sweep_step", "setting"]
+    if any(len(modes(run)) > 1 for run in runs):
+        shared.append("npu_mode")
     if any(len(signatures(run)) > 1 for run in runs):
         shared.append("signature")
     if any(len(run.devices) > 1 for run in runs):
@@ -95,10 +109,12 @@ def what_twins_share(runs: Sequence[Run]) -> list[str]:
 def likenesses(run: Run, unrelated: bool) -> Iterator[list[str]]:
     """What a cell of this run may share with an earlier one, closest first."""
     task = ["signature", "work"]
-    yield [*task, "model_content", "hardware", "setting", "runtime"]  # repeated
-    yield [*task, "model_content", "hardware", "setting"]  # on another runtime
-    yield [*task, "model_label", "hardware", "setting"]  # a new version
+    setting = ["setting", "npu_mode"]
+    yield [*task, "model_content", "hardware", *setting, "runtime"]  # repeated
+    yield [*task, "model_content", "hardware", *setting]  # on another runtime
+    yield [*task, "model_content", "hardware", "setting"]  # in another mode of the NPU
+    yield [*task, "model_label", "hardware", *setting]  # a new version
     yield [*task, "model_content", "hardware"]  # in another configuration
-    yield [*task, "model_content", "setting"]  # on another device
+    yield [*task, "model_content", *setting]  # on another device
     if len(run.new_models) == 1 and not unrelated:
-        yield [*task, "hardware", "setting"]  # another model
+        yield [*task, "hardware", *setting]  # another model

@@ -74,6 +74,11 @@ def _threads_used(cell: CellRecord, rounds: Sequence[RoundRecord]) -> Iterator[N
             )
 
 
+def _had_low_voltage(record: RoundRecord) -> bool:
+    conditions = (record.condition, *(second.condition for second in record.timeline))
+    return any(condition.under_voltage for condition in conditions if condition)
+
+
 def _device_state(rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
     conditions = [record.condition for record in rounds if record.condition]
     if hot := sum(record.hot for record in rounds):
@@ -97,7 +102,7 @@ def _device_state(rounds: Sequence[RoundRecord]) -> Iterator[Notice]:
         yield Notice(
             "low_battery", f"The battery was under {_LOW_BATTERY_PERCENT}%, where phones slow down. Charge it."
         )
-    if starved := sum(bool(entry.under_voltage) for entry in conditions):
+    if starved := sum(map(_had_low_voltage, rounds)):
         yield Notice(
             "under_voltage",
             f"The board's voltage was too low in {starved} of {count(len(rounds), 'round')}, and it slows down then. "

@@ -12,6 +12,7 @@ from harness.notices import DISTURBED
 from harness.record import Record
 from harness.report.contents import Entry, Report, Section
 from harness.report.labels import Clause, describe_deadlines, describe_placement, times_as_much
+from harness.report.topics.timeline import throttling_sentences
 from harness.report.topics.versions import answers_word, is_same_version
 from harness.results.metrics import METRICS
 from harness.units import count, format_ns, format_share, list_names
@@ -83,6 +84,8 @@ def _figure(best: Entry) -> str:
     text = best.kind.figure(best)
     if best.partly_delegated:
         text += f", with {describe_placement(best.outcome.placement)} nodes delegated"
+    if mode := best.cell.configuration.npu_mode:
+        text += f", with the NPU's mode set to {mode}"
     if best.has_other_threads:
         text += ", though the runtime did not use that thread count"
     return f"{text}."
@@ -93,6 +96,7 @@ def _over_time(best: Entry) -> Iterator[str]:
         yield f"It missed {describe_deadlines(best.figures)} deadlines."
     if best.summary.sustained:
         yield best.kind.over_time(best, best.summary.sustained)
+        yield from throttling_sentences(best.summary.sustained)
 
 
 def _rightness(report: Report, section: Section, best: Entry) -> Iterator[str]:

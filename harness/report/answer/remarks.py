@@ -12,6 +12,7 @@ from harness.notices import (
     LABELS_OFF_BY_ONE,
     NEAR_CHANCE,
     NO_TEXT,
+    OTHER_RUNTIME,
     PERPLEXITY_ROSE,
     SAMPLES_LOST,
 )
@@ -58,7 +59,7 @@ _GRAVEST = (
 # These cannot make a loser the winner, so the brief list has them only for the best.
 _ONLY_FOR_THE_BEST = ("nnapi_deprecated", "no_profile", "leftovers_unknown", "two_humps", "drift")
 # The opening says these in its own way.
-_SAID_ELSEWHERE = (SAMPLES_CHANGED.code, "missed_deadlines")
+_SAID_ELSEWHERE = (SAMPLES_CHANGED.code, "missed_deadlines", OTHER_RUNTIME)
 
 
 def remarks(entry: Entry) -> Iterator[tuple[str, str]]:
@@ -72,6 +73,8 @@ def remarks(entry: Entry) -> Iterator[tuple[str, str]]:
         yield from ((entry.cell.kind, sentence) for sentence in entry.kind.caveat)
     if summary.figures.runs and entry.cell.samples_sha256:
         yield from (("task", sentence) for sentence in task_sentences(entry.cell.tasks))
+    if (mode := entry.cell.configuration.npu_mode) and summary.figures.runs:
+        yield "NPU mode", f"{mode}."
     if outcome.effective and summary.figures.runs:
         yield "in effect", ", ".join(f"{key} {value}" for key, value in outcome.effective.items())
     if (check := outcome.output_check) and summary.figures.runs:
@@ -140,8 +143,16 @@ def _shortened(text: str, length: int) -> str:
     return textwrap.shorten(text, length, placeholder=" ...", break_on_hyphens=False, break_long_words=False)
 
 
+def _other_runtimes(report: Report) -> Iterator[str]:
+    def messages(entry: Entry) -> list[str]:
+        return [notice.message for notice in entry.summary.notices if notice.code == OTHER_RUNTIME]
+
+    for message, entries in _grouped(report.entries, messages).items():
+        yield _line("Note", name_entries(report, entries, _MOST_NAMED_IN_BRIEF), message)
+
+
 def absent_line(report: Report) -> list[str]:
-    """What auto tried and did not find, and what it would have tried of a language model."""
+    """What could not be had: a runtime, the delegates that auto tried, and a language model's usual configuration."""
 
     def cause(entry: Entry) -> list[str]:
         if entry.summary.status == "fallback":
@@ -150,7 +161,8 @@ def absent_line(report: Report) -> list[str]:
 
     groups = _grouped(filter(_is_absent, report.entries), cause)
     parts = [f"{name_entries(report, group, _MOST_NAMED_IN_BRIEF) or 'any'} ({why})" for why, group in groups.items()]
-    return [*([f"Not measured: {'; '.join(parts)}."] if parts else []), *engine_default_line(report)]
+    absent = [f"Not measured: {'; '.join(parts)}."] if parts else []
+    return [*_other_runtimes(report), *absent, *engine_default_line(report)]
 
 
 def _failure(entry: Entry) -> tuple[str, str]:

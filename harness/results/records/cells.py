@@ -60,6 +60,7 @@ class Configuration(Record):
     options: dict[str, str]
     threads: int
     cores: str | None
+    npu_mode: str | None = None  # that the NPU was asked for; None where none was, which leaves its vendor's default
 
     @property
     def runtime_name(self) -> str:

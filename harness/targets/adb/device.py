@@ -4,7 +4,7 @@ import re
 import threading
 import time
 from contextlib import closing, suppress
-from shlex import join
+from shlex import join, quote
 
 from harness.errors import HarnessError
 from harness.progress import Progress
@@ -37,16 +37,26 @@ _ANDROID = Traits(
 
 
 class AdbTarget(ShellTarget):
-    def __init__(self, server: Server, serial: str, progress: Progress) -> None:
+    def __init__(self, server: Server, serial: str, progress: Progress, chosen_folder: str | None) -> None:
         link = Link(server, serial, progress)
         if not link.has_shell_v2():
             raise HarnessError("its adbd cannot report exit statuses. Use a device with Android 7 or later.")
-        super().__init__(link, _FOLDER_COMMAND)
+        super().__init__(link, _FOLDER_COMMAND, chosen_folder)
         self.traits = _ANDROID if self.facts.system == "android" else Traits()
         self._needs_zones = True
         self._zones_are_useless = False
         self._rest_until = 0.0
         self._clocks: Process | None = None  # the shell that holds them fixed
+        self._common_folder = self._find_common_folder()
+
+    def _find_common_folder(self) -> str:
+        """For the lock and the mark of fixed clocks, which every run must find, wherever it keeps its files."""
+        usual = quote(self._usual_folder)
+        if self.cache.root == self._usual_folder or self.shell.run(
+            f"mkdir -p {usual} && [ -w {usual} ] && echo y; true"
+        ):
+            return self._usual_folder
+        return self.cache.root
 
     def _lock_script(self) -> str:
         if not (platforms := platforms_of(self.facts)):
@@ -56,7 +66,7 @@ class AdbTarget(ShellTarget):
         self.cache.refresh(owner=False)
         (runner,) = self.cache.stage([c_runner(platforms[0])])
         # The kernel drops the lock when this process ends, and it ends when its connection does.
-        return f"exec {join([runner, '--lock', f'{self.cache.root}/lock', str(1000 * LOCK_SILENCE_S)])}"
+        return f"exec {join([runner, '--lock', f'{self._common_folder}/lock', str(1000 * LOCK_SILENCE_S)])}"
 
     @property
     def _holds_lock(self) -> bool:
@@ -69,7 +79,7 @@ class AdbTarget(ShellTarget):
         if not super().try_lock():
             return False
         if self._clocks is None:
-            self.shell.try_run(fixed_clocks.leftover_script(self.cache.root), QUICK_LIMIT_S)
+            self.shell.try_run(fixed_clocks.leftover_script(self._common_folder), QUICK_LIMIT_S)
         elif refusal := self._hold_clocks():
             # The drop ended the mode, and rounds with free clocks must not join those with fixed ones.
             self._release()
@@ -82,7 +92,7 @@ class AdbTarget(ShellTarget):
         return None if self._clocks else self._hold_clocks()
 
     def _hold_clocks(self) -> str | None:
-        holder = self.shell.start(fixed_clocks.holder_script(self.cache.root, LOCK_SILENCE_S))
+        holder = self.shell.start(fixed_clocks.holder_script(self._common_folder, LOCK_SILENCE_S))
         answer = holder.read(_CLOCKS_LIMIT_S)
         if answer != fixed_clocks.ACCEPTED:
             holder.close()
@@ -141,7 +151,7 @@ class AdbTarget(ShellTarget):
             return ""
         # The log is the owner's and may be private: keep the lines about our process, and crash reports from then on.
         # A runner that died before its hello has no known pid, but the linker and SELinux name its path.
-        about_us = re.compile(rf"\b{pid}\b" if pid else "/tflite-harness/")
+        about_us = re.compile(rf"\b{pid}\b" if pid else "/tflite-harness(-device)?/")
         kept: list[str] = []
         for line in text.splitlines():
             if about_us.search(line[_TIMESTAMP_LENGTH:]) or (kept and _CRASH_TAGS.search(line)):

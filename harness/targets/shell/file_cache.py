@@ -1,6 +1,7 @@
 """Our one folder on a device: files/HASH/NAME, pushed once and evicted oldest first."""
 
 import hashlib
+import re
 import secrets
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -19,6 +20,18 @@ _RESERVE_BYTES = 50_000_000
 _NAMES_IN_A_COMMAND = 100
 _SHOWN_FROM_BYTES = 1_000_000
 _FLUSH_LIMIT_S = 120
+_ELSEWHERE = "Name another place on the device with --device-folder DIR."
+# Buildroot's BusyBox has no stat, and its wc reads a whole file to count it. GNU's ls obeys these variables.
+_LIST = "unset BLOCK_SIZE LS_BLOCK_SIZE QUOTING_STYLE; ls -lnt"
+_LISTED_FILE = re.compile(r"^-\S+ +\d+ +\d+ +\d+ +(\d+) .*? ([0-9a-f]{32}/.+)$", re.MULTILINE)
+_FREE_KIBIBYTES = re.compile(r" \d+ +\d+ +(\d+) +\d+% ")
+_RUNS_PROGRAMS = "it runs programs"
+
+
+def _is_program(file: HashedFile) -> bool:
+    """Or a library, which a folder that is mounted noexec refuses too."""
+    with file.path.open("rb") as stream:
+        return stream.read(4) == b"\x7fELF"
 
 
 def _key(files: Sequence[HashedFile]) -> str:
@@ -36,7 +49,8 @@ class DeviceCache:
         self._limit_bytes = read_bound_bytes(_LIMIT_VARIABLE, _DEFAULT_LIMIT_MB)
         self._in_use: set[str] = set()
         self._sizes: dict[str, int] = {}  # by HASH/NAME
-        self._used_at: dict[str, int] = {}  # by HASH
+        self._by_age: list[str] = []  # each HASH, the one that was used longest ago first
+        self._runs_programs = True
         self._free_bytes: int | None = None
         self._owner = False
 
@@ -44,18 +58,18 @@ class DeviceCache:
         """Read what is there. The owner also clears what earlier runs left unfinished."""
         self._owner = owner
         clear = f"rm -f ./*/*.part; {self.mark_used_script()}; " if owner else ""
+        trial = f"./trial-{secrets.token_hex(4)}"
         text = self._shell.run(
-            f"mkdir -p {quote(self._files)} && cd {quote(self._files)} || exit 1\n{clear}"
-            "stat -f -c 'free %a %S' . 2>/dev/null; stat -c '%Y %s %n' */* 2>/dev/null; true"
+            f"mkdir -p {quote(self._files)} && cd {quote(self._files)} && touch {trial} || exit 1\n"
+            f"chmod 700 {trial} && {trial} && echo {_RUNS_PROGRAMS}; rm -f {trial}\n"
+            f"{clear}df -Pk .; {_LIST} */*; true",
+            advice=f"It cannot keep files in {self.root}. {_ELSEWHERE}",
         )
-        self._sizes, self._used_at, self._free_bytes = {}, {}, None
-        for line in text.splitlines():
-            match line.split(" ", 2):
-                case ["free", blocks, block_bytes] if blocks.isdecimal() and block_bytes.isdecimal():
-                    self._free_bytes = int(blocks) * int(block_bytes)
-                case [modified, size, path] if modified.isdecimal() and size.isdecimal():
-                    self._sizes[path] = int(size)
-                    self._used_at[path.partition("/")[0]] = int(modified)
+        free = _FREE_KIBIBYTES.search(text)
+        self._free_bytes = 1024 * int(free[1]) if free else None
+        self._runs_programs = _RUNS_PROGRAMS in text
+        self._sizes = {path: int(size) for size, path in _LISTED_FILE.findall(text)}
+        self._by_age = list(dict.fromkeys(path.partition("/")[0] for path in self._sizes))[::-1]
 
     def expect(self, bundles: Iterable[Sequence[HashedFile]]) -> None:
         self._in_use.update(map(_key, bundles))
@@ -65,6 +79,8 @@ class DeviceCache:
         return f"touch -c {' '.join(patterns)} 2>/dev/null" if patterns else "true"
 
     def stage(self, files: Sequence[HashedFile]) -> list[str]:
+        if not self._runs_programs and any(map(_is_program, files)):
+            raise HarnessError(f"it runs no program from {self.root}, which is probably mounted noexec. {_ELSEWHERE}")
         key = _key(files)
         self._in_use.add(key)
         missing = [file for file in files if self._sizes.get(f"{key}/{file.name}") != file.size_bytes]
@@ -88,7 +104,8 @@ class DeviceCache:
         draft = quote(draft)
         # The final name appears only once the whole file is on flash, which also keeps write-back out of the rounds.
         self._shell.run(
-            f'[ "$(stat -c %s {draft})" = {file.size_bytes} ] || {{ echo "a pushed file is short" >&2; exit 1; }}\n'
+            f"set -- $({_LIST} {draft})\n"
+            f'[ "$5" = {file.size_bytes} ] || {{ echo "a pushed file is short" >&2; exit 1; }}\n'
             f"fsync {draft} 2>/dev/null || sync\n"
             f"chmod {self._shell.file_mode} {draft} && touch {draft} "
             f"&& mv -f {draft} {quote(f'{self._files}/{name}')}",
@@ -103,11 +120,12 @@ class DeviceCache:
         for path, size_bytes in self._sizes.items():
             held[path.partition("/")[0]] += size_bytes
         short_bytes = -1 if self._free_bytes is None else needed_bytes + _RESERVE_BYTES - self._free_bytes
-        spare = sorted(held.keys() - self._in_use, key=self._used_at.__getitem__) if self._owner else []
+        spare = [key for key in self._by_age if key in held and key not in self._in_use] if self._owner else []
         if self._owner and short_bytes > sum(held[key] for key in spare):
             raise HarnessError(
                 f"the device has {format_bytes(self._free_bytes)} free and needs "
-                f"{format_bytes(needed_bytes + _RESERVE_BYTES)}. Free some space on it."
+                f"{format_bytes(needed_bytes + _RESERVE_BYTES)}. Free some space on it, or name another place with "
+                "--device-folder DIR."
             )
         excess_bytes = max(short_bytes, held.total() + needed_bytes - self._limit_bytes)
         for key in spare:

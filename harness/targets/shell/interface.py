@@ -73,13 +73,11 @@ class Shell(ABC):
             raise DeviceLostError("the connection broke")
         return Answer(stdout.decode(errors="replace"), process.take_stderr(), exit)
 
-    def run(self, script: str, limit_s: float = 30) -> str:
+    def run(self, script: str, limit_s: float = 30, advice: str = "Check its storage, or restart it.") -> str:
         """Return its stdout. A script that fails raises HarnessError."""
         answer = self.try_run(script, limit_s)
         if answer.exit is None:
             raise DeviceLostError(f"it did not answer within {limit_s:g} s")
         if answer.exit.status != 0:
-            raise HarnessError(
-                f"a command failed on the device: {answer.last_words}. Check its storage, or restart it."
-            )
+            raise HarnessError(f"a command failed on the device: {answer.last_words}. {advice}")
         return answer.stdout

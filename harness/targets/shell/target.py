@@ -1,6 +1,7 @@
 """A target that is reached through a shell: what adb devices and boards over SSH have in common."""
 
 import contextlib
+import posixpath
 import secrets
 import threading
 from abc import abstractmethod
@@ -19,6 +20,8 @@ from harness.targets.shell.file_cache import DeviceCache
 from harness.targets.shell.interface import Shell
 from harness.targets.shell.readings import parse_available_memory, readings_script
 
+# Not the name of a clone, or of the host's cache, either of which a board may have too.
+SUBFOLDER = "tflite-harness-device"
 QUICK_LIMIT_S = 5
 # When Wi-Fi drops, the device can keep the dead connection open, and only the silence shows it.
 LOCK_SILENCE_S = 30
@@ -33,17 +36,18 @@ def keep_alive(holder: Process) -> None:
 
 
 class ShellTarget(Target):
-    def __init__(self, shell: Shell, folder_command: str) -> None:
-        """`folder_command` prints the folder for our files."""
+    def __init__(self, shell: Shell, folder_command: str, chosen_folder: str | None) -> None:
+        """`folder_command` prints the usual folder for our files. `chosen_folder` may hold the user's too."""
         super().__init__(shell.progress)
         self.shell = shell
         self._facts_script = facts_script(folder_command)
         self.facts, sections = self._ask_facts()
         self.boot_id = parse_boot_id(sections)
         # It is what `clean` removes, so an answer that was cut short must not stand for it.
-        folder = sections.get("folder", "").strip()
-        if not folder.startswith("/"):
+        self._usual_folder = sections.get("folder", "").strip()
+        if not self._usual_folder.startswith("/"):
             raise HarnessError("it named no folder for our files. Check that its user has a home folder.")
+        folder = posixpath.join(chosen_folder, SUBFOLDER) if chosen_folder else self._usual_folder
         self.cache = DeviceCache(shell, folder)
         self._lock: Process | None = None
         self._is_visiting = False

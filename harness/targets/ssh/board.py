@@ -7,12 +7,11 @@ from harness.progress import Progress
 from harness.results.records.devices import Condition
 from harness.targets.base import Traits
 from harness.targets.shell.facts import parse_sections
-from harness.targets.shell.target import LOCK_SILENCE_S, QUICK_LIMIT_S, ShellTarget
+from harness.targets.shell.target import LOCK_SILENCE_S, QUICK_LIMIT_S, SUBFOLDER, ShellTarget
 from harness.targets.ssh.condition import CONDITION_SCRIPT, parse_condition, parse_flags
 from harness.targets.ssh.link import Link
 
-# Not the name of the host's cache, which the board has too if this program is installed on it.
-_FOLDER_COMMAND = 'echo "${XDG_CACHE_HOME:-${HOME:?}/.cache}/tflite-harness-device"'
+_FOLDER_COMMAND = 'echo "${XDG_CACHE_HOME:-${HOME:?}/.cache}"/' + SUBFOLDER
 _LOCK_NAME = "tflite-harness-lock-"
 _TICKS_OF_SILENCE = 3
 
@@ -20,12 +19,12 @@ _TICKS_OF_SILENCE = 3
 class SshTarget(ShellTarget):
     traits = Traits()
 
-    def __init__(self, name: str, progress: Progress) -> None:
+    def __init__(self, name: str, progress: Progress, chosen_folder: str | None) -> None:
         self._link = Link(name, progress)
         self._link.open()
         self._flags: int | None = None
         try:
-            super().__init__(self._link, _FOLDER_COMMAND)
+            super().__init__(self._link, _FOLDER_COMMAND, chosen_folder)
         except BaseException:
             self._link.close()
             raise

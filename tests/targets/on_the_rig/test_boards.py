@@ -1,6 +1,7 @@
 """The whole path to a Linux board: the system's ssh, a real sshd, BusyBox, and the board's own Python."""
 
 import json
+import os
 import shutil
 import signal
 import stat
@@ -8,10 +9,8 @@ import stat
 import psutil
 import pytest
 
-from tests.delegate_behaviours import test_each_behaviour_of_a_delegate_gets_its_row  # noqa: F401
 from tests.made_up import toy_models
-from tests.pipeline_behaviours import test_a_frame_is_timed_whole_with_each_stage_inside_it  # noqa: F401
-from tests.rig.board import make_key
+from tests.rig.board import USER_ID, make_key
 from tests.support import TINY_CNN, codes, cpu_seconds, litert_library, wait_until
 
 pytestmark = pytest.mark.slow
@@ -71,9 +70,12 @@ def test_files_are_private_pushed_once_and_cleaned(cli, board, measure):
 
 def test_another_python_and_a_plugin_are_named_by_their_place_on_the_board(cli, board, measure, plugin):
     (board.folder / "opt/bin/python3").rename(board.folder / "opt/python")
-    assert "it has no python3. Install that, and with its pip ai-edge-litert" in measure(TINY_CNN).error
+    assert "it has no python3. Install that and its package ai-edge-litert" in measure(TINY_CNN).error
     board.write("opt/bin/python3", '#!/bin/sh\nexec /usr/bin/python3.11 "$@"\n', executable=True)
-    assert "-m pip install ai-edge-litert" in measure(TINY_CNN).error
+    # Debian's Python is marked as managed by the system, as that of Raspberry Pi OS is.
+    error = measure(TINY_CNN).error
+    assert "-m pip install" not in error
+    assert all(words in error for words in ("-m venv", "/bin/pip install ai-edge-litert", "--runtime litert-lm"))
     assert "no Python at '/opt/none'" in measure(TINY_CNN, "--runtime", "python:/opt/none").error
 
     shutil.copy(plugin, board.folder / "opt/libboard.so.1")
@@ -96,6 +98,16 @@ def test_a_pis_flags_are_told(cli, board, measure):
     result = measure(TINY_CNN, *BUILTIN, "--cool-wait", 0.5)
     assert "for its throttling to end" in result.stderr
     assert codes(result.cells[0]) & {"hot", "under_voltage"} == {"hot"}
+
+
+def test_a_sustained_run_tells_when_a_pi_throttled_for_want_of_voltage(cli, board, on_board):
+    # It is sound at the first reading, which is the only one that the round itself keeps.
+    board.write("opt/bin/vcgencmd", "#!/bin/sh\nmkdir /tmp/read && echo throttled=0x0 || echo throttled=0x50005", True)
+    (cell,) = cli("run", TINY_CNN, *on_board, *BUILTIN, "--sustain", "7s", "--json", "--out", "out").cells
+    (board.folder / "tmp/read").rmdir()
+    assert cell["sustained"]["throttled_after_s"] == cell["sustained"]["under_voltage_after_s"] is not None
+    assert "under_voltage" in codes(cell)
+    assert "Its voltage was too low after" in " ".join(cli("report", "out").stdout.split())
 
 
 def test_each_refusal_says_what_to_do(cli, board):
@@ -130,11 +142,34 @@ def test_the_users_configuration_and_jump_host_apply(cli, board):
 
 
 def test_a_full_disk_is_found_before_pushing(cli, board, measure):
-    board.mount_small_disk("10m")
-    try:
+    with board.home_mounted("size=10m"):
         assert "Free some space" in measure(TINY_CNN).error
-    finally:
-        board.unmount_small_disk()
+
+
+@pytest.mark.parametrize(("options", "cause"), [("ro", "Read-only file system"), ("noexec", "mounted noexec")])
+def test_a_home_that_will_not_do_gives_way_to_a_folder_in_which_the_users_files_stay(
+    cli, board, measure, options, cause
+):
+    theirs = {"notes.txt", "files/weights.bin", "scratch/draft", "tflite-harness/README.md"}
+    folder = board.folder / "tmp" / f"{options} it's $(mine)"
+    for name in theirs:
+        board.write(f"tmp/{folder.name}/{name}", name)
+    for path in (folder, *folder.rglob("*")):
+        os.chown(path, USER_ID, USER_ID)
+    native, elsewhere = ("--runtime", litert_library(), *BUILTIN), ("--device-folder", f"/tmp/{folder.name}/")
+    with board.home_mounted(options):
+        error = measure(TINY_CNN, *native).error
+        assert (cause in error, "--device-folder" in error) == (True, True)
+        assert measure(TINY_CNN, *native, *elsewhere).statuses == ["ok"]
+        assert list(folder.rglob("model.tflite"))
+        assert cli("clean", "--device", board.name, *elsewhere).status == 0
+    assert {str(path.relative_to(folder)) for path in folder.rglob("*") if path.is_file()} == theirs
+    shutil.rmtree(folder)
+
+
+def test_the_boards_own_python_needs_no_right_to_run_programs_from_its_home(board, measure):
+    with board.home_mounted("noexec"):
+        assert measure(TINY_CNN, *BUILTIN).statuses == ["ok"]
 
 
 def test_drops_in_mid_push_and_in_mid_round_are_survived(cli, board, on_board):

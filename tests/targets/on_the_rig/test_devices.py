@@ -1,9 +1,7 @@
 """The whole path: harness, adb server, adbd, the Android runner, a real runtime."""
 
-import hashlib
 import json
 import os
-import sys
 import zipfile
 from contextlib import closing
 
@@ -167,7 +165,7 @@ def test_the_abi_is_checked_before_pushing(cli, phone):
 
 def test_a_linux_board_gets_the_linux_runner(cli, phone):
     phone.set("getprop", "")
-    assert "Pass a .so or .whl" in cli.once(TINY_CNN, "--device", phone.serial).error
+    assert "--runtime litert-lm" in cli.once(TINY_CNN, "--device", phone.serial).error
     result = cli.once(TINY_CNN, "--device", phone.serial, "--runtime", litert_library(), *BUILTIN)
     assert (result.statuses, result.json["devices"][0]["system"]) == (["ok"], "linux")
 
@@ -218,24 +216,19 @@ def test_a_dumpsys_that_hangs_leaves_its_part_unknown(cli, phone, on_phone):
     wait_until(lambda: not phone.processes(), 10)
 
 
-def test_the_default_runtime_is_downloaded_checked_and_probed(cli, rig, phone):
-    folder = cli.folder / "mirror/com/google/ai/edge/litert/litert/1.4.2"
-    folder.mkdir(parents=True)
-    with zipfile.ZipFile(folder / "litert-1.4.2.aar", "w") as archive:
-        archive.write(litert_library(), "jni/x86_64/libLiteRt.so")
-    server = [sys.executable, "-m", "http.server", "--bind", "127.0.0.1", "--directory", cli.folder / "mirror", "8091"]
-    process = rig.start(server, cli.folder / "mirror.log")
-    wait_until(lambda: rig.is_listening(8091))
-    cli.env.update(TFLITE_HARNESS_MIRROR="http://127.0.0.1:8091", no_proxy="127.0.0.1")
-    assert "pass it as --runtime FILE" in cli.once(TINY_CNN, "--device", phone.serial).error
-    # The real release cannot be served from here, so the command is taught this file's checksum.
-    sha256 = hashlib.sha256((folder / "litert-1.4.2.aar").read_bytes()).hexdigest()
-    teach = f"import harness.runtimes.download as d; d.RUNTIME = d.Artifact('litert', '1.4.2', '{sha256}')"
-    cli.command = [*rig.enter, sys.executable, "-c", f"{teach}; import harness.__main__"]
-    result = cli.once(TINY_CNN, "--device", phone.serial)
-    assert (result.status, result.statuses[:2], result.cells[0]["runtime"]) == (0, ["ok", "ok"], "litert 1.4.2")
-    process.kill()
-    assert cli.once(TINY_CNN, "--device", phone.serial, *BUILTIN).statuses == ["ok"]
+def test_another_folder_holds_the_files_and_shares_the_phones_lock(cli, phone, on_phone):
+    elsewhere = ("--device-folder", "/data/local/tmp")
+    ours = phone.data / "local/tmp/tflite-harness-device"
+    process = cli.start("run", cli.write("m.tflite", toy_models.endless()), *on_phone, *BUILTIN, *elsewhere)
+    try:
+        wait_until(lambda: list(ours.rglob("model.tflite")))
+        assert "another run was still measuring" in cli.once(TINY_CNN, *on_phone, "--lock-wait", 0).error
+    finally:
+        process.kill()
+        process.communicate()
+    wait_until(lambda: not phone.processes(), 10)
+    assert cli("clean", "--device", phone.serial, *elsewhere).status == 0
+    assert (ours.exists(), (phone.data / "local/tmp/tflite-harness/lock").exists()) == (False, True)
 
 
 def test_doctor_checks_the_path_and_names_no_serial(cli, phone, on_phone):

@@ -8,11 +8,11 @@ from harness.errors import HarnessError
 from harness.measure.passes.check.check_inputs import CheckInputs
 from harness.measure.passes.check.kernels import Answers, Kernels
 from harness.plan.cells import ModelCell, ResolvedConfiguration
-from harness.plan.runtimes import probe_default
 from harness.runner.connection import RunnerFailure
 from harness.runner.launcher import Launcher
-from harness.runner.probe import Runtime
+from harness.runner.probe import Runtime, probe_python
 from harness.runtimes.delegates import Delegate
+from harness.runtimes.specs import DEFAULT_PYTHON
 from harness.targets.local import LocalTarget
 
 
@@ -80,7 +80,7 @@ def second_references(
     host = LocalTarget(first.launcher.target.progress)
     with closing(host), closing(Launcher(host, timeout_s)) as launcher:
         try:
-            runtime = probe_default(launcher, None, [{"builtin"}])
+            runtime = probe_python(launcher, DEFAULT_PYTHON, [{"builtin"}])
         except HarnessError:
             return
         if not _libraries(runtime) & _libraries(cell_runtime):
