@@ -14,6 +14,12 @@ def significant(value: float) -> str:
     return f"{rounded:,.{max(decimals, 0)}f}"
 
 
+def format_ratio(value: float) -> str:
+    """Always the new figure over the old, or a rival's over the best, as in "0.44 times as long"."""
+    # Near 1 a percent matters, and three significant digits would round it away.
+    return f"{value:.3f}" if 0.1 <= value < 1.1 else significant(value)
+
+
 def _unit_for(value: float, units: Sequence[tuple[str, float]]) -> tuple[str, float]:
     # Rounding comes first so that 999.7 us reads 1.00 ms.
     rounded = float(f"{value:.3g}")

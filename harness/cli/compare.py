@@ -25,5 +25,5 @@ def compare(old: Path, new: Path, **options: Any) -> int:
     format_name = flags.take_format(options) or "summary"
     compared = comparing.compare(old, new, **flags.given(options))
     print_result(compared, format_name)
-    print_alerts(compared.alerts, shown=format_name in FOR_A_TERMINAL)
+    print_alerts(compared, shown=format_name in FOR_A_TERMINAL)
     return compared.exit_status

@@ -57,7 +57,7 @@ def _show_container(path: Path, name: str, as_json: bool, folder: Path) -> None:
 @click.command()
 @click.argument("model")
 @click.argument("new", metavar="[NEW]", required=False)
-@click.option("--nodes", is_flag=True, help="List every node, with its layer's name, shapes and multiply-adds.")
+@click.option("--nodes", is_flag=True, help="List every node with its layer, or with NEW every one that changed.")
 @flags.many("--delegate", "LIST", "Also start the model on these, and show which nodes each takes.")
 @flags.groups("targets", "signature", "shape")
 @flags.as_json
@@ -78,8 +78,8 @@ def inspect(model: str, new: str | None, nodes: bool, as_json: bool, **options: 
     options = flags.given(options)
     if options and not {"delegate", "device", "runtime"} & options.keys():
         raise click.UsageError("--signature and --shape are for placement. Add --delegate.")
-    if new is not None and (options or nodes):
-        raise click.UsageError("--nodes and placement are for one model. Inspect each by itself.")
+    if new is not None and options:
+        raise click.UsageError("Placement is for one model. Inspect each by itself.")
     with ExitStack() as stack:
         folder, progress = scratch_folder(stack), stack.enter_context(open_progress())
         path, name = _locate(model, folder / "model", progress)
@@ -105,7 +105,7 @@ def inspect(model: str, new: str | None, nodes: bool, as_json: bool, **options: 
         text = render_changes_json(inspection, other) if other else render_inspection_json(inspection, placed)
         print_report(text, "json")
     elif other:
-        print_blocks(change_blocks(inspection, other))
+        print_blocks(change_blocks(inspection, other, nodes))
     else:
         print_blocks([*inspection_blocks(inspection, placed), node_table(inspection.nodes if nodes else ())])
     # That a delegate takes nothing is an answer here, and so is one that auto found absent.

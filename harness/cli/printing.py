@@ -39,9 +39,19 @@ def _one_reader_has_both_streams() -> bool:
         return False
 
 
-def print_alerts(alerts: Iterable[str], shown: bool) -> None:
+def print_errors(lines: Iterable[str]) -> None:
+    for line in lines:
+        with suppress(OSError):
+            click.echo(printable(line), err=True)
+
+
+def print_alerts(result: "Result | Compared", shown: bool) -> None:
     """On stderr as well, so that a redirected report cannot hide them. `shown` says that stdout has had them."""
-    if not (shown and _one_reader_has_both_streams()):
-        for alert in alerts:
-            with suppress(OSError):
-                click.echo(printable(alert), err=True)
+    from harness.report.answer.gate_lines import alerts, brief_alerts
+
+    if not shown:
+        print_errors(result.alerts)
+    elif not _one_reader_has_both_streams():
+        # A CI job's log has both streams, and would show each finding twice.
+        findings = alerts(result._report)
+        print_errors([*(alert for alert in result.alerts if alert not in findings), *brief_alerts(result._report)])

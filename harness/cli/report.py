@@ -44,6 +44,6 @@ def report(directories: tuple[Path, ...], output: Path | None, **options: Any) -
     else:
         format_name = format_name or "summary"
         print_result(result, format_name)
-    print_alerts(result.alerts, shown=not output and format_name in FOR_A_TERMINAL)
+    print_alerts(result, shown=not output and format_name in FOR_A_TERMINAL)
     gated = any(options[name] for name in _GATES)
     return result.exit_status if gated else exit_status.DONE

@@ -12,7 +12,7 @@ from harness.api.interrupted import Interrupted
 from harness.cli import flags
 from harness.cli.grouped_help import GroupedCommand
 from harness.cli.head_start import head_start
-from harness.cli.printing import print_alerts, print_blocks, print_report, print_result
+from harness.cli.printing import print_alerts, print_blocks, print_errors, print_report, print_result
 from harness.errors import HarnessError, reason
 from harness.options.table import FOR_RUNS
 from harness.report.formats.by_name import FOR_A_TERMINAL, format_of
@@ -98,7 +98,7 @@ def run(models: tuple[str, ...], dry_run: bool, reports: tuple[Path, ...], **opt
             _deliver(interrupt.result, format_name, reports)
         except HarnessError as error:
             # After a hang-up there is no terminal to print on, and the run was still interrupted.
-            print_alerts([f"error: {error}"], shown=False)
+            print_errors([f"error: {error}"])
         return exit_status.INTERRUPTED
     except HarnessError as error:
         if error.result is not None:
@@ -121,7 +121,7 @@ def _deliver(result: "Result", format_name: Any, reports: Sequence[Path]) -> Non
     except OSError as error:
         again = f"tflite-harness report {shlex.quote(str(result.directory))}"
         failures.append(f"Cannot use the output: {reason(error)}. Print the run again with: {again}")
-    print_alerts(result.alerts, shown=format_name in FOR_A_TERMINAL)
+    print_alerts(result, shown=format_name in FOR_A_TERMINAL)
     if failures:
         failure = HarnessError(" ".join(failures))
         failure.result = result

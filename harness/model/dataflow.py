@@ -7,6 +7,7 @@ import numpy as np
 
 from harness.model.cut import Cut
 from harness.model.graph import Model, Operator, Signature, Tensor
+from harness.model.layer_names import own_name
 from harness.model.reader import mapped
 
 # Their results do not depend on an input's values. A runtime works them out once, and a GPU needs that.
@@ -59,8 +60,8 @@ class Dataflow:
         return [tensor for tensor in self.operators[node].inputs if tensor in self._feedable]
 
     def name_of(self, node: int) -> str:
-        """That of its first result. A converter joins the names of all that it has fused with semicolons."""
-        return next((self.tensors[tensor].name.split(";")[0] for tensor in self.operators[node].outputs), "")
+        """That of its first result."""
+        return next((own_name(self.tensors[tensor].name) for tensor in self.operators[node].outputs), "")
 
     def helpers(self, nodes: Collection[int]) -> list[int]:
         """Those of these nodes' helpers that compute something, and do not only hand them their weights."""

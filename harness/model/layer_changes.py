@@ -38,7 +38,7 @@ class LayerPair(Record):
         if self.old is None or self.new is None:
             return "was added" if self.new else "was removed"
         changes = [f"from {before} to {after}" for before, after in _changes(self.old, self.new) if before != after]
-        return f"went {', and '.join(changes[:2])}" if changes else None
+        return f"went {', and '.join(changes)}" if changes else None
 
 
 def _changes(old: Layer, new: Layer) -> Iterator[tuple[str, str]]:
@@ -107,8 +107,3 @@ def align_layers(old: Sequence[Layer], new: Sequence[Layer]) -> list[LayerPair]:
     return min(
         _by_name(old, new), list(_by_structure(old, new)), key=lambda pairs: sum(bool(pair.change) for pair in pairs)
     )
-
-
-def short_name(layer_name: str) -> str:
-    """A converter joins the names of all that it has fused with semicolons."""
-    return layer_name.split(";")[0] or layer_name

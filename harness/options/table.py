@@ -358,7 +358,7 @@ _TABLE = (
         "require_full_delegation",
         "switch",
         "",
-        "Fail a delegate that leaves nodes on the CPU.",
+        "Fail a delegate that does not take every node.",
         "run.require_full_delegation",
     ),
     Option("no_check", "switch", "", "Do not check outputs against the builtin kernels."),

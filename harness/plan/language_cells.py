@@ -33,7 +33,9 @@ def list_replies(entry: ResolvedLanguageModel) -> list[ReplyRecord]:
     # One for all lengths, because the size of the context changes the speed.
     needed = max(filter(None, lengths), default=0) + decode
     context = context or DEFAULT_CONTEXT_TOKENS * (needed // DEFAULT_CONTEXT_TOKENS + 1)
-    prompt_start = textwrap.shorten(request.prompt or _PROMPT, _PROMPT_START_CHARACTERS, placeholder=" ...")
+    # It breaks a long word, as a Chinese sentence is.
+    first_line, *more = textwrap.wrap(" ".join((request.prompt or _PROMPT).split()), _PROMPT_START_CHARACTERS)
+    prompt_start = f"{first_line} ..." if more else first_line
     return [ReplyRecord(length, decode, context, not request.no_template, prompt_start) for length in lengths]
 
 

@@ -27,10 +27,7 @@ def missing_verdicts(run: Run, effort: Effort) -> Iterator[str]:
     has_gate = run.judging.fail_if_slower is not None
     for_gate = _least_rounds_for_the_gate(run) if has_gate else 0
     if most < for_gate:
-        yield (
-            f"With {given}, --fail-if-slower cannot tell any slowdown, however large. "
-            f"It needs --rounds {for_gate}, and the other verdicts need --rounds {needed}."
-        )
+        yield f"With {given}, --fail-if-slower cannot tell any slowdown, however large. Give --rounds {needed}."
     elif most < needed:
         others = "apart from the gate's, " if has_gate else ""
         yield f"With {given}, {others}not every verdict can be given. That needs --rounds {needed}."

@@ -18,10 +18,11 @@ from harness.analysis.run_analysis import Analysis, lacking_a_result
 from harness.analysis.runs.across_runs import compare_across
 from harness.analysis.runs.separate_runs import RunComparison
 from harness.analysis.runs.trends import Trend, find_trends
+from harness.limits import MAX_ROUNDS
 from harness.outputs.scorers.classifier import Classifier
 from harness.outputs.scorers.interface import Measure
 from harness.record import Record
-from harness.report.labels import Clause, agreed_on
+from harness.report.labels import agreed_on
 from harness.results.records.cells import CellRecord, ModelRecord
 from harness.results.records.devices import DeviceFacts
 from harness.results.records.outcomes import Outcome
@@ -39,7 +40,7 @@ class KindText(Record):
     alone: Callable[["Entry"], str | None]  # what to say, where it has no rival, in place of "only ..."
     figure: Callable[["Entry"], str]
     over_time: Callable[["Entry", Sustained], str]
-    opening: Callable[["Report", "Entry", Clause, str], list[str]]  # from the advice and the figure
+    one_run: str = "it"  # what a ratio of times is about
     caveat: tuple[str, ...] = ()  # sentences that no figure of it stands without
     columns: Mapping[str, Callable[["Entry"], str]] = field(default_factory=dict)  # its own, in the shortlist
     has_latency_columns: bool = True
@@ -185,6 +186,29 @@ class Report(Record):
     def comparisons(self) -> list[Comparison]:
         paired = [comparison for section in self.sections for comparison in section.comparisons]
         return sorted(paired, key=lambda comparison: comparison.kind) + self.unpaired_comparisons
+
+    @cached_property
+    def version_comparisons(self) -> dict[int, Comparison]:
+        """By the new entry's id. Between runs, a version is another file in the same configuration and place."""
+
+        def is_of_versions(comparison: Comparison) -> bool:
+            old, new = self.entries[comparison.baseline], self.entries[comparison.candidate]
+            if comparison.paired:
+                return comparison.kind == "model"
+            return old.model.sha256 != new.model.sha256 and not old.model.is_stage
+
+        # One within the entry's own run is the better evidence, and comes last.
+        return {pair.candidate: pair for pair in reversed(self.comparisons) if is_of_versions(pair)}
+
+    @cached_property
+    def rounds_to_settle(self) -> int | None:
+        """One count for all that is open and could be settled, so that a report never advises two."""
+        rankings = [section.ranking for section in self.sections if section.ranking and not section.is_stage]
+        behind = {other.candidate for ranking in rankings for other in ranking.others if other.verdict == "slower"}
+        unclear = [other for ranking in rankings for other in ranking.undecided]
+        unclear += [pair for pair in self.version_comparisons.values() if not {pair.baseline, pair.candidate} <= behind]
+        needed = (comparison.rounds_needed for comparison in unclear)
+        return max((rounds for rounds in needed if rounds and rounds <= MAX_ROUNDS), default=None)
 
     @cached_property
     def measure(self) -> Measure:

@@ -8,7 +8,7 @@ from harness.report.labels import describe_figure
 from harness.report.topics import language, pipelines
 from harness.results.records.cells import CellRecord, ModelKind
 from harness.runtimes.delegate_kinds import kind_of
-from harness.units import format_shape
+from harness.units import format_ratio, format_shape
 
 
 def _shapes(cell: CellRecord) -> list[str]:
@@ -16,7 +16,8 @@ def _shapes(cell: CellRecord) -> list[str]:
 
 
 def _over_time(_: Entry, sustained: Sustained) -> str:
-    return f"In its last {sustained.window_s} s, a run took {sustained.ratio:.2f} times as long as in its first."
+    ratio = format_ratio(sustained.ratio)
+    return f"In its last {sustained.window_s} s, a run took {ratio} times as long as in its first."
 
 
 _PLAIN = KindText(
@@ -28,7 +29,6 @@ _PLAIN = KindText(
     alone=lambda _: None,
     figure=lambda entry: describe_figure(entry.summary, entry.analysis.judging.metric),
     over_time=_over_time,
-    opening=lambda _report, _best, advice, figure: [advice.text, figure],
 )
 
 KIND_TEXT: dict[ModelKind, KindText] = {
@@ -38,8 +38,8 @@ KIND_TEXT: dict[ModelKind, KindText] = {
         relabel=pipelines.mix_labels,
         delegates=lambda summary: bool(summary.outcome.placement),
         alone=pipelines.best_mix,
-        figure=lambda entry: describe_figure(entry.summary, entry.analysis.judging.metric, "A frame"),
-        opening=pipelines.opening,
+        figure=pipelines.describe_frame,
+        one_run="a frame",
         caveat=(pipelines.NOT_MODELLED,),
         needs_sentences=True,
     ),
@@ -50,6 +50,7 @@ KIND_TEXT: dict[ModelKind, KindText] = {
         # What XNNPACK leaves of it is on the CPU as the rest is, and no one can choose otherwise.
         leaves_nodes=lambda summary: summary.cell.configuration.delegate != "xnnpack",
         figure=language.rates,
+        one_run="a reply",
         over_time=language.sustained_rates,
         columns=language.COLUMNS,
         has_latency_columns=False,

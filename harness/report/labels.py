@@ -1,6 +1,5 @@
 """The words that reports use for cells, devices and comparisons."""
 
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 from typing import Literal
@@ -8,34 +7,17 @@ from typing import Literal
 from harness.analysis.compare.comparisons import Comparison, Verdict
 from harness.analysis.figures.round_figures import Figures
 from harness.analysis.figures.summary import CellSummary
-from harness.limits import MAX_ROUNDS
-from harness.model.layer_changes import short_name
 from harness.outputs.scorers.by_task import task_named
-from harness.record import Record
 from harness.results.metrics import METRICS
 from harness.results.records.answers import CLASSIFIER, TaskShare
 from harness.results.records.cells import CellRecord, Configuration
 from harness.results.records.devices import Condition, DeviceFacts
 from harness.results.records.outcomes import NO_REFERENCE, OutputCheck, Placement
-from harness.results.records.profiles import UNKNOWN_NODE, OpTime
 from harness.runtimes.delegate_kinds import kind_of
-from harness.units import UNKNOWN, count, format_share, significant
+from harness.units import UNKNOWN, count, format_ratio, format_share
 
 # The terse form, as in `xnnpack x2`, is in names that programs read, so it must not change.
 LabelForm = Literal["plain", "terse", "bare"]
-# It leaves a terminal room for an op's other columns.
-_LONGEST_LAYER_NAME = 24
-
-
-class Clause(Record):
-    """It may follow a colon, or start a sentence."""
-
-    text: str
-    starts_with_a_name: bool = False  # which keeps its case
-
-    @property
-    def as_sentence(self) -> str:
-        return self.text if self.starts_with_a_name else self.text[0].upper() + self.text[1:]
 
 
 def _option(key: str, value: str) -> str:
@@ -119,36 +101,16 @@ def describe_check(check: OutputCheck | None) -> str:
     return "no reference" if check.against == NO_REFERENCE else check.result
 
 
-def _ending(layer_name: str) -> str:
-    """litert-torch writes each part of a name as package.Class_attribute, and its layers differ in the last few."""
-    name, parts = re.subn(r"\b(?:\w+\.)+[A-Z][A-Za-z0-9]*_(?=\w)", "", short_name(layer_name))
-    if not parts or len(name) <= _LONGEST_LAYER_NAME:
-        return name
-    ending = name[3 - _LONGEST_LAYER_NAME :]
-    return "..." + ending[max(ending.find("/"), 0) :]
-
-
-def describe_layer(op: OpTime) -> str:
-    if op.name:
-        place = _ending(op.name)
-    elif op.nodes:
-        place = count(len(op.nodes), "layer")
-    elif op.partition is not None:
-        place = "layer not known"
-    else:
-        place = UNKNOWN if op.index == UNKNOWN_NODE else f"node {op.index}"
-    return f"subgraph {op.subgraph}, {place}" if op.subgraph else place
-
-
 def list_leftovers(placement: Placement) -> str:
     return ", ".join(f"{number} {name}" for name, number in (placement.left_on_cpu or {}).items())
 
 
-def describe_leftovers(placement: Placement) -> str:
+def describe_leftovers(delegate: str, placement: Placement) -> str:
+    where = "to the builtin kernels" if kind_of(delegate).on_cpu else "on the CPU"
     ops = list_leftovers(placement)
-    text = f"left {count(placement.nodes - placement.delegated, 'node')} on the CPU" + (f": {ops}" if ops else "")
+    text = f"left {count(placement.nodes - placement.delegated, 'node')} {where}" + (f": {ops}" if ops else "")
     if placement.graphs:
-        text = f"took {placement.counts} nodes, and left the rest on the CPU"
+        text = f"took {placement.counts} nodes, and left the rest {where}"
     if placement.left_to_xnnpack:
         text += f"; XNNPACK took {placement.left_to_xnnpack} of them"
     return f"{text}." + (f" {placement.reason}" if placement.reason else "")
@@ -158,20 +120,15 @@ def describe_error(error: float | None) -> str:
     return UNKNOWN if error is None else f"{error:.2g}"
 
 
-def format_ratio(value: float) -> str:
-    # Near 1 a percent matters, and three significant digits would round it away.
-    return f"{value:.3f}" if 0.1 <= value < 1.1 else significant(value)
+def ratio_header(metric: str) -> str:
+    """Over a column of ratios."""
+    return f"times {METRICS[metric].as_much}" + ("" if metric in ("median", "cpu") else f" ({METRICS[metric].label})")
 
 
 def describe_ratio(comparison: Comparison) -> tuple[str, str]:
     """The ratio and its interval."""
     ratio = UNKNOWN if comparison.ratio is None else format_ratio(comparison.ratio)
     return ratio, "-".join(map(format_ratio, comparison.interval)) if comparison.interval else UNKNOWN
-
-
-def describe_verdict(comparison: Comparison) -> str:
-    needed = comparison.rounds_needed
-    return f"unclear: try {needed:,} rounds" if needed and needed <= MAX_ROUNDS else comparison.verdict
 
 
 def format_metric(metric: str, summary: CellSummary) -> str:

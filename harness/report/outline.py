@@ -14,7 +14,7 @@ from harness.report.html.canvas import Chart
 from harness.report.html.examples import Gallery, galleries
 from harness.report.html.token_charts import token_charts
 from harness.report.html.trend_charts import trend_charts
-from harness.report.topics import details, language, versions
+from harness.report.topics import details, language, profiles, versions
 from harness.report.topics.history import run_by_run
 from harness.report.topics.pipelines import NOT_MODELLED, stage_table
 from harness.report.topics.timeline import timeline_blocks
@@ -44,7 +44,7 @@ class Part(Record):
         return [*self.blocks(), *(tables.stacked(report, table_of) for table_of in self.section_tables)]
 
 
-def _speed_ups(report: Report) -> Iterator[Chart | None]:
+def _ratios(report: Report) -> Iterator[Chart | None]:
     unpaired: dict[str, list[Comparison]] = {}
     for comparison in report.unpaired_comparisons:
         unpaired.setdefault(report.entries[comparison.candidate].subject, []).append(comparison)
@@ -58,7 +58,7 @@ def _speed_ups(report: Report) -> Iterator[Chart | None]:
             return f"{baseline.subject if twin else baseline.name}, not paired"
 
         for name, group in groupby([*section.comparisons, *unpaired.get(section.subject, [])], against):
-            yield charts.speed_ups(report, f"{section.subject}, against {name}", list(group))
+            yield charts.ratios(report, f"{section.subject}, against {name}", list(group))
 
 
 def _timeline(entry: Entry, name: str) -> Iterable[Block]:
@@ -67,7 +67,7 @@ def _timeline(entry: Entry, name: str) -> Iterable[Block]:
 
 
 def _profile(entry: Entry) -> Iterable[Block]:
-    return details.profile_blocks(entry.label, entry.profile) if entry.profile else ()
+    return profiles.profile_blocks(entry.label, entry.profile) if entry.profile else ()
 
 
 def _causes(report: Report, section: Section) -> Table:
@@ -98,12 +98,12 @@ def list_parts(report: Report) -> Iterator[Part]:
         section_tables=[language.rate_table, language.count_table],
     )
     yield Part(
-        "speed-ups",
-        "Speed-ups" if any(METRICS[metric].is_time for metric in metrics) else "Savings",
-        f"How many times better each {' or '.join(METRICS[metric].label for metric in metrics)} is than that which it "
-        "is set against, with a 95% interval. Right of the dashed line is better. Within a run they are compared round "
-        "by round, so this can differ from the ratio of their overall figures.",
-        lambda: _speed_ups(report),
+        "comparisons",
+        "Comparisons",
+        f"Each {' or '.join(METRICS[metric].label for metric in metrics)} over the one that it is compared with, and "
+        "a 95% interval. Left of the dashed line is better. Within a run they are compared round by round, so this can "
+        "differ from the ratio of their overall figures.",
+        lambda: _ratios(report),
         lambda: [tables.comparisons(report)],
         section_text=lambda section: [details.comparison_table(report, section)],
         place_in_text=1,
@@ -112,7 +112,7 @@ def list_parts(report: Report) -> Iterator[Part]:
         "accuracy",
         "Accuracy",
         "The accuracy on the labelled inputs, or without labels the agreement with the old model, against the median. "
-        "Up and left is better. The line joins those that nothing beats on both.",
+        "Up and left is better. The line joins those that are known to be faster or better than each other one.",
         lambda: trade_offs.charts(report),
         section_tables=[partial(versions.accuracy_table, report)],
         place_in_text=1,
@@ -154,7 +154,7 @@ def list_parts(report: Report) -> Iterator[Part]:
     yield Part(
         "threads",
         "Threads",
-        "Speed against the fewest threads, from the medians.",
+        "The median over that with the fewest threads. Lower is better.",
         lambda: [chart for section in sections for chart in sequences.thread_scaling(section)],
     )
     yield Part(
@@ -187,20 +187,20 @@ def list_parts(report: Report) -> Iterator[Part]:
         "The nodes that each delegate took, read from the runtime's own state.",
         lambda: map(charts.placements, sections),
         lambda: [tables.placements(report)],
-        [("swatch second", "delegated"), ("swatch muted", "left on the CPU")],
+        [("swatch second", "delegated"), ("swatch muted", "not delegated")],
         section_text=lambda section: [details.proof_table(section.measured)],
     )
     yield Part(
         "outputs",
         "Output error",
-        "Each output against a reference, on the same device.",
+        "Each output against that of other kernels, on the same device.",
         blocks=lambda: [tables.output_errors(report)],
     )
     yield Part(
         "profile",
         "Op profile",
-        "From a separate pass. The profiler has a cost, so use its shares and not its totals.",
-        lambda: (charts.op_profile(entry, details.MOST_OPS_LISTED) for entry in report.entries),
+        profiles.PROFILE_KEY,
+        lambda: (charts.op_profile(entry, profiles.MOST_OPS_LISTED) for entry in report.entries),
         lambda: [tables.slowest_ops(report)],
         cell_text=_profile,
         place_in_text=1,
@@ -235,4 +235,5 @@ def text_blocks(report: Report) -> Iterator[Block]:
             yield from part.section_text(section)
         for entry, part in product(section.measured, parts):
             yield from part.cell_text(entry)
+    yield Lines([profiles.PROFILE_KEY] if any(entry.profile for entry in report.entries) else [])
     yield Lines(remark_lines(report))

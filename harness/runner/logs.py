@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from harness.notices import Notice
 from harness.runtimes.delegate_kinds import kind_of
 
-_LONGEST_QUOTE = 300
 _LOG_PREFIX = re.compile(r"^(ERROR|WARNING|INFO|VERBOSE): (\[[^\]]*\] )?|^[EWI]\d{4} [^\]]*\] ", re.MULTILINE)
 _UNSUPPORTED_OPS = re.compile(r"not supported by GPU delegate:[ \t]*\n((?:[ \t]*[A-Z][A-Z_0-9]+[ :].*\n)+)")
 # Some releases of LiteRT log the second after every compilation for an NPU, with nothing behind it if that went well.
@@ -34,8 +33,7 @@ def condense(text: str) -> str:
     """A runtime repeats itself and joins its sentences with nothing, or with line breaks."""
     text = re.sub(r"(?<=\S)(?=Node number |Restored original )|(?<=[a-z0-9]\.)(?=[A-Z]|quantized_)", "\n", text)
     sentences = dict.fromkeys(line.strip().rstrip(".") for line in text.splitlines() if line.strip())
-    joined = ". ".join(sentences)
-    return joined + "." if len(joined) <= _LONGEST_QUOTE else joined[:_LONGEST_QUOTE].rpartition(" ")[0] + " ..."
+    return ". ".join(sentences) + "."
 
 
 def delegate_reason(log: str) -> str | None:
@@ -44,7 +42,7 @@ def delegate_reason(log: str) -> str | None:
     listed = _UNSUPPORTED_OPS.search(log)
     lines = [f"Not supported: {listed[1]}"] if listed else []
     lines += [line for line in _UNSUPPORTED_OPS.sub("", log).splitlines() if _REFUSAL.search(line)]
-    # The quote is cut short, so the cause goes first.
+    # A summary shows only the start, so the cause goes first.
     lines.sort(key=lambda line: _ROUTINE.search(line) is not None)
     return condense("\n".join(lines)) if lines else None
 

@@ -9,6 +9,7 @@ from harness.analysis.rightness.view import of_scores, of_versions
 from harness.flag_spelling import spelt
 from harness.notices import PERPLEXITY_ROSE, Notice
 from harness.stats.intervals import ALPHA
+from harness.units import format_ratio
 
 # Any quantisation raises it a little, which the report shows without a warning.
 _MOST_USUAL_PERPLEXITY_RATIO = 1.1
@@ -66,8 +67,8 @@ def perplexity_notice(comparison: Comparison, old_name: str, is_gated: bool) -> 
         return None
     return Notice(
         PERPLEXITY_ROSE,
-        f"Its perplexity for each {change.unit} is {change.ratio - 1:,.0%} higher than that of {old_name}, so expect "
-        "worse replies, even if a simple one looks right."
+        f"Its perplexity for each {change.unit} is {format_ratio(change.ratio)} times as high as that of {old_name}, "
+        "so expect worse replies, even if a simple one looks right."
         + ("" if is_gated else " --max-perplexity-rise makes a gate of this."),
     )
 

@@ -60,8 +60,8 @@ def _move(pair: LayerPair, before: _LayerTimes, after: _LayerTimes, placement: P
         return None if after.is_on_cpu(pair.new) else "moved onto the delegate"
     if not after.is_on_cpu(pair.new):
         return None
-    reason = placement.reason.rstrip(".") if placement.reason else "the runtime gave no reason"
-    return f"{'fell off the delegate' if pair.old else 'is left on the CPU by the delegate'} ({reason})"
+    reason = placement.reason.split(". ")[0].rstrip(".") if placement.reason else "the runtime gave no reason"
+    return f"{'fell off the delegate' if pair.old else 'is not taken by the delegate'} ({reason})"
 
 
 def _candidates(old: Profiled, new: Profiled, before: _LayerTimes, after: _LayerTimes) -> Iterator[tuple[Cause, bool]]:

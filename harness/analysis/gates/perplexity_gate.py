@@ -12,6 +12,7 @@ from harness.analysis.gates.results import Finding, Gate, GateResult, check_twin
 from harness.analysis.rightness.perplexity import NoPerplexity
 from harness.results.records.judging import Judging
 from harness.stats.intervals import ALPHA
+from harness.units import format_ratio
 
 _LONGER_TEXT = "Give a longer text with --score-text"
 
@@ -31,7 +32,8 @@ def _rise(old: CellSummary, new: CellSummary, comparison: Comparison, most: floa
         return Finding("unclear", f"{found}, but so short a text shows nothing of others", _LONGER_TEXT)
     # No text could show that there is never a rise, so 0% is asked of this one alone.
     if most and interval[1] > 1 + most:
-        return Finding("unclear", f"{found}, but on more text the rise may be {interval[1] - 1:.1%}", _LONGER_TEXT)
+        worst = format_ratio(interval[1])
+        return Finding("unclear", f"{found}, but on more text it may be {worst} times as high", _LONGER_TEXT)
     return Finding("pass", found)
 
 

@@ -11,8 +11,10 @@ from harness.analysis.compare.twins import Twins
 from harness.analysis.figures.summary import FORKED_ROUNDS, SAMPLES_CHANGED, CellSummary
 from harness.notices import FAILED_TOGETHER
 from harness.record import Record
+from harness.results.metrics import METRICS
 from harness.results.records.judging import Judging
 from harness.results.records.outcomes import ABSENT, Status
+from harness.units import format_ratio
 
 Result = Literal["pass", "fail", "unclear"]
 WORST_RESULT_FIRST = ("fail", "unclear", "pass")
@@ -90,10 +92,9 @@ def _slowdown(old: CellSummary, new: CellSummary, comparison: Comparison, allowe
     if comparison.interval is None:
         forked = old.is_warned_of(FORKED_ROUNDS) or new.is_warned_of(FORKED_ROUNDS)
         rounds = "new processes (give run the same --metric)" if forked else "rounds"
-        needed = f": it has {comparison.rounds} and needs {comparison.rounds_needed}" if comparison.paired else ""
-        return Finding("unclear", f"there are too few {rounds} for an interval{needed}", advice)
+        return Finding("unclear", f"there are too few {rounds} for an interval", advice)
     low, high = comparison.interval
-    message = f"the change is between {low - 1:+.1%} and {high - 1:+.1%}{caveats(old, new)}"
+    message = f"it takes {format_ratio(low)} to {format_ratio(high)} times {METRICS[metric].as_much}{caveats(old, new)}"
     if low <= 1 + allowed < high:
         return Finding("unclear", message, STOP_OTHER_PROGRAMS if comparison.disturbed else advice)
     return Finding("fail" if low > 1 + allowed else "pass", message)

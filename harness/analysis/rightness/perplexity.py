@@ -9,7 +9,7 @@ from harness.limits import MAX_TOKEN_LOSS
 from harness.record import Record
 from harness.results.records.outcomes import ScoredText
 from harness.stats.student import critical_t
-from harness.units import count, significant
+from harness.units import count, format_ratio, significant
 
 
 class NoPerplexity(Enum):
@@ -56,10 +56,11 @@ class PerplexityChange(Record):
     def describe(self, old_setting: str = "") -> str:
         """To follow "perplexity"."""
         before, after = (significant(side.perplexity(self.units)) for side in (self.old, self.new))
-        rise = f"from {before}{old_setting} to {after} on {count(self.units, self.unit)} ({self.ratio - 1:+,.1%}"
+        rise = f"from {before}{old_setting} to {after} on {count(self.units, self.unit)}"
+        rise += f" ({format_ratio(self.ratio)} times as high"
         if self.unit == "token":
             return f"went {rise})"
-        each_token = f"{self.ratio_for_each_old_token - 1:+,.1%}"
+        each_token = f"{format_ratio(self.ratio_for_each_old_token)} times"
         return f"for each byte, since their tokenizers differ, went {rise}, or {each_token} for each of the old tokens)"
 
     def interval(self, alpha: float) -> tuple[float, float] | None:

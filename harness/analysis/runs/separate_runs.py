@@ -27,6 +27,7 @@ from harness.results.layout import StoredRun
 from harness.results.records.judging import Judging
 from harness.results.records.run import Run
 from harness.stats.intervals import ALPHA
+from harness.units import format_ratio
 
 
 class RunComparison(Record):
@@ -94,8 +95,8 @@ def _slower_runs(old: Side, new: Side, alpha: float, judging: Judging, drift: fl
         alone, _ = compare_sides((old.id, new.id), [before, [summary]], alpha, drift, judging.margin)
         if alone.interval and alone.interval[0] > 1 + allowed:
             message = (
-                f"all the runs together are within it, but {summary.stored.name} is at least "
-                f"{alone.interval[0] - 1:.1%} slower than the latest old version"
+                f"all the runs together are within it, but {summary.stored.name} takes at least "
+                f"{format_ratio(alone.interval[0])} times as long as the latest old version"
             )
             finding = Finding("unclear", message, "Measure that run again, or compare it alone")
             yield gate_result(Gate("slowdown", allowed), new.id, finding, judging)

@@ -30,8 +30,7 @@ def _method(cell: CellRecord, rounds: Sequence[RoundRecord]) -> Iterator[Notice]
     if len(rounds) < least_rounds(1) and not rounds[0].timeline:
         yield Notice(
             "few_rounds",
-            f"{count(len(rounds), 'round')} cannot give a 95% interval, which takes {least_rounds(1)}. "
-            "Raise --rounds or --budget.",
+            f"{count(len(rounds), 'round')} cannot give a 95% interval. Raise --rounds or --budget.",
         )
     # On the CPU, a language model's long first reply is no slower than its later ones.
     is_long_reply = cell.reply and (rounds[0].startup.first_ns or 0) > SLOW_NS

@@ -23,6 +23,7 @@ from harness.outputs.tensor_rules import TensorRules
 from harness.plan.cells import ModelCell
 from harness.plan.settings import Settings
 from harness.results.records.located import Finding, Located, Reproducer, Search
+from harness.results.records.outcomes import describe_kernels
 from harness.runner.connection import RunnerFailure
 from harness.runner.launcher import Launcher
 from harness.runner.logs import effective_settings
@@ -115,7 +116,7 @@ class DelegateSearch:
         if second is None or second.wrong == "cell":
             return whole, run
         if second.wrong == "neither":
-            message = f"{run.message} But a second reference, {second.kernels.name}, is close to both."
+            message = f"{run.message} But both are close to {describe_kernels(second.kernels.name)}."
             return whole, replace(run, result="inconclusive", symptom=None, message=message)
         answers = second.kernels.answers(whole.checked)
         whole = replace(whole, checked=whole.checked.first(len(answers)), first=FirstReference(second.kernels, answers))

@@ -58,7 +58,7 @@ def _passes(session: DeviceSession, cells: Sequence[ModelCell]) -> list[Pass]:
         Pass(
             name_leftovers,
             only_counts_leftovers,
-            Notice("leftovers_unknown", "the pass for the ops left on the CPU failed"),
+            Notice("leftovers_unknown", "the pass that names the ops which the delegate left failed"),
         ),
         Pass(
             profile_cell,

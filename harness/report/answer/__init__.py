@@ -1,1 +1,1 @@
-"""What a report opens on: the answer, the shortlist, the gates and what could change them."""
+"""What follows a report's decision: each best configuration, the shortlist, the gates and what could change them."""

@@ -84,9 +84,9 @@ def remarks(entry: Entry) -> Iterator[tuple[str, str]]:
             alone = f"{count(check.nodes_alone, 'node')} ran alone, on {count(check.samples_alone, 'sample')}"
             yield "output check", f"{alone}, and rounding accounts for how far the outputs differ."
         if entry.kind.has_builtin_reference and "xnnpack" in check.references:
-            yield "output check", "the builtin kernels cannot run this model, so XNNPACK is the reference."
+            yield "output check", "the builtin kernels cannot run this model, so it was compared with XNNPACK."
     if outcome.placement and entry.partly_delegated:
-        yield "partly delegated", describe_leftovers(outcome.placement)
+        yield "partly delegated", describe_leftovers(entry.cell.configuration.delegate, outcome.placement)
     for notice in summary.notices:
         yield "warning", notice.message
 
@@ -143,6 +143,14 @@ def _shortened(text: str, length: int) -> str:
     return textwrap.shorten(text, length, placeholder=" ...", break_on_hyphens=False, break_long_words=False)
 
 
+def _in_brief(message: str) -> str:
+    """The last sentence says what to do, so it is the middle that goes."""
+    start, _, last = message.rpartition(". ")
+    if len(message) <= _LONGEST_BRIEF_MESSAGE or not start or len(last) > _LONGEST_BRIEF_MESSAGE:
+        return _shortened(message, _LONGEST_BRIEF_MESSAGE)
+    return f"{_shortened(f'{start}.', _LONGEST_BRIEF_MESSAGE)} {last}"
+
+
 def _other_runtimes(report: Report) -> Iterator[str]:
     def messages(entry: Entry) -> list[str]:
         return [notice.message for notice in entry.summary.notices if notice.code == OTHER_RUNTIME]
@@ -182,7 +190,7 @@ def failure_lines(report: Report) -> list[str]:
         _line(
             status.upper(),
             name_entries(report, entries, _MOST_NAMED_IN_BRIEF),
-            _shortened(message, _LONGEST_BRIEF_MESSAGE) + accuracy + _failure(entries[0])[1],
+            _in_brief(message) + accuracy + _failure(entries[0])[1],
         )
         for (status, message, accuracy), entries in groups.items()
     ]

@@ -14,8 +14,7 @@ from harness.report.labels import (
     describe_deadlines,
     describe_placement,
     format_metric,
-    format_ratio,
-    verdict_word,
+    ratio_header,
 )
 from harness.report.topics.details import same_as_reference, share_with_reference
 from harness.report.topics.gates import gate_header
@@ -23,7 +22,7 @@ from harness.report.topics.versions import agreement_word
 from harness.results.metrics import METRICS
 from harness.results.records.answers import CLASSIFIER, VALUES
 from harness.results.records.outcomes import OWN_REFERENCE
-from harness.units import UNKNOWN, count, format_bytes, format_interval_ns, format_ns, format_share
+from harness.units import UNKNOWN, count, format_bytes, format_interval_ns, format_ns, format_ratio, format_share
 
 _STATES = {"pass": "pass", "fail": "FAIL", "unclear": "unclear"}
 # A first screen holds this many.
@@ -31,15 +30,13 @@ _MOST_ROWS = 20
 _Columns = dict[str, Callable[[Entry], str]]
 
 
-def _ratio(comparison: Comparison | None, metric: str) -> str:
+def _ratio(comparison: Comparison | None) -> str:
+    """A figure stands only beside its verdict."""
     if comparison is None or (comparison.ratio is None and not comparison.disturbed):
         return UNKNOWN
-    if comparison.verdict in ("same", "unclear"):
+    if comparison.ratio is None or comparison.verdict in ("same", "unclear"):
         return comparison.verdict
-    if comparison.ratio is None:
-        return verdict_word(comparison.verdict, metric)
-    times = comparison.ratio if comparison.verdict == "slower" else 1 / comparison.ratio
-    return f"{format_ratio(times)}x {verdict_word(comparison.verdict, metric)}"
+    return format_ratio(comparison.ratio)
 
 
 def _metric_of(metric: str, entry: Entry) -> str:
@@ -102,7 +99,7 @@ def _best_label(answer: Answer) -> str:
 def partial_note(answers: Sequence[Answer]) -> list[str]:
     """The key to the table of the best."""
     if any(answer.best and answer.best.partly_delegated for answer in answers):
-        return ['"In part" means that the delegate left some nodes on the CPU.']
+        return ['"In part" means that the delegate ran only some of the model\'s nodes.']
     return []
 
 
@@ -133,21 +130,21 @@ def best_table(report: Report, answers: Sequence[Answer]) -> Table:
         return _by_device(report, answers)
     columns = _figure_columns(report, with_interval=False)
     changes = {comparison.candidate: comparison for comparison in report.comparisons if comparison.kind == "model"}
-    # The headline gives a single comparison in full.
-    if len(changes) > 1:
-        olds = {report.entries[comparison.baseline].version_name for comparison in changes.values()}
-        header = "vs first model" if olds == {report.entries[0].model.label} else "vs old model"
-        columns[header] = lambda entry: _ratio(changes.get(entry.id), entry.analysis.judging.metric)
+    # The opening gives a single comparison in full.
+    if sum(answer.best is not None and answer.best.id in changes for answer in answers) > 1:
+        columns[ratio_header(report.analyses[0].judging.metric)] = lambda entry: _ratio(changes.get(entry.id))
     if len({report.entries[new].version for new in changes if not report.entries[new].cell.reply}) > 1:
         agreements = {new: comparison.rightness.agreement for new, comparison in changes.items()}
         columns["answers"] = lambda entry: agreement_word(agreements.get(entry.id))
     gates = _gates_by_name(report)
     # A kind that has columns of its own in place of those leaves no room for it.
     size = ["size"] if _has_latency_columns(report) else []
+    # The opening names the device, unless it is the reader's own computer.
+    has_devices = len({answer.section.entries[0].short_device_name for answer in answers}) > 1
     rows = [
         [
             answer.section.entries[0].model_name,
-            answer.section.entries[0].short_device_name,
+            *([answer.section.entries[0].short_device_name] if has_devices else []),
             _best_label(answer),
             *(text_of(answer.best) if answer.best else UNKNOWN for text_of in columns.values()),
             *(format_bytes(answer.section.entries[0].model.size_bytes) for _ in size),
@@ -155,7 +152,9 @@ def best_table(report: Report, answers: Sequence[Answer]) -> Table:
         ]
         for answer in answers
     ]
-    return Table(["model", "device", "best configuration", *columns, *size, *gates], rows, 3)
+    is_ranked = any(answer.section.ranking for answer in answers)
+    labels = ["model", *(["device"] if has_devices else []), "best configuration" if is_ranked else "configuration"]
+    return Table([*labels, *columns, *size, *gates], rows, len(labels))
 
 
 def configuration_table(report: Report, section: Section) -> Table:
@@ -164,15 +163,10 @@ def configuration_table(report: Report, section: Section) -> Table:
     columns = _figure_columns(report, with_interval=True)
     if ranking := section.ranking:
         entries = [report.entries[cell] for cell in (ranking.best, *(other.candidate for other in ranking.others))]
-        texts = {
-            other.candidate: f"{format_ratio(other.ratio)}x"
-            if other.ratio and other.verdict == "slower"
-            else other.verdict
-            for other in ranking.others
-        }
+        texts = {other.candidate: _ratio(other) for other in ranking.others}
         lead = "leads" if ranking.undecided else "best"
         texts[ranking.best] = "unclear" if ranking.has_no_leader else lead
-        columns["vs best"] = lambda entry: texts[entry.id]
+        columns[ratio_header(section.entries[0].analysis.judging.metric)] = lambda entry: texts[entry.id]
     # A language model's two counts leave no room for its rates, so they are told below the table.
     if not section.entries[0].cell.reply:
         columns["delegated"] = lambda entry: describe_placement(entry.outcome.placement) if entry.delegates else UNKNOWN

@@ -41,7 +41,6 @@ def _signature(signature: SignatureFacts) -> Iterator[Block]:
         for role, ports in (("input", signature.inputs), ("output", signature.outputs))
         for port in ports
     ]
-    # The name comes last, because it can be wider than the window.
     yield Table(["tensor", "type", "shape", "quantisation", "name"], rows, 5)
     yield Lines(
         [
@@ -79,7 +78,7 @@ def _placements(run: Run) -> Iterator[Block]:
         rows.append([name, outcome.status, describe_placement(placement), partitions])
         notes += [f"{name}: {text}" for text in (outcome.message, *(n.message for n in outcome.notices)) if text]
         if placement and placement.is_partial:
-            notes.append(f"{name}: {describe_leftovers(placement)}")
+            notes.append(f"{name}: {describe_leftovers(cell.configuration.delegate, placement)}")
     yield Table(["placement", "status", "nodes delegated", "partitions"], rows, 2)
     yield Lines(notes)
 

@@ -5,10 +5,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
 from harness.model.inspection import Inspection
-from harness.model.layer_changes import LayerPair, align_layers, short_name
+from harness.model.layer_changes import LayerPair, align_layers
+from harness.model.layer_names import group_repeats, short_names
 from harness.report.blocks import Block, Lines, Table
 from harness.results.records.profiles import Layer
 from harness.units import UNKNOWN, count, format_bytes, format_shape
+
+_MOST_CHANGES_LISTED = 10
 
 
 def _node(layer: Layer | None) -> str:
@@ -22,6 +25,7 @@ def _macs(layer: Layer | None) -> str:
 
 
 def node_table(layers: Sequence[Layer]) -> Table:
+    names = short_names(layer.name for layer in layers)
     rows = [
         [
             _node(layer),
@@ -29,11 +33,11 @@ def node_table(layers: Sequence[Layer]) -> Table:
             layer.dtype + ("" if layer.output_shape is None else format_shape(layer.output_shape)),
             "" if layer.weights_shape is None else f"{layer.weights_dtype}{format_shape(layer.weights_shape)}",
             _macs(layer),
-            short_name(layer.name),
+            names[layer.name],
         ]
         for layer in layers
     ]
-    return Table(["node", "op", "output", "weights", "multiply-adds", "layer"], rows, 6)
+    return Table(["node", "op", "output", "weights", "mult-adds", "layer"], rows, 6)
 
 
 def _macs_added(pair: LayerPair) -> int:
@@ -65,7 +69,51 @@ def _totals(model: Inspection) -> dict[str, str]:
     return totals
 
 
-def change_blocks(old: Inspection, new: Inspection) -> Iterator[Block]:
+def _every_change(changed: Sequence[LayerPair]) -> Table:
+    names = short_names(pair.layer.name for pair in changed)
+    rows = [
+        [
+            names[pair.layer.name],
+            pair.change or "",
+            *map(_node, (pair.old, pair.new)),
+            *map(_macs, (pair.old, pair.new)),
+        ]
+        for pair in changed
+    ]
+    return Table(["layer", "what changed", "old node", "new node", "mult-adds before", "after"], rows, 2)
+
+
+def _total_macs(layers: Sequence[Layer | None]) -> str:
+    known = [layer.macs for layer in layers if layer and layer.macs is not None]
+    return f"{sum(known):,}" if len(known) == len(layers) else UNKNOWN
+
+
+def _weight(pairs: Sequence[LayerPair]) -> tuple[int, int]:
+    """By the change in their work, and where that is the same, as between float and int8, by their work."""
+    return abs(sum(map(_macs_added, pairs))), sum(pair.layer.macs or 0 for pair in pairs)
+
+
+def _main_changes(changed: Sequence[LayerPair]) -> Iterator[Block]:
+    groups = group_repeats(changed, lambda pair: pair.layer.name, lambda pair: (pair.layer.op, pair.change))
+    shown = sorted(groups, key=lambda group: _weight(group[1]), reverse=True)[:_MOST_CHANGES_LISTED]
+    rows = [
+        [
+            name,
+            f"{pairs[0].layer.op} {pairs[0].change}",
+            f"{len(pairs):,}",
+            _total_macs([pair.old for pair in pairs]),
+            _total_macs([pair.new for pair in pairs]),
+        ]
+        for name, pairs in shown
+    ]
+    yield Table(["layer", "what changed", "layers", "mult-adds before", "after"], rows, 2)
+    notes = ["A * stands for the numbers of blocks that changed alike."] if any("*" in row[0] for row in rows) else []
+    if left_out := len(changed) - sum(len(pairs) for _, pairs in shown):
+        notes.append(f"Not shown: {count(left_out, 'more layer')}, which matter less to its work.")
+    yield Lines([" ".join([*notes, "--nodes lists each with its node, and --json with its full name."])])
+
+
+def change_blocks(old: Inspection, new: Inspection, with_every_layer: bool = False) -> Iterator[Block]:
     changed = _changed(old, new)
     found = f"differs in {count(len(changed), 'layer')} from" if changed else "has the same layers, shapes and types as"
     yield Lines(
@@ -74,11 +122,8 @@ def change_blocks(old: Inspection, new: Inspection) -> Iterator[Block]:
     before, after = _totals(old), _totals(new)
     rows = [[name, before.get(name, UNKNOWN), after.get(name, UNKNOWN)] for name in before | after]
     yield Table(["", old.model, new.model], rows)
-    rows = []
-    for pair in changed:
-        sides = pair.old, pair.new
-        rows.append([short_name(pair.layer.name), pair.change or "", *map(_node, sides), *map(_macs, sides)])
-    yield Table(["layer", "what changed", "old node", "new node", "multiply-adds before", "after"], rows, 2)
+    is_short = len(changed) <= _MOST_CHANGES_LISTED
+    yield from [_every_change(changed)] if with_every_layer or is_short else _main_changes(changed)
 
 
 def render_changes_json(old: Inspection, new: Inspection) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.analysis.run_analysis import Analysis, analyse, lacking_a_result
 from harness.report.assembly import make_report
 from harness.report.commands.devices import describe_readings, device_heading
-from harness.report.formats.layout import terminal_blocks, wrap
+from harness.report.formats.layout import Screen, terminal_blocks, wrap
 from harness.report.formats.table_format import render_table
 from harness.report.labels import configuration_labels
 from harness.report.text import printable
@@ -16,7 +16,7 @@ from harness.results.layout import StoredRun
 from harness.version import __version__
 
 
-def _details(analysis: Analysis) -> Iterator[str]:
+def _details(analysis: Analysis, screen: Screen) -> Iterator[str]:
     for device in analysis.run.devices:
         heading = device_heading(device, None)
         runtimes = [
@@ -25,19 +25,19 @@ def _details(analysis: Analysis) -> Iterator[str]:
             if used.device == device.name
         ]
         facts = [*heading.facts, ("build", str(device.os_build)), *runtimes]
-        yield terminal_blocks([replace(heading, facts=facts)]).rstrip()
+        yield terminal_blocks([replace(heading, facts=facts)], screen).rstrip()
     # That the profiler worked is worth a line, and its tables are not.
     brief = [replace(entry, outcome=replace(entry.outcome, profile=None)) for entry in analysis.cells]
-    yield "\n" + render_table(make_report([replace(analysis, cells=brief)])).rstrip()
+    yield "\n" + render_table(make_report([replace(analysis, cells=brief)]), screen).rstrip()
     yield f"\nProfiled {sum(bool(entry.outcome.profile) for entry in analysis.cells)} of {len(brief)} configurations."
     labels = configuration_labels(analysis.run.cells)
     for entry in analysis.cells:
         if entry.rounds and (readings := entry.rounds[-1].readings):
-            yield wrap(f"{labels[entry.cell.id]} on {entry.cell.device}: {describe_readings(readings)}")
+            yield wrap(f"{labels[entry.cell.id]} on {entry.cell.device}: {describe_readings(readings)}", screen)
     for entry in analysis.cells:
         if entry.outcome.evidence:
             yield f"\nLogs of {labels[entry.cell.id]} on {printable(entry.cell.device)}:"
-            yield from map(printable, entry.outcome.evidence.splitlines())
+            yield from (wrap(line, screen) for line in entry.outcome.evidence.splitlines())
 
 
 def _with_numbered_devices(stored: StoredRun) -> StoredRun:
@@ -55,11 +55,15 @@ def _with_numbered_devices(stored: StoredRun) -> StoredRun:
 
 def render_self_test(stored: StoredRun | None, error: str | None) -> tuple[str, bool]:
     """The report, and whether it passed. Devices are numbered and the home folder shortened, so it can be posted."""
-    lines = [f"tflite-harness {__version__}, Python {platform.python_version()}, {platform.platform()}\n"]
+    screen = Screen(Screen.of_stdout().width)
+    lines = [
+        wrap(f"tflite-harness {__version__}, Python {platform.python_version()}, {platform.platform()}", screen),
+        "",
+    ]
     analysis = analyse(_with_numbered_devices(stored)) if stored else None
-    lines += _details(analysis) if analysis else ()
+    lines += _details(analysis, screen) if analysis else ()
     failed = analysis is None or any(lacking_a_result(analysis.cells))
     lines.append(
-        "\n" + wrap(f"FAILED: {error or 'see the rows above.'}" if failed else "PASSED: the whole path works.")
+        "\n" + wrap(f"FAILED: {error or 'see the rows above.'}" if failed else "PASSED: the whole path works.", screen)
     )
     return "\n".join(lines).replace(f"{Path.home()}/", "~/"), not failed

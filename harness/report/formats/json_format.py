@@ -13,6 +13,7 @@ from harness.outputs.scorers.by_task import share_interval_of
 from harness.outputs.scorers.interface import Accuracy
 from harness.report.answer.answers import answer_for
 from harness.report.contents import Entry, Report
+from harness.report.decision.deciding import Decision, decide
 from harness.report.topics.gates import gate_flag, gate_message
 from harness.results.records.answers import Agreement, TaskShare
 from harness.results.records.run import FORMAT
@@ -137,6 +138,16 @@ def _gate(result: GateResult) -> dict[str, Any]:
     return {"gate": gate_flag(result.gate), "cell": result.cell, "result": result.result, **words}
 
 
+def _decision(decision: Decision) -> dict[str, Any]:
+    return {
+        "name": decision.candidate.name,
+        "outcome": decision.outcome,
+        "cells": [best.id for best in decision.candidate.bests],
+        "sentence": decision.sentence,
+        "not_checked": decision.not_checked,
+    }
+
+
 def _trend(trend: Trend) -> dict[str, Any]:
     names = ("figure", "cell", "before", "after")
     steps = [
@@ -170,6 +181,7 @@ def render_json(report: Report) -> str:
             if section.ranking
         ],
         "gates": list(map(_gate, report.gates)),
+        "decisions": [] if report.trends else list(map(_decision, decide(report))),
         "trends": list(map(_trend, report.trends)),
     }
     return _dump(document)

@@ -1,9 +1,10 @@
-"""Lay blocks out for a terminal, with rich. A word is never broken: one that is too long overhangs."""
+"""Lay blocks out for a terminal, with rich. No line is wider than it, and a word is broken only for that."""
 
 import io
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from functools import cached_property
 from typing import Literal
 
 import rich.table
@@ -21,6 +22,12 @@ _STYLES = {"plain": "", "answer": "bold", "alert": "bold red", "warning": "yello
 _LONGEST_NAME = 24
 # A figure with its unit is no longer than this. Words that follow it may go on another line.
 _LONGEST_FIGURE = 13
+# Where even whole words do not fit, columns of text are narrowed to each of these in turn.
+_BROKEN_WIDTHS = (_LONGEST_NAME, 12, 2)
+
+
+# Where a word that is too long for its column is best broken: within a layer's path, or between a type and its shape.
+_JOINT = re.compile(r"(?<=/)|(?=\[)")
 
 
 class Screen(Record):
@@ -47,10 +54,8 @@ def _draw(renderable: RenderableType, width: int, screen: Screen) -> list[str]:
     return [line.rstrip() for line in text.getvalue().splitlines()]
 
 
-def _paragraph(text: str, style: str, screen: Screen) -> Iterator[str]:
-    for overhangs, words in groupby(printable(text).split(" "), lambda word: cell_len(word) > screen.width):
-        for piece in words if overhangs else [" ".join(words)]:
-            yield from _draw(Text(piece, style), cell_len(piece) if overhangs else screen.width, screen)
+def _paragraph(text: str, style: str, screen: Screen) -> list[str]:
+    return _draw(Text(printable(text), style, overflow="fold"), screen.width, screen)
 
 
 def _longest_word(texts: Iterable[str]) -> int:
@@ -62,12 +67,30 @@ class _Column(Record):
     texts: Sequence[str]
     is_figure: bool
 
-    @property
+    @cached_property
     def widths(self) -> tuple[int, int, int]:
         """The least that it can have, the least that keeps its names on one line, and all that it can use."""
         widest = max(map(cell_len, self.texts))
         least = max(_longest_word([self.header, *self.texts]), min(widest, _LONGEST_FIGURE) if self.is_figure else 1)
         return least, max(least, min(widest, _LONGEST_NAME)), max(least, widest, cell_len(self.header))
+
+    @cached_property
+    def jointed_width(self) -> int:
+        """The least that it can have if its words are broken at their joints."""
+        pieces = (piece for text in self.texts for piece in _JOINT.split(text))
+        return self.widths[0] if self.is_figure else _longest_word([self.header, *pieces])
+
+
+def _broken_at_joints(text: str, width: int) -> str:
+    def broken(word: str) -> str:
+        lines = [""]
+        for piece in _JOINT.split(word):
+            if lines[-1] and cell_len(lines[-1] + piece) > width:
+                lines.append("")
+            lines[-1] += piece
+        return "\n".join(lines)
+
+    return " ".join(broken(word) if cell_len(word) > width else word for word in text.split(" "))
 
 
 def _span(widths: Sequence[int]) -> int:
@@ -80,9 +103,14 @@ def _share_out(columns: Sequence[_Column], width: int) -> list[int]:
     figures_first = [
         name if column.is_figure else full for column, name, full in zip(columns, whole_names, widths, strict=True)
     ]
-    for floors in (figures_first, whole_names, [whole_names[0], *least[1:]], least):
+    jointed = [column.jointed_width for column in columns]
+    broken = (
+        [floor if column.is_figure else min(floor, most) for column, floor in zip(columns, jointed, strict=True)]
+        for most in _BROKEN_WIDTHS
+    )
+    for floors in (figures_first, whole_names, [whole_names[0], *least[1:]], least, jointed, *broken, [1] * len(least)):
         while _span(widths) > width:
-            spare = [current - floor for current, floor in zip(widths, floors, strict=True)]
+            spare = [max(current - floor, 0) for current, floor in zip(widths, floors, strict=True)]
             if not any(spare):
                 break
             widths[spare.index(max(spare))] -= 1
@@ -94,7 +122,9 @@ def _pages(columns: Sequence[_Column], labels: int, width: int) -> list[list[_Co
     pages = [list(columns[:labels])]
     for column in columns[labels:]:
         first, *others = (*pages[-1], column)
-        widths = [first.widths[1], *(other.widths[0] for other in others)]
+        # A very long name is broken before the figures are parted from each other.
+        name_width = max(min(first.widths[1], _LONGEST_NAME), first.jointed_width)
+        widths = [min(least, width // 2) for least in (name_width, *(other.jointed_width for other in others))]
         if len(pages[-1]) > labels and _span(widths) > width:
             pages.append(list(columns[:labels]))
         pages[-1].append(column)
@@ -108,9 +138,11 @@ def _table(table: Table, screen: Screen) -> Iterator[str]:
         widths = _share_out(page, screen.width)
         drawn = rich.table.Table(box=None, padding=(0, _GAP // 2), pad_edge=False, show_header=any(table.headers))
         for column, width in zip(page, widths, strict=True):
-            drawn.add_column(Text(column.header), width=width, justify="right" if column.is_figure else "left")
+            justify: Literal["right", "left"] = "right" if column.is_figure else "left"
+            drawn.add_column(Text(column.header), width=width, justify=justify, overflow="fold")
         for index, row in enumerate(zip(*(column.texts for column in page), strict=True)):
-            drawn.add_row(*map(Text, row), style="green" if index in table.best_rows else None)
+            cells = (Text(_broken_at_joints(text, width)) for text, width in zip(row, widths, strict=True))
+            drawn.add_row(*cells, style="green" if index in table.best_rows else None)
         if number:
             yield ""
         yield from _draw(drawn, _span(widths) + _GAP, screen)

@@ -1,4 +1,4 @@
-"""The report for a pull request, in GitHub's Markdown. It opens on the answer."""
+"""The report for a pull request, in GitHub's Markdown. It opens on the decision."""
 
 import re
 from collections.abc import Iterable
@@ -6,13 +6,14 @@ from collections.abc import Iterable
 from tabulate import tabulate
 
 from harness.report.answer.answers import all_answers
-from harness.report.answer.gate_lines import gate_line, gate_sentences, sides_answer
-from harness.report.answer.headline import headline
+from harness.report.answer.gate_lines import gate_line, other_gate_sentences, sides_answer
 from harness.report.answer.remarks import absent_line, failure_lines, warning_lines
 from harness.report.answer.shortlist import best_table, partial_note
 from harness.report.assembly import shown_in_full
 from harness.report.blocks import Block, Heading, Lines, Table, is_empty
 from harness.report.contents import Report
+from harness.report.decision.deciding import decide
+from harness.report.decision.opening import folded_openings, opening_blocks, openings, quoted_gates
 from harness.report.outline import text_blocks
 from harness.report.text import printable
 from harness.report.topics.history import gates_in_full, history_headline, in_full_note, run_by_run, trend_table
@@ -60,18 +61,22 @@ def markdown_blocks(blocks: Iterable[Block]) -> str:
 def render_markdown(whole: Report) -> str:
     report = shown_in_full(whole)
     answers = all_answers(report)
+    decisions = [] if whole.trends else decide(report)
+    told, folded_away = openings(report, decisions), folded_openings(report, decisions)
     opening: list[Block] = [
-        Lines([*run_notes(whole), history_headline(whole) if whole.trends else headline(report, answers)]),
+        Lines([*run_notes(whole), *([history_headline(whole)] if whole.trends else [])]),
+        *opening_blocks(told),
         trend_table(whole) if whole.trends else best_table(report, answers),
         *quality_blocks(report, [answer.best for answer in answers]),
-        gate_line(whole),
+        gate_line(whole, quoted_gates(told)),
         Lines([*partial_note(answers), *failure_lines(whole), *absent_line(report), *warning_lines(report, answers)]),
     ]
     rest = [
         *run_by_run(whole),
         Lines(in_full_note(whole) if whole.trends else []),
         Lines([answer.text for answer in answers] if len(answers) > 1 else []),
-        Lines(gate_sentences(gates_in_full(whole), whole.names)),
+        *opening_blocks(folded_away),
+        Lines(other_gate_sentences(gates_in_full(whole), quoted_gates([*told, *folded_away]), whole)),
         *overview_blocks(report),
         *text_blocks(report),
     ]

@@ -1,15 +1,16 @@
-"""The default report: the answer, one table, what could change the answer, and where to find the rest."""
+"""The default report: the decision, one table, what could change it, and where to find the rest."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from harness.report.answer.answers import Answer, all_answers
 from harness.report.answer.gate_lines import gate_line
-from harness.report.answer.headline import headline
 from harness.report.answer.remarks import absent_line, failure_lines, warning_lines
 from harness.report.answer.shortlist import best_table, configuration_table, partial_note
 from harness.report.blocks import Block, Lines
 from harness.report.contents import Report
+from harness.report.decision.deciding import decide
+from harness.report.decision.opening import Opening, opening_blocks, openings, quoted_gates
 from harness.report.formats.layout import PLAIN, Screen, terminal_blocks
 from harness.report.topics.history import history_headline, trend_table
 from harness.report.topics.language import placement_lines
@@ -25,15 +26,22 @@ _MOST_LINES_FOR_SEVERAL = 40
 _ROWS_WITHIN_THOSE_LINES = 4
 # A narrower window gets more lines, and not less of the answer.
 _NARROWEST_COUNTED = 80
-# The rows of configurations, and the failures and warnings, that are shown. Each is tried until the report fits.
-_ALLOWANCES = ((99, 99), (9, 4), (7, 3), (5, 3), (5, 2), (3, 2), (3, 1))
+# How many are shown of the lines on speed, rightness and size, of the rows of configurations, and of the failures and
+# warnings. Each is tried until the report fits.
+_ALLOWANCES = ((3, 99, 99), (2, 99, 99), (1, 99, 99), (1, 7, 3), (1, 5, 3), (1, 5, 2), (1, 4, 1), (1, 3, 1))
 
 
 def _blocks(
-    report: Report, answers: Sequence[Answer], quality: Sequence[Block], most_rows: int, most_remarks: int
+    report: Report,
+    told: Sequence[Opening],
+    answers: Sequence[Answer],
+    quality: Sequence[Block],
+    allowance: tuple[int, int, int],
 ) -> Iterator[Block]:
+    most_lines, most_rows, most_remarks = allowance
     yield Lines(run_notes(report), "alert")
-    yield Lines([headline(report, answers)], "answer", joined=True)
+    # Where there is one table of configurations, it has their outputs and accuracy, and the reader knows the file.
+    yield from opening_blocks(told, most_lines if len(answers) == 1 else None)
     if len(answers) > 1:
         yield best_table(report, answers)
         rows_left_out, key = 0, partial_note(answers)
@@ -53,7 +61,7 @@ def _blocks(
         "more warning": len(warnings) - len(shown[1]),
     }
     footer = Lines(_footer(report, left_out))
-    remarks = [Lines(shown[0], "alert"), Lines(shown[1], "warning"), gate_line(report), footer]
+    remarks = [Lines(shown[0], "alert"), Lines(shown[1], "warning"), gate_line(report, quoted_gates(told)), footer]
     for index, block in enumerate(block for block in remarks if block.lines):
         yield replace(block, joined=index > 0)
 
@@ -94,13 +102,13 @@ def render_summary(report: Report, screen: Screen = PLAIN) -> str:
     most_lines = _MOST_LINES_FOR_SEVERAL + max(sections - _ROWS_WITHIN_THOSE_LINES, 0)
     most_lines = most_lines if sections > 1 else _MOST_LINES_FOR_ONE
     counted = replace(screen, width=max(screen.width, _NARROWEST_COUNTED))
-    answers = all_answers(report)
+    answers, told = all_answers(report), openings(report, decide(report))
     quality = list(quality_blocks(report, [answer.best for answer in answers]))
     if quality:
         # What a language model wrote must not push the warnings out.
         most_lines += terminal_blocks(quality, counted).count("\n") + 1
     for allowance in _ALLOWANCES:
-        blocks = list(_blocks(report, answers, quality, *allowance))
+        blocks = list(_blocks(report, told, answers, quality, allowance))
         if (text := terminal_blocks(blocks, counted)).count("\n") <= most_lines:
             break
     return text if counted == screen else terminal_blocks(blocks, screen)

@@ -9,12 +9,13 @@ from harness.analysis.figures.round_figures import Figures
 from harness.analysis.gates.limits import applies
 from harness.report.contents import Entry, Report, Section
 from harness.report.html.canvas import Caption, Chart, Scale
-from harness.report.labels import describe_placement
+from harness.report.labels import describe_placement, describe_ratio, ratio_header
 from harness.report.topics.details import flagged_label
+from harness.report.topics.profiles import describe_kernels_of
 from harness.results.metrics import METRICS
 from harness.results.records.judging import Limit
 from harness.results.records.rounds import Startup
-from harness.units import count, format_bytes, format_ns, format_tick_bytes, format_tick_ns, significant
+from harness.units import count, format_bytes, format_ns, format_tick_bytes, format_tick_ns
 
 _ROW_PX = 42
 _MARK_PX = 29
@@ -44,32 +45,30 @@ def _draw_limits(chart: Chart, scale: Scale, limits: Sequence[Limit]) -> None:
         chart.legend.append(("limit", f"limit on {metric.label}: {metric.format(limit.most)}"))
 
 
-def speed_up(comparison: Comparison) -> str:
-    """The ratio's inverse, with its interval."""
-    if comparison.ratio is None:
-        return "-"
-    ends = " ({1}-{0})".format(*(significant(1 / end) for end in comparison.interval)) if comparison.interval else ""
-    return f"{significant(1 / comparison.ratio)}\N{MULTIPLICATION SIGN}{ends}"
+def ratio_with_interval(comparison: Comparison) -> str:
+    ratio, interval = describe_ratio(comparison)
+    return f"{ratio} ({interval})" if comparison.interval else ratio
 
 
-def speed_ups(report: Report, title: str, comparisons: Sequence[Comparison]) -> Chart | None:
+def ratios(report: Report, title: str, comparisons: Sequence[Comparison]) -> Chart | None:
     shown = [(comparison, comparison.ratio) for comparison in comparisons if comparison.ratio]
     if not shown:
         return None
-    captions, gains = [], [0.97, 1.03]
+    captions, ends = [], [0.97, 1.03]
     for comparison, ratio in shown:
-        captions.append((report.entries[comparison.candidate].label, f"{speed_up(comparison)}, {comparison.verdict}"))
-        gains += [1 / end for end in comparison.interval or [ratio]]
-    chart, scale = _rows(title, captions), Scale.around(gains)
-    chart.axis(scale, lambda value: f"{float(f'{value:.3g}'):,g}\N{MULTIPLICATION SIGN}")
+        entry = report.entries[comparison.candidate]
+        captions.append((entry.label, f"{ratio_with_interval(comparison)}, {comparison.verdict}"))
+        ends += comparison.interval or [ratio]
+    chart, scale = _rows(f"{title}: {ratio_header(entry.analysis.judging.metric)}", captions), Scale.around(ends)
+    chart.axis(scale, lambda value: f"{float(f'{value:.3g}'):,g}")
     chart.strokes("unity", scale.share([1]), 0, chart.height_px)
     for row, (comparison, ratio) in enumerate(shown):
         top_px = row * _ROW_PX + _MARK_PX
         if comparison.interval:
-            ends = scale.share(1 / np.array(comparison.interval))
-            chart.line(f"whisker {comparison.verdict}", ends, top_px)
-            chart.strokes(f"whisker {comparison.verdict}", ends, top_px - 5, top_px + 5)
-        chart.strokes(f"dot {comparison.verdict}", scale.share([1 / ratio]), top_px, top_px)
+            shares = scale.share(list(comparison.interval))
+            chart.line(f"whisker {comparison.verdict}", shares, top_px)
+            chart.strokes(f"whisker {comparison.verdict}", shares, top_px - 5, top_px + 5)
+        chart.strokes(f"dot {comparison.verdict}", scale.share([ratio]), top_px, top_px)
     return chart
 
 
@@ -195,5 +194,11 @@ def op_profile(entry: Entry, most_rows: int) -> Chart | None:
     rows = []
     for op, ran_on, number, spent_ns in profile.by_type()[:most_rows]:
         parts = {"third" if ran_on == "cpu" else "second": 100 * spent_ns / total_ns}
-        rows.append((f"{number} {op}, on {ran_on}", f"{format_ns(spent_ns)}, {spent_ns / total_ns:.1%}", parts))
+        rows.append(
+            (
+                f"{number} {op}, on {describe_kernels_of(ran_on)}",
+                f"{format_ns(spent_ns)}, {spent_ns / total_ns:.1%}",
+                parts,
+            )
+        )
     return _stacks(entry.name, rows, lambda percent: f"{percent:g}%")

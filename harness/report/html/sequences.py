@@ -11,7 +11,7 @@ from harness.report.html.canvas import Caption, Chart, Scale
 from harness.report.html.charts import STYLES
 from harness.report.topics.details import flagged_label
 from harness.results.records.devices import Condition
-from harness.units import count, format_interval_ns
+from harness.units import count, format_interval_ns, format_ratio
 
 _LANE_PX = 78
 _LANE_TOP_PX, _LANE_BOTTOM_PX = 22, 72
@@ -105,18 +105,17 @@ def _scaling_chart(title: str, series: Sequence[dict[int, Entry]]) -> Chart:
     lines = []
     for entries in series:
         medians_ns = np.array([entries[number].figures.median_ns or 1 for number in sorted(entries)])
-        lines.append((sorted(entries), medians_ns[0] / medians_ns))
-    up = Scale(0, 1.3 * max(gains.max() for _, gains in lines))
-    chart.levels(up, lambda gain: f"{gain:g}\N{MULTIPLICATION SIGN}")
+        lines.append((sorted(entries), medians_ns / medians_ns[0]))
+    up = Scale(0, 1.3 * max(ratios.max() for _, ratios in lines))
+    chart.levels(up, lambda ratio: f"{ratio:g}")
     chart.line("unity", [0, 1], chart.tops_px(up, [1])[0])
-    for style, entries, (numbers, gains) in zip(STYLES, series, lines, strict=False):
-        shares, tops_px = across.share(numbers), chart.tops_px(up, gains)
+    for style, entries, (numbers, ratios) in zip(STYLES, series, lines, strict=False):
+        shares, tops_px = across.share(numbers), chart.tops_px(up, ratios)
         chart.line(f"series {style}", shares, tops_px)
         chart.strokes(f"dot small {style}", shares, tops_px, tops_px)
         most = entries[numbers[-1]]
-        chart.legend.append(
-            (f"series {style}", f"{most.label}: {gains[-1]:.2f} times the speed of {count(numbers[0], 'thread')}")
-        )
+        ratio = f"{format_ratio(ratios[-1])} times as long as with {count(numbers[0], 'thread')}"
+        chart.legend.append((f"series {style}", f"{most.label}: {ratio}"))
     return chart
 
 

@@ -7,23 +7,21 @@ from pathlib import PurePath
 from harness.report.answer.remarks import all_remarks
 from harness.report.blocks import Heading, Table
 from harness.report.contents import Entry, Report, Section
-from harness.report.html.charts import speed_up
+from harness.report.html.charts import ratio_with_interval
 from harness.report.labels import (
     describe_device,
     describe_error,
     describe_placement,
-    describe_ratio,
-    describe_verdict,
     list_leftovers,
+    ratio_header,
 )
 from harness.report.topics.details import (
-    SLOWEST_OPS_HEADERS,
     comparison_sides,
     same_as_reference,
     samples_checked,
     section_facts,
-    slowest_op_rows,
 )
+from harness.report.topics.profiles import SLOWEST_OPS_HEADERS, slowest_op_rows
 from harness.runtimes.delegate_kinds import kind_of
 from harness.units import UNKNOWN, format_bytes, format_core_list, format_share
 
@@ -53,14 +51,10 @@ def comparisons(report: Report) -> Table:
     by_candidate: dict[int, list[list[str]]] = {}
     for comparison in report.comparisons:
         against = comparison_sides(report, comparison)[1] + ("" if comparison.paired else ", not paired")
-        row = [
-            against,
-            describe_verdict(comparison),
-            speed_up(comparison),
-            "{} ({})".format(*describe_ratio(comparison)),
-        ]
+        row = [against, comparison.verdict, ratio_with_interval(comparison)]
         by_candidate.setdefault(comparison.candidate, []).append(row)
-    headers = ["against", "verdict", "speed-up (95%)", "times as long, or as much (95%)"]
+    ratios = dict.fromkeys(ratio_header(analysis.judging.metric) for analysis in report.analyses)
+    headers = ["against", "verdict", f"{' or '.join(ratios)}, with a 95% interval"]
     return _by_cell(report, headers, 2, lambda entry: by_candidate.get(entry.id, []))
 
 
@@ -84,7 +78,7 @@ def placements(report: Report) -> Table:
         ]
 
     return _by_cell(
-        report, ["ops left on the CPU", "reason", "nodes delegated", "partitions", "left to XNNPACK"], 2, rows
+        report, ["ops not delegated", "reason", "nodes delegated", "partitions", "left to XNNPACK"], 2, rows
     )
 
 
@@ -97,7 +91,7 @@ def output_errors(report: Report) -> Table:
         return [
             [
                 output.name,
-                check.against or "",
+                check.described_references,
                 output.result,
                 samples_checked(entry),
                 *map(describe_error, (output.max_abs_error, output.tolerance)),

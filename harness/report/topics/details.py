@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from harness.analysis.compare.comparisons import Comparison
 from harness.analysis.figures.round_figures import Figures
-from harness.report.blocks import Heading, Lines, Table
+from harness.report.blocks import Heading, Table
 from harness.report.contents import Entry, Report, Section
 from harness.report.labels import (
     agreed_on,
@@ -13,17 +13,14 @@ from harness.report.labels import (
     describe_deadlines,
     describe_device,
     describe_error,
-    describe_layer,
     describe_placement,
     describe_ratio,
-    describe_verdict,
+    ratio_header,
 )
-from harness.results.records.profiles import Profile
 from harness.results.records.rounds import Startup
 from harness.units import (
     UNKNOWN,
     format_bytes,
-    format_core_list,
     format_interval_ns,
     format_ns,
     format_shape,
@@ -32,8 +29,6 @@ from harness.units import (
 )
 
 _MOST_INPUTS_LISTED = 8
-MOST_OPS_LISTED = 10
-SLOWEST_OPS_HEADERS = ["slowest ops", "as", "ran on", "time", "share", "nodes", "output", "mult-adds"]
 
 
 def flagged_label(entry: Entry) -> str:
@@ -144,40 +139,6 @@ def proof_table(measured: Sequence[Entry]) -> Table:
     return Table(headers, list(map(_proof_row, measured)))
 
 
-def slowest_op_rows(profile: Profile) -> list[list[str]]:
-    total_ns = profile.ops_ns or 1
-    return [
-        [
-            describe_layer(op),
-            op.op,
-            op.ran_on,
-            format_ns(op.mean_ns),
-            f"{op.mean_ns / total_ns:.1%}",
-            format_core_list(op.nodes) if op.nodes else UNKNOWN,
-            UNKNOWN if op.output_shape is None else format_shape(op.output_shape),
-            UNKNOWN if op.macs is None else f"{op.macs:,}",
-        ]
-        for op in profile.slowest(MOST_OPS_LISTED)
-    ]
-
-
-def profile_blocks(label: str, profile: Profile) -> tuple[Lines, Table, Table]:
-    total_ns = profile.ops_ns or 1
-    by_type = [
-        [name, ran_on, str(number), format_ns(spent_ns), f"{spent_ns / total_ns:.1%}"]
-        for name, ran_on, number, spent_ns in profile.by_type()
-    ]
-    heading = (
-        f"profile of {label}: the mean of {profile.runs} separate runs in the {profile.runner} runner. The profiler "
-        "has a cost, so use its shares and not its totals; --json has every op"
-    )
-    return (
-        Lines([heading]),
-        Table(["op type", "ran on", "count", "time", "share"], by_type[:MOST_OPS_LISTED], 2),
-        Table(SLOWEST_OPS_HEADERS, slowest_op_rows(profile), 3),
-    )
-
-
 def section_facts(section: Section) -> Iterator[tuple[str, str]]:
     first = section.entries[0]
     yield "device", describe_device(first.device)
@@ -221,5 +182,5 @@ def comparison_sides(report: Report, comparison: Comparison) -> tuple[str, str]:
 
 def comparison_table(report: Report, section: Section) -> Table:
     metric = section.entries[0].analysis.judging.metric
-    rows = [[*comparison_sides(report, c), *describe_ratio(c), describe_verdict(c)] for c in section.comparisons]
-    return Table(["compared", "with", f"{metric} ratio", "95% interval", "verdict"], rows, 2)
+    rows = [[*comparison_sides(report, c), *describe_ratio(c), c.verdict] for c in section.comparisons]
+    return Table(["compared", "with", ratio_header(metric), "95% interval", "verdict"], rows, 2)

@@ -1,8 +1,13 @@
 """Gates and their results, in words."""
 
-from harness.analysis.gates.results import Gate, GateResult
-from harness.results.metrics import METRICS
+from collections.abc import Iterable
 
+from harness.analysis.gates.results import WORST_RESULT_FIRST, Gate, GateResult
+from harness.report.contents import Entry
+from harness.results.metrics import METRICS
+from harness.units import format_ns
+
+LATENCY_FIGURES = ("p99", "p90", "mean", "median")
 _FLAGS = {
     "slowdown": "--fail-if-slower",
     "agreement": "--min-agreement",
@@ -40,3 +45,21 @@ def gate_message(result: GateResult) -> str:
     if result.cell is None and result.run_index is not None:
         message += f" (run {result.run_index + 1})"
     return message
+
+
+def describe_fit(gates: Iterable[GateResult], best: Entry) -> str | None:
+    """By the limit on its latency that leaves it the least room. It fits only if every such gate passed."""
+    limits = []
+    for result in gates:
+        if result.cell == best.id and (figure := result.gate.figure) in LATENCY_FIGURES:
+            # A figure that is unknown has failed its gate.
+            spare_ns = result.gate.threshold - (best.summary.figure(figure) or 0)
+            limits.append((result.result, spare_ns, format_ns(result.gate.threshold), METRICS[figure].label))
+    if not limits:
+        return None
+    state, spare_ns, most, label = min(limits, key=lambda limit: (WORST_RESULT_FIRST.index(limit[0]), limit[1]))
+    if state == "pass":
+        return f"it fits {most} with {format_ns(spare_ns)} to spare, by its {label}"
+    if state == "fail" and spare_ns < 0:
+        return f"it does not fit {most}: its {label} is {format_ns(-spare_ns)} over"
+    return f"the run cannot tell whether its {label} fits {most}"

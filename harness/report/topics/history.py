@@ -8,8 +8,8 @@ from harness.analysis.run_analysis import Analysis
 from harness.analysis.runs.trends import Step, Trend
 from harness.report.blocks import Block, Lines, Table
 from harness.report.contents import Report
-from harness.report.labels import describe_accuracy, format_ratio
-from harness.units import UNKNOWN, count, format_bytes, format_interval_ns, format_ns, format_share
+from harness.report.labels import describe_accuracy
+from harness.units import UNKNOWN, count, format_bytes, format_interval_ns, format_ns, format_ratio, format_share
 
 # A longer history shows only its latest run in full.
 _MOST_RUNS_IN_FULL = 10
@@ -67,8 +67,7 @@ def _since(report: Report, cell: int) -> str:
 def _step_sentence(report: Report, trend: Trend, step: Step) -> str:
     before, after = map(FORMATS[step.figure], (step.before, step.after))
     if step.figure == "median":
-        ratio = step.after / step.before
-        change = f"has been {format_ratio(max(ratio, 1 / ratio))} times {'slower' if ratio > 1 else 'faster'}"
+        change = f"has taken {format_ratio(step.after / step.before)} times as long"
     else:
         change = _CHANGES[step.figure][step.after > step.before]
     differences = step.twins.differences
@@ -118,7 +117,8 @@ def _latest_step(report: Report, trend: Trend) -> str:
     steps = [step for step in trend.steps if step.figure == "median"]
     if not steps:
         return "none" if len(trend.points) >= _LEAST_RUNS_FOR_A_STEP else UNKNOWN
-    return f"{steps[-1].after / steps[-1].before - 1:+.0%} at {run_name(report.entries[steps[-1].cell].summary)}"
+    ratio = format_ratio(steps[-1].after / steps[-1].before)
+    return f"{ratio} times as long from {run_name(report.entries[steps[-1].cell].summary)}"
 
 
 def _figures(report: Report, ids: Sequence[int]) -> tuple[list[str], list[list[str]]]:

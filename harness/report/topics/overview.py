@@ -1,11 +1,12 @@
 """The tables that span a whole report: the pivot, the versions of a model, and the comparisons between runs."""
 
+import math
 from collections.abc import Iterator
 
 from harness.analysis.figures.summary import SAMPLES_CHANGED
 from harness.report.blocks import Block, Lines, Table
 from harness.report.contents import Entry, Report, Section
-from harness.report.labels import describe_ratio, format_metric
+from harness.report.labels import describe_ratio, format_metric, ratio_header
 from harness.report.topics.perplexity import quality_blocks
 from harness.report.topics.versions import version_blocks
 from harness.results.metrics import METRICS
@@ -43,6 +44,17 @@ def pivot(report: Report) -> Table:
     return Table(headers, rows)
 
 
+def _surprising_best(report: Report) -> list[str]:
+    def is_surprising(section: Section) -> bool:
+        metric = section.entries[0].analysis.judging.metric
+        ok = [entry for entry in section.entries if entry.summary.status == "ok"]
+        return min(ok, key=lambda entry: entry.summary.figure(metric) or math.inf).id not in section.leaders
+
+    if any(section.leaders and is_surprising(section) for section in report.sections):
+        return ["The best is chosen by rounds that took turns, which is more exact than to compare these figures."]
+    return []
+
+
 def runs_table(report: Report) -> Table:
     rows = []
     for number, analysis in enumerate(report.analyses, 1):
@@ -77,13 +89,16 @@ def across_runs(report: Report) -> Iterator[Block]:
         names, comparisons = report.names, report.unpaired_comparisons
         rows = [[names[c.candidate], names[c.baseline], *describe_ratio(c), c.verdict] for c in comparisons]
         yield runs_table(report)
-        yield Table(["not paired", "with", "ratio", "95% interval", "verdict"], rows, 2)
+        yield Table(
+            ["not paired", "with", ratio_header(report.analyses[0].judging.metric), "95% interval", "verdict"], rows, 2
+        )
         yield Lines(pairing_notes(report))
 
 
 def overview_blocks(report: Report) -> Iterator[Block]:
     if len(report.sections) > 1:
         yield pivot(report)
+        yield Lines(_surprising_best(report), joined=True)
     yield from version_blocks(report)
     yield from quality_blocks(report)
     yield from across_runs(report)

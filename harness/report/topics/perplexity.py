@@ -6,10 +6,9 @@ from harness.analysis.compare.comparisons import Comparison
 from harness.analysis.rightness.perplexity import NoPerplexity, PerplexityChange
 from harness.report.blocks import Block, Lines, Table
 from harness.report.contents import Entry, Report
-from harness.report.labels import format_ratio
 from harness.report.topics.details import flagged_label
 from harness.stats.intervals import ALPHA
-from harness.units import UNKNOWN, count, significant
+from harness.units import UNKNOWN, count, format_ratio, significant
 
 _KEY = "Perplexity is how unsure a model is of each next token of a text, and lower is better."
 
@@ -27,7 +26,7 @@ def _verdict(change: PerplexityChange) -> str:
     return "It predicts a text better" if high < 1 else "The text shows no clear difference"
 
 
-def perplexity_sentence(report: Report, comparisons: Sequence[Comparison]) -> str:
+def perplexity_sentence(report: Report, comparisons: Sequence[Comparison], with_evidence: bool = True) -> str:
     """Of pairs of language models. The one with the largest rise speaks."""
     changes = {pair.candidate: change for pair in comparisons if (change := pair.rightness.perplexity)}
     sentences = []
@@ -38,11 +37,13 @@ def perplexity_sentence(report: Report, comparisons: Sequence[Comparison]) -> st
             sentences.append(f"The worst is {entry.version_name}, whose perplexity {worst.describe()}.")
         else:
             where = f" with {entry.label}" if len({change.ratio for change in changes.values()}) > 1 else ""
-            sentences.append(f"{_verdict(worst)}{where}: perplexity {worst.describe()}.")
+            evidence = f": perplexity {worst.describe()}" if with_evidence else ""
+            sentences.append(f"{_verdict(worst)}{where}{evidence}.")
     if missing := [pair for pair in comparisons if not pair.rightness.perplexity]:
         where = f" in {len(missing):,} of {len(comparisons):,} cases" if changes else ""
         why = missing[0].rightness.why_no_perplexity or NoPerplexity.NOT_SCORED
-        sentences.append(f"Their perplexities were not compared{where}, because {why.value}.")
+        because = f", because {why.value}" if with_evidence else ""
+        sentences.append(f"Their perplexities were not compared{where}{because}.")
     return " ".join(sentences)
 
 
@@ -98,5 +99,5 @@ def quality_blocks(report: Report, best: Sequence[Entry | None] = ()) -> Iterato
         change = changes.get(entry.id)
         ratios = [_ratio(change, unit) if change else UNKNOWN] if has_ratios else []
         rows.append([name, _reply_start(entry), _perplexity(entry, unit), *ratios])
-    yield Table(["model", "its reply begins", "perplexity", *(["times the old (95%)"] if has_ratios else [])], rows, 2)
+    yield Table(["model", "its reply begins", "perplexity", *(["times as high"] if has_ratios else [])], rows, 2)
     yield Lines([_key(entries)], joined=True)

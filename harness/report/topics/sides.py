@@ -7,7 +7,7 @@ from harness.analysis.compare.twins import Side
 from harness.analysis.run_analysis import Analysis
 from harness.report.blocks import Block, Lines, Table
 from harness.report.contents import Report
-from harness.report.labels import accuracy_despite, describe_ratio, format_metric
+from harness.report.labels import accuracy_despite, describe_ratio, format_metric, ratio_header
 from harness.report.topics.overview import copies_notes
 from harness.report.topics.perplexity import perplexity_sentence, quality_blocks
 from harness.report.topics.versions import agreement_sentence, cause_sentence, describe_drop
@@ -91,7 +91,7 @@ def side_blocks(report: Report) -> list[Block]:
     old, new = _name_side(report, "old", report.compared.old_runs), _name_side(report, "new", report.compared.new_runs)
     return [
         Lines([f"{new} against {old}"]),
-        Table([metric, "old", "new", "ratio", "95% interval", "verdict"], rows),
+        Table([metric, "old", "new", ratio_header(metric), "95% interval", "verdict"], rows),
         Lines(list(_beside_speed(report))),
         *quality_blocks(report),
         Lines(list(_notes(report))),

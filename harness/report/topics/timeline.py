@@ -6,7 +6,7 @@ import statistics
 from harness.analysis.figures.sustained import Sustained
 from harness.report.blocks import Lines, Table
 from harness.results.records.devices import Condition
-from harness.units import UNKNOWN, format_ns
+from harness.units import UNKNOWN, format_ns, format_ratio
 
 _MOST_ROWS = 10
 
@@ -51,9 +51,11 @@ def timeline_blocks(label: str, sustained: Sustained) -> tuple[Table, Lines]:
             )
     slowed = sustained.slowed_after_s
     sentences = [
-        f"The last {sustained.window_s} s took {sustained.ratio:.2f} times as long a run as the first "
+        f"The last {sustained.window_s} s took {format_ratio(sustained.ratio)} times as long a run as the first "
         f"({format_ns(sustained.last_median_ns)} against {format_ns(sustained.first_median_ns)}).",
-        "It never stayed 10% slower." if slowed is None else f"It stayed 10% slower from {slowed} s.",
+        "It never kept taking 1.1 times as long as at first."
+        if slowed is None
+        else f"From {slowed} s it kept taking at least 1.1 times as long as at first.",
         *throttling_sentences(sustained),
     ]
     return Table([label, "runs", "median", "slowest", "CPU", "thermal status"], rows), Lines([" ".join(sentences)])

@@ -9,13 +9,13 @@ from harness.analysis.compare.comparisons import Comparison
 from harness.analysis.gates.answer_gates import describe_if_so, describe_inputs, describe_worst_share
 from harness.analysis.rightness.agreement import LEAST_SHARE, WORST_FIRST
 from harness.analysis.rightness.view import Rightness
-from harness.model.layer_changes import short_name
+from harness.model.layer_names import group_repeats, short_name
 from harness.notices import RANDOM_CALIBRATION
 from harness.outputs.scorers.by_task import share_interval_of
 from harness.outputs.scorers.interface import AccuracyDrop
 from harness.report.blocks import Block, Lines, Table
 from harness.report.contents import Entry, Report, Section
-from harness.report.labels import describe_error, describe_ratio
+from harness.report.labels import describe_error, describe_ratio, ratio_header
 from harness.report.topics.details import flagged_label
 from harness.report.topics.tasks import describe_interval, floor_sentence, worst_inputs_sentence
 from harness.results.records.answers import CLASSIFIER, VALUES, Agreement, AgreementResult, OutputAgreement
@@ -75,7 +75,7 @@ def _describe_figure(agreement: Agreement) -> str:
     )
 
 
-def _evidence(agreement: Agreement) -> str:
+def describe_evidence(agreement: Agreement) -> str:
     samples, share = describe_inputs(agreement), shown_share(agreement)
     if agreement.class_names_changed:
         return "the class names that are packed in the model have changed"
@@ -98,7 +98,7 @@ def _evidence(agreement: Agreement) -> str:
     return f"their outputs are up to {describe_error(agreement.max_abs_error)} apart on {samples}"
 
 
-def agreement_sentence(views: Sequence[Rightness]) -> str:
+def agreement_sentence(views: Sequence[Rightness], with_evidence: bool = True) -> str:
     """Of the configurations of one pair of models, the worst speaks."""
     floors = [(view.agreement, view.floor) for view in views if view.agreement]
 
@@ -108,13 +108,13 @@ def agreement_sentence(views: Sequence[Rightness]) -> str:
 
     worst, floor = min(floors, key=lambda entry: severity(entry[0]))
     alike = sum(agreement.result == worst.result for agreement, _ in floors)
-    where = f" in {alike:,} of {len(floors):,} configurations" if alike < len(floors) else ""
+    where = f" in {alike:,} of {len(floors):,} cases" if alike < len(floors) else ""
     if worst.result == "not_compared":
-        return f"Their answers were not compared{where}, because {worst.message}."
-    sentences = [f"Their answers {answers_word(worst)}{where}: {_evidence(worst)}.", *floor_sentence(floor)]
-    if worst.result != "agree" and not worst.real_inputs:
-        sentences.append("Give real ones with --input.")
-    elif worst.result != "agree" or (worst.share and worst.share.task not in (CLASSIFIER, VALUES)):
+        return f"Their answers were not compared{where}" + (f", because {worst.message}." if with_evidence else ".")
+    evidence = f": {describe_evidence(worst)}" if with_evidence else ""
+    sentences = [f"Their answers {answers_word(worst)}{where}{evidence}.", *floor_sentence(floor)]
+    is_worth_a_look = worst.result != "agree" or (worst.share and worst.share.task not in (CLASSIFIER, VALUES))
+    if worst.real_inputs and is_worth_a_look:
         sentences += worst_inputs_sentence(worst.share)
     if worst.real_inputs and (unsure := next((output for output in worst.outputs if output.may_be), None)):
         sentences.append(f"Output '{unsure.name}' was taken for plain values, which is a guess; see --task.")
@@ -173,17 +173,34 @@ def cause_sentence(comparison: Comparison) -> list[str]:
     return [f"{short_name(cause.name)} {cause.change}: {_signed_ns(cause)}, {_share_of_change(cause)} of the change."]
 
 
+def _with_repeats_together(causes: Sequence[Cause]) -> list[Cause]:
+    def total_ns(times_ns: list[int | None]) -> int | None:
+        return None if None in times_ns else sum(filter(None, times_ns))
+
+    together = [
+        Cause(
+            name if len(group) == 1 else f"{name} ({count(len(group), 'layer')})",
+            group[0].change,
+            total_ns([cause.old_ns for cause in group]),
+            total_ns([cause.new_ns for cause in group]),
+            sum(cause.share for cause in group),
+        )
+        for name, group in group_repeats(causes, lambda cause: cause.name, lambda cause: cause.change)
+    ]
+    return sorted(together, key=lambda cause: -cause.share)
+
+
 def cause_table(report: Report, comparisons: Sequence[Comparison]) -> Table:
     rows = [
         [
             report.entries[comparison.candidate].label,
-            short_name(cause.name),
+            cause.name,
             cause.change,
             *map(format_ns, (cause.old_ns, cause.new_ns)),
             _share_of_change(cause),
         ]
         for comparison in comparisons
-        for cause in (comparison.causes or ())[:_MOST_CAUSES_LISTED]
+        for cause in _with_repeats_together(comparison.causes or ())[:_MOST_CAUSES_LISTED]
     ]
     return Table(["causes", "layer", "what changed", "before", "after", "share of the change"], rows, 3)
 
@@ -224,16 +241,14 @@ def _calibration_notes(entries: Sequence[Entry]) -> Iterator[str]:
 
 
 def _worst_inputs_notes(report: Report, comparisons: Sequence[Comparison]) -> Iterator[str]:
+    labels: dict[tuple[str, tuple[str, ...]], list[str]] = {}
     for comparison in comparisons:
         agreement, entry = comparison.rightness.agreement, report.entries[comparison.candidate]
-        if (
-            agreement
-            and agreement.real_inputs
-            and (share := agreement.share)
-            and share.worst_inputs
-            and share.value < _SHOWN_AS_ALL
-        ):
-            yield f"With {entry.label}, {entry.model_name} is furthest from it on {list_names(share.worst_inputs)}."
+        share = agreement.share if agreement and agreement.real_inputs else None
+        if share and share.worst_inputs and share.value < _SHOWN_AS_ALL:
+            labels.setdefault((entry.model_name, share.worst_inputs), []).append(entry.label)
+    for (name, worst_inputs), configurations in labels.items():
+        yield f"With {list_names(configurations)}, {name} is furthest from it on {list_names(worst_inputs)}."
 
 
 def version_blocks(report: Report) -> Iterator[Block]:
@@ -247,7 +262,8 @@ def version_blocks(report: Report) -> Iterator[Block]:
     for name, comparisons in by_old.items():
         with_accuracy = any(comparison.rightness.drop for comparison in comparisons)
         same = f"same {report.agreed_on}"
-        headers = ["version", "configuration", "answers", "size", "times as long", same, "largest error"]
+        ratio = ratio_header(report.entries[comparisons[0].candidate].analysis.judging.metric)
+        headers = ["version", "configuration", "answers", "size", ratio, same, "largest error"]
         yield Lines([f"Against {name}, in the same configuration and on the same inputs:"])
         rows = [_version_row(report, comparison, with_accuracy) for comparison in comparisons]
         yield Table([*headers, *(["accuracy drop (95%)"] if with_accuracy else [])], rows, 3)

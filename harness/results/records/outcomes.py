@@ -21,6 +21,13 @@ NO_REFERENCE = "nothing"
 CheckResult = Literal["match", "mismatch", "inconclusive"]
 
 
+def describe_kernels(name: str) -> str:
+    """A reference of an output check, as in: it differs from the builtin kernels."""
+    if name.startswith("builtin"):
+        return name.replace("builtin", "the builtin kernels", 1)
+    return {"reference": "the runtime's unoptimised kernels", "xnnpack": "XNNPACK"}.get(name, name)
+
+
 class GraphPlacement(Record):
     signature: str
     nodes: int
@@ -80,7 +87,11 @@ class OutputCheck(Record):
 
     @property
     def complaint(self) -> str:
-        return f"against {self.against}, {self.message}"
+        return f"against {self.described_references}, {self.message}"
+
+    @property
+    def described_references(self) -> str:
+        return REFERENCE_JOINER.join(map(describe_kernels, self.references))
 
     @property
     def next_step(self) -> str:

@@ -61,9 +61,6 @@ class Profile(Record):
         rest = OpTime(0, None, UNKNOWN_NODE, "(in no op)", "unknown", self.unattributed_ns(median_ns))
         return replace(self, ops=(*self.ops, rest)) if rest.mean_ns else self
 
-    def slowest(self, most: int) -> list[OpTime]:
-        return sorted(self.ops, key=lambda op: -op.mean_ns)[:most]
-
     def by_type(self) -> list[tuple[str, str, int, int]]:
         """(op, where it ran, how many there are, their time in ns), slowest first."""
         groups: dict[tuple[str, str], list[int]] = {}

@@ -19,6 +19,7 @@ from harness.measure.passes.check.task_agreement import agreement_with_reference
 from harness.measure.session import DeviceSession
 from harness.model.decoders import is_cache, is_decoder, reads_one_token
 from harness.model.graph import Signature
+from harness.model.layer_names import short_name
 from harness.notices import Notice
 from harness.outputs.comparison import combine
 from harness.outputs.degenerate import degenerate_notices
@@ -27,7 +28,7 @@ from harness.plan.workloads import Workload
 from harness.record import Record
 from harness.results.locate_command import for_a_delegate
 from harness.results.records.answers import TaskShare
-from harness.results.records.outcomes import NO_REFERENCE, REFERENCE_JOINER, OutputDifference
+from harness.results.records.outcomes import NO_REFERENCE, REFERENCE_JOINER, OutputDifference, describe_kernels
 from harness.runner.job import start_job
 from harness.runtimes.delegates import Delegate
 from harness.units import describe_node, list_names
@@ -69,7 +70,7 @@ def _where(judgement: Judgement) -> str:
     what = {"wrong_result": "is wrong", "overflow": "overflows fp16", "underflow": "underflows fp16"}[first.cause]
     others = [str(node) for node in dict.fromkeys(fault.node for fault in judgement.blamed) if node != first.node]
     also = f" Also wrong alone: node {list_names(others, _MOST_NODES_NAMED)}." if others else ""
-    node = describe_node(first.node, flow.operators[first.node].name, flow.name_of(first.node))
+    node = describe_node(first.node, flow.operators[first.node].name, short_name(flow.name_of(first.node)))
     helpers = list(map(str, flow.helpers([first.node])))
     company = f"with only node {list_names(helpers, _MOST_NODES_NAMED)}, for its constants" if helpers else "alone"
     return f"Node {node} {what} when it runs {company}.{also}"
@@ -263,9 +264,9 @@ class OutputChecker:
         timeout_s = self._session.settings.effort.timeout_s
         second = ask_a_second_reference(judge, first, got, finding.judgement, self._cells, timeout_s)
         if second is None:
-            return replace(finding, remark="No second reference could be had, so the first may be the wrong one.")
+            return replace(finding, remark="No other kernels could settle which of the two is wrong.")
         if second.wrong == "cell":
-            return replace(finding, remark=f"A second reference, {second.kernels.name}, finds it wrong too.")
+            return replace(finding, remark=f"It differs from {describe_kernels(second.kernels.name)} too.")
         return (
             _undecided(finding, second.kernels)
             if second.wrong == "neither"
@@ -283,7 +284,7 @@ class OutputChecker:
         )
         finding = replace(finding, agreement=_agreement(judge, answers, got[: len(answers)]))
         wrong = first.reference
-        remark = f"{judge.cell.configuration.delegate.name} agrees with that reference."
+        remark = f"{judge.cell.configuration.delegate.name} agrees with those."
         for other in self._cells:
             same_kernels = (other.configuration.runtime, other.configuration.delegate) == (
                 wrong.configuration.runtime,
@@ -292,8 +293,9 @@ class OutputChecker:
             if other.workload is wrong.workload and same_kernels and self._session.outcomes.is_alive(other):
                 self._conclude(other, [replace(finding, judgement=opinion.of_first, remark=remark, agreement=None)])
         message = (
-            f"This runtime's {first.reference.name} kernels give other outputs than both this one and {second.name}, "
-            "so it was checked against that. Do not ship this model on those kernels."
+            f"This runtime's {first.reference.name} kernels give other outputs than both this one and "
+            f"{describe_kernels(second.name)}, so it was checked against those. "
+            "Do not ship this model on those kernels."
         )
         self._session.outcomes.warn(judge.cell, Notice("reference_wrong", message))
         return finding
@@ -306,4 +308,4 @@ def _undecided(finding: _Finding, second: Kernels) -> _Finding:
         for position, difference in finding.judgement.differences.items()
     }
     judgement = replace(finding.judgement, differences=differences, blamed=())
-    return replace(finding, judgement=judgement, remark=f"But a second reference, {second.name}, is close to both.")
+    return replace(finding, judgement=judgement, remark=f"But both are close to {describe_kernels(second.name)}.")

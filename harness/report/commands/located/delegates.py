@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from harness.model.layer_names import short_name
 from harness.outputs.rules import FP16_LARGEST, FP16_SMALLEST
 from harness.results.locate_command import spell_delegate
 from harness.results.records.located import Finding, Remedy, Reproducer, Search
+from harness.results.records.outcomes import describe_kernels
 from harness.units import count, describe_node, format_bytes, format_ns, list_names
 
 _PLACES = {"gpu": "the GPU", "npu": "the NPU", "xnnpack": "XNNPACK", "nnapi": "NNAPI", "external": "the plug-in"}
@@ -22,7 +24,7 @@ _REMEDIES = {
     "fp32_sums": "keep fp16, but sum in fp32",
     "backend": "use the GPU's other back end",
     "cpu_nodes": "leave that part on the CPU",
-    "cpu": "run the whole model on the CPU",
+    "cpu": "run the whole model without this delegate",
 }
 _MOST_HELPERS_NAMED = 4
 _NO_REMEDY = {"wrong": "fails too", "inconclusive": "may or may not be right", "not_run": "did not run"}
@@ -45,7 +47,7 @@ def headline(finding: Finding, search: Search) -> str:
     precisions = f", at {' and at '.join(finding.fails_at)}" if finding.fails_at else ""
     precisions += f" but not at {finding.works_at[0]}" if finding.fails_at and finding.works_at else ""
     if len(finding.nodes) - len(finding.helpers) == 1:
-        node = describe_node(finding.node, finding.op, finding.name)
+        node = describe_node(finding.node, finding.op, short_name(finding.name))
         return f"Node {node} {_VERBS[fault][0]} {_place(search)}{precisions}."
     nodes = _with_ops(finding, [node for node in finding.nodes if node not in finding.helpers])
     return f"Nodes {list_names(nodes)} together {_VERBS[fault][1]} {_place(search)}{precisions}."
@@ -53,7 +55,7 @@ def headline(finding: Finding, search: Search) -> str:
 
 def _with_ops(finding: Finding, nodes: Sequence[int]) -> list[str]:
     ops = dict(zip(finding.nodes, finding.ops, strict=True))
-    named = {finding.node: f' "{finding.name}"'} if finding.name else {}
+    named = {finding.node: f' "{short_name(finding.name)}"'} if finding.name else {}
     return [f"{node} ({ops[node]}{named.get(node, '')})" for node in nodes]
 
 
@@ -76,8 +78,9 @@ def evidence(finding: Finding, search: Search) -> Iterator[str]:
     if finding.unfit is not None:
         yield _beyond_fp16(finding, finding.unfit)
     if value := finding.value:
+        reference = describe_kernels(str(search.reference))
         place = f"At [{','.join(map(str, value.place))}] its" if value.place else "Its"
-        yield f"{place} result is {number(value.got)}, where {search.reference} gives {number(value.expected)}."
+        yield f"{place} result is {number(value.got)}, against {number(value.expected)} with {reference}."
     elif finding.message:
         yield f"The error is: {finding.message}"
 
@@ -152,8 +155,8 @@ def _without_a_fault(search: Search) -> Iterator[str]:
     if search.result == "right":
         inputs = f"{count(search.samples, 'sample')}{'' if search.real_inputs else ' of made-up values'}"
         yield (
-            f"Nothing is wrong with {delegate_of(search)}: its outputs match those of {search.reference}, on "
-            f"{inputs}. {search.message or ''}"
+            f"Nothing is wrong with {delegate_of(search)}: its outputs match those of "
+            f"{describe_kernels(str(search.reference))}, on {inputs}. {search.message or ''}"
         ).strip()
     elif search.result == "inconclusive":
         yield f"No fault of {delegate_of(search)} shows, but it is not shown to be right: {search.message}"

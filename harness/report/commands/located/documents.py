@@ -8,12 +8,13 @@ from typing import Any
 
 from harness.report.blocks import Block, Heading, Lines
 from harness.report.commands.located.delegates import delegate_of, delegate_passages
-from harness.report.commands.located.versions import layer_table, version_passages
+from harness.report.commands.located.versions import layer_blocks, layer_table, version_passages
 from harness.results.records.located import Located, Search
 from harness.results.records.run import FORMAT
 
 JSON_FILE, PAGE_FILE = "locate.json", "report.html"
 _LAYERS_ON_A_TERMINAL = 5
+_LAYERS_ON_THE_PAGE = 10
 
 
 def title_of(search: Search) -> str:
@@ -22,7 +23,7 @@ def title_of(search: Search) -> str:
     return f"{subject} on {search.device.model or search.device.name}, {search.configuration.runtime}"
 
 
-def passages(located: Located, search: Search) -> list[Block]:
+def passages(located: Located, search: Search) -> list[Lines]:
     describe = version_passages if search.old_model else delegate_passages
     return [Lines(lines) for lines in describe(search, located.findings_of(search))]
 
@@ -32,9 +33,9 @@ def located_blocks(located: Located) -> Iterator[Block]:
         if len(located.searches) > 1:
             yield Heading(title_of(search))
         yield from passages(located, search)
-        yield layer_table(search, _LAYERS_ON_A_TERMINAL)
+        yield from layer_blocks(search, _LAYERS_ON_A_TERMINAL)
     plot = (
-        f" {PAGE_FILE} there plots the error along the graph."
+        f" {PAGE_FILE} there has every layer, and plots the error along the graph."
         if any(search.layers for search in located.searches)
         else ""
     )
@@ -67,9 +68,11 @@ def render_located_page(located: Located) -> str:
     sections = [
         (
             title_of(search),
-            passages(located, search),
+            search.result,
+            [line for passage in passages(located, search) for line in passage.lines],
             layer_error_chart(search, located.findings_of(search)),
-            [layer_table(search)],
+            layer_blocks(search, _LAYERS_ON_THE_PAGE),
+            layer_table(search, slice(_LAYERS_ON_THE_PAGE, None)),
         )
         for search in located.searches
     ]

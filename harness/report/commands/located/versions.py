@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from harness.report.blocks import Table
+from harness.model.layer_names import short_name, short_names
+from harness.report.blocks import Block, Lines, Table
 from harness.report.commands.located.delegates import number
 from harness.results.records.located import ChannelLoss, Finding, LayerError, Search
 from harness.units import UNKNOWN, count, describe_node, list_names
@@ -54,7 +55,7 @@ def _finding(finding: Finding) -> str:
     subject = (
         f'Input "{finding.name}"'
         if finding.op == "input"
-        else f"Node {describe_node(finding.node, finding.op, finding.name)}"
+        else f"Node {describe_node(finding.node, finding.op, short_name(finding.name))}"
     )
     is_erased = finding.output_error == 1
     harm = (
@@ -113,13 +114,23 @@ def ranked(layers: Sequence[LayerError]) -> list[LayerError]:
     return sorted(layers, key=lambda layer: (-(layer.output_error or 0), -layer.of_channels))
 
 
-def layer_table(search: Search, most: int | None = None) -> Table:
+def layer_table(search: Search, places: slice) -> Table:
+    names = short_names(layer.name for layer in search.layers)
     rows = [
         [
             layer.op if layer.op == "input" else f"{layer.node} {layer.op}",
-            layer.name,
+            names[layer.name],
             *map(_share, (layer.of_tensor, layer.of_channels, layer.of_worst_channel, layer.output_error)),
         ]
-        for layer in ranked(search.layers)[:most]
+        for layer in ranked(search.layers)[places]
     ]
     return Table(["node", "name", "own error", "by channel", "worst channel", "in the outputs"], rows, text_columns=2)
+
+
+def layer_blocks(search: Search, most: int) -> list[Block]:
+    """The worst layers, and how to read them."""
+    key = (
+        "A layer's own error is a share of its values: of them all, of each channel's, and of its worst channel's. The "
+        "last column is how far that alone moves the model's outputs."
+    )
+    return [layer_table(search, slice(most)), Lines([key] if search.layers else [], joined=True)]
