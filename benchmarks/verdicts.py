@@ -1,6 +1,6 @@
 """Measure the verdicts' error rates: python -m benchmarks.verdicts PART [MODEL...]
 
-Each part runs alone, first on an idle machine and then beside a bursty load. docs/verdicts.md has the figures.
+Each part runs alone, first on an idle machine and then beside a bursty load. docs/error-rates.md has the figures.
 """
 
 import argparse

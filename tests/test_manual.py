@@ -70,7 +70,8 @@ def test_links():
 
 def test_the_architecture_names_files_that_exist():
     tops = ("harness", "tests", "device_scripts")
-    paths = re.findall(r"`([\w/]+/[\w/]*(?:\.py)?)`", (ROOT / "docs" / "architecture.md").read_text())
+    text = "".join((ROOT / "docs" / name).read_text() for name in ("architecture.md", "extending.md"))
+    paths = re.findall(r"`([\w/]+/[\w/]*(?:\.py)?)`", text)
     known = [f"{path}/" if path.is_dir() else str(path) for top in tops for path in (ROOT / top).glob("**/*")]
     known += [f"/{top}/" for top in tops]
     assert len(paths) > 50

@@ -1,4 +1,4 @@
-"""A whole task in one file, as docs/architecture.md describes: a model that counts something, as one number."""
+"""A whole task in one file, as docs/extending.md describes: a model that counts something, as one number."""
 
 from harness.outputs.scorers.interface import Accuracy, AccuracyDrop, Measure, Reading, Scorer, Tally
 from harness.results.records.answers import NO_LABEL

@@ -1,4 +1,4 @@
-"""What the rest of the product needs from a task, such as classifying. docs/architecture.md shows how to add one."""
+"""What the rest of the product needs from a task, such as classifying. docs/extending.md shows how to add one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence

@@ -2,10 +2,10 @@
 <testsuites tests="18" failures="2" errors="4" skipped="0" name="tflite-harness">
   <testsuite tests="7" failures="2" errors="0" skipped="0" name="gates">
     <testcase classname="--fail-if-slower 5%" name="new.tflite on Rig Phone 1 (127.0.0.1:5601) (run 1), builtin x1">
-      <system-out>the change is between -71.7% and -52.4%</system-out>
+      <system-out>it takes 0.283 to 0.476 times as long</system-out>
     </testcase>
     <testcase classname="--fail-if-slower 5%" name="new.tflite on Rig Phone 1 (127.0.0.1:5601) (run 1), xnnpack cache x1">
-      <system-out>the change is between -46.4% and -29.9%</system-out>
+      <system-out>it takes 0.536 to 0.701 times as long</system-out>
     </testcase>
     <testcase classname="--fail-if-slower 5%" name="new.tflite on Rig Phone 1 (127.0.0.1:5601) (run 1), external libstand_in.so mode=wrong x1">
       <failure message="the old model's status is mismatch">the old model's status is mismatch</failure>
@@ -44,7 +44,7 @@ p90: 416 ns
 p99: -
 per second: 2,510,000
 against builtin (1 thread), paired: ratio 0.588 (0.462-0.692), faster
-partly delegated: left 1 node on the CPU: 1 SIGN.</system-out>
+partly delegated: left 1 node to the builtin kernels: 1 SIGN.</system-out>
     </testcase>
     <testcase classname="old.tflite on Rig Phone 1 (127.0.0.1:5601) (run 1)" name="external libstand_in.so mode=wrong x1">
       <error message="mismatch: against builtin, output 'y' is off by 0.0593, where 0.000969 is allowed.">mismatch: against builtin, output 'y' is off by 0.0593, where 0.000969 is allowed.</error>
@@ -87,7 +87,7 @@ per second: 3,740,000
 against builtin (1 thread), paired: ratio 0.952 (0.734-1.13), unclear
 against old.tflite, paired: ratio 0.583 (0.536-0.701), faster
 Their answers were not compared, because this run did not measure that.
-partly delegated: left 1 node on the CPU: 1 SIGN.</system-out>
+partly delegated: left 1 node to the builtin kernels: 1 SIGN.</system-out>
     </testcase>
     <testcase classname="new.tflite on Rig Phone 1 (127.0.0.1:5601) (run 1)" name="external libstand_in.so mode=wrong x1">
       <system-out>runs: 96
@@ -125,7 +125,7 @@ p90: 60.3 us
 p99: -
 per second: 24,500
 against builtin (1 thread), paired: ratio 1.21 (-), unclear
-partly delegated: left 1 node on the CPU: 1 SIGN.</system-out>
+partly delegated: left 1 node to the builtin kernels: 1 SIGN.</system-out>
     </testcase>
     <testcase classname="the run" name="is finished">
       <error message="Run 2 is unfinished: the figures are from the rounds that it completed.">Run 2 is unfinished: the figures are from the rounds that it completed.</error>

@@ -2,22 +2,22 @@
 <testsuites tests="30" failures="0" errors="0" skipped="6" name="tflite-harness">
   <testsuite tests="18" failures="0" errors="0" skipped="6" name="gates">
     <testcase classname="--fail-if-slower 5%" name="old.tflite builtin x1">
-      <skipped message="cannot tell: the change is between -50.3% and +101.1%. Measure the old model again beside the new one, with run --against">cannot tell: the change is between -50.3% and +101.1%. Measure the old model again beside the new one, with run --against</skipped>
+      <skipped message="cannot tell: it takes 0.497 to 2.01 times as long. Measure the old model again beside the new one, with run --against">cannot tell: it takes 0.497 to 2.01 times as long. Measure the old model again beside the new one, with run --against</skipped>
     </testcase>
     <testcase classname="--fail-if-slower 5%" name="old.tflite xnnpack x1">
-      <skipped message="cannot tell: the change is between -45.6% and +83.8%. Measure the old model again beside the new one, with run --against">cannot tell: the change is between -45.6% and +83.8%. Measure the old model again beside the new one, with run --against</skipped>
+      <skipped message="cannot tell: it takes 0.544 to 1.84 times as long. Measure the old model again beside the new one, with run --against">cannot tell: it takes 0.544 to 1.84 times as long. Measure the old model again beside the new one, with run --against</skipped>
     </testcase>
     <testcase classname="--fail-if-slower 5%" name="int8.tflite builtin x1">
-      <skipped message="cannot tell: the change is between -36.6% and +57.7%. Measure the old model again beside the new one, with run --against">cannot tell: the change is between -36.6% and +57.7%. Measure the old model again beside the new one, with run --against</skipped>
+      <skipped message="cannot tell: it takes 0.634 to 1.58 times as long. Measure the old model again beside the new one, with run --against">cannot tell: it takes 0.634 to 1.58 times as long. Measure the old model again beside the new one, with run --against</skipped>
     </testcase>
     <testcase classname="--fail-if-slower 5%" name="int8.tflite xnnpack x1">
-      <skipped message="cannot tell: the change is between -43.3% and +76.3%. Measure the old model again beside the new one, with run --against">cannot tell: the change is between -43.3% and +76.3%. Measure the old model again beside the new one, with run --against</skipped>
+      <skipped message="cannot tell: it takes 0.567 to 1.76 times as long. Measure the old model again beside the new one, with run --against">cannot tell: it takes 0.567 to 1.76 times as long. Measure the old model again beside the new one, with run --against</skipped>
     </testcase>
     <testcase classname="--fail-if-slower 5%" name="swapped.tflite builtin x1">
-      <skipped message="cannot tell: the change is between -51.9% and +108.0%. Measure the old model again beside the new one, with run --against">cannot tell: the change is between -51.9% and +108.0%. Measure the old model again beside the new one, with run --against</skipped>
+      <skipped message="cannot tell: it takes 0.481 to 2.08 times as long. Measure the old model again beside the new one, with run --against">cannot tell: it takes 0.481 to 2.08 times as long. Measure the old model again beside the new one, with run --against</skipped>
     </testcase>
     <testcase classname="--fail-if-slower 5%" name="swapped.tflite xnnpack x1">
-      <skipped message="cannot tell: the change is between -61.8% and +161.7%. Measure the old model again beside the new one, with run --against">cannot tell: the change is between -61.8% and +161.7%. Measure the old model again beside the new one, with run --against</skipped>
+      <skipped message="cannot tell: it takes 0.382 to 2.62 times as long. Measure the old model again beside the new one, with run --against">cannot tell: it takes 0.382 to 2.62 times as long. Measure the old model again beside the new one, with run --against</skipped>
     </testcase>
     <testcase classname="--min-agreement 90%" name="old.tflite builtin x1">
       <system-out>top-1 is the same for 100.0% of 160 inputs</system-out>

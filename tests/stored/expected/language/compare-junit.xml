@@ -2,16 +2,16 @@
 <testsuites tests="20" failures="8" errors="0" skipped="4" name="tflite-harness">
   <testsuite tests="12" failures="8" errors="0" skipped="4" name="gates">
     <testcase classname="--fail-if-slower 5%" name="chat.litertlm xnnpack x1">
-      <skipped message="cannot tell: the change is between -29.9% and +42.6%. Measure the old model again beside the new one, with run --against">cannot tell: the change is between -29.9% and +42.6%. Measure the old model again beside the new one, with run --against</skipped>
+      <skipped message="cannot tell: it takes 0.701 to 1.43 times as long. Measure the old model again beside the new one, with run --against">cannot tell: it takes 0.701 to 1.43 times as long. Measure the old model again beside the new one, with run --against</skipped>
     </testcase>
     <testcase classname="--fail-if-slower 5%" name="chat.litertlm xnnpack x2">
-      <skipped message="cannot tell: the change is between -45.3% and +82.8%. Measure the old model again beside the new one, with run --against">cannot tell: the change is between -45.3% and +82.8%. Measure the old model again beside the new one, with run --against</skipped>
+      <skipped message="cannot tell: it takes 0.547 to 1.83 times as long. Measure the old model again beside the new one, with run --against">cannot tell: it takes 0.547 to 1.83 times as long. Measure the old model again beside the new one, with run --against</skipped>
     </testcase>
     <testcase classname="--fail-if-slower 5%" name="wide.litertlm xnnpack x1">
-      <skipped message="cannot tell: the change is between -21.9% and +28.1%. Measure the old model again beside the new one, with run --against">cannot tell: the change is between -21.9% and +28.1%. Measure the old model again beside the new one, with run --against</skipped>
+      <skipped message="cannot tell: it takes 0.781 to 1.28 times as long. Measure the old model again beside the new one, with run --against">cannot tell: it takes 0.781 to 1.28 times as long. Measure the old model again beside the new one, with run --against</skipped>
     </testcase>
     <testcase classname="--fail-if-slower 5%" name="wide.litertlm xnnpack x2">
-      <skipped message="cannot tell: the change is between -43.2% and +75.9%. Measure the old model again beside the new one, with run --against">cannot tell: the change is between -43.2% and +75.9%. Measure the old model again beside the new one, with run --against</skipped>
+      <skipped message="cannot tell: it takes 0.568 to 1.76 times as long. Measure the old model again beside the new one, with run --against">cannot tell: it takes 0.568 to 1.76 times as long. Measure the old model again beside the new one, with run --against</skipped>
     </testcase>
     <testcase classname="--min-agreement 90%" name="chat.litertlm xnnpack x1">
       <failure message="their answers were not compared, because language models are judged by their perplexity, with --max-perplexity-rise">their answers were not compared, because language models are judged by their perplexity, with --max-perplexity-rise</failure>

@@ -2,10 +2,10 @@
 <testsuites tests="6" failures="1" errors="0" skipped="1" name="tflite-harness">
   <testsuite tests="2" failures="1" errors="0" skipped="1" name="gates">
     <testcase classname="--fail-if-slower 5%" name="wide.litertlm on local, xnnpack x1">
-      <skipped message="cannot tell: the change is between +1.7% and +49.5%. Measure for longer (--rigorous, --budget)">cannot tell: the change is between +1.7% and +49.5%. Measure for longer (--rigorous, --budget)</skipped>
+      <skipped message="cannot tell: it takes 1.017 to 1.49 times as long. Measure for longer (--rigorous, --budget)">cannot tell: it takes 1.017 to 1.49 times as long. Measure for longer (--rigorous, --budget)</skipped>
     </testcase>
     <testcase classname="--fail-if-slower 5%" name="wide.litertlm on local, xnnpack x2">
-      <failure message="the change is between +11.3% and +52.1%">the change is between +11.3% and +52.1%</failure>
+      <failure message="it takes 1.11 to 1.52 times as long">it takes 1.11 to 1.52 times as long</failure>
     </testcase>
   </testsuite>
   <testsuite tests="4" failures="0" errors="0" skipped="0" name="cells">

@@ -2,28 +2,28 @@
 <testsuites tests="40" failures="16" errors="0" skipped="8" name="tflite-harness">
   <testsuite tests="24" failures="16" errors="0" skipped="8" name="gates">
     <testcase classname="--fail-if-slower 5%" name="cnn serving_default builtin x1">
-      <skipped message="cannot tell: the change is between -13.7% and +15.8%. Measure the old model again beside the new one, with run --against">cannot tell: the change is between -13.7% and +15.8%. Measure the old model again beside the new one, with run --against</skipped>
+      <skipped message="cannot tell: it takes 0.863 to 1.16 times as long. Measure the old model again beside the new one, with run --against">cannot tell: it takes 0.863 to 1.16 times as long. Measure the old model again beside the new one, with run --against</skipped>
     </testcase>
     <testcase classname="--fail-if-slower 5%" name="cnn serving_default xnnpack x1">
-      <skipped message="cannot tell: the change is between -26.7% and +36.5%. Measure the old model again beside the new one, with run --against">cannot tell: the change is between -26.7% and +36.5%. Measure the old model again beside the new one, with run --against</skipped>
+      <skipped message="cannot tell: it takes 0.733 to 1.36 times as long. Measure the old model again beside the new one, with run --against">cannot tell: it takes 0.733 to 1.36 times as long. Measure the old model again beside the new one, with run --against</skipped>
     </testcase>
     <testcase classname="--fail-if-slower 5%" name="first serving_default builtin x1">
-      <skipped message="cannot tell: the change is between -26.4% and +35.9%. Measure the old model again beside the new one, with run --against">cannot tell: the change is between -26.4% and +35.9%. Measure the old model again beside the new one, with run --against</skipped>
+      <skipped message="cannot tell: it takes 0.736 to 1.36 times as long. Measure the old model again beside the new one, with run --against">cannot tell: it takes 0.736 to 1.36 times as long. Measure the old model again beside the new one, with run --against</skipped>
     </testcase>
     <testcase classname="--fail-if-slower 5%" name="first serving_default xnnpack x1">
-      <skipped message="cannot tell: the change is between -27.7% and +38.3%. Measure the old model again beside the new one, with run --against">cannot tell: the change is between -27.7% and +38.3%. Measure the old model again beside the new one, with run --against</skipped>
+      <skipped message="cannot tell: it takes 0.723 to 1.38 times as long. Measure the old model again beside the new one, with run --against">cannot tell: it takes 0.723 to 1.38 times as long. Measure the old model again beside the new one, with run --against</skipped>
     </testcase>
     <testcase classname="--fail-if-slower 5%" name="second serving_default builtin x1">
-      <skipped message="cannot tell: the change is between -41.7% and +71.5%. Measure the old model again beside the new one, with run --against">cannot tell: the change is between -41.7% and +71.5%. Measure the old model again beside the new one, with run --against</skipped>
+      <skipped message="cannot tell: it takes 0.583 to 1.71 times as long. Measure the old model again beside the new one, with run --against">cannot tell: it takes 0.583 to 1.71 times as long. Measure the old model again beside the new one, with run --against</skipped>
     </testcase>
     <testcase classname="--fail-if-slower 5%" name="second serving_default xnnpack x1">
-      <skipped message="cannot tell: the change is between -57.3% and +134.4%. Measure the old model again beside the new one, with run --against">cannot tell: the change is between -57.3% and +134.4%. Measure the old model again beside the new one, with run --against</skipped>
+      <skipped message="cannot tell: it takes 0.427 to 2.34 times as long. Measure the old model again beside the new one, with run --against">cannot tell: it takes 0.427 to 2.34 times as long. Measure the old model again beside the new one, with run --against</skipped>
     </testcase>
     <testcase classname="--fail-if-slower 5%" name="feature builtin x1">
-      <skipped message="cannot tell: the change is between -49.9% and +99.6%. Measure the old model again beside the new one, with run --against">cannot tell: the change is between -49.9% and +99.6%. Measure the old model again beside the new one, with run --against</skipped>
+      <skipped message="cannot tell: it takes 0.501 to 2.00 times as long. Measure the old model again beside the new one, with run --against">cannot tell: it takes 0.501 to 2.00 times as long. Measure the old model again beside the new one, with run --against</skipped>
     </testcase>
     <testcase classname="--fail-if-slower 5%" name="feature xnnpack x1">
-      <skipped message="cannot tell: the change is between -13.8% and +16.0%. Measure the old model again beside the new one, with run --against">cannot tell: the change is between -13.8% and +16.0%. Measure the old model again beside the new one, with run --against</skipped>
+      <skipped message="cannot tell: it takes 0.862 to 1.16 times as long. Measure the old model again beside the new one, with run --against">cannot tell: it takes 0.862 to 1.16 times as long. Measure the old model again beside the new one, with run --against</skipped>
     </testcase>
     <testcase classname="--min-agreement 90%" name="cnn serving_default builtin x1">
       <failure message="their answers were not compared, because they have not both stored answers to a folder of --input">their answers were not compared, because they have not both stored answers to a folder of --input</failure>
