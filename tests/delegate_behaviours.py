@@ -1,5 +1,7 @@
 """Tests that every way of reaching a runner must pass. A module imports them and defines `target` or `measure`."""
 
+import re
+
 import pandas as pd
 import pytest
 
@@ -86,7 +88,7 @@ def test_wrong_scores_cannot_hide_behind_large_boxes(cli, measure, plugin):
     model = cli.write("m.tflite", toy_models.detector())
     result = measure(model, "--delegate", ",".join(modes))
     assert result.statuses == ["ok", "mismatch", "mismatch", "mismatch"]
-    assert "finds it wrong too" in result.cells[1]["message"]
+    assert re.search("It differs from .* too", result.cells[1]["message"])
     loose = measure(model, "--delegate", external(plugin, mode="zero_scores"), "--tolerance", "5%")
     assert loose.statuses == ["mismatch"]
 

@@ -147,7 +147,8 @@ def test_a_pair_is_judged_alike_in_one_run_and_between_two(run, name):
         assert (found, result.exit_status) == (expected, expected == "fail"), message
         assert words in message
     word = {"pass": "agree", "fail": "differ", "unclear": "may differ"}[expected]
-    assert f"Their answers {word}:" in said(together)
+    assert f"Their answers {word}" in said(together)
+    assert said(together).startswith("Do not ship") or expected != "fail"
 
 
 @pytest.mark.parametrize("is_sound", [True, False])

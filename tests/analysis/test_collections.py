@@ -1,6 +1,7 @@
 """Bundles and folders of models as the two sides of a gate."""
 
 import json
+import re
 
 import pytest
 
@@ -58,9 +59,9 @@ def test_members_are_paired_by_name_and_none_escapes_the_gate(run, suffix):
 
 
 def test_the_summary_names_both_ends_of_a_renaming(run):
-    line = " ".join(run("v1.task", "renamed.task", fail_if_slower="5%").report("summary").split()).partition("GATE")[2]
-    assert "v1.task/b.tflite" in line
-    assert "renamed.task/c.tflite" in line
+    summary = " ".join(run("v1.task", "renamed.task", fail_if_slower="5%").report("summary").split())
+    assert re.match(r"Do not ship [^:]*: it fails --fail-if-slower 5% for v1.task/b.tflite", summary)
+    assert "renamed.task/c.tflite" in summary.partition("GATE")[2]
 
 
 def test_a_third_bundle_cannot_make_up_for_what_the_second_has_lost(run):

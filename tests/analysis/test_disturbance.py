@@ -16,6 +16,7 @@ from harness.analysis.runs.separate_runs import compare_runs
 from harness.report.assembly import make_report
 from harness.report.formats.by_name import render
 from harness.results.records.judging import Judging, Limit
+from harness.results.records.outcomes import OutputCheck
 from tests.made_up.runs import cell, made_up
 from tests.support import TINY_CNN, codes, litert_library, require_linux_x86_64
 
@@ -51,7 +52,9 @@ def test_a_ratio_is_of_rounds_that_nobody_disturbed_or_is_not_given(old_waits, n
 
 
 def test_threads_that_waited_are_not_credited_with_a_speed_that_nobody_measured(tmp_path):
-    stored = made_up(cell([3 * MS] * 8), cell([7 * MS] * 8, threads=2), folder=tmp_path)
+    checked = {"output_check": OutputCheck("match", against="builtin")}
+    cells = cell([3 * MS] * 8, outcome=checked), cell([7 * MS] * 8, threads=2, outcome=checked)
+    stored = made_up(*cells, folder=tmp_path)
     spent_ms = [(2.7, 0.6), (4, 8)]
     for at, record in enumerate(stored.run.rounds):
         cpu_ns, wait_ns = (round(MS * time_ms) for time_ms in spent_ms[record.cell])
@@ -61,7 +64,7 @@ def test_threads_that_waited_are_not_credited_with_a_speed_that_nobody_measured(
     analysis = analyse(stored)
     assert [(entry.ratio, entry.verdict) for entry in analysis.comparisons] == [(None, "unclear")]
     text = " ".join(render(make_report([analysis]), "summary").split())
-    assert "too much time to tell which is best" in text
+    assert "ship m0.tflite: other programs took too much time to tell which configuration is best" in text
     assert "leads" not in text
     # Two threads cannot beat half of the time that one needs, and may well do better than all of it.
     limits = (Judging(limits=(Limit("median", limit_ms * MS),), limit_scope="best") for limit_ms in (1, 2))

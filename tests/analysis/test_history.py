@@ -50,7 +50,7 @@ def test_a_history_opens_on_its_step(tmp_path, name):
     text = " ".join(result.report(name).split())
     text = text.partition('id="answer"')[2] if name == "html" else text
     assert (
-        "xnnpack (1 thread) has been 1.20 times slower since v-dead (2026-03-07): from 10.0 ms to 12.0 ms."
+        "xnnpack (1 thread) has taken 1.20 times as long since v-dead (2026-03-07): from 10.0 ms to 12.0 ms."
         in text[:200]
     )
     assert "has been larger since v-0b0e" in text

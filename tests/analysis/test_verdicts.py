@@ -38,13 +38,13 @@ def test_the_table_ends_in_the_best_its_ties_and_its_lead(report):
     ]
     text = report(cells, form="table").stdout
     assert max(map(len, text.splitlines())) <= 100
-    ending = " ".join(text.split()).partition("m0.tflite on local: ")[2]
+    ending = " ".join(text.split()).rpartition("Speed: ")[2]
     assert ending.startswith(
-        "xnnpack (1 thread) leads so far. It takes 1.00 ms. xnnpack (2 threads) is just as fast, within 2%. "
-        "xnnpack (4 threads) may be just as fast. About "
+        "It takes 1.00 ms. xnnpack (2 threads) is just as fast, within 2%. "
+        "xnnpack (4 threads) may be just as fast. A run with --rounds "
     )
     decided = " ".join(report(cells[:2], form="table").stdout.split())
-    assert "use xnnpack (1 thread). It takes 1.00 ms. builtin (1 thread) takes 3.00 times as long (3.00 to" in decided
+    assert "Speed: It takes 1.00 ms. builtin (1 thread) takes 3.00 times as long (3.00 to" in decided
 
 
 def test_too_few_rounds_give_no_verdict_and_say_how_many_would(report):
@@ -161,7 +161,7 @@ def test_compare_allows_for_drift_and_lists_differences(cli):
 
     assert (verdict(), verdict("--drift", "5%")) == ("unclear", "slower")
     result = cli("compare", "old", "new", "--fail-if-slower", "50%")
-    assert (result.status, "now missing" in result.stderr) == (1, True)
+    assert (result.status, "now missing" in result.stdout) == (1, True)
     assert "The runs differ in device: local, then phone." in result.stdout
     assert cli("compare", "old", "new", "--limit", "median=1.05ms").status == 1
     assert "Cannot read" in cli("compare", "old", "nowhere").error
@@ -273,7 +273,7 @@ def test_a_gate_fails_a_model_at_its_very_limit_one_time_in_twenty_at_most():
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        (("--rounds", 5, "--fail-if-slower", "5%"), "cannot tell any slowdown, however large. It needs --rounds 6"),
+        (("--rounds", 5, "--fail-if-slower", "5%"), "cannot tell any slowdown, however large. Give --rounds 8"),
         (("--sustain", "1m", "--fail-if-slower", "5%"), "With 1 round of --sustain, --fail-if-slower cannot tell"),
         (("--rounds", 7), "That needs --rounds 8"),
         (("--metric", "p90", "--runs", 5), "That needs --runs 10"),
@@ -302,10 +302,12 @@ def test_cold_runs_from_loading_to_the_first_result(report):
     cells = [cell(STEADY * 50, delegate="builtin", load_ns=10**6), cell(STEADY, load_ns=5 * 10**6)]
     cold = report(cells, "--metric", "cold", "--limit", "cold=10ms").json
     assert [entry["cold_ns"] for entry in cold["cells"]] == pytest.approx([51e6, 6e6], rel=0.01)
-    assert "use xnnpack (1 thread). Its first result is 6.00 ms" in cold["rankings"][0]["sentence"]
+    assert (
+        "xnnpack (1 thread) gives its first result soonest. Its first result is 6.00" in cold["rankings"][0]["sentence"]
+    )
     assert [gate["result"] for gate in cold["gates"]] == ["fail", "pass"]
     sentence = report(cells, "--metric", "startup").json["rankings"][0]["sentence"]
-    assert "use builtin (1 thread). Its start-up is 1.00 ms" in sentence
+    assert "builtin (1 thread) loads fastest. Its start-up is 1.00 ms" in sentence
     assert "came 51.0 ms after loading began, and that of xnnpack (1 thread) after 6.00 ms" in sentence
 
 

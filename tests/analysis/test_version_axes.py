@@ -41,7 +41,7 @@ def test_the_gates_follow_the_axis(on_two_runtimes):
 @pytest.mark.parametrize("form", ["summary", "table", "markdown"])
 def test_the_report_follows_the_axis(on_two_runtimes, form):
     text = " ".join(render(make_report([analyse(on_two_runtimes)]), form).split())
-    assert "Against litert 2, litert 3 is the same in 1 of 2 configurations and slower in 1 (2.00 times" in text
+    assert "With litert 3 xnnpack (1 thread), it takes 2.00 times as long as litert 2" in text
     assert "It has no result in 1 configuration in which litert 2 has one." in text
 
 

@@ -77,7 +77,7 @@ def test_frames_have_their_columns_when_nothing_ran():
     assert (result.exit_status, result.summary.status[0], len(result.samples.latency_ns)) == (3, "fallback", 0)
     assert result.comparisons.ratio.empty
     assert np.isnan(result.summary.median_ns[0])
-    assert "there is no valid result" in result.report("html")
+    assert "it has no valid result" in result.report("html")
 
 
 @pytest.mark.parametrize(

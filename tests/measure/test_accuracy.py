@@ -93,7 +93,9 @@ def test_three_versions_on_two_delegates_each_get_their_own_figures(labelled):
     for name in ("summary", "table", "markdown", "html"):
         text = flowing(labelled("report", "out", "--format", name).stdout)
         assert "Their answers agree: top-1 is the same for 100.0% of 160 inputs." in text
-        assert f"Their answers differ: top-1 is the same for {untouched.mean():.1%} of 160 inputs." in text
+        assert (
+            f"top-1 is the same for {untouched.mean():.1%} of 160 inputs." in text.partition("Do not ship swapped")[2]
+        )
 
 
 def test_made_up_inputs_show_a_float_model_right_or_wrong_and_a_quantised_one_neither(labelled):
@@ -116,7 +118,7 @@ def test_inputs_are_paired_by_name_and_models_that_do_not_correspond_say_so(cli)
         *(cli.write(f"{at}.tflite", content) for at, content in enumerate(models)), *BUILTIN, "--out", "out"
     )
     assert [agreement["result"] for agreement in agreements(result)] == ["agree", "not_compared"]
-    assert "not compared, because their inputs differ in number or shape" in flowing(cli("report", "out").stdout)
+    assert "old version's, because their inputs differ in number or shape" in flowing(cli("report", "out").stdout)
 
 
 def test_tensors_are_paired_by_name_then_by_shape_and_only_then_in_order():
@@ -177,7 +179,8 @@ def test_unlabelled_runs_can_be_compared_later_but_only_on_the_same_samples(labe
     differing = labelled("compare", "old", "swapped", "--min-agreement", "98%")
     assert differing.status == 1
     assert "Their answers differ" in flowing(differing.stdout)
-    assert "other samples, or another --seed" in labelled("compare", "old", "int8", "--min-agreement", "9%").stderr
+    refused = labelled("compare", "old", "int8", "--min-agreement", "9%")
+    assert "other samples, or another --seed" in flowing(refused.stdout)
 
 
 def test_gates_without_their_evidence_never_pass(labelled):

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from unittest.mock import Mock
 
 import jsonschema
@@ -46,7 +47,7 @@ def test_perplexities_are_numpys_and_only_a_ruined_version_fails(cli, versions, 
     assert ["perplexity_rose" in codes(cell) for cell in result.cells] == [False, False, True]
     for format_name in ("summary", "table", "markdown", "html"):
         shown = cli("report", "out", "--format", format_name).stdout
-        assert "It predicts a text worse: perplexity went from" in " ".join(shown.split())
+        assert re.search(r"Do not ship ruined.litertlm:.*because perplexity went from", " ".join(shown.split()))
         assert all(cell["llm"]["reply_start"].split()[0][:5] in shown for cell in result.cells)
 
 

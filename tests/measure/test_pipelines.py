@@ -53,7 +53,7 @@ def test_a_limit_that_each_stage_meets_fails_on_the_frame(cli, plugin, native_ru
     assert result.status == 0
     assert "fits 1.00 s with 9" in text
     assert "second takes " in text
-    assert "own code between the stages is not counted" in text
+    assert "the app's own code between the stages" in text.partition("Not checked:")[2]
     page = BeautifulSoup((cli.folder / "page.html").read_text(), "html.parser")
     assert [item.get_text(strip=True) for item in page.select("#stages figure li")][:2] == ["first", "second"]
     headers = [header.get_text(strip=True) for header in page.select("#stages th")]

@@ -18,7 +18,7 @@ from tests.made_up.tasks import BLIND_TO_BLUE, paint, yolo
 from tests.support import ROOT, STORED
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-PARTS = ["Speed-ups", "Latency", "Every run", "Threads", "Start-up", "Memory", "Placement", "Output error"]
+PARTS = ["Comparisons", "Latency", "Every run", "Threads", "Start-up", "Memory", "Placement", "Output error"]
 # The lowest contrast of any text with what lies behind it, as WCAG defines it.
 LOWEST_CONTRAST = """() => {
     const light = (colour) => colour.match(/[\\d.]+/g).slice(0, 3).map((part) => part / 255)
@@ -73,8 +73,9 @@ def test_it_fits_a_phone_and_every_chart_has_marks(show, tmp_path, cells):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     assert page.locator("#latency tbody tr").count() == cells
     assert set(page.locator("h2").all_inner_texts()) >= set(PARTS if cells > 1 else ["Latency", "Every run"])
-    first = page.locator("#answer .headline")
-    assert {1: "only builtin (1 thread)", 8: "use gpu fp16", 200: "gpu fp16 is best"}[cells] in first.inner_text()
+    first = page.locator("#answer .headline").first
+    assert first.inner_text().startswith({1: "Ship", 8: "Cannot tell yet", 200: "Do not ship"}[cells])
+    assert "<" not in page.locator("#answer").inner_text()
     assert first.bounding_box()["y"] < 740
     assert page.evaluate(
         """[...document.querySelectorAll("svg")].every((svg) => svg.querySelector("path:not(.grid)[d*=L]"))"""
@@ -89,25 +90,11 @@ def test_marks_stand_where_their_axis_says(show, tmp_path):
         box = page.locator(selector).evaluate("(node) => node.getBoundingClientRect().toJSON()")
         return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
-    for verdict, tick, label in (("faster", "2", "xnnpack"), ("slower", "0.5", "gpu")):
-        across, down = middle(f"#speed-ups .dot.{verdict}")
-        assert across == pytest.approx(middle(f"#speed-ups .ticks span:text-is('{tick}\u00d7')")[0], abs=1)
-        assert down == pytest.approx(middle(f"#speed-ups .plot span:has-text('{label}')")[1], abs=2)
-    assert "builtin (1 thread) takes 2.00 times as long" in page.locator(".headline").inner_text()
-
-
-@pytest.mark.parametrize(
-    ("rival", "more", "headline"),
-    [
-        (cell([1000] * 3), {}, "xnnpack (1 thread) leads so far"),
-        (cell([10] * 9, status="mismatch"), {}, "only builtin (1 thread) gave a result"),
-        (cell([1000] * 9), {"limit": "median=1ns"}, "xnnpack (1 thread) is fastest, but fails a gate"),
-    ],
-)
-def test_it_says_use_only_when_that_is_safe(show, tmp_path, rival, more, headline):
-    made_up(cell([2000] * 9, delegate="builtin"), rival, folder=tmp_path / "run")
-    text = show(harness.load(tmp_path / "run", **more)).locator(".headline").inner_text()
-    assert text.startswith(f"m0.tflite on local: {headline}.")
+    for verdict, tick, label in (("faster", "0.5", "xnnpack"), ("slower", "2", "gpu")):
+        across, down = middle(f"#comparisons .dot.{verdict}")
+        assert across == pytest.approx(middle(f"#comparisons .ticks span:text-is('{tick}')")[0], abs=1)
+        assert down == pytest.approx(middle(f"#comparisons .plot span:has-text('{label}')")[1], abs=2)
+    assert "builtin (1 thread) takes 2.00 times as long" in page.locator("#answer").inner_text()
 
 
 def test_tables_sort_by_value_and_the_filter_finds_what_is_folded(show, tmp_path):
@@ -177,16 +164,18 @@ def test_the_answer_fits_the_first_screen(show, tmp_path, models, devices):
     folder = write_run(tmp_path / "run", 10 * models * devices, 16, 12, devices=devices)
     result = harness.load(folder, limit=["p90=3ms", "memory=1GB"])
     page = show(result, viewport={"width": 1280, "height": 800})
-    table = page.locator("#answer .whole")
-    assert table.locator("tbody tr").count() == min(models * devices, 20)
-    assert {"size", "p90 within 3.00ms", "memory within 1.00GB"} <= set(table.locator("th").all_inner_texts())
+    table, headline = page.locator("#answer .whole"), page.locator("#answer .headline").first
+    # One model on one device has a row for each of its ten configurations.
+    rows = min(models * devices, 20) if models * devices > 1 else 10
+    assert table.locator("tbody tr").count() == rows
+    assert {"p90 within 3.00ms", "memory within 1.00GB"} <= set(table.locator("th").all_inner_texts())
     assert page.locator("#answer .gates").count() == 1
-    for part in (page.locator("#answer .headline"), table, page.locator("#answer .gates summary")):
+    for part in (headline, table, page.locator("#answer .gates summary")):
         box = part.bounding_box()
         assert box["y"] + box["height"] <= 800
     assert table.evaluate("(node) => node.querySelector('table').getBoundingClientRect().right") <= 1280
     opening = result.report("markdown").split("<details>")[0]
-    assert page.locator("#answer .headline").inner_text() in opening.replace("\\", "")
+    assert headline.inner_text() in re.sub(r"[\\*]", "", opening)
     assert opening.count("\n|") == 2 + min(models * devices, 20)
 
 
@@ -201,17 +190,19 @@ def test_a_limit_is_drawn_where_its_axis_says(show, tmp_path):
         assert label["left"] - 1 <= line["x"] <= label["right"] + 1
 
 
-def test_the_accuracy_chart_marks_what_nothing_beats_on_both(show, tmp_path):
-    def scoring(median_ns, right, model):
-        predictions = Predictions("set", 10, "0 " * 100, "1" * right + "0" * (100 - right))
-        return cell([median_ns] * 9, model=model, outcome={"predictions": predictions})
+@pytest.mark.parametrize(("samples", "rounds", "marks"), [(1000, 9, (1, 1)), (100, 9, (1, 0)), (1000, 3, (0, 1))])
+def test_the_accuracy_chart_marks_only_what_is_known_to_be_unbeaten(show, tmp_path, samples, rounds, marks):
+    def scoring(median_ns, percent, model):
+        right = samples * percent // 100
+        predictions = Predictions("set", 10, "0 " * samples, "1" * right + "0" * (samples - right))
+        return cell([median_ns] * rounds, model=model, outcome={"predictions": predictions})
 
     made_up(scoring(4000, 96, 0), scoring(1000, 90, 1), scoring(2000, 80, 2), folder=tmp_path / "run")
     page = show(harness.load(tmp_path / "run"))
     assert page.locator("#accuracy figure li").all_inner_texts() == [
-        "1: m1.tflite, xnnpack (1 thread), 90.0% in 1.00 us, unbeaten",
+        "1: m1.tflite, xnnpack (1 thread), 90.0% in 1.00 us" + ", unbeaten" * marks[0],
         "2: m2.tflite, xnnpack (1 thread), 80.0% in 2.00 us",
-        "3: m0.tflite, xnnpack (1 thread), 96.0% in 4.00 us, unbeaten",
+        "3: m0.tflite, xnnpack (1 thread), 96.0% in 4.00 us" + ", unbeaten" * marks[1],
     ]
     fast, beaten, accurate = (tag.bounding_box() for tag in page.locator("#accuracy small").all())
     assert fast["x"] < beaten["x"] < accurate["x"]

@@ -1,6 +1,8 @@
 """What people read first: the summary, the help, and the answers to common mistakes."""
 
 import re
+from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +13,7 @@ from harness.report.formats.by_name import render_for_stdout
 from tests.made_up.runs import cell, made_up
 from tests.support import ONE_ROUND, STORED, TINY_CNN
 
-JARGON = r"\bcells?\b|\bx[0-9]+\b|not yet told|its inverse|\*p!|baseline"
+JARGON = r"\bcells?\b|\bx[0-9]+\b|not yet told|its inverse|\*p!|baseline|second reference|not yet settled"
 COLOUR = r"\x1b\[[0-9;]*(3[0-7]|9[0-7])m"
 THREE = [cell([4000] * 9, delegate="builtin"), cell([2000] * 9), cell([1000] * 9, threads=2)]
 
@@ -27,7 +29,7 @@ def flowing(text):
 def test_a_default_run_opens_on_its_answer_in_16_lines(cli):
     result = cli("run", TINY_CNN, "--rounds", 7, "--runs", 10, "--out", "run")
     lines = result.stdout.splitlines()
-    assert lines[0].startswith("tiny_cnn.tflite on ")
+    assert re.match("(Ship|Cannot tell yet whether to ship) tiny_cnn.tflite", lines[0])
     assert len(lines) <= 16
     assert len([line for line in lines if line.startswith("Not measured: gpu")]) == 1
     assert (result.stdout + result.stderr).count("Stored in run") == 1
@@ -61,13 +63,17 @@ def test_no_report_for_people_has_our_jargon(tmp_path, name):
 
 @pytest.mark.parametrize("columns", [30, 48, 72])
 @pytest.mark.parametrize("name", ["summary", "table"])
-def test_a_narrow_window_breaks_no_word_and_loses_none(monkeypatch, tmp_path, name, columns):
-    result = harness.load(write_run(tmp_path / "run", 20, 12, 20))
-    wide = set(result.report(name).split())
+def test_a_narrow_window_is_never_passed_and_loses_nothing(monkeypatch, tmp_path, name, columns):
+    monkeypatch.chdir(tmp_path)
+    result = harness.load(write_run(Path("run"), 20, 12, 20))
+    wide = result.report(name)
     monkeypatch.setenv("COLUMNS", str(columns))
     narrow = render_for_stdout(result._report, name)
-    assert set(narrow.split()) == wide
-    assert all(len(line) <= max(columns, 60) or " " not in line for line in narrow.splitlines())
+    assert max(map(len, narrow.splitlines())) <= columns
+    # Labels are repeated where a table is split, and a word is broken only where it could not fit.
+    assert not Counter("".join(wide.split())) - Counter("".join(narrow.split()))
+    if columns > 70:
+        assert set(narrow.split()) == set(wide.split())
 
 
 def test_colour_is_for_terminals_that_have_not_said_no(cli):
@@ -143,8 +149,9 @@ def test_unrelated_models_are_not_compared_or_told_to_share_a_shape(tmp_path):
 
 
 def test_a_model_with_one_configuration_is_not_counted_as_a_loss(tmp_path):
-    summary = stored(tmp_path, *THREE, cell([1000] * 9, model=1, threads=2), unrelated=True).report("summary")
-    assert "is best in 1 of 2 cases. In 1 of 2 cases, only one configuration has a result." in flowing(summary)
+    alone = (cell([1000] * 9, model=model, threads=2) for model in (1, 2))
+    summary = stored(tmp_path, *THREE, *alone, unrelated=True).report("summary")
+    assert "is best in 1 of 3 cases. In 2 of 3 cases, only one configuration has a result." in flowing(summary)
 
 
 def test_more_processor_time_is_not_called_longer(tmp_path):

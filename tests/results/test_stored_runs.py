@@ -45,6 +45,9 @@ def test_each_kind_of_run_reports_as_it_did(monkeypatch, run, file_name):
 def test_the_page_of_each_kind_of_run_says_what_it_did(monkeypatch, run):
     monkeypatch.chdir(KINDS)
     page = BeautifulSoup(harness.load(run).report("html"), "html.parser")
+    for flag in page.select(".flag"):
+        flag.unwrap()
+    page.smooth()
     lines = (" ".join(element.get_text(" ").split()) for element in page.main.select("h2, p, tr, figcaption, li"))
     assert_as_expected("\n".join(lines) + "\n", EXPECTED / run / "page.txt")
 

@@ -28,6 +28,17 @@ def by_share(share: TaskShare, by_values: AgreementResult) -> AgreementResult:
     return "agree" if low >= _LEAST_SHARE_SHOWN else by_values
 
 
+def differs_for_want_of_inputs(agreement: Agreement) -> bool:
+    """Its raw values differ, and they decided only because the inputs were too few for its answers to."""
+    shares = [output.share for output in agreement.outputs if output.share]
+    return (
+        (agreement.result, agreement.real_inputs, agreement.class_names_changed) == ("differ", True, False)
+        and bool(shares)
+        and all(output.by_values != "differ" for output in agreement.outputs)
+        and all(by_share(share, "agree") != "differ" for share in shares)
+    )
+
+
 def _result(pair: OutputPair, output: OutputAgreement) -> AgreementResult:
     by_raw_values = pair.by_values()[0]
     if not pair.evidence.are_real:

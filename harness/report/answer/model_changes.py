@@ -75,8 +75,6 @@ def in_other_configurations(
         yield f"With {entry.label}, it {times_as_much(unlike[0], entry.analysis.judging.metric)}."
     elif unlike:
         yield f"It {_tally(unlike, twins[0][1].analysis.judging.metric, 'other configuration')}."
-    if lost := sum(old.summary.status == "ok" and new.summary.status != "ok" for old, new in twins):
-        yield f"It has no result in {count(lost, 'configuration')} in which {twins[0][0].version_name} has one."
 
 
 def unlike_medians(report: Report, comparison: Comparison) -> Iterator[str]:

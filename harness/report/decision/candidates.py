@@ -17,6 +17,13 @@ class Case(Record):
     best: Entry | None  # the configuration that one would ship; None if none is ok
     parts: Sequence[Entry]  # what computes its answers: that configuration, or each stage of a pipeline
     twins: Sequence[tuple[Entry, Entry]]  # the old version's configurations, best first, each with its new one
+    old_entries: Sequence[Entry]  # all of the old version's that are ok, best first
+
+    @property
+    def lost(self) -> list[Entry]:
+        """The old version's configurations in which the new one was not measured, or has no result."""
+        kept = {old.id for old, new in self.twins if new.summary.status == "ok"}
+        return [old for old in self.old_entries if old.id not in kept]
 
 
 @dataclass
@@ -68,16 +75,26 @@ def _old_twins(report: Report) -> dict[int, Entry]:
     return twins
 
 
+def _by_version(report: Report) -> Iterator[tuple[Section, list[Entry]]]:
+    for section in report.sections:
+        every = _best_first(report, section)
+        for version in dict.fromkeys(entry.version for entry in every):
+            yield section, [entry for entry in every if entry.version == version]
+
+
 def _cases(report: Report, old_twins: dict[int, Entry]) -> Iterator[Case]:
-    ordered = [(section, _best_first(report, section)) for section in report.sections]
-    places = {entry.id: place for _, entries in ordered for place, entry in enumerate(entries)}
-    for section, every in ordered:
-        for version in () if section.is_stage else dict.fromkeys(entry.version for entry in every):
-            entries = [entry for entry in every if entry.version == version]
-            best = next((entry for entry in entries if entry.summary.status == "ok"), None)
-            twins = [(old_twins[entry.id], entry) for entry in entries if entry.id in old_twins]
-            twins.sort(key=lambda pair: (pair[0].summary.status != "ok", places.get(pair[0].id, 0)))
-            yield Case(section, entries, best, (report.stage_entries(best) or [best]) if best else [], twins)
+    groups = list(_by_version(report))
+    places = {entry.id: place for _, entries in groups for place, entry in enumerate(entries)}
+    group_of = {entry.id: entries for _, entries in groups for entry in entries}
+    for section, entries in groups:
+        if section.is_stage:
+            continue
+        best = next((entry for entry in entries if entry.summary.status == "ok"), None)
+        parts = (report.stage_entries(best) or [best]) if best else []
+        twins = [(old_twins[entry.id], entry) for entry in entries if entry.id in old_twins]
+        twins.sort(key=lambda pair: (pair[0].summary.status != "ok", places.get(pair[0].id, 0)))
+        old_entries = group_of.get(twins[0][0].id, []) if twins else []
+        yield Case(section, entries, best, parts, twins, [old for old in old_entries if old.summary.status == "ok"])
 
 
 def _is_lost(entry: Entry) -> bool:

@@ -101,6 +101,8 @@ def of_no_result(case: Case) -> Iterator[Reason]:
             yield Reason("do_not_ship", "it has no result where the old version was at its best", entry=entry)
     if not case.best or has_lost_its_place:
         yield Reason("cannot_tell", "it has no valid result", entry=new if case.best else case.entries[0])
+    elif case.old_entries and case.old_entries[0] is not old:
+        yield Reason("cannot_tell", f"it was not measured with {case.old_entries[0].label}, the old version's best")
 
 
 def _doubts_about_times(best: Entry) -> list[Reason]:
@@ -113,6 +115,9 @@ def _of_ranking(report: Report, case: Case, best: Entry) -> Iterator[Reason]:
     if ranking is None and sum(entry.summary.status == "ok" for entry in case.entries) > 1:
         clause = f"too few runs gave the {METRICS[metric].label} to rank by it"
         yield Reason("cannot_tell", clause, "Measure for longer.", entry=best)
+    elif ranking and ranking.has_no_leader:
+        clause = "other programs took too much time to tell which configuration is best"
+        yield Reason("cannot_tell", clause, "Stop them, and run it again.")
     elif ranking and ranking.undecided and ranking.best == best.id:
         clause = f"{list_rivals(report, ranking.undecided)} may be {as_good(metric)}"
         yield Reason("cannot_tell", clause, what_would_settle(report, ranking.undecided), "ranking", best)

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from harness.analysis.compare.comparisons import Comparison
-from harness.analysis.rightness.agreement import by_share
+from harness.analysis.rightness.agreement import by_share, differs_for_want_of_inputs
 from harness.notices import (
     LABELS_IN_OTHER_ORDER,
     LABELS_OFF_BY_ONE,
@@ -70,7 +70,7 @@ def _of_agreement(comparison: Comparison, entry: Entry, passed: Collection[str])
     elif not agreement.real_inputs:
         clause = "its answers were compared with the old version's on made-up inputs only"
         yield Reason("cannot_tell", clause, _GIVE_REAL_INPUTS, entry=entry)
-    elif agreement.result == "inconclusive":
+    elif agreement.result == "inconclusive" or differs_for_want_of_inputs(agreement):
         clause = "these inputs cannot show whether its answers agree with the old version's"
         yield Reason("cannot_tell", clause, "Give more with --input, or set the bar with --min-agreement.", entry=entry)
     elif agreement.result == "differ":
@@ -125,7 +125,7 @@ def _against_other_kernels(entry: Entry, has_old_version: bool) -> Iterator[Reas
         yield Reason("cannot_tell", "its outputs were not checked", "Leave out --no-check.", entry=entry)
     elif check == OWN_REFERENCE:
         if not has_old_version:
-            advice = "Name the version that it was made from before it."
+            advice = "Add the version that it was made from, as the first model."
             yield Reason("cannot_tell", "nothing was compared with what it writes", advice, entry=entry)
     elif check.result == "inconclusive":
         if not (check.real_inputs and check.agreement and by_share(check.agreement, "inconclusive") == "agree"):

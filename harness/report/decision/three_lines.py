@@ -57,6 +57,8 @@ def _speed_of_one(report: Report, decision: Decision, case: Case, best: Entry, p
     yield from answers.over_time_sentences(best)
     if case.twins:
         yield from model_changes.in_other_configurations(report, own, case.twins)
+        if lost := case.lost:
+            yield f"It has no result in {count(len(lost), 'configuration')} in which {lost[0].version_name} has one."
     elif (ranking := case.section.ranking) and ranking.best == best.id:
         yield from answers.rival_sentences(report, ranking, not _has_quoted([decision], "ranking", [best]))
 

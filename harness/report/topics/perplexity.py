@@ -58,8 +58,8 @@ def _one_for_each_reading(entries: Iterable[Entry]) -> list[Entry]:
     """Cells that compute the same values were scored once."""
     distinct: dict[object, Entry] = {}
     for entry in entries:
-        if entry.figures.runs and (entry.outcome.scored_text or entry.outcome.reply_start is not None):
-            cell = entry.cell
+        cell, outcome = entry.cell, entry.outcome
+        if cell.reply and entry.figures.runs and (outcome.scored_text or outcome.reply_start is not None):
             distinct.setdefault(
                 (entry.side, entry.run_index, cell.model, cell.device, cell.configuration.arithmetic), entry
             )

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from harness.analysis.compare.causes import Cause
 from harness.analysis.compare.comparisons import Comparison
 from harness.analysis.gates.answer_gates import describe_if_so, describe_inputs, describe_worst_share
-from harness.analysis.rightness.agreement import LEAST_SHARE, WORST_FIRST
+from harness.analysis.rightness.agreement import LEAST_SHARE, WORST_FIRST, differs_for_want_of_inputs
 from harness.analysis.rightness.view import Rightness
 from harness.model.layer_names import group_repeats, short_name
 from harness.notices import RANDOM_CALIBRATION
@@ -89,6 +89,9 @@ def describe_evidence(agreement: Agreement) -> str:
     unsure = _doubted(agreement)
     if agreement.real_inputs and unsure and (share is None or share >= LEAST_SHARE):
         return describe_if_so(unsure[0], agreement)
+    if is_told and differs_for_want_of_inputs(agreement) and agreement.max_abs_error:
+        apart = f"their outputs are up to {describe_error(agreement.max_abs_error)} apart"
+        return f"{_describe_figure(agreement)}, but those are few, and {apart}"
     if is_told:
         return _describe_figure(agreement)
     if agreement.max_abs_error is None:
@@ -124,7 +127,7 @@ def agreement_sentence(views: Sequence[Rightness], with_evidence: bool = True) -
 def agreement_tally(agreements: Sequence[Agreement]) -> str:
     results = Counter(agreement.result for agreement in agreements)
     parts = [f"{word} in {results[result]:,}" for result, word in ANSWER_WORDS.items() if results[result]]
-    return f"Their answers {list_names(parts)}."
+    return f"Their answers {list_names(parts)} of {count(len(agreements), 'case')}."
 
 
 def describe_drop(drop: AccuracyDrop | None) -> str:

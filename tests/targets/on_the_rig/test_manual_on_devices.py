@@ -19,7 +19,7 @@ def test_the_manuals_commands(cli, rig, phone, native_runtime):
             *words, *(["--runtime", native_runtime] if command[0] == "run" and "--runtime" not in words else [])
         )
         assert result.status == (3 if "gpu" in " ".join(command) else 0), (command, result.stdout, result.stderr)
-        assert "Rig Phone 1" in result.stdout
+        assert "Rig Phone 1" in " ".join(result.stdout.split())
 
 
 def test_the_manuals_commands_for_boards(cli, board):
@@ -27,9 +27,11 @@ def test_the_manuals_commands_for_boards(cli, board):
     examples = needing("board")
     assert len(examples) >= 2
     for command in examples:
-        result = cli(*(re.sub(r"ssh://.*", board.name, word) for word in brief(command)))
+        words = [re.sub(r"ssh://.*", board.name, word) for word in brief(command)]
+        # The rig's board cannot download, and has its runtime in the system's Python.
+        result = cli(*(re.sub(r"python:.*", "python:python3", word) for word in words))
         assert result.status == 0, (command, result.stdout, result.stderr)
-        assert "Raspberry Pi 4" in result.stdout
+        assert "Raspberry Pi 4" in " ".join(result.stdout.split())
 
 
 def test_benchmark_model_and_inspect_take_a_device(cli, on_phone):

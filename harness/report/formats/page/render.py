@@ -30,7 +30,8 @@ _MOST_NAMES_IN_THE_TITLE = 2
 
 def _prose(text: str) -> Markup:
     """A browser would break a flag at its dashes."""
-    return Markup(re.sub(r"(?<![\w-])--[a-z][a-z-]*", r'<span class="flag">\g<0></span>', escape(printable(text))))
+    escaped = str(escape(printable(text)))
+    return Markup(re.sub(r"(?<![\w-])--[a-z][a-z-]*", r'<span class="flag">\g<0></span>', escaped))
 
 
 def template(name: str) -> jinja2.Template:
