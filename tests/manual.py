@@ -66,5 +66,6 @@ def furnish(folder, page):
     if any("main" in command for command in commands(page)):
         Repository.new(folder).commit({})
     (folder / "old-venv").symlink_to(sys.prefix)
-    for suite in blocks(page, "toml"):
+    # The README leaves the suite to the recipe that it links.
+    for suite in blocks(page, "toml") or blocks(ROOT / "docs" / "recipes" / "does-it-fit-a-frame.md", "toml"):
         (folder / "suite.toml").write_text(suite)

@@ -83,7 +83,7 @@ def unlike_medians(report: Report, comparison: Comparison) -> Iterator[str]:
     if comparison.alternated and comparison.interval and old.figures.median_ns and new.figures.median_ns:
         (low, high), slack = comparison.interval, 1 + new.analysis.judging.margin
         if not low / slack <= new.figures.median_ns / old.figures.median_ns <= high * slack:
-            yield "They took turns for that ratio, so it is more exact than the table's medians."
+            yield "The versions took turns for their ratio, so it is more exact than the table's medians."
 
 
 def between_runs(report: Report, entries: Sequence[Entry]) -> Iterator[str]:

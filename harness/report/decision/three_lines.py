@@ -50,9 +50,9 @@ def _speed_of_one(report: Report, decision: Decision, case: Case, best: Entry, p
         change = model_changes.describe_change(report, own)
         yield _after(opening, f"{change[0].upper()}{change[1:]}.")
         yield from [answers.figure_sentence(best)] if best.kind.needs_sentences else ()
-        yield from model_changes.unlike_medians(report, own)
     else:
         yield _after(opening, answers.figure_sentence(best))
+    yield from model_changes.unlike_medians(report, own) if own else ()
     yield from cause_sentence(own) if own else ()
     yield from answers.over_time_sentences(best)
     if case.twins:
@@ -93,7 +93,7 @@ def _speed(report: Report, decisions: Sequence[Decision]) -> Iterator[str]:
     yield from model_changes.between_runs(report, [best for _, best in measured])
     if missing := len(cases) - len(measured):
         yield (
-            "It has no time."
+            "No configuration has a valid time."
             if len(cases) == 1
             else f"In {missing:,} of {len(cases):,} cases, there is no valid result."
         )

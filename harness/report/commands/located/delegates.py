@@ -132,7 +132,7 @@ def remedy_lines(search: Search) -> Iterator[str]:
             "debugging."
         )
     if any(remedy.median_ns for remedy in working):
-        yield "Those times are rough, since each is from one process. `run` compares delegates with an interval."
+        yield "Those times are rough, since each is from one process. The run command compares delegates with an interval."
     if failed := [
         f"{remedy.delegate} {_NO_REMEDY[remedy.result]}" for remedy in search.remedies if remedy.result != "right"
     ]:
