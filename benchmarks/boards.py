@@ -20,7 +20,7 @@ _FEW, _MANY = 5, 45
 
 def _inodes() -> str:
     """A file that is pushed again is a new one."""
-    listing = "stat -c '%i %n' .cache/tflite-harness-device/files/*/*"
+    listing = "ls -i .cache/tflite-harness-device/files/*/*"
     return subprocess.run([*_SSH, listing], capture_output=True, text=True, check=True).stdout
 
 

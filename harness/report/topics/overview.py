@@ -96,7 +96,8 @@ def across_runs(report: Report) -> Iterator[Block]:
 
 
 def overview_blocks(report: Report) -> Iterator[Block]:
-    if len(report.sections) > 1:
+    # With one configuration, it would repeat the table of the best ones.
+    if len(report.sections) > 1 and len({entry.label for entry in report.entries}) > 1:
         yield pivot(report)
         yield Lines(_surprising_best(report), joined=True)
     yield from version_blocks(report)

@@ -132,7 +132,7 @@ def remedy_lines(search: Search) -> Iterator[str]:
             "debugging."
         )
     if any(remedy.median_ns for remedy in working):
-        yield "Those times are rough, since each is from one process. The run command compares delegates with an interval."
+        yield "Each of those times is from one process, and so is rough. The run command gives an interval."
     if failed := [
         f"{remedy.delegate} {_NO_REMEDY[remedy.result]}" for remedy in search.remedies if remedy.result != "right"
     ]:

@@ -94,7 +94,7 @@ def version_passages(search: Search, findings: Sequence[Finding]) -> Iterator[li
         yield [f"No layer of {search.model} spoils it: {whole}."]
     else:
         yield [
-            f"No one layer of {search.model} was found to spoil it, and {whole}. `run` says whether its "
+            f"No one layer of {search.model} was found to spoil it, and {whole}. The run command says whether its "
             "answers still agree."
         ]
     notes = [
