@@ -1,4 +1,4 @@
-/* The leading fields of the delegates' option structs. docs/delegates.md says what they were checked against. */
+/* The leading fields of the delegates' option structs. docs/development.md says what they were checked against. */
 #pragma once
 
 #include "libc.h"

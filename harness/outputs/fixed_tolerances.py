@@ -1,6 +1,6 @@
 """Judge an output from its values alone, by fixed allowances for a whole network's rounding.
 
-That is all that two versions of a model leave to go by. docs/plain-values.md has the rules.
+That is all that two versions of a model leave to go by. docs/plain-values.md outlines the rules.
 """
 
 from collections.abc import Sequence

@@ -134,11 +134,9 @@ def bind_labels(
         return recognition, None, ()
     samples = _sample_files(inputs)
     if (reading := recognition.labelled) is None:
-        return (
-            recognition,
-            None,
-            (_no_accuracy("Only a classifier, a detector or a segmenter has one; --task says what an output is."),),
-        )
+        why = "Only a classifier, a detector or a segmenter has one; --task says what an output is."
+        why = "A label is for one input, and each sample is a batch of several." if recognition.batched else why
+        return recognition, None, (_no_accuracy(why),)
     may_be_classifier = reading.scorer.task == MULTI_LABEL and not is_told(reading)
     if may_be_classifier and (found := _as_one_class_each(source, samples, clues, asked, reading)):
         return *found, found[1].notices

@@ -171,9 +171,8 @@ def _probe_phone(launcher: Launcher, gpu: NativeFiles | None, wanted: Sequence[s
     try:
         runtime = probe_native(launcher, _label(LITERT_LM), _find(launcher, LITERT_LM.path), wanted)
     except UnfitRuntimeError as error:
-        raise UnfitRuntimeError(
-            f"{problem} Nor could {LITERT_LM.text} take its place: {error} {download.RUNTIME.substitute}"
-        ) from error
+        both = f"the default runtime failed: {cause}. Nor could {LITERT_LM.text} take its place: {error}"
+        raise UnfitRuntimeError(f"{both} {download.RUNTIME.substitute}") from error
     return _noting(
         launcher,
         runtime,

@@ -12,6 +12,7 @@ import harness
 from harness import HarnessError
 from harness.inputs.fitting import CROP, LETTERBOX, Fit, Frame
 from harness.model.writer import ModelWriter
+from tests.made_up.classifiers import NAMES, picker
 from tests.made_up.tasks import EXPORT, filled, mediapipe_schema, with_files, with_metadata
 from tests.support import codes, litert_library, shared
 
@@ -171,6 +172,16 @@ def test_a_stacked_array_is_a_set_of_samples(cli, fed):
     np.testing.assert_array_equal(fed(echo(a=[1, 6]), input="one.npy")["a"], first)
     got = fed(echo(b=[1, 6], a=[1, 6]), input="two.npz")
     np.testing.assert_array_equal([got["a"], got["b"]], [first, second])
+
+
+def test_a_classifier_that_is_fed_batches_is_compared_by_its_values(cli, run):
+    batches = list(np.random.default_rng(0).uniform(size=(30, 4, 8)).astype(np.float32))
+    options = {"input": {"x": batches}, "shape": {"x": (4, 8)}}
+    pair = {"old": picker(), "new": picker(names=NAMES)}
+    agreement = json.loads(run(pair, **options).report("json"))["comparisons"][0]["agreement"]
+    assert (agreement["result"], agreement["task"], agreement["value"]) == ("agree", "values", 1)
+    with pytest.raises(HarnessError, match="each sample is a batch of several inputs"):
+        run(pair, task="classifier", **options)
 
 
 def test_an_open_batch_takes_a_stack_whole_unless_its_answers_are_asked_for(cli, run):

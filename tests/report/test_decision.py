@@ -147,6 +147,13 @@ def test_one_device_of_two_is_enough_to_stop_it(tmp_path):
     )
 
 
+def test_an_answer_that_names_one_device_names_the_others_for_which_it_holds(tmp_path):
+    for device, status in (("pixel", "mismatch"), ("moto", "ok"), ("galaxy", "crashed")):
+        made_up(checked(1000, status=status), folder=tmp_path / device, device=device)
+    (decision,) = decisions(harness.load(*(tmp_path / device for device in ("pixel", "moto", "galaxy"))))
+    assert re.fullmatch(r"Do not ship .* on pixel .*same for m0.tflite on galaxy \(run 3\)\.", decision["sentence"])
+
+
 def test_many_models_open_on_the_worst(tmp_path):
     cells = checked(1000), checked(1000, None, model=1), checked([], model=2, status="crashed"), checked(9, model=3)
     result = harness.load(made_up(*cells, folder=tmp_path / "run", unrelated=True).directory)

@@ -40,6 +40,16 @@ class Clues(Record):
         """In pixels. Without a picture, a model's coordinates are left as they are."""
         return (max(self.picture["w"], 1), max(self.picture["h"], 1)) if self.picture else (1, 1)
 
+    def holds_a_batch(self, output: Port) -> bool:
+        """Whether it has several answers, because an input that the file has a batch of one for is fed more."""
+        grown = [
+            port.tensor
+            for port, shape in zip(self.signature.inputs, self.input_shapes, strict=True)
+            if len(shape) > 1 and port.tensor.shape[:1] == (1,) and shape[0] > 1
+        ]
+        # A file that marks the input's axis as open would mark the output's too, if it followed.
+        return any(tensor.shape_signature[0] != -1 or output.tensor.shape_signature[:1] == (-1,) for tensor in grown)
+
     @cached_property
     def _makers(self) -> dict[int, Operator]:
         return {tensor: operator for operator in self.graph.operators for tensor in operator.outputs}

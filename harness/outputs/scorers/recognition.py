@@ -19,6 +19,7 @@ from harness.results.records.answers import CLASSIFIER, VALUES, OutputTask
 from harness.units import format_shape
 
 _TOLD = "--task says so"
+_BATCHED = "each sample is a batch of several inputs"
 
 
 class Recognition(Record):
@@ -27,6 +28,7 @@ class Recognition(Record):
     told_values: Collection[int] = ()
     # Whatever its task, a run keeps its top-1 answers, by which runs from before version 0.3 can be compared with it.
     lone_vector: Reading | None = None
+    batched: Collection[int] = ()  # the positions of those that would have a task, with one input in each sample
 
     def owner(self, position: int) -> Reading | None:
         """The reading that takes this output, by itself or as a part."""
@@ -53,8 +55,8 @@ class Recognition(Record):
 
     def _task(self, port: Port) -> OutputTask:
         if (reading := self.owner(port.position)) is None:
-            why = _TOLD if port.position in self.told_values else "it has the form of no other task"
-            return OutputTask(port.name, VALUES, why)
+            why = _BATCHED if port.position in self.batched else "it has the form of no other task"
+            return OutputTask(port.name, VALUES, _TOLD if port.position in self.told_values else why)
         if _is_sure(reading):
             return OutputTask(port.name, reading.scorer.task, reading.why)
         return OutputTask(port.name, VALUES, reading.why, reading.scorer.task, not _is_readable(reading))
@@ -107,7 +109,10 @@ def _as_told(clues: Clues, found: Iterable[Reading], task: str, port: Port | Non
 
 def recognise(clues: Clues, asked: Sequence[Named[str]] = ()) -> Recognition:
     ports = clues.signature.outputs
-    found = [reading for scorer in by_task.SCORERS for reading in scorer.recognise(clues)]
+    every = [reading for scorer in by_task.SCORERS for reading in scorer.recognise(clues)]
+    # A scorer reads one answer from a sample.
+    found = [reading for reading in every if not clues.holds_a_batch(reading.port)]
+    batched = {reading.port.position for reading in every if clues.holds_a_batch(reading.port)}
     readings: dict[int, Reading] = {}
     taken: set[int] = set()
     told_values: set[int] = set()
@@ -125,6 +130,10 @@ def recognise(clues: Clues, asked: Sequence[Named[str]] = ()) -> Recognition:
         if named.value == VALUES:
             told_values |= ({port.position} if port else set(range(len(ports)))) - taken
             taken |= told_values
+        elif batched and not found:
+            raise HarnessError(
+                f"--task {named.value}: {_BATCHED}. Give one input in each sample, with --shape or files."
+            )
         else:
             take(_as_told(clues, found, named.value, port))
     # A form that several outputs make up together is the better evidence.
@@ -132,7 +141,8 @@ def recognise(clues: Clues, asked: Sequence[Named[str]] = ()) -> Recognition:
     for certainty in ("sure", "perhaps"):
         take(reading for reading in found if reading.certainty == certainty)
     vectors = [reading for reading in found if reading.scorer.task == CLASSIFIER and reading.takes_labels]
-    return Recognition(ports, dict(sorted(readings.items())), told_values, vectors[0] if len(vectors) == 1 else None)
+    lone_vector = vectors[0] if len(vectors) == 1 else None
+    return Recognition(ports, dict(sorted(readings.items())), told_values, lone_vector, batched)
 
 
 def inspect_with_tasks(path: Path, name: str | None = None) -> Inspection:

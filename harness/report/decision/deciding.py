@@ -1,6 +1,7 @@
 """Ship, do not ship, or cannot tell yet: for each candidate, with the reason and what was not checked."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from harness.outputs.scorers.by_task import SCORERS
 from harness.record import Record
@@ -14,6 +15,7 @@ from harness.report.topics.versions import is_same_version
 from harness.results.metrics import METRICS
 from harness.units import list_names
 
+_MOST_NAMED = 2
 VERBS: dict[Outcome, str] = {
     "ship": "Ship",
     "do_not_ship": "Do not ship",
@@ -71,19 +73,11 @@ def _for_a_new_version(report: Report, candidate: Candidate) -> Iterator[str]:
     else:
         yield f"its answers agree with those of {candidate.old_name}"
     at_old_best = [report.version_comparisons[case.twins[0][1].id] for case in candidate.cases]
-    is_of_speed = candidate.bests[0].analysis.judging.metric == "median"
-    if all(pair.verdict == "faster" for pair in at_old_best):
-        yield (
-            "it is faster"
-            if is_of_speed
-            else f"its {METRICS[candidate.bests[0].analysis.judging.metric].label} is lower"
-        )
+    is_faster = all(pair.verdict == "faster" for pair in at_old_best)
+    if (metric := candidate.bests[0].analysis.judging.metric) == "median":
+        yield "it is faster" if is_faster else "it is no slower"
     else:
-        yield (
-            "it is no slower"
-            if is_of_speed
-            else f"its {METRICS[candidate.bests[0].analysis.judging.metric].label} is no higher"
-        )
+        yield f"its {METRICS[metric].label} is {'lower' if is_faster else 'no higher'}"
 
 
 def _in_favour(report: Report, candidate: Candidate) -> str:
@@ -166,11 +160,22 @@ def _place(candidate: Candidate, reason: Reason, named: Entry | None) -> str:
     return "".join(f" {word}" for word in words)
 
 
+def _where_else(candidate: Candidate, told: Reason, every: Sequence[Reason]) -> str:
+    """An answer that names one device must not pass for good news of the others."""
+    alike = {reason.entry.id for reason in every if reason.entry and reason.outcome == told.outcome}
+    others = []
+    for case in candidate.cases:
+        ids = {entry.id for entry in (*case.entries, *case.parts)}
+        if told.entry and told.entry.id not in ids and ids & alike:
+            others.append(case.section.subject)
+    return f"The answer is the same for {list_names(others, _MOST_NAMED)}." if others else ""
+
+
 def _decide(report: Report, candidate: Candidate) -> Decision:
-    reason = reasons.of_the_run(candidate) or min(
-        _against(report, candidate), key=lambda reason: WORST_OUTCOME_FIRST.index(reason.outcome), default=None
-    )
-    reason = reason or Reason("ship", _in_favour(report, candidate))
+    every = list(_against(report, candidate))
+    worst = min(every, key=lambda reason: WORST_OUTCOME_FIRST.index(reason.outcome), default=None)
+    reason = reasons.of_the_run(candidate) or worst or Reason("ship", _in_favour(report, candidate))
+    reason = replace(reason, advice=f"{_where_else(candidate, reason, every)} {reason.advice}".strip())
     named = _named_configuration(candidate, reason)
     return Decision(candidate, reason, named, _place(candidate, reason, named), list(_not_checked(candidate)))
 

@@ -162,7 +162,9 @@ def _rightness(report: Report, decisions: Sequence[Decision]) -> Iterator[str]:
     elif parts:
         matching = sum(describe_check(part.outcome.output_check) == "match" for part in parts)
         noun = "stage" if parts[0].model.is_stage else "case"
-        yield f"The outputs pass the check in {matching:,} of {count(len(parts), noun)}."
+        passed = f"The outputs pass the check in {matching:,} of {count(len(parts), noun)}"
+        rest = ", and nothing confirms the rest" if matching < len(parts) else ""
+        yield f"{passed}{rest}." if matching else "No check confirms that the outputs are right."
     else:
         yield "No configuration gave valid outputs."
 
