@@ -39,7 +39,7 @@ def locate(model: str, new: str | None, report: Path | None, as_json: bool, **op
     \b
     Examples:
       Why are the GPU's answers wrong, or why does it crash?
-        tflite-harness locate model.tflite --delegate gpu:precision=fp16 --device all
+        tflite-harness locate model.tflite --delegate gpu --device all
       Which layer did quantisation ruin?
         tflite-harness locate float.tflite int8.tflite --input photos
 

@@ -31,7 +31,7 @@ _FLAGS_BY_TASK = {
     ),
     "Check the outputs": "task no_check tolerance expect save_outputs",
     "Report and store": "verbose format_name as_json reports no_pictures profile label out resume dry_run",
-    "Measure for more or less time (counts that are not given are chosen by measuring)": (
+    "Measure for more or less time": (
         "quick rigorous budget precision rounds runs warmup"
     ),
     "Run it as an app would": "rate delay sustain",
@@ -63,15 +63,15 @@ def run(models: tuple[str, ...], dry_run: bool, reports: tuple[Path, ...], **opt
       Which delegate is fastest, and is it right?
         tflite-harness run model.tflite
       The same on every phone, with a page to send:
-        tflite-harness run model.tflite --device all --threads 1,4 --report report.html
+        tflite-harness run model.tflite --device all --report report.html
       Does it fit a frame?
         tflite-harness run model.tflite --limit p90=33ms --limit-scope best
       Did a change make it slower, and in which layer?
-        tflite-harness run model.tflite --against main --fail-if-slower 5% --profile
+        tflite-harness run model.tflite --against main --profile
       Is the quantised model still right?
-        tflite-harness run float.tflite int8.tflite --input photos --labels folders
+        tflite-harness run float.tflite int8.tflite --input photos
       How fast is a language model?
-        tflite-harness run model.litertlm --device all --prefill 32,256 --decode 64
+        tflite-harness run model.litertlm --device all --prefill 32,256
       Is its int4 version still good?
         tflite-harness run int8.litertlm int4.litertlm --max-perplexity-rise 5%
 

@@ -16,7 +16,7 @@ from harness.report.decision.deciding import decide
 from harness.results.records.answers import Agreement
 from harness.results.records.cells import ModelRecord
 from harness.results.records.outcomes import OutputCheck
-from tests.made_up.classifiers import CLASSES, picker, samples
+from tests.made_up.classifiers import CLASSES, NAMES, picker, samples
 from tests.made_up.runs import cell, made_up
 from tests.support import STORED
 
@@ -131,6 +131,29 @@ def test_a_passed_gate_on_speed_ships_no_answers_that_were_not_compared(tmp_path
     assert (outcome, "answers were not compared" in sentence) == ("cannot_tell", True), sentence
 
 
+def test_a_limit_that_only_the_old_version_breaks_is_not_held_against_the_new(tmp_path):
+    assert decided(tmp_path, checked(9000), checked(1000, model=1, agrees_with=0), limit="median=2us")[0] == "ship"
+
+
+def test_as_little_memory_does_not_ship_a_far_slower_version(tmp_path):
+    outcome, sentence = decided(tmp_path, checked(1000), checked(50_000, model=1, agrees_with=0), metric="memory")
+    assert (outcome, "its median is 50.0 us, against 1.00 us" in sentence) == ("cannot_tell", True)
+
+
+@pytest.mark.parametrize(("old_ns", "outcome"), [(1600, "cannot_tell"), (900_000, "ship")])
+def test_a_quicker_runner_is_no_quicker_version(tmp_path, old_ns, outcome):
+    new = checked(old_ns - 1300, model=1, agrees_with=0, runner="c-tflite")
+    assert decided(tmp_path, checked(old_ns), new)[0] == outcome
+
+
+def test_a_gain_where_the_old_version_was_weak_is_told_beside_its_best(tmp_path):
+    old = checked(1000), checked(1500, threads=2)
+    new = checked(1015, model=1, agrees_with=0), checked(1005, model=1, threads=2, agrees_with=1)
+    summary = " ".join(harness.load(made_up(*old, *new, folder=tmp_path / "run").directory).report("summary").split())
+    assert "Speed: With xnnpack (2 threads), it takes 0.670 times as long" in summary
+    assert "m0.tflite leads with xnnpack (1 thread), and there the new version takes 1.015 times as long" in summary
+
+
 def test_an_unfinished_run_ships_nothing():
     found = decisions(harness.load(STORED / "killed"))
     assert found
@@ -212,8 +235,19 @@ class TestRealAnswers:
         summary = " ".join(self.run(picker(scale=1 / 255), 12).report("summary").split())
         assert "100.0% of 12 inputs, but those are few, and their outputs are up to 0.00026 apart" in summary
 
-    def test_a_drop_in_accuracy_does_not(self, in_process):
-        assert self.decide(picker(self.EXCHANGED), with_labels=True)["outcome"] == "do_not_ship"
+    def test_equal_answers_on_two_inputs_agree_only_so_far(self, in_process):
+        result = self.run(picker(names=NAMES), 2)
+        assert decisions(result)[0]["outcome"] == "cannot_tell"
+        assert "Their answers agree so far" in result.report("summary")
+
+    def test_labels_do_not_speak_for_scores_that_lost_their_softmax(self, in_process):
+        decision = self.decide(picker(ending=None), with_labels=True, max_accuracy_drop="5%")
+        assert (decision["outcome"], "has changed its scores" in decision["sentence"]) == ("cannot_tell", True)
+
+    def test_labels_speak_for_a_retrained_model_under_the_users_bar(self, in_process):
+        blind_to_one_class = picker((CLASSES, *range(1, CLASSES)))
+        assert self.decide(blind_to_one_class, with_labels=True)["outcome"] == "do_not_ship"
+        assert self.decide(blind_to_one_class, with_labels=True, max_accuracy_drop="40%")["outcome"] == "ship"
 
     @pytest.mark.parametrize(("count", "reason"), [(0, "made-up inputs only"), (12, "these inputs cannot show")])
     def test_too_few_real_inputs_decide_nothing(self, in_process, count, reason):

@@ -96,7 +96,9 @@ def test_a_baseline_is_named_in_the_old_words_or_the_new(tmp_path, baseline):
 
 
 def test_help_opens_with_examples_and_has_each_flag_once_under_a_task(cli):
+    cli.env["COLUMNS"] = "80"
     text = cli("run", "--help").stdout
+    assert max(map(len, text.splitlines())) <= 80
     assert text.index("tflite-harness run model.tflite") < text.index("  --device")
     assert text.index("Pass or fail a build:") < text.index("  --limit-scope") < text.index("Check the outputs:")
     assert "Options:" not in text

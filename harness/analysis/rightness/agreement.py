@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from harness.outputs.scorers.by_task import share_interval_of
 from harness.outputs.versions import OutputPair
 from harness.results.records.answers import VALUES, Agreement, AgreementResult, OutputAgreement, TaskShare
+from harness.stats.shares import share_interval
 
 # Quantising a sound model changes a few answers in a hundred.
 LEAST_SHARE = 0.95
@@ -26,6 +27,13 @@ def by_share(share: TaskShare, by_values: AgreementResult) -> AgreementResult:
     if share.value < LEAST_SHARE:
         return worst(by_values, "inconclusive")
     return "agree" if low >= _LEAST_SHARE_SHOWN else by_values
+
+
+def has_enough_inputs(agreement: Agreement) -> bool:
+    """To speak for other inputs too. On fewer, outputs can agree by their raw values, but only on those."""
+    by_count = share_interval(agreement.samples, max(agreement.samples, 1))[0]
+    lows = [share_interval_of(output.share)[0] if output.share else by_count for output in agreement.outputs]
+    return min(lows, default=by_count) >= _LEAST_SHARE_SHOWN
 
 
 def differs_for_want_of_inputs(agreement: Agreement) -> bool:

@@ -14,6 +14,7 @@ from harness.outputs.scorers.interface import Accuracy, AccuracyDrop
 from harness.record import Record
 from harness.results.records.answers import Agreement, TaskShare
 from harness.results.records.cells import contest_key
+from harness.results.records.outcomes import GOLDEN_REFERENCE
 from harness.stats.intervals import ALPHA
 from harness.units import format_share
 
@@ -96,7 +97,7 @@ def _floor(old: CellSummary, task: str) -> Floor | None:
         if cell.id != old.cell.id and not (is_stand_in and contest_key(cell) == contest_key(old.cell)):
             continue
         check = outcome.output_check if outcome.status == "ok" else None
-        if check and (share := check.agreement) and share.task == task and "--expect" not in check.references:
+        if check and (share := check.agreement) and share.task == task and GOLDEN_REFERENCE not in check.references:
             # Less than this would be shown as 99.9%.
             return Floor(share, (cell.configuration.delegate, check.references[0])) if share.value < 0.999 else None
     return None

@@ -28,6 +28,8 @@ def describe_change(report: Report, comparison: Comparison) -> str:
     if comparison.interval is None:
         return f"it has too few rounds for its {METRICS[metric].label} to be compared with that of {old_name}"
     clause = f"{new.kind.one_run if metric == 'median' else 'it'} {times_as_much(comparison, metric, old_name)}"
+    if comparison.verdict == "unclear" and comparison.interval[1] <= 1 + new.analysis.judging.margin:
+        return f"{clause}, so it is no {verdict_word('slower', metric)}, within {100 * new.analysis.judging.margin:g}%"
     if comparison.verdict == "unclear":
         return f"{clause}, so it may be {verdict_word('faster', metric)} or {verdict_word('slower', metric)}"
     return f"{clause}, so it is {as_good(metric)}" if comparison.verdict == "same" else clause
@@ -67,8 +69,15 @@ def tally_sentence(report: Report, comparisons: Sequence[Comparison]) -> str:
 def in_other_configurations(
     report: Report, told: Comparison | None, twins: Sequence[tuple[Entry, Entry]]
 ) -> Iterator[str]:
-    """Where they say something else than the one that was told. `twins` has each old entry with its new one."""
-    others = (report.version_comparisons.get(new.id) for _, new in twins)
+    """Where they say something else than the one that was told. `twins` has the old entries, best first."""
+    first, *others = (report.version_comparisons.get(new.id) for _, new in twins)
+    # A gain over the old version where it was weak must not pass for a gain over its best.
+    if first and told and first != told and first.interval:
+        old = twins[0][0]
+        change = times_as_much(first, old.analysis.judging.metric)
+        yield f"{old.version_name} leads with {twins[0][1].label}, and there the new version {change}."
+    else:
+        others.append(first)
     unlike = [pair for pair in others if pair and pair.verdict not in ("unclear", "same", told and told.verdict)]
     if len(unlike) == 1:
         entry = report.entries[unlike[0].candidate]
@@ -115,4 +124,6 @@ def is_smaller(old: Entry, new: Entry) -> bool:
 def describe_size(old: Entry, new: Entry) -> str:
     if abs(change := _change_of_size(old, new)) < _LEAST_CHANGE_OF_SIZE:
         return "about as large as before"
-    return f"{min(-change, 0.99):.0%} smaller" if change < 0 else f"{change:,.0%} larger"
+    if change >= 1:
+        return f"{format_ratio(1 + change)} times as large"
+    return f"{min(-change, 0.99):.0%} smaller" if change < 0 else f"{change:.0%} larger"

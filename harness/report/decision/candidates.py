@@ -118,13 +118,19 @@ def _add_what_is_unmatched(candidate: Candidate, by_version: dict[Hashable, list
         candidate.unmatched += [entry for entry in lost if entry.run_index == first.run_index]
 
 
-def _add_gates(report: Report, candidates: Sequence[Candidate]) -> None:
+def _is_the_old_versions_own(gate: GateResult, olds: Sequence[Entry], candidates: Sequence[Candidate]) -> bool:
+    """As its size over a limit is, or what one of its delegates loses. A new version may be there to mend that."""
+    kept = (old for one in candidates for case in one.cases for old, new in case.twins if new.summary.status == "ok")
+    return any(old.id == gate.cell for old in (olds if gate.gate.kind == "limit" else kept))
+
+
+def _add_gates(report: Report, candidates: Sequence[Candidate], olds: Sequence[Entry]) -> None:
     """One that is on no candidate's own configuration is about something that is missing, or about a whole run."""
     owners = {entry.id: candidate for candidate in candidates for entry in candidate.entries}
     for gate in report.gates:
         if gate.cell in owners:
             owners[gate.cell].gates.append(gate)
-        elif gate.result != "pass":
+        elif gate.result != "pass" and not _is_the_old_versions_own(gate, olds, candidates):
             entry = None if gate.cell is None else report.entries[gate.cell]
             run_index = entry.run_index if entry else gate.run_index or 0
             in_the_run = [one for one in candidates if any(own.run_index == run_index for own in one.entries)]
@@ -153,5 +159,6 @@ def find_candidates(report: Report) -> list[Candidate]:
             candidate.cases.append(case)
     for candidate in candidates.values():
         _add_what_is_unmatched(candidate, by_version, lost)
-    _add_gates(report, list(candidates.values()))
+    old_entries = [entry for entry in report.entries if (entry.run_index, entry.version) in olds]
+    _add_gates(report, list(candidates.values()), [entry for entry in old_entries if not entry.model.is_stage])
     return list(candidates.values())

@@ -10,7 +10,7 @@ from harness.report.decision import reasons
 from harness.report.decision.candidates import Candidate, find_candidates
 from harness.report.decision.reasons import WORST_OUTCOME_FIRST, Outcome, Reason
 from harness.report.decision.rightness_reasons import of_rightness
-from harness.report.topics.gates import describe_fit
+from harness.report.topics.gates import LATENCY_FIGURES, describe_fit
 from harness.report.topics.versions import is_same_version
 from harness.results.metrics import METRICS
 from harness.units import list_names
@@ -99,7 +99,16 @@ def _in_favour(report: Report, candidate: Candidate) -> str:
     return checked
 
 
-def _not_checked(candidate: Candidate) -> Iterator[str]:
+def _inputs_left_out(report: Report, entry: Entry) -> int:
+    comparison, check = report.version_comparisons.get(entry.id), entry.outcome.output_check
+    if comparison and comparison.rightness.agreement:
+        return comparison.rightness.agreement.left_out
+    if check and check.real_inputs and check.own_samples and not entry.summary.accuracy:
+        return max((entry.cell.samples or 0) - check.own_samples, 0)
+    return 0
+
+
+def _not_checked(report: Report, candidate: Candidate) -> Iterator[str]:
     entries = candidate.parts or candidate.entries
     if entries[0].cell.reply:
         if not all(entry.analysis.run.settings.get("score_text") for entry in entries):
@@ -108,6 +117,8 @@ def _not_checked(candidate: Candidate) -> Iterator[str]:
     else:
         if not all(entry.cell.samples_sha256 or _had_real_inputs(entry) for entry in entries):
             yield "real inputs (--input)"
+        if left_out := max(_inputs_left_out(report, entry) for entry in entries):
+            yield f"{left_out:,} of your inputs"
         if not all(entry.summary.accuracy for entry in entries):
             tasks = {task.task for entry in entries for task in entry.cell.tasks}
             yield (
@@ -115,6 +126,8 @@ def _not_checked(candidate: Candidate) -> Iterator[str]:
                 if any(scorer.measure and scorer.task in tasks for scorer in SCORERS)
                 else "accuracy"
             )
+    if entries[0].analysis.judging.metric not in LATENCY_FIGURES:
+        yield "speed (--metric median)"
     if all(entry.cell.device == "local" for entry in entries):
         yield "a phone or board (--device)"
     elif not any(entry.summary.sustained for entry in candidate.entries):
@@ -177,7 +190,7 @@ def _decide(report: Report, candidate: Candidate) -> Decision:
     reason = reasons.of_the_run(candidate) or worst or Reason("ship", _in_favour(report, candidate))
     reason = replace(reason, advice=f"{_where_else(candidate, reason, every)} {reason.advice}".strip())
     named = _named_configuration(candidate, reason)
-    return Decision(candidate, reason, named, _place(candidate, reason, named), list(_not_checked(candidate)))
+    return Decision(candidate, reason, named, _place(candidate, reason, named), list(_not_checked(report, candidate)))
 
 
 def decide(report: Report) -> list[Decision]:

@@ -18,12 +18,14 @@ from harness.report.decision.candidates import Candidate, Case
 from harness.report.labels import describe_deadlines
 from harness.report.topics.gates import LATENCY_FIGURES, gate_flag, gate_message
 from harness.results.metrics import METRICS
-from harness.results.records.outcomes import ABSENT
-from harness.units import list_names
+from harness.results.records.outcomes import ABSENT, GOLDEN_REFERENCE
+from harness.units import format_ns, list_names
 
 Outcome = Literal["do_not_ship", "cannot_tell", "ship"]
 WORST_OUTCOME_FIRST: tuple[Outcome, ...] = ("do_not_ship", "cannot_tell", "ship")
 _MOST_NAMED = 3
+# Python and LiteRT 2's C API each add about a microsecond to an inference, which the classic C API does not.
+_RUNNERS_DIFFER_BY_NS = 2_000
 # Warnings under which a time is not that of the real thing, each with a clause. The warning itself says what to do.
 _DOUBTS_ABOUT_TIMES = {
     "emulator": "it was timed on an emulator",
@@ -94,7 +96,12 @@ def of_no_result(case: Case) -> Iterator[Reason]:
     has_lost_its_place = old and new and old.summary.status == "ok" and new.summary.status != "ok"
     for entry in [new, *suspects] if new and has_lost_its_place else suspects:
         if entry.summary.status == "mismatch":
-            yield Reason("do_not_ship", "its outputs are wrong", entry=entry)
+            check = entry.outcome.output_check
+            # Golden outputs may be of other inputs, or of a version that should differ.
+            is_golden = check is not None and GOLDEN_REFERENCE in check.references
+            yield Reason(
+                "do_not_ship", f"its outputs are {'not those of --expect' if is_golden else 'wrong'}", entry=entry
+            )
         elif entry.summary.status == "crashed":
             yield Reason("do_not_ship", "it crashes", entry=entry)
         elif entry is new and has_lost_its_place and _has_failed(entry):
@@ -123,8 +130,34 @@ def _of_ranking(report: Report, case: Case, best: Entry) -> Iterator[Reason]:
         yield Reason("cannot_tell", clause, what_would_settle(report, ranking.undecided), "ranking", best)
 
 
+def _of_stages(report: Report, case: Case, best: Entry) -> Iterator[Reason]:
+    """A pipeline that ran in one mix of configurations is at its best only if each stage is."""
+    stage_ids = {part.id for part in case.parts if part is not best} if len(case.entries) == 1 else set()
+    for section in report.sections:
+        if (ranking := section.ranking) and ranking.undecided and ranking.best in stage_ids:
+            rivals = f"{list_rivals(report, ranking.undecided)} may be {as_good(best.analysis.judging.metric)}"
+            clause = f"for its stage {section.entries[0].model_name}, {rivals}"
+            yield Reason("cannot_tell", clause, "Measure for longer, or say what it must fit with --limit.", entry=best)
+
+
 def _is_no_slower(comparison: Comparison, margin: float) -> bool:
     return comparison.interval is not None and comparison.interval[1] <= 1 + margin
+
+
+def _is_decided_by_the_runners(old: Entry, new: Entry) -> bool:
+    old_ns, new_ns = old.figures.median_ns or 0, new.figures.median_ns or 0
+    could_pass_the_margin = new.analysis.judging.margin * old_ns < _RUNNERS_DIFFER_BY_NS
+    return old.cell.runner != new.cell.runner and could_pass_the_margin and abs(new_ns - old_ns) < _RUNNERS_DIFFER_BY_NS
+
+
+def _of_a_median_that_was_not_compared(case: Case, best: Entry) -> Iterator[Reason]:
+    """To be as good by another --metric is not to be as fast."""
+    judging, old = best.analysis.judging, case.old_entries[0] if case.old_entries else None
+    old_ns, new_ns = old.figures.interval_ns if old else None, best.figures.interval_ns
+    if old and old_ns and new_ns and judging.metric != "median" and new_ns[0] > old_ns[1] * (1 + judging.margin):
+        times = f"{format_ns(best.figures.median_ns)}, against {format_ns(old.figures.median_ns)}"
+        clause = f"its median is {times} for {old.version_name}"
+        yield Reason("cannot_tell", clause, "Say how long it may take with --limit.", entry=best)
 
 
 def _gives_something_back(report: Report, comparison: Comparison) -> bool:
@@ -155,6 +188,9 @@ def _of_a_slowdown(report: Report, case: Case, best: Entry) -> Iterator[Reason]:
     if any(twins.differences for twins in report.unpaired if twins.comparison == at_old_best):
         yield Reason("cannot_tell", "its run differs from that of the old version", f"{MEASURE_TOGETHER}.")
         return
+    if _is_decided_by_the_runners(report.entries[at_old_best.baseline], report.entries[at_old_best.candidate]):
+        yield Reason("cannot_tell", "it is so quick that the cost of each runtime's own API decides the comparison")
+        return
     if _is_no_slower(at_old_best, margin):
         return
     own = report.version_comparisons.get(best.id)
@@ -178,6 +214,7 @@ def of_speed(report: Report, case: Case, has_old_version: bool, passed: Collecti
     has_a_bar = has_a_limit or any(gate.gate.kind == "slowdown" and gate.cell == best.id for gate in passed)
     if has_old_version and not has_a_bar:
         yield from _of_a_slowdown(report, case, best)
+    yield from () if has_a_limit else _of_a_median_that_was_not_compared(case, best)
     yield from _doubts_about_times(best)
     if best.figures.missed_deadlines and not has_a_limit:
         clause = f"it missed {describe_deadlines(best.figures)} deadlines"
@@ -185,3 +222,4 @@ def of_speed(report: Report, case: Case, has_old_version: bool, passed: Collecti
     # Where it is to replace an old version or to fit a limit, it need not be shown to be the best of its own.
     if not has_old_version and not has_a_limit:
         yield from _of_ranking(report, case, best)
+        yield from _of_stages(report, case, best)

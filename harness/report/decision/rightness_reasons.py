@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from harness.analysis.compare.comparisons import Comparison
-from harness.analysis.rightness.agreement import by_share, differs_for_want_of_inputs
+from harness.analysis.rightness.agreement import by_share, differs_for_want_of_inputs, has_enough_inputs
 from harness.notices import (
     LABELS_IN_OTHER_ORDER,
     LABELS_OFF_BY_ONE,
@@ -70,17 +70,22 @@ def _of_agreement(comparison: Comparison, entry: Entry, passed: Collection[str])
     elif not agreement.real_inputs:
         clause = "its answers were compared with the old version's on made-up inputs only"
         yield Reason("cannot_tell", clause, _GIVE_REAL_INPUTS, entry=entry)
-    elif agreement.result == "inconclusive" or differs_for_want_of_inputs(agreement):
+    elif (
+        agreement.result == "inconclusive"
+        or differs_for_want_of_inputs(agreement)
+        or (agreement.result == "agree" and not has_enough_inputs(agreement))
+    ):
         clause = "these inputs cannot show whether its answers agree with the old version's"
         yield Reason("cannot_tell", clause, "Give more with --input, or set the bar with --min-agreement.", entry=entry)
     elif agreement.result == "differ":
-        # A retrained model should differ. Labels can then speak for it, if they cover all that it answers.
+        # A retrained model should differ. Labels can then speak for its answers, but not for what its scores mean.
         is_covered = len(agreement.outputs) == 1 and not agreement.class_names_changed
-        if is_covered and "accuracy_drop" in passed:
+        keeps_its_scores = is_covered and agreement.outputs[0].by_values == "agree"
+        if keeps_its_scores and "accuracy_drop" in passed:
             return
-        may_be_as_good = is_covered and drop is not None and drop.interval[0] <= MOST_ACCURACY_DROP
-        advice = "If it was retrained, let --max-accuracy-drop decide." if may_be_as_good else ""
-        outcome: Outcome = "cannot_tell" if may_be_as_good else "do_not_ship"
+        is_as_accurate = "accuracy_drop" in passed or (drop is not None and drop.interval[0] <= MOST_ACCURACY_DROP)
+        outcome: Outcome = "cannot_tell" if is_covered and is_as_accurate else "do_not_ship"
+        advice = "If it was retrained, let --max-accuracy-drop decide." if keeps_its_scores and is_as_accurate else ""
         yield Reason(outcome, describe_evidence(agreement), advice, "agreement", entry)
 
 

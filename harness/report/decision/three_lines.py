@@ -43,7 +43,8 @@ def _has_quoted(decisions: Sequence[Decision], subject: str, entries: Sequence[E
 
 
 def _speed_of_one(report: Report, decision: Decision, case: Case, best: Entry, place: str) -> Iterator[str]:
-    is_named = decision.configuration is best and not place
+    is_at_old_best = not case.twins or case.twins[0][1] is best
+    is_named = decision.configuration is best and not place and is_at_old_best
     opening = "" if is_named else f"With {best.label}{place}"
     own = report.version_comparisons.get(best.id)
     if own and not _has_quoted([decision], "slowdown", [best]):

@@ -22,7 +22,7 @@ def mix_labels(pipelines: Sequence[CellSummary]) -> dict[int, str]:
             usual = max(used, key=used.count)
             stages = zip(summary.cell.stages, used, strict=True)
             others = [f"{stage.name} on {label}" for stage, label in stages if label != usual]
-            label = f"{usual} with {list_names(others)}" if others else usual
+            label = f"{usual} but {list_names(others)}" if others else usual
             labels[summary.cell.id] = f"{label}, again" if label in labels.values() else label
     return labels
 

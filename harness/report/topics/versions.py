@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from harness.analysis.compare.causes import Cause
 from harness.analysis.compare.comparisons import Comparison
 from harness.analysis.gates.answer_gates import describe_if_so, describe_inputs, describe_worst_share
-from harness.analysis.rightness.agreement import LEAST_SHARE, WORST_FIRST, differs_for_want_of_inputs
+from harness.analysis.rightness.agreement import LEAST_SHARE, WORST_FIRST, differs_for_want_of_inputs, has_enough_inputs
 from harness.analysis.rightness.view import Rightness
 from harness.model.layer_names import group_repeats, short_name
 from harness.notices import RANDOM_CALIBRATION
@@ -57,6 +57,8 @@ def _doubted(agreement: Agreement) -> list[OutputAgreement]:
 
 def _is_good_so_far(agreement: Agreement) -> bool:
     """Nothing speaks against it, but its inputs are too few to be sure."""
+    if agreement.result == "agree":
+        return agreement.real_inputs and not has_enough_inputs(agreement)
     share = shown_share(agreement)
     outputs_agree = all(output.by_values == "agree" for output in agreement.outputs) and not _doubted(agreement)
     return agreement.result == "inconclusive" and share is not None and share >= LEAST_SHARE and outputs_agree

@@ -18,6 +18,7 @@ ABSENT = ("unavailable", "fallback")
 REFERENCE_JOINER = " and "
 # In their place, where there was none.
 NO_REFERENCE = "nothing"
+GOLDEN_REFERENCE = "--expect"
 CheckResult = Literal["match", "mismatch", "inconclusive"]
 
 

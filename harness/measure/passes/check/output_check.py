@@ -28,13 +28,18 @@ from harness.plan.workloads import Workload
 from harness.record import Record
 from harness.results.locate_command import for_a_delegate
 from harness.results.records.answers import TaskShare
-from harness.results.records.outcomes import NO_REFERENCE, REFERENCE_JOINER, OutputDifference, describe_kernels
+from harness.results.records.outcomes import (
+    GOLDEN_REFERENCE,
+    NO_REFERENCE,
+    REFERENCE_JOINER,
+    OutputDifference,
+    describe_kernels,
+)
 from harness.runner.job import start_job
 from harness.runtimes.delegates import Delegate
 from harness.units import describe_node, list_names
 
 _MOST_NODES_NAMED = 5
-_EXPECT = "--expect"
 
 
 class _Finding(Record):
@@ -120,7 +125,9 @@ class OutputChecker:
         ]
         blamed = sorted({fault.node for finding in findings for fault in finding.judgement.blamed})
         # `locate` compares with the kernels, so it would find nothing of a model that merely is not what --expect has.
-        can_locate = blamed or any(finding.judgement.is_wrong and finding.against != _EXPECT for finding in findings)
+        can_locate = blamed or any(
+            finding.judgement.is_wrong and finding.against != GOLDEN_REFERENCE for finding in findings
+        )
         run = self._session.writer.run
         examined = next((finding.judgement for finding in findings if finding.judgement.nodes_alone), Judgement())
         check = replace(
@@ -201,7 +208,7 @@ class OutputChecker:
             )
         assert workload.golden_inputs
         doubt = doubt_about_inputs(workload.inputs, workload.golden_inputs) if judgement.is_wrong else ""
-        return _Finding(_EXPECT, judgement, len(got), len(got), doubt, _agreement(judge, expected, got))
+        return _Finding(GOLDEN_REFERENCE, judgement, len(got), len(got), doubt, _agreement(judge, expected, got))
 
     def _first_reference(self, cell: ModelCell) -> tuple[CheckInputs, FirstReference]:
         """The samples are cut to those that it answered."""
