@@ -31,9 +31,7 @@ _FLAGS_BY_TASK = {
     ),
     "Check the outputs": "task no_check tolerance expect save_outputs",
     "Report and store": "verbose format_name as_json reports no_pictures profile label out resume dry_run",
-    "Measure for more or less time": (
-        "quick rigorous budget precision rounds runs warmup"
-    ),
+    "Measure for more or less time": "quick rigorous budget precision rounds runs warmup",
     "Run it as an app would": "rate delay sustain",
     "Convert a SavedModel": "convert tag converter",
     "Wait for devices": "timeout lock_wait device_wait cool_wait",
