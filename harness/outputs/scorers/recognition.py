@@ -131,9 +131,7 @@ def recognise(clues: Clues, asked: Sequence[Named[str]] = ()) -> Recognition:
             told_values |= ({port.position} if port else set(range(len(ports)))) - taken
             taken |= told_values
         elif batched and not found:
-            raise HarnessError(
-                f"--task {named.value}: {_BATCHED}. Give one input in each sample, with --shape or files."
-            )
+            raise HarnessError(f"--task {named.value}: {_BATCHED}. Give one input in each sample.")
         else:
             take(_as_told(clues, found, named.value, port))
     # A form that several outputs make up together is the better evidence.

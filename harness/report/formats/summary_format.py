@@ -28,7 +28,7 @@ _ROWS_WITHIN_THOSE_LINES = 4
 _NARROWEST_COUNTED = 80
 # How many are shown of the lines on speed, rightness and size, of the rows of configurations, and of the failures and
 # warnings. Each is tried until the report fits.
-_ALLOWANCES = ((3, 99, 99), (2, 99, 99), (1, 99, 99), (1, 7, 3), (1, 5, 3), (1, 5, 2), (1, 4, 1), (1, 3, 1))
+_ALLOWANCES = ((3, 99, 99), (2, 99, 99), (1, 99, 99), (1, 7, 3), (1, 5, 3), (1, 5, 2), (1, 4, 1), (1, 3, 1), (0, 3, 1))
 
 
 def _blocks(
@@ -39,6 +39,8 @@ def _blocks(
     allowance: tuple[int, int, int],
 ) -> Iterator[Block]:
     most_lines, most_rows, most_remarks = allowance
+    if any(entry.kind.needs_sentences for entry in report.entries):
+        most_lines = max(most_lines, 1)
     yield Lines(run_notes(report), "alert")
     # Where there is one table of configurations, it has their outputs and accuracy, and the reader knows the file.
     yield from opening_blocks(told, most_lines if len(answers) == 1 else None)
