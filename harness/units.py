@@ -99,6 +99,11 @@ def list_names(names: Sequence[str], most: int | None = None) -> str:
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]
 
 
+def first_sentence(text: str) -> str:
+    """For where there is no room for a whole message."""
+    return text.split(". ")[0].rstrip(".")
+
+
 def describe_node(node: int, op: str, name: str) -> str:
     """It stands between "node" and a verb, as in: node 14, PAD "block3/pad", is wrong."""
     return f'{node}, {op} "{name}",' if name else f"{node}, {op},"

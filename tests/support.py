@@ -4,11 +4,12 @@ import io
 import json
 import os
 import platform
+import shutil
 import subprocess
 import sys
 import time
 import zipfile
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,6 +54,15 @@ def litert_library():
     """LiteRT 2's C API, from the ai-edge-litert wheel."""
     require_linux_x86_64()
     return Path(pytest.importorskip("ai_edge_litert").__file__).with_name("libLiteRt.so")
+
+
+@contextmanager
+def folder_for_anyone(folder):
+    """A device's user is not the one who runs the tests."""
+    folder.mkdir()
+    folder.chmod(0o777)
+    yield
+    shutil.rmtree(folder)
 
 
 def wait_until(condition, limit_s=60):

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import ClassVar
 
 from harness.inputs.feeding.feeds import Feed
@@ -71,12 +72,12 @@ class ResolvedConfiguration(Record):
     def custom_op_files(self) -> tuple[HashedFile, ...]:
         return plugin_files(self.custom_ops, None)
 
-    @property
+    @cached_property
     def npu_mode(self) -> str | None:
         can_be_set = self.runner is not None and f"{self.delegate.name}:{MODE}" in self.runner.capabilities
         return choose_mode(self.delegate.options, self.is_sustained) if can_be_set else None
 
-    @property
+    @cached_property
     def delegate_in_its_mode(self) -> Delegate:
         options = self.delegate.options
         return replace(self.delegate, options=vendor_options(options, self.npu_mode) | options)

@@ -19,7 +19,7 @@ from harness.runtimes.delegates import Delegate
 from harness.runtimes.libraries import NativeFiles, find_native
 from harness.runtimes.specs import DEFAULT_PYTHON, LITERT_LM, NativeRuntime, PythonRuntime, RuntimeSpec
 from harness.targets.platforms import platforms_of
-from harness.units import list_names
+from harness.units import first_sentence, list_names
 
 Trial = Callable[[], Workload]
 
@@ -163,7 +163,7 @@ def _probe_phone(launcher: Launcher, gpu: NativeFiles | None, wanted: Sequence[s
     try:
         return _probe_download(launcher, gpu, wanted)
     except UnfitRuntimeError as error:
-        cause = str(error).split(". ")[0].rstrip(".")
+        cause = first_sentence(str(error))
         problem = f"the default runtime, LiteRT {download.RUNTIME.version}, failed: {str(error).rstrip('.')}."
     if gpu:
         # The wheel has a GPU library of its own, which would take the place of the one that was named.

@@ -13,10 +13,5 @@ def printable(text: str) -> str:
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
-def first_sentence(text: str) -> str:
-    """For where there is no room for a whole message."""
-    return text.split(". ")[0].rstrip(".")
-
-
 def as_text(value: object) -> object:
     return _FORMULA.sub(r"\1'", printable(value)) if isinstance(value, str) else value

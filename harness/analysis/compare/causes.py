@@ -6,6 +6,7 @@ from harness.model.layer_changes import LayerPair, align_layers
 from harness.record import Record
 from harness.results.records.outcomes import Placement
 from harness.results.records.profiles import Layer, OpTime, Profile
+from harness.units import first_sentence
 
 # Of the whole change. A layer that changed needs less of it to be listed than one that only ran at another speed.
 _LEAST_SHARE_IF_CHANGED = 0.03
@@ -60,7 +61,7 @@ def _move(pair: LayerPair, before: _LayerTimes, after: _LayerTimes, placement: P
         return None if after.is_on_cpu(pair.new) else "moved onto the delegate"
     if not after.is_on_cpu(pair.new):
         return None
-    reason = placement.reason.split(". ")[0].rstrip(".") if placement.reason else "the runtime gave no reason"
+    reason = first_sentence(placement.reason) if placement.reason else "the runtime gave no reason"
     return f"{'fell off the delegate' if pair.old else 'is not taken by the delegate'} ({reason})"
 
 

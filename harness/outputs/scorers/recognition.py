@@ -111,8 +111,8 @@ def recognise(clues: Clues, asked: Sequence[Named[str]] = ()) -> Recognition:
     ports = clues.signature.outputs
     every = [reading for scorer in by_task.SCORERS for reading in scorer.recognise(clues)]
     # A scorer reads one answer from a sample.
-    found = [reading for reading in every if not clues.holds_a_batch(reading.port)]
     batched = {reading.port.position for reading in every if clues.holds_a_batch(reading.port)}
+    found = [reading for reading in every if reading.port.position not in batched]
     readings: dict[int, Reading] = {}
     taken: set[int] = set()
     told_values: set[int] = set()

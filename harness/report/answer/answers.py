@@ -24,7 +24,7 @@ _GATE_DOUBTS = {"fail": ", but fails a gate", "unclear": ", but a gate cannot te
 
 class Answer(Record):
     section: Section
-    standing: Literal["decided", "open", "alone", "none"]
+    standing: Literal["decided", "open", "none"]
     sentences: Sequence[str]  # the first follows the section's subject
     best: Entry | None = None
 
@@ -153,7 +153,7 @@ def answer_for(report: Report, section: Section) -> Answer:
     sentences = [_advice(report, section, best), figure_sentence(best), *_rightness(report, section, best)]
     sentences += [*over_time_sentences(best), *best.kind.caveat]
     if ranking is None:
-        return Answer(section, "alone", sentences, best)
+        return Answer(section, "decided", sentences, best)
     sentences += rival_sentences(report, ranking)
     return Answer(section, "open" if ranking.undecided else "decided", sentences, best)
 

@@ -19,6 +19,10 @@ def _old_name(report: Report, comparison: Comparison) -> str:
     return old.version_name + ("" if comparison.paired else f" in run {old.run_index + 1}")
 
 
+def is_no_slower(comparison: Comparison, margin: float) -> bool:
+    return comparison.interval is not None and comparison.interval[1] <= 1 + margin
+
+
 def describe_change(report: Report, comparison: Comparison) -> str:
     """A clause, as in: it takes 1.90 times as long as old.tflite (1.87 to 1.93)."""
     old, new = report.entries[comparison.baseline], report.entries[comparison.candidate]
@@ -28,7 +32,7 @@ def describe_change(report: Report, comparison: Comparison) -> str:
     if comparison.interval is None:
         return f"it has too few rounds for its {METRICS[metric].label} to be compared with that of {old_name}"
     clause = f"{new.kind.one_run if metric == 'median' else 'it'} {times_as_much(comparison, metric, old_name)}"
-    if comparison.verdict == "unclear" and comparison.interval[1] <= 1 + new.analysis.judging.margin:
+    if comparison.verdict == "unclear" and is_no_slower(comparison, new.analysis.judging.margin):
         return f"{clause}, so it is no {verdict_word('slower', metric)}, within {100 * new.analysis.judging.margin:g}%"
     if comparison.verdict == "unclear":
         return f"{clause}, so it may be {verdict_word('faster', metric)} or {verdict_word('slower', metric)}"

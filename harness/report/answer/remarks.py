@@ -19,12 +19,11 @@ from harness.notices import (
 from harness.report.answer.answers import Answer
 from harness.report.contents import Entry, Report
 from harness.report.labels import accuracy_despite, describe_leftovers
-from harness.report.text import first_sentence
 from harness.report.topics.language import engine_default_line
 from harness.report.topics.tasks import task_sentences
 from harness.results.records.cells import SAVED_MODEL
 from harness.results.records.outcomes import ABSENT, OWN_REFERENCE
-from harness.units import count, list_names
+from harness.units import count, first_sentence, list_names
 
 K = TypeVar("K", bound=Hashable)
 

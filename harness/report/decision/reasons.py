@@ -12,7 +12,7 @@ from harness.analysis.figures.summary import SAMPLES_CHANGED
 from harness.analysis.gates.results import MEASURE_TOGETHER, GateResult
 from harness.record import Record
 from harness.report.answer.answers import as_good, list_rivals, what_would_settle
-from harness.report.answer.model_changes import describe_change, is_smaller
+from harness.report.answer.model_changes import describe_change, is_no_slower, is_smaller
 from harness.report.contents import Entry, Report
 from harness.report.decision.candidates import Candidate, Case
 from harness.report.labels import describe_deadlines
@@ -140,10 +140,6 @@ def _of_stages(report: Report, case: Case, best: Entry) -> Iterator[Reason]:
             yield Reason("cannot_tell", clause, "Measure for longer, or say what it must fit with --limit.", entry=best)
 
 
-def _is_no_slower(comparison: Comparison, margin: float) -> bool:
-    return comparison.interval is not None and comparison.interval[1] <= 1 + margin
-
-
 def _is_decided_by_the_runners(old: Entry, new: Entry) -> bool:
     old_ns, new_ns = old.figures.median_ns or 0, new.figures.median_ns or 0
     could_pass_the_margin = new.analysis.judging.margin * old_ns < _RUNNERS_DIFFER_BY_NS
@@ -191,7 +187,7 @@ def _of_a_slowdown(report: Report, case: Case, best: Entry) -> Iterator[Reason]:
     if _is_decided_by_the_runners(report.entries[at_old_best.baseline], report.entries[at_old_best.candidate]):
         yield Reason("cannot_tell", "it is so quick that the cost of each runtime's own API decides the comparison")
         return
-    if _is_no_slower(at_old_best, margin):
+    if is_no_slower(at_old_best, margin):
         return
     own = report.version_comparisons.get(best.id)
     is_slower = own is not None and own.interval is not None and own.interval[0] > 1 + margin

@@ -15,7 +15,7 @@ from harness.notices import (
 from harness.report.contents import Entry, Report
 from harness.report.decision.reasons import Outcome, Reason
 from harness.report.topics.perplexity import perplexity_sentence
-from harness.report.topics.versions import accuracy_sentence, describe_evidence, is_same_version
+from harness.report.topics.versions import answers_differ, describe_accuracy_change, describe_evidence, is_same_version
 from harness.results.records.outcomes import OWN_REFERENCE
 from harness.runtimes.delegates import Delegate
 from harness.stats.intervals import ALPHA
@@ -43,12 +43,11 @@ def _as_clause(sentence: str) -> str:
     return sentence[0].lower() + sentence[1:].removesuffix(".")
 
 
-def _of_accuracy(report: Report, comparison: Comparison, entry: Entry) -> Iterator[Reason]:
+def _of_accuracy(comparison: Comparison, entry: Entry) -> Iterator[Reason]:
     if (drop := comparison.rightness.drop) is None or drop.interval[1] <= MOST_ACCURACY_DROP:
         return
     assert comparison.rightness.new
-    (sentence,) = accuracy_sentence(report, [comparison])
-    clause = "its " + comparison.rightness.new.measure.in_full + sentence[sentence.index(" goes from") : -1]
+    clause = f"its {comparison.rightness.new.measure.in_full} {describe_accuracy_change(comparison.rightness)}"
     allowed = f"--max-accuracy-drop sets how much you accept, which is otherwise {100 * MOST_ACCURACY_DROP:g} points."
     if drop.interval[0] > MOST_ACCURACY_DROP:
         yield Reason("do_not_ship", clause, allowed, "accuracy_drop", entry)
@@ -110,18 +109,14 @@ def _against_the_old_version(report: Report, entry: Entry, passed: Collection[st
     if (comparison := report.version_comparisons.get(entry.id)) is None:
         clause = f"the answers of {entry.model_name} were not compared with an old version's"
         yield Reason("cannot_tell", clause, entry=entry)
-    elif is_same_version(report.entries[comparison.baseline], entry) and not _differs(comparison):
+    elif is_same_version(report.entries[comparison.baseline], entry) and not answers_differ(comparison):
+        # One file can answer otherwise, where its pictures were fitted or scaled differently.
         return
     elif entry.cell.reply:
         yield from () if "perplexity_rise" in passed else _of_perplexity(report, comparison, entry)
     else:
         yield from () if "agreement" in passed else _of_agreement(comparison, entry, passed)
-        yield from () if "accuracy_drop" in passed else _of_accuracy(report, comparison, entry)
-
-
-def _differs(comparison: Comparison) -> bool:
-    """One file can answer otherwise, where its pictures were fitted or scaled differently."""
-    return comparison.rightness.agreement is not None and comparison.rightness.agreement.result == "differ"
+        yield from () if "accuracy_drop" in passed else _of_accuracy(comparison, entry)
 
 
 def _against_other_kernels(entry: Entry, has_old_version: bool) -> Iterator[Reason]:

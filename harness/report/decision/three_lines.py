@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from harness.analysis.compare.comparisons import Comparison
-from harness.analysis.rightness.agreement import WORST_FIRST
 from harness.report.answer import answers, model_changes
 from harness.report.contents import Entry, Report
 from harness.report.decision.candidates import Case
@@ -15,6 +14,7 @@ from harness.report.topics.versions import (
     accuracy_sentence,
     agreement_sentence,
     agreement_tally,
+    answers_differ,
     cause_sentence,
     is_same_version,
 )
@@ -119,12 +119,8 @@ def _against_old_versions(report: Report, decisions: Sequence[Decision], parts: 
 
 
 def _worse_elsewhere(report: Report, decision: Decision, told: Sequence[Comparison]) -> Iterator[str]:
-    def severity(comparison: Comparison) -> int:
-        agreement = comparison.rightness.agreement
-        return WORST_FIRST.index(agreement.result if agreement else "not_compared")
-
-    every = _comparisons(report, decision.candidate.entries)
-    if min(map(severity, told)) > 0 and (worse := [comparison for comparison in every if severity(comparison) == 0]):
+    worse = list(filter(answers_differ, _comparisons(report, decision.candidate.entries)))
+    if worse and not any(map(answers_differ, told)):
         labels = dict.fromkeys(report.entries[comparison.candidate].label for comparison in worse)
         yield f"With {list_names(list(labels), _MOST_WINNERS_NAMED)}, their answers differ."
 

@@ -17,6 +17,7 @@ from harness.report.topics.language import placement_lines
 from harness.report.topics.overview import run_notes
 from harness.report.topics.perplexity import quality_blocks
 from harness.report.topics.pipelines import stage_table
+from harness.report.topics.versions import answers_differ
 from harness.results.locate_command import for_two_versions
 from harness.units import count
 
@@ -72,8 +73,7 @@ def _locate(report: Report) -> list[str]:
     """For the first new version whose answers differ."""
     for comparison in report.comparisons:
         old, new = report.entries[comparison.baseline], report.entries[comparison.candidate]
-        differs = (agreement := comparison.rightness.agreement) is not None and agreement.result == "differ"
-        if differs and (command := for_two_versions(new.analysis.run, old.cell, new.cell)):
+        if answers_differ(comparison) and (command := for_two_versions(new.analysis.run, old.cell, new.cell)):
             return [f"To find the layer: {command}"]
     return []
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from harness.analysis.gates.results import WORST_RESULT_FIRST, Gate, GateResult
+from harness.analysis.gates.results import Gate, GateResult
 from harness.report.contents import Entry
 from harness.results.metrics import METRICS
 from harness.units import format_ns
@@ -47,19 +47,14 @@ def gate_message(result: GateResult) -> str:
     return message
 
 
-def describe_fit(gates: Iterable[GateResult], best: Entry) -> str | None:
-    """By the limit on its latency that leaves it the least room. It fits only if every such gate passed."""
-    limits = []
-    for result in gates:
-        if result.cell == best.id and (figure := result.gate.figure) in LATENCY_FIGURES:
-            # A figure that is unknown has failed its gate.
-            spare_ns = result.gate.threshold - (best.summary.figure(figure) or 0)
-            limits.append((result.result, spare_ns, format_ns(result.gate.threshold), METRICS[figure].label))
+def describe_fit(passed: Iterable[GateResult], best: Entry) -> str | None:
+    """By the limit on its latency that leaves it the least room."""
+    limits = [
+        (result.gate.threshold - (best.summary.figure(figure) or 0), result.gate.threshold, figure)
+        for result in passed
+        if result.cell == best.id and (figure := result.gate.figure) in LATENCY_FIGURES
+    ]
     if not limits:
         return None
-    state, spare_ns, most, label = min(limits, key=lambda limit: (WORST_RESULT_FIRST.index(limit[0]), limit[1]))
-    if state == "pass":
-        return f"it fits {most} with {format_ns(spare_ns)} to spare, by its {label}"
-    if state == "fail" and spare_ns < 0:
-        return f"it does not fit {most}: its {label} is {format_ns(-spare_ns)} over"
-    return f"the run cannot tell whether its {label} fits {most}"
+    spare_ns, most_ns, figure = min(limits, key=lambda limit: limit[0])
+    return f"it fits {format_ns(most_ns)} with {format_ns(spare_ns)} to spare, by its {METRICS[figure].label}"

@@ -38,6 +38,10 @@ def is_same_version(old: Entry, new: Entry) -> bool:
     return old.model.sha256 == new.model.sha256 and (old.run_index != new.run_index or old.model is not new.model)
 
 
+def answers_differ(comparison: Comparison) -> bool:
+    return comparison.rightness.agreement is not None and comparison.rightness.agreement.result == "differ"
+
+
 def shown_share(agreement: Agreement | None) -> float | None:
     """On made-up values the answers are nearly tied, so it would say little."""
     if agreement and agreement.share and agreement.real_inputs and agreement.samples >= _LEAST_FOR_A_SHARE:
@@ -138,17 +142,12 @@ def describe_drop(drop: AccuracyDrop | None) -> str:
     return f"{format_points(drop.drop)} ({100 * drop.interval[0]:.1f} to {100 * drop.interval[1]:.1f})"
 
 
-def accuracy_sentence(report: Report, comparisons: Sequence[Comparison]) -> list[str]:
-    """For the configuration that loses the most."""
-    drops = {comparison.candidate: drop.drop for comparison in comparisons if (drop := comparison.rightness.drop)}
-    if not drops:
-        return []
-    worst = max(comparisons, key=lambda comparison: drops.get(comparison.candidate, -math.inf))
-    old, new, drop = worst.rightness.old, worst.rightness.new, worst.rightness.drop
+def describe_accuracy_change(rightness: Rightness) -> str:
+    """To follow the measure's name."""
+    old, new, drop = rightness.old, rightness.new, rightness.drop
     assert old
     assert new
     assert drop
-    where = f" with {report.entries[worst.candidate].label}" if len(set(drops.values())) > 1 else ""
     if drop.drop < 0:
         low, high = drop.interval
         change = f"a gain of {format_points(-drop.drop)} ({-100 * high:.1f} to {-100 * low:.1f})"
@@ -156,8 +155,19 @@ def accuracy_sentence(report: Report, comparisons: Sequence[Comparison]) -> list
         change = f"a drop of {describe_drop(drop)}"
     if drop.samples < new.samples:
         change += f" on the {count(drop.samples, 'input')} that differ from each other"
-    shares = f"{format_share(old.value)} to {format_share(new.value)}"
-    return [f"{new.measure.title}{new.measure.ending}{where} goes from {shares}, {change}."]
+    return f"goes from {format_share(old.value)} to {format_share(new.value)}, {change}"
+
+
+def accuracy_sentence(report: Report, comparisons: Sequence[Comparison]) -> list[str]:
+    """For the configuration that loses the most."""
+    drops = {comparison.candidate: drop.drop for comparison in comparisons if (drop := comparison.rightness.drop)}
+    if not drops:
+        return []
+    worst = max(comparisons, key=lambda comparison: drops.get(comparison.candidate, -math.inf))
+    assert worst.rightness.new
+    measure = worst.rightness.new.measure
+    where = f" with {report.entries[worst.candidate].label}" if len(set(drops.values())) > 1 else ""
+    return [f"{measure.title}{measure.ending}{where} {describe_accuracy_change(worst.rightness)}."]
 
 
 def _signed_ns(cause: Cause) -> str:

@@ -1,12 +1,11 @@
 """What a local run and a phone must do, on a board with its own Python."""
 
-import shutil
-
 import pytest
 
 from tests.alternating_behaviours import *  # noqa: F403
 from tests.delegate_behaviours import *  # noqa: F403
 from tests.pipeline_behaviours import *  # noqa: F403
+from tests.support import folder_for_anyone
 
 pytestmark = pytest.mark.slow
 
@@ -18,7 +17,5 @@ def target(board):
 
 @pytest.fixture
 def scratch(board):
-    (folder := board.folder / "tmp/scratch").mkdir()
-    folder.chmod(0o777)
-    yield "/tmp/scratch"
-    shutil.rmtree(folder)
+    with folder_for_anyone(board.folder / "tmp/scratch"):
+        yield "/tmp/scratch"

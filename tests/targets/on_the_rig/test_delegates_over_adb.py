@@ -1,11 +1,9 @@
-import shutil
-
 import pytest
 
 from tests.alternating_behaviours import *  # noqa: F403
 from tests.delegate_behaviours import *  # noqa: F403
 from tests.pipeline_behaviours import *  # noqa: F403
-from tests.support import TINY_CNN, codes, litert_library
+from tests.support import TINY_CNN, codes, folder_for_anyone, litert_library
 
 pytestmark = pytest.mark.slow
 
@@ -17,10 +15,8 @@ def target(on_phone):
 
 @pytest.fixture
 def scratch(phone):
-    (folder := phone.data / "local/tmp/scratch").mkdir()
-    folder.chmod(0o777)
-    yield "/data/local/tmp/scratch"
-    shutil.rmtree(folder)
+    with folder_for_anyone(phone.data / "local/tmp/scratch"):
+        yield "/data/local/tmp/scratch"
 
 
 def test_the_npus_folder_and_options_reach_a_device(cli, phone, npu):
